@@ -1,0 +1,205 @@
+"""Holds a study's statements against its data, before anything is computed."""
+
+from collections import defaultdict
+from typing import Any
+
+from kr.annotation.inventory import Inventory
+from kr.engine.covariates import key_of
+from kr.errors import Place, Refusal, listing, located, unknown
+from kr.steps.intake import event_row, name_trials
+from kr.terms import KR
+from kr.values.design import natural
+from kr.values.recording import CHROMOPHORES
+from kr.values.selection import Where, matches, phrase, same, wanted
+
+Rows = list[dict[str, Any]]
+
+
+def check_study(inventory: Inventory) -> list[str]:
+    """Refuses a contradiction, and returns warnings."""
+    study = inventory.study
+    _check_markers(inventory)
+    trials = _trials(inventory)
+    channels = [
+        inventory.attributes[each] | {"channel": name}
+        for each, seen in inventory.outlines.items()
+        for name in seen.names
+    ]
+    tables = [_rows(inventory.covariates.join(inventory.tables[file])) for file in study.tables.values()]
+    recordings = list(inventory.attributes.values())
+    covariates = [_rows(inventory.tables[file]) for file in study.covariates]
+    _check_factors(inventory, [recordings, trials, *tables, *covariates])
+    for index, rule in enumerate(study.exclude):
+        _check_where(
+            rule["where"], [recordings, channels, trials, *tables], ("study", "exclude", index, "where"), inventory
+        )
+    values = _values([recordings, channels, trials, *tables, *covariates])
+    for member in study.regions:
+        if member.channel not in values["channel"]:
+            raise unknown("channel", member.channel, values["channel"], ("study", "regions", member.region))
+    values["region"] |= dict.fromkeys(study.declared.get("regions") or values["channel"])
+    values["contrast"] |= dict.fromkeys(study.declared.get("contrasts", {}))
+    values["chromophore"] |= dict.fromkeys(CHROMOPHORES)
+    values["condition"] = {
+        c: None for c in values["condition"] if c not in study.conditions or c in study.design.conditions
+    }
+    values = {column: found for column, found in values.items() if found}
+    _check_contrasts(inventory, values)
+    _check_hypotheses(inventory, values)
+    return _check_covariates(inventory)
+
+
+def _rows(table: dict[str, Any]) -> Rows:
+    return [
+        dict(zip(table, row, strict=True)) for row in zip(*(cells.tolist() for cells in table.values()), strict=True)
+    ]
+
+
+def _values(sets: list[Rows]) -> dict[str, dict[Any, None]]:
+    values: dict[str, dict[Any, None]] = defaultdict(dict)
+    for row in (row for rows in sets for row in rows):
+        for column, cell in row.items():
+            own = values[column]
+            if cell is not None and cell == cell:
+                own[cell] = None
+    return values
+
+
+def _check_markers(inventory: Inventory) -> None:
+    study = inventory.study
+    events = [
+        event_row(event, {}) | inventory.attributes[each]
+        for each, seen in inventory.outlines.items()
+        for event in seen.events
+    ]
+    markers = sorted({row["marker"] for row in events}, key=natural)
+    for name, condition in study.conditions.items() if inventory.outlines else ():
+        at = ("study", "conditions", name)
+        for marker in condition["marker"]:
+            if marker not in markers:
+                hint = unknown("marker", marker, markers).cause.partition("'. ")[2]
+                raise Refusal(f"Marker '{marker}' never occurs in the recordings. {hint}", at=(*at, "marker"))
+        if condition["where"]:
+            own = [row for row in events if row["marker"] in condition["marker"]]
+            _check_where(condition["where"], [own], (*at, "where"), inventory)
+
+
+def _trials(inventory: Inventory) -> Rows:
+    conditions, rows = inventory.study.conditions, []
+    for recording, outline in inventory.outlines.items():
+        try:
+            events = name_trials(outline, inventory.attributes[recording], conditions)
+        except Refusal as refusal:
+            refusal.cause = f"Recording {recording.name}: {refusal.cause}"
+            raise
+        rows += [event_row(event, conditions) | inventory.attributes[recording] for event in events]
+    return rows
+
+
+def _check_where(where: Where, sets: list[Rows], at: Place, inventory: Inventory) -> None:
+    """It must select something, and each value that it names must occur."""
+    if not where:
+        raise Refusal("An empty `where` would select everything.", at=at)
+    columns = _values(sets)
+    for column in where:
+        if column not in columns:
+            raise unknown("column", column, columns, (*at, column))
+    rows = [row for rows in sets for row in rows if set(where) <= set(row)]
+    if not rows:
+        raise Refusal(f"Nothing has all of {listing(where)}. A channel is excluded whole, not by trial.", at=at)
+    for column, clause in where.items():
+        for text in wanted(clause):
+            if not any(same(value, text) for value in columns[column]):
+                raise unknown(column, text, columns[column], (*at, column))
+    # A channel or trial of a recording that is itself excluded was never read, so it cannot be looked up.
+    unread = [row for each, row in inventory.attributes.items() if each not in inventory.outlines]
+    within_unread = any(matches(own, row) for row in unread if (own := {c: v for c, v in where.items() if c in row}))
+    if not within_unread and not any(matches(where, row) for row in rows):
+        raise Refusal(f"Nothing in the study has {phrase(where)}.", at=at)
+
+
+def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
+    study = inventory.study
+    design = study.design
+    for name, condition in study.conditions.items():
+        for factor, level in (condition["factors"] or {}).items():
+            at = ("study", "conditions", name, "factors", factor)
+            if factor not in design.factors:
+                raise unknown("factor", factor, design.factors, at)
+            if design.factors[factor].levels and level not in design.factors[factor].levels:
+                raise unknown(f"level of {factor} called", level, design.factors[factor].levels, at)
+    for name, declared in design.factors.items():
+        at = ("study", "factors", name)
+        if name in (*design.sources, *study.catalogue.columns_with(KR.Measured, KR.Figure)):
+            raise Refusal(f"'{name}' is a key or result column, so no factor can have that name.", at=at)
+        if len(set(declared.levels)) < len(declared.levels):
+            raise Refusal("A level is listed twice.", at=(*at, "levels"))
+        held: dict[str, str] = {}
+        for row in (row for rows in sets for row in rows if row.get(name) is not None):
+            level, person = row[name], key_of("participant", row.get("participant"))
+            if declared.levels and level not in declared.levels:
+                hint = unknown("level", level, declared.levels).cause.partition("'. ")[2]
+                raise Refusal(f"The data have the level '{level}', which is not declared. {hint}", at=(*at, "levels"))
+            if declared.varies == "between" and person and held.setdefault(person, level) != level:
+                cause = f"It varies between participants, but {row['participant']} has both {held[person]} and {level}."
+                raise Refusal(cause, at=(*at, "varies"))
+
+
+def _check_values(column: str, texts: Any, values: dict[str, dict[Any, None]], at: Place) -> None:
+    if column not in values:
+        raise unknown("column", column, values, at)
+    for text in texts:
+        if not any(same(value, text) for value in values[column]):
+            raise unknown(column, text, values[column], at)
+
+
+def _check_contrasts(inventory: Inventory, values: dict[str, dict[Any, None]]) -> None:
+    factors = inventory.study.design.factors
+    for name, contrast in inventory.study.declared.get("contrasts", {}).items():
+        at = ("study", "contrasts", name)
+        if not contrast or not all(any(weights.values()) for weights in contrast.values()):
+            raise Refusal("A contrast needs weights, such as {condition: {right: 1, left: -1}}.", at=at)
+        for column, weights in contrast.items():
+            _check_values(column, weights, values, (*at, column))
+            if column in factors and factors[column].varies == "between" and len(weights) > 1:
+                raise Refusal(f"No participant has two levels of {column}. Compare them in a test.", at=(*at, column))
+
+
+def _check_hypotheses(inventory: Inventory, values: dict[str, dict[Any, None]]) -> None:
+    study = inventory.study
+    for name, hypothesis in study.hypotheses.items():
+        at = ("study", "hypotheses", name)
+        for column, clause in (hypothesis["where"] or {}).items():
+            if column in values or column not in study.catalogue.columns or column == "contrast":
+                _check_values(column, wanted(clause), values, (*at, "where", column))
+        if hypothesis["factor"] and hypothesis["against"]:
+            raise Refusal("Give `factor` or `against`, not both.", at=at)
+        if hypothesis["levels"] and not hypothesis["factor"]:
+            raise Refusal("`levels` needs the `factor` that they belong to.", at=(*at, "levels"))
+        if hypothesis["factor"] and not hypothesis["levels"] and hypothesis["expect"] != "different":
+            raise Refusal(
+                "A direction needs `levels`: the difference is the first minus the second.", at=(*at, "factor")
+            )
+        for key in ("factor", "against"):
+            if hypothesis[key]:
+                _check_values(hypothesis[key], hypothesis["levels"] or [], values, (*at, key))
+
+
+def _check_covariates(inventory: Inventory) -> list[str]:
+    study, lookups = inventory.study, inventory.covariates.lookups
+    warnings = []
+    for file in (*study.covariates, *study.tables.values()):
+        for lookup in (lookup for lookup in lookups if lookup.name != file.path):
+            with located("study", "tables" if file.role == "table" else file.role):
+                lookup.contradict(file.path, inventory.tables[file])
+    recorded = dict.fromkeys(each.keys["participant"] for each in inventory.outlines)
+    for file in (file for file in study.covariates if "participant" in file.columns):
+        listed = inventory.tables[file]["participant"]
+        known = {key_of("participant", name) for name in listed}
+        lacking = [name for name in recorded if key_of("participant", name) not in known]
+        if recorded and len(lacking) == len(recorded):
+            cause = f"{file.path} names {listing(listed, 3)}, but the recordings are of {listing(recorded, 3)}."
+            raise Refusal(cause, at=("study", file.role))
+        if lacking:
+            warnings.append(f"{file.path} has no row for {listing(lacking)}.")
+    return warnings

@@ -1,0 +1,128 @@
+"""Writes a study's description: its file's keys, and what its data hold."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from kr import digest
+from kr.annotation.consistency import check_study
+from kr.annotation.inventory import Inventory, participants, take_inventory
+from kr.engine.run import Described
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.graph import Graph
+from kr.planning.study import SourceFile, read_study
+from kr.store.rows import Vocabulary
+from kr.syntax.records import thing, write_entries, write_fields
+from kr.terms import IRI, KR, PROV, RDF, RDFS
+
+
+def describe(
+    declared: dict[str, Any], base: Path, catalogue: Catalogue, sources: Sources, workers: Workers
+) -> Described:
+    """`declared` are a study's checked keys, and `base` the folder from which its paths count."""
+    inventory = take_inventory(declared, base, catalogue, sources, workers)
+    warnings = check_study(inventory)
+    iri = inventory.study.iri
+    graph = _Description(inventory).graph
+    name = digest.of_data(graph.lines())
+    version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
+    return Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
+
+
+class _Description:
+    def __init__(self, inventory: Inventory) -> None:
+        self.inventory, self.study, self.graph = inventory, inventory.study, Graph()
+        study = self.study
+        self.vocabulary = Vocabulary(study.iri, list(study.design.factors), study.catalogue)
+        self.graph.describe(study.iri, KR.Study, study.declared["study"])
+        write_fields(self.graph, study.iri, study.catalogue.shape(KR.Study), study.declared)
+        self._participants()
+        self._recordings()
+        self._tables()
+        self._design()
+        self._regions()
+        for iri, facts in self.vocabulary.names.facts.items():
+            self.graph.add(iri, RDFS.label, *facts[RDFS.label])
+
+    def _part(self, predicate: IRI, iri: IRI, kind: IRI, facts: dict[IRI, Any] | None = None) -> IRI:
+        """Something that the study has, labelled by the end of its IRI."""
+        self.graph.add(self.study.iri, predicate, iri)
+        return self.graph.describe(iri, kind, iri.leaf, {KR.study: self.study.iri} | (facts or {}))
+
+    def _file(self, file: SourceFile) -> IRI:
+        facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
+        return self.graph.describe(file.iri, KR.File, file.path, facts | {KR.hasColumn: file.columns})
+
+    def _participants(self) -> None:
+        for name in participants(self.inventory).values():
+            known = self.inventory.covariates.of_row({"participant": name})
+            iri = self.vocabulary.value("participant", known.pop("participant"))
+            self._part(KR.hasParticipant, iri, KR.Participant, self.vocabulary.facts(known))
+
+    def _recordings(self) -> None:
+        graph, study = self.graph, self.study
+        for position, recording in enumerate(study.recordings):
+            keys = self.vocabulary.facts({key: value for key, value in recording.keys.items() if key != "recording"})
+            files = [self._file(file) for file in recording.files]
+            node = self._part(
+                KR.hasRecording, recording.iri, KR.Recording, keys | {KR.position: position, KR.hasFile: files}
+            )
+            write_entries(graph, node, recording.keys, KR.hasKey)
+            if outline := self.inventory.outlines.get(recording):
+                distances = [channel.distance_mm or 0.0 for channel in outline.channels]
+                facts = {
+                    KR.signalKind: study.catalogue.signal_kinds[outline.quantity],
+                    KR.samplingRate: outline.sampling_rate,
+                    KR.sampleCount: outline.samples,
+                    KR.channelCount: len(outline.channels),
+                    KR.wavelength: outline.wavelengths,
+                    KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),
+                    KR.repair: outline.repairs,
+                }
+                graph.describe(node, None, None, facts)
+                for marker, count in Counter(event.marker for event in outline.events).items():
+                    graph.add(
+                        node,
+                        KR.hasMarker,
+                        graph.describe(node.child("marker", marker), KR.Marker, marker, {RDF.value: count}),
+                    )
+        for name in dict.fromkeys(name for outline in self.inventory.outlines.values() for name in outline.names):
+            self._part(KR.hasChannel, self.vocabulary.value("channel", name), KR.Channel)
+
+    def _tables(self) -> None:
+        self.graph.add(self.study.iri, KR.hasCovariateFile, *map(self._file, self.study.covariates))
+        for name, file in self.study.tables.items():
+            self._part(KR.hasTable, self.study.iri.child("table", name), KR.DataTable, {KR.hasFile: self._file(file)})
+
+    def _design(self) -> None:
+        study, graph = self.study, self.graph
+        if not study.conditions:
+            for marker in dict.fromkeys(
+                e.marker for outline in self.inventory.outlines.values() for e in outline.events
+            ):
+                graph.describe(self.vocabulary.value("condition", marker), KR.Condition, None, {KR.study: study.iri})
+        for name, condition in study.conditions.items():
+            graph.describe(
+                thing(study.iri, KR.Condition, name), None, None, self.vocabulary.facts(condition["factors"] or {})
+            )
+        for name in study.design.factors:
+            seen = [each.get(name) for each in study.design.conditions.values()]
+            seen += [cell for table in self.inventory.tables.values() for cell in table.get(name, ())]
+            levels = study.design.levels(name, [*study.design.factors[name].levels, *filter(None, seen)])
+            for position, level in enumerate(levels):
+                node = graph.describe(self.vocabulary.value(name, level), KR.Level, None, {KR.position: position})
+                graph.add(thing(study.iri, KR.Factor, name), KR.hasLevel, node)
+        for predicate in (KR.hasFactor, KR.hasCondition, KR.hasRegion, KR.hasContrast, KR.hasHypothesis):
+            for node in graph.all(study.iri, predicate):
+                graph.add(node, KR.study, study.iri)
+
+    def _regions(self) -> None:
+        for position, member in enumerate(self.study.regions):
+            region = thing(self.study.iri, KR.Region, member.region)
+            facts = self.vocabulary.facts({"channel": member.channel, "participant": member.participant})
+            node = self.graph.describe(region.child("member", position), None, None, facts | {KR.position: position})
+            self.graph.describe(region, None, None, {KR.hasMembership: node, KR.hasChannel: facts[KR.channel]})
+        for name, file in self.inventory.region_files.items():
+            self.graph.add(thing(self.study.iri, KR.Region, name), KR.hasFile, self._file(file))

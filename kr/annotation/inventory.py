@@ -1,0 +1,161 @@
+"""Gathers what a study file points to: its recordings and its tables."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from kr.annotation.patterns import anchored, find
+from kr.engine.covariates import Covariates, key_of
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.errors import Refusal, located, suggest
+from kr.ontology.catalogue import Catalogue
+from kr.planning.study import RecordingEntry, SourceFile, Study
+from kr.steps.intake import whole_exclusions
+from kr.terms import study_iri
+from kr.values.design import Membership
+from kr.values.packing import Columns
+from kr.values.recording import Recording
+
+
+@dataclass
+class Inventory:
+    """`outlines` has each recording that the study does not exclude, without its samples' values."""
+
+    study: Study
+    base: Path
+    sources: Sources
+    folders: list[Path] = field(default_factory=list)
+    tables: dict[SourceFile, Columns] = field(default_factory=dict)
+    region_files: dict[str, SourceFile] = field(default_factory=dict)
+    outlines: dict[RecordingEntry, Recording] = field(default_factory=dict)
+    attributes: dict[RecordingEntry, dict[str, Any]] = field(default_factory=dict)
+    covariates: Covariates = field(init=False)
+
+    def anchor(self, pattern: str) -> tuple[Path, str]:
+        folder, within = anchored(self.base, pattern)
+        self.folders += [] if folder in self.folders else [folder]
+        return folder, within
+
+    def file(self, folder: Path, path: str, role: str) -> SourceFile:
+        if not (full := folder / path).is_file():
+            raise Refusal(
+                f"There is no file '{path}' in {folder}. {suggest(full.name, (p.name for p in full.parent.glob('*')))}"
+            )
+        sha256, size = self.sources.identify(full)
+        return SourceFile(self.study.iri.child("file", role, path, sha256[:16]), path, sha256, size, role)
+
+    def table(self, path: str, role: str, *at: str | int) -> SourceFile:
+        with located("study", *at):
+            file = self.file(*self.anchor(path), role)
+        columns = self.sources.table(file, self.study)
+        self.tables[file := replace(file, columns=tuple(sorted(columns)))] = columns
+        return file
+
+
+def take_inventory(
+    declared: dict[str, Any], base: Path, catalogue: Catalogue, sources: Sources, workers: Workers
+) -> Inventory:
+    """Paths in `declared` are rewritten as they are recorded."""
+    if not declared["study"] or not (declared.get("recordings") or declared.get("tables")):
+        raise Refusal("A study needs a name, and data: `recordings` or `tables`.", at=("study",))
+    study = Study(study_iri(declared["study"]), declared, catalogue)
+    inventory = Inventory(study, base, sources)
+    _find_recordings(inventory, workers)
+    _read_tables(inventory)
+    _read_regions(inventory)
+    inventory.attributes = {each: inventory.covariates.of_row(each.keys) for each in study.recordings}
+    kept = [each for each in study.recordings if not whole_exclusions(inventory.attributes[each], study.exclude)]
+
+    def outline(recording: RecordingEntry) -> Recording:
+        try:
+            return sources.outline(recording.files, study.corrections)
+        except Refusal as refusal:
+            refusal.cause += (
+                f' To go on without it, add to `exclude`: {{where: {{recording: "{recording.name}"}}, reason: …}}.'
+            )
+            raise
+
+    inventory.outlines = dict(zip(kept, workers.map(outline, kept, "Reading"), strict=True))
+    return inventory
+
+
+def _find_recordings(inventory: Inventory, workers: Workers) -> None:
+    study = inventory.study
+    found: dict[str, tuple[Path, str, dict[str, str]]] = {}
+    for index, pattern in enumerate(study.declared.get("recordings", [])):
+        with located("study", "recordings", index):
+            folder, study.declared["recordings"][index] = inventory.anchor(pattern)
+            matched = find(folder, study.declared["recordings"][index])
+            for path, keys in matched:
+                if "probe" in keys:
+                    raise Refusal("kr cannot join the files of several probes into one recording.")
+                if "participant" not in keys and len(matched) > 1:
+                    raise Refusal("The pattern must say whose each file is: put {participant} in it.")
+                keys = {"participant": Path(path).stem} | keys
+                name = "/".join(keys.values())
+                if name in found and found[name][:2] != (folder, path):
+                    cause = f"'{found[name][1]}' and '{path}' are both recording {name}."
+                    raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
+                found[name] = folder, path, keys | {"recording": name}
+
+    def entry(name: str) -> RecordingEntry:
+        folder, path, keys = found[name]
+        return RecordingEntry(study.iri.child("recording", name), keys, [inventory.file(folder, path, "signal")])
+
+    study.recordings = workers.map(entry, list(found), "Hashing")
+
+
+def _read_tables(inventory: Inventory) -> None:
+    study, declared = inventory.study, inventory.study.declared
+    if "participants" in declared:
+        study.covariates.append(inventory.table(declared["participants"], "participants", "participants"))
+        declared["participants"] = study.covariates[0].path
+    for index, path in enumerate(declared.get("covariates", [])):
+        study.covariates.append(inventory.table(path, "covariates", "covariates", index))
+        declared["covariates"][index] = study.covariates[-1].path
+    for name, path in declared.get("tables", {}).items():
+        study.tables[name] = inventory.table(path, "table", "tables", name)
+        declared["tables"][name] = study.tables[name].path
+    study.covariates.sort(key=lambda file: file.path)
+    inventory.covariates = Covariates(study.design, {file.path: inventory.tables[file] for file in study.covariates})
+
+
+def _read_regions(inventory: Inventory) -> None:
+    study = inventory.study
+    for name, region in study.declared.get("regions", {}).items():
+        at = ("study", "regions", name)
+        if ("channels" in region) == ("channels_from" in region):
+            raise Refusal("A region needs either `channels` or `channels_from`.", at=at)
+        members = [Membership(name, channel) for channel in region.get("channels", [])]
+        if "channels_from" in region:
+            file = inventory.region_files[name] = inventory.table(
+                region["channels_from"], "regions", *at[1:], "channels_from"
+            )
+            region["channels_from"], table = file.path, inventory.tables[file]
+            if not {"participant", "channel"} <= set(table):
+                raise Refusal(f"{file.path} needs the columns participant and channel, and may have region.", at=at)
+            people = participants(inventory)
+            rows = zip(
+                table.get("region", [name] * len(table["channel"])), table["channel"], table["participant"], strict=True
+            )
+            members = [
+                Membership(name, channel, people.get(key_of("participant", person), person))
+                for region_name, channel, person in rows
+                if region_name == name and channel and person
+            ]
+            if not members:
+                raise Refusal(f"{file.path} has no row for this region.", at=at)
+        study.regions += dict.fromkeys(members)
+
+
+def participants(inventory: Inventory) -> dict[str, str]:
+    """Everyone whom a recording or a table names: by join key, the name that they go by."""
+    study = inventory.study
+    names = [each.keys["participant"] for each in study.recordings]
+    for file in (*study.tables.values(), *study.covariates):
+        names += [name for name in inventory.tables[file].get("participant", ()) if name]
+    found: dict[str, str] = {}
+    for name in names:
+        found.setdefault(key_of("participant", name), name)
+    return found

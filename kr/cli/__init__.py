@@ -1,0 +1,32 @@
+"""The `kr` command: a thin layer over `kr.Project`. Every module in this folder may add commands."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+from kr.cli.app import app, say
+from kr.errors import Refusal, StepFailure
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"kr.cli.{_module.name}")
+
+
+def main() -> None:
+    # Set before numpy loads, this saves starting threads that the engine would only park.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="kr")
+    except (Refusal, StepFailure) as error:
+        say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("KR_DEBUG"):
+            raise
+        say(f"error: kr met something unexpected ({type(error).__name__}: {error}). KR_DEBUG=1 shows where.")
+        sys.exit(2)

@@ -1,0 +1,66 @@
+"""The application, and the options that commands share."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from kr.project import Project
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="csv and json keep every digit.")]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="FOLDER", help="The store. Default: $KR_STORE, or the nearest .kr upwards."),
+]
+RunOption = Annotated[
+    str | None, typer.Option("--run", help="A run's id, or an analysis's name. Default: the latest run.")
+]
+JobsOption = Annotated[
+    int | None, typer.Option("--jobs", "-j", help="Recordings to work on at once. Default: one a core.")
+]
+DataOption = Annotated[Path | None, typer.Option("--data", metavar="FOLDER", help="Where the study's paths start.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kr {version('fnirs-kr')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    store: StoreOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Describe fNIRS experiments, run their analyses, query the results and reproduce them."""
+    context.obj = store
+
+
+def project(context: typer.Context, store: Path | None = None) -> "Project":
+    """`--store` may stand before or after the command."""
+    from kr.project import Project
+
+    return Project(store or context.obj)
+
+
+def say(*lines: str) -> None:
+    """Progress and advice go to standard error, so that standard output holds data alone."""
+    for line in lines:
+        print(line, file=sys.stderr)

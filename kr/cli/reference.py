@@ -1,0 +1,25 @@
+"""`steps`."""
+
+from typing import Annotated
+
+import typer
+
+from kr.cli.app import Format, FormatOption, StoreOption, app, project
+from kr.cli.output import show
+
+
+@app.command()
+def steps(
+    context: typer.Context,
+    name: Annotated[str | None, typer.Argument(help="One step, to see its parameters.")] = None,
+    form: FormatOption = Format.table,
+    store: StoreOption = None,
+) -> None:
+    """List the steps that an analysis can use, or describe one."""
+    opened = project(context, store)
+    rows = opened.step_rows(name)
+    if name and form is Format.table:
+        step = next(each for each in opened.step_rows().records() if each["step"] == name)
+        print(f"{name}: {step['label']}" + (f" ({step['citation']})" if step["citation"] else ""))
+        print(f"{step['definition']}\nTakes: {step['takes']}. Gives: {step['gives']}.\n")
+    show(rows, form, hidden=("definition", "citation"))

@@ -1,0 +1,40 @@
+"""`runs`, `results` and `exclusions`."""
+
+from typing import Annotated
+
+import typer
+
+from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
+from kr.cli.output import show
+
+
+@app.command()
+def runs(context: typer.Context, form: FormatOption = Format.table, store: StoreOption = None) -> None:
+    """List the runs in the store."""
+    show(project(context, store).run_rows(), form)
+
+
+@app.command()
+def results(
+    context: typer.Context,
+    step: Annotated[str, typer.Argument(metavar="STEP[.OUTPUT]", help="A step's name in the analysis.")],
+    run: RunOption = None,
+    all_universes: Annotated[
+        bool, typer.Option("--all-universes", help="Every universe, not the primary one alone.")
+    ] = False,
+    iris: Annotated[bool, typer.Option("--iris", help="Add each row's IRI, for `kr why`.")] = False,
+    form: FormatOption = Format.table,
+    store: StoreOption = None,
+) -> None:
+    """Print a step's table."""
+    from kr.verbs.base import Rows
+
+    show(Rows.from_columns(project(context, store).result_columns(step, run, all_universes, iris)), form)
+
+
+@app.command()
+def exclusions(
+    context: typer.Context, run: RunOption = None, form: FormatOption = Format.table, store: StoreOption = None
+) -> None:
+    """List what a run left out, and why."""
+    show(project(context, store).exclusion_rows(run), form)

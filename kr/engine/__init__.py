@@ -1,0 +1,1 @@
+"""Executes a plan, and records what happened."""

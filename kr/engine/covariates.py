@@ -1,0 +1,91 @@
+"""Joins a study's factors and covariates to rows, by the values of their key columns and never by position."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kr.errors import Refusal, listing
+from kr.values.design import Design
+from kr.values.packing import Columns, length, type_of
+from kr.values.selection import phrase
+
+_BIDS_PREFIXES = {"participant": "sub-", "session": "ses-"}
+
+
+def key_of(column: str, value: Any) -> Any:
+    """`sub-01` in a table and `01` from the pattern `sub-{participant}` are one person."""
+    return value.removeprefix(_BIDS_PREFIXES.get(column, "")) if isinstance(value, str) else value
+
+
+def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
+    return list(zip(*([key_of(name, cell) for cell in table[name].tolist()] for name in columns), strict=True))
+
+
+def _absent(cell: Any) -> bool:
+    return cell is None or cell != cell
+
+
+@dataclass
+class Lookup:
+    """One source: the row of `values` that each combination of `keys` has."""
+
+    name: str
+    keys: tuple[str, ...]
+    rows: dict[tuple[Any, ...], int]
+    values: Columns
+
+    def fetch(self, table: Columns, column: str) -> np.ndarray:
+        own = self.values[column]
+        padded = np.append(own, np.array([None], dtype=object) if type_of(own) == "text" else np.nan)
+        return padded[[self.rows.get(key, -1) for key in _keys(table, self.keys)]]
+
+    def contradict(self, name: str, table: Columns) -> None:
+        """Refuse another source that gives a different value for the same keys."""
+        for column in (column for column in self.values if column in table and set(self.keys) <= set(table)):
+            for row, (ours, theirs) in enumerate(zip(self.fetch(table, column), table[column], strict=True)):
+                if ours != theirs and not _absent(ours) and not _absent(theirs):
+                    who = phrase({key: table[key][row] for key in self.keys})
+                    raise Refusal(f"The {column} of {who} is {ours} in {self.name}, but {theirs} in {name}.")
+
+
+def _lookup(name: str, table: Columns, design: Design) -> Lookup:
+    keys = tuple(column for column in table if column in (*design.sources, *design.measured))
+    if not keys:
+        raise Refusal(f"It has no key column, such as participant, to join on. It has: {listing(table)}.", file=name)
+    if len(set(_keys(table, keys))) < length(table):
+        within = [
+            c for c, factor in design.factors.items() if factor.varies == "within" or c in design.condition_factors
+        ]
+        keys += tuple(column for column in table if column in within)
+    rows = {key: row for row, key in enumerate(_keys(table, keys))}
+    lookup = Lookup(name, keys, rows, {column: cells for column, cells in table.items() if column not in keys})
+    lookup.contradict("another of its rows", table)
+    return lookup
+
+
+class Covariates:
+    def __init__(self, design: Design, tables: dict[str, Columns]) -> None:
+        self.lookups = [_lookup(name, table, design) for name, table in tables.items()]
+        if factors := design.condition_factors:
+            levels = {f: np.array([each.get(f) for each in design.conditions.values()], dtype=object) for f in factors}
+            rows = {(name,): row for row, name in enumerate(design.conditions)}
+            self.lookups.insert(0, Lookup("the conditions", ("condition",), rows, levels))
+
+    def join(self, table: Columns, wanted: Collection[str] | None = None) -> Columns:
+        """The table with those `wanted` columns that it lacks and has the keys for; by default, all of them."""
+        joined = dict(table)
+        for lookup in self.lookups:
+            for column in lookup.values if set(lookup.keys) <= set(joined) else ():
+                if column not in table and (wanted is None or column in wanted):
+                    cells = lookup.fetch(joined, column)
+                    # Several files may each cover some of the participants.
+                    known = np.array([not _absent(cell) for cell in cells], dtype=bool)
+                    joined[column] = np.where(known, cells, joined[column]) if column in joined else cells
+        return joined
+
+    def of_row(self, keys: dict[str, str]) -> dict[str, Any]:
+        """The keys, with all that is known from them."""
+        joined = self.join({name: np.array([value], dtype=object) for name, value in keys.items()})
+        return {name: cells.tolist()[0] for name, cells in joined.items()}

@@ -1,0 +1,184 @@
+"""Writes a run as PROV-O. Facts that only other universes need go to graphs of their own."""
+
+from datetime import datetime
+from typing import Any
+
+from kr import digest
+from kr.engine.environment import environment
+from kr.engine.evidence import Evidence
+from kr.engine.execution import Execution
+from kr.engine.per_recording import entering
+from kr.ontology.graph import Graph
+from kr.planning.plan import Plan, Source, Stage
+from kr.planning.study import RecordingEntry
+from kr.store.commit import FORMAT_VERSION, Draft
+from kr.store.record import rows_iri
+from kr.store.rows import Vocabulary, write_rows
+from kr.syntax.analysis import choice_iri
+from kr.syntax.records import thing
+from kr.terms import IRI, KR, PROV, RDF
+from kr.values.packing import Columns, length, pack
+
+# A stage's executions: one for each recording that reached it, or one with no recording.
+Executions = list[tuple[RecordingEntry | None, Execution]]
+
+
+class Recorder:
+    def __init__(self, draft: Draft, run: IRI, plan: Plan, graph: Graph) -> None:
+        """`graph` holds the plan's RDF, and receives the provenance."""
+        self.draft, self.run, self.plan, self.graph = draft, run, plan, graph
+        self.vocabulary = Vocabulary(plan.study.iri, list(plan.study.design.factors), plan.catalogue)
+        self.executions: dict[Stage, list[IRI]] = {}
+        self.entities: dict[Source, list[IRI]] = {}
+
+    def _home(self, primary: bool) -> IRI:
+        return self.run if primary else self.run.child("alt")
+
+    def stage_iri(self, stage: Stage) -> IRI:
+        return self._home(stage.primary).child("stage", stage.id)
+
+    def _execution_iri(self, stage: Stage, recording: RecordingEntry | None) -> IRI:
+        return self.stage_iri(stage).child("on", recording.name if recording else "table")
+
+    def add_stage(self, stage: Stage, executions: Executions) -> None:
+        step = stage.step.iri
+        if not stage.inputs:
+            step = self._home(stage.primary).child("step", stage.id)
+            self.graph.describe(step, stage.step.type.node, stage.id, {KR.name: stage.id, KR.run: self.run})
+        facts = {KR.executes: step, KR.run: self.run, KR.position: len(self.executions)}
+        self.graph.describe(self.stage_iri(stage), KR.Stage, stage.step.name, facts)
+        self.executions[stage] = [self._add_execution(stage, step, *each) for each in executions]
+
+    def _used(self, stage: Stage, recording: RecordingEntry | None) -> list[IRI]:
+        study = self.plan.study
+        if stage.inputs and recording:
+            sources = [entering(source, recording) for source in stage.inputs.values()]
+            return [self._execution_iri(source.stage, recording).child(source.output) for source in sources]
+        if recording:
+            return [file.iri for file in recording.files]
+        own = [] if stage.inputs else [study.tables[stage.id.partition(".")[2]]]
+        tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
+        return [*tables, *(file.iri for file in (*own, *study.covariates))]
+
+    def _add_execution(self, stage: Stage, step: IRI, recording: RecordingEntry | None, execution: Execution) -> IRI:
+        graph, outcome, node = self.graph, execution.outcome, self._execution_iri(stage, recording)
+        facts = {
+            KR.run: self.run,
+            KR.stage: self.stage_iri(stage),
+            KR.executes: step,
+            KR.recording: recording and recording.iri,
+            PROV.used: self._used(stage, recording),
+            PROV.startedAtTime: execution.started,
+            PROV.endedAtTime: execution.ended,
+            KR.cacheKey: execution.key,
+            KR.fromCache: execution.cached,
+            KR.seed: execution.seed,
+            KR.warning: outcome.warnings,
+            KR.repair: outcome.repairs,
+        }
+        graph.describe(
+            node, KR.Execution, f"{stage.step.name} on {recording.name}" if recording else stage.step.name, facts
+        )
+        for name, product in execution.products.items():
+            kind = (
+                self.plan.catalogue.signal_kinds[product.signal["header"]["quantity"]]
+                if product.signal
+                else stage.kind(name)
+            )
+            facts = {
+                PROV.wasGeneratedBy: node,
+                KR.name: name,
+                KR.digest: product.digest,
+                KR.fingerprint: product.fingerprint,
+            }
+            self.entities.setdefault(Source(stage, name), []).append(
+                graph.describe(node.child(name), kind, None, facts)
+            )
+        for name, value in outcome.notes.items():
+            graph.add(
+                node,
+                KR.hasNote,
+                graph.describe(node.child("note", name), KR.Note, None, {KR.name: name, RDF.value: value}),
+            )
+        for index, each in enumerate(outcome.exclusions):
+            facts = {KR.execution: node, KR.run: self.run, KR.study: self.plan.study.iri, KR.excluded: each.what}
+            facts |= {
+                KR.rule: each.rule,
+                KR.reason: each.reason,
+                KR.observed: each.observed,
+                KR.threshold: each.threshold,
+            }
+            keys = self.vocabulary.facts((recording.keys if recording else {}) | each.keys)
+            graph.describe(node.child("exclusion", index), KR.Exclusion, None, keys | facts)
+        return node
+
+    def add_preview(self, stage: Stage, table: Columns) -> None:
+        self.graph.add(self.stage_iri(stage), KR.preview, self.draft.add_file(pack(table)))
+
+    def add_table(
+        self, stage: Stage, name: str, table: Columns, makers: list[tuple[RecordingEntry | None, int]]
+    ) -> None:
+        """`makers` says how many of the rows, in order, each execution gave."""
+        node, kind = self.stage_iri(stage), stage.kind(name)
+        facts: dict[IRI, Any] = {KR.stage: node, KR.name: name, KR.kind: kind, KR.rowCount: length(table)}
+        facts[KR.position] = list(stage.kinds).index(name)
+        if self.plan.catalogue.is_a(kind, KR.ResultTable):
+            shared = {KR.run: self.run, KR.study: self.plan.study.iri, KR.step: stage.step.name, KR.output: name}
+            by_row = [iri for recording, rows in makers for iri in [self._execution_iri(stage, recording)] * rows]
+            rows = write_rows(rows_iri(node, name), table, self.vocabulary, shared, by_row)
+            self.draft.add_quads(rows_iri(node, name), "rows", "current" if stage.primary else "universes", rows)
+            facts[KR.layout] = digest.canonical(self.vocabulary.layout(table)).decode()
+        else:
+            facts[KR.digest] = self.draft.add_file(pack(table))
+        self.graph.describe(node.child("output", name), KR.Output, None, facts)
+
+    def add_evidence(self, stage: Stage, evidence: list[Evidence], warnings: list[str]) -> None:
+        execution, rows = self._execution_iri(stage, None), rows_iri(self.stage_iri(stage), next(iter(stage.kinds)))
+        self.graph.add(execution, KR.warning, *warnings)
+        for each in evidence:
+            facts = {
+                KR.hypothesis: thing(self.plan.study.iri, KR.Hypothesis, each.hypothesis),
+                KR.verdict: each.verdict,
+            }
+            facts |= {KR.result: None if each.row is None else rows.child(each.row), KR.reason: each.reason}
+            facts |= {KR.run: self.run, PROV.wasGeneratedBy: execution}
+            self.vocabulary.names.describe(facts[KR.hypothesis], None, each.hypothesis)
+            self.graph.describe(execution.child("evidence", each.hypothesis), KR.Evidence, None, facts)
+
+    def add_universes(self) -> None:
+        for position, universe in enumerate(self.plan.universes):
+            facts = {
+                KR.run: self.run,
+                KR.position: position,
+                KR.hasChoice: [choice_iri(step.iri, question) for step in universe.steps for question in step.choices],
+                KR.hasStage: [self.stage_iri(stage) for stage in universe.stages],
+                KR.hasExecution: [node for stage in universe.stages for node in self.executions[stage]],
+            }
+            label = ", ".join(f"{question}={option}" for question, option in universe.choices.items()) or "primary"
+            self.graph.describe(self._home(position == 0).child("universe", position), KR.Universe, label, facts)
+
+    def finish(self, started: datetime) -> None:
+        """Describe the run itself, from its commit, and add its graphs to the draft."""
+        commit, graph, run, used = self.draft.commit, self.graph, self.run, environment()
+        agent = run.child("environment")
+        packages = [graph.describe(agent.child(n), KR.Package, n, {KR.version: v}) for n, v in used.packages.items()]
+        facts = {KR.codeDigest: used.code, KR.ontologyDigest: used.ontology, KR.platform: used.platform}
+        graph.describe(agent, KR.Environment, "kr", facts | {KR.hasPackage: packages})
+        about = {
+            KR.formatVersion: FORMAT_VERSION,
+            KR.study: commit.study,
+            KR.studyVersion: commit.version,
+            KR.analysis: commit.analysis,
+            KR.plan: run.child("plan"),
+            KR.status: commit.status,
+            KR.reproduces: commit.reproduces,
+            PROV.wasAssociatedWith: agent,
+            PROV.startedAtTime: started,
+            PROV.endedAtTime: commit.time,
+        }
+        graph.describe(run, KR.Run, run.leaf, about)
+        for home, scope in ((run, "current"), (run.child("alt"), "universes")):
+            own = Graph()
+            own.facts = {s: each for s, each in graph.facts.items() if s.startswith(f"{run}/alt/") == (home != run)}
+            self.draft.add_graph(home, "run", scope, own)
+        self.draft.add_graph(run.child("names"), "names", "current", self.vocabulary.names)

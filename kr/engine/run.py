@@ -1,0 +1,135 @@
+"""Carries out a plan that is read from RDF. A first run and a reproduction both come this way."""
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kr.engine.covariates import Covariates
+from kr.engine.evidence import weigh
+from kr.engine.execution import Context, Execution
+from kr.engine.per_recording import RecordingJob
+from kr.engine.recorder import Executions, Recorder
+from kr.engine.sources import Sources
+from kr.engine.tables import gather, run_table_stage
+from kr.engine.workers import Workers
+from kr.errors import Refusal, StepFailure, listing
+from kr.ontology.graph import Graph
+from kr.planning.checks import make_plan
+from kr.planning.plan import Plan, Source, Stage
+from kr.planning.study import Study
+from kr.store.commit import Commit, Draft
+from kr.store.log import Store
+from kr.syntax.analysis import Analysis, read_plan, write_plan
+from kr.terms import IRI, KR, run_iri
+from kr.values.packing import Columns, length, unpack
+
+
+@dataclass
+class Described:
+    """One version of a study: its RDF, what the planner reads in that, and where its files lie."""
+
+    version: IRI
+    graph: Graph
+    study: Study
+    sources: Sources
+    warnings: list[str] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+
+    def draft(self, time: datetime) -> Draft:
+        draft = Draft(Commit(time, self.study.iri, self.version))
+        draft.add_graph(self.version, "description", "current", self.graph)
+        return draft
+
+
+class Runner:
+    """Making one checks the plan; `execute` computes; `commit` records."""
+
+    def __init__(self, analysis: Analysis, described: Described, store: Store, reproduces: IRI | None = None) -> None:
+        self.store, self.described, self.started = store, described, datetime.now(UTC)
+        self.run = run_iri(f"{self.started:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}")
+        catalogue, self.graph = described.study.catalogue, Graph()
+        written = write_plan(self.graph, self.run, analysis, catalogue)
+        self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study)
+        self.draft = described.draft(self.started)
+        commit = self.draft.commit
+        commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces
+        self.recorder = Recorder(self.draft, self.run, self.plan, self.graph)
+        self.graph.add(self.run, KR.warning, *described.warnings)
+
+    def execute(self, workers: Workers) -> None:
+        """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""
+        study, sources = self.plan.study, self.described.sources
+        covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+        try:
+            _execute(Context(self.plan, sources, covariates, workers), self.recorder)
+        except StepFailure as failure:
+            self.graph.add(self.run, KR.failure, str(failure))
+            self.draft.commit.graphs = [graph for graph in self.draft.commit.graphs if graph.role != "rows"]
+            self.commit(KR.Failed)
+            raise
+
+    def commit(self, status: IRI = KR.Complete) -> Commit:
+        self.draft.commit.status, self.draft.commit.time = status, self.store.now()
+        self.recorder.finish(self.started)
+        return self.store.write(self.draft)
+
+
+def _execute(context: Context, recorder: Recorder) -> None:
+    plan = context.plan
+    recordings = plan.study.recordings if any(stage.per_recording for stage in plan.stages) else []
+    done = context.workers.map(lambda recording: RecordingJob(context, recording).run(), recordings, "Recordings")
+    last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
+    tables: dict[Source, Columns] = {}
+    for stage in plan.stages:
+        executions: Executions
+        if stage.per_recording:
+            executions = [
+                (each, own.pop(stage.id)) for each, own in zip(recordings, done, strict=True) if stage.id in own
+            ]
+            _require_some(stage, [execution for _, execution in executions])
+        else:
+            executions = [(None, run_table_stage(context, stage, tables))]
+        recorder.add_stage(stage, executions)
+        _record_outputs(context, recorder, stage, executions, tables)
+        if stage.step.tests:
+            main = tables[Source(stage, next(iter(stage.kinds)))]
+            recorder.add_evidence(stage, *weigh(stage.step, plan.study.hypotheses, main))
+        for source in [source for source in tables if last_reader.get(source, stage) is stage]:
+            del tables[source]
+    _warn_of_bypasses(plan, recorder)
+    recorder.add_universes()
+
+
+def _record_outputs(
+    context: Context, recorder: Recorder, stage: Stage, executions: Executions, tables: dict[Source, Columns]
+) -> None:
+    for name in stage.kinds:
+        made = [(recording, each.products[name].packed) for recording, each in executions if name in each.products]
+        table = gather(context, [(recording.keys if recording else {}, packed) for recording, packed in made])
+        if context.plan.catalogue.is_a(stage.kind(name), KR.Signal):
+            recorder.add_preview(
+                stage,
+                {column: cells for column, cells in table.items() if column not in context.plan.study.design.factors},
+            )
+        else:
+            tables[Source(stage, name)] = table
+            if stage.inputs:
+                recorder.add_table(
+                    stage, name, table, [(recording, length(unpack(packed))) for recording, packed in made]
+                )
+
+
+def _require_some(stage: Stage, executions: list[Execution]) -> None:
+    if executions and not any(next(iter(stage.kinds)) in each.products for each in executions):
+        reasons = Counter(exclusion.reason for each in executions for exclusion in each.outcome.exclusions)
+        counted = " ".join(f"{reason} ({count}×)" for reason, count in reasons.most_common(3))
+        raise Refusal(f"No recording is left after this step. {counted}", at=stage.step.at)
+
+
+def _warn_of_bypasses(plan: Plan, recorder: Recorder) -> None:
+    for kind in {kind for stage in plan.stages for kind in stage.bypassed if kind}:
+        steps = listing(dict.fromkeys(stage.step.name for stage in plan.stages if kind in stage.bypassed))
+        warning = f"Recordings whose files already hold {plan.catalogue.label(kind)} did not go through {steps}."
+        recorder.graph.add(recorder.run, KR.warning, warning)

@@ -1,0 +1,73 @@
+"""Where a study's raw files lie on this machine, and reading them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kr import digest
+from kr.engine.environment import environment
+from kr.engine.signals import load_signal, outline, save_signal, signal_header
+from kr.errors import Refusal
+from kr.planning.study import SourceFile, Study
+from kr.readers.tables import read_table
+from kr.store.cache import Cache
+from kr.values.packing import Columns
+from kr.values.recording import Recording
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass
+class Sources:
+    """Paths by SHA-256, so that nothing that is recorded or cached depends on a location."""
+
+    cache: Cache
+    paths: dict[str, Path] = field(default_factory=dict)
+    stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
+
+    def identify(self, path: Path) -> tuple[str, int]:
+        """The SHA-256 and size of a file, which can be read by that hash from now on."""
+        self.stamps[path] = _stamp(path)
+        self.paths[sha256 := digest.of_file(path)] = path
+        return sha256, self.stamps[path][0]
+
+    def _confirm(self, files: list[SourceFile]) -> None:
+        for path in (self.paths[file.sha256] for file in files):
+            if _stamp(path) != self.stamps[path]:
+                raise Refusal("It changed while kr was working. Run again.", file=str(path))
+
+    def table(self, file: SourceFile, study: Study) -> Columns:
+        design = study.design
+        text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
+        columns = read_table(self.paths[file.sha256], text, design.figures)
+        self._confirm([file])
+        return columns
+
+    def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
+        named = [[file.role, Path(file.path).suffix, file.sha256] for file in files]
+        return digest.of_data(["read", named, corrections, environment().key])
+
+    def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
+        entry = self.cache.get(key := self._key(files, corrections))
+        if entry and (recording := load_signal(self.cache, entry[0])):
+            return recording
+        from kr.readers.recordings import read_recording
+
+        by_role: dict[str, list[Path]] = {}
+        for file in files:
+            by_role.setdefault(file.role, []).append(self.paths[file.sha256])
+        recording = read_recording(by_role, corrections)
+        self._confirm(files)
+        if self.cache.folder:
+            save_signal(self.cache, recording)
+            self.cache.put(key, signal_header(recording), [])
+        return recording
+
+    def outline(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
+        """The recording without its samples' values."""
+        if entry := self.cache.get(self._key(files, corrections)):
+            return outline(entry[0])
+        return outline(signal_header(self.recording(files, corrections)))

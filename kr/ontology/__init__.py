@@ -1,0 +1,1 @@
+"""The ontology as the engine sees it: graphs, shapes, the step catalogue and entailment."""

@@ -1,0 +1,38 @@
+"""Where the installed ontologies and ready analyses lie, and their triples."""
+
+from functools import cache
+from pathlib import Path
+
+import pyoxigraph as ox
+
+from kr import digest
+from kr.ontology.graph import Graph
+
+PACKAGE = Path(__file__).parents[1]
+_ROOT = PACKAGE if (PACKAGE / "ontologies").is_dir() else PACKAGE.parent  # a wheel, or a checkout
+ONTOLOGIES = _ROOT / "ontologies"
+ANALYSES = _ROOT / "analyses"
+
+
+@cache
+def modules() -> list[Path]:
+    return [path for folder in (".", "steps", "rules") for path in sorted((ONTOLOGIES / folder).glob("*.ttl"))]
+
+
+def parse(path: Path) -> list[ox.Quad]:
+    return list(ox.parse(path=path, format=ox.RdfFormat.TURTLE, rename_blank_nodes=True))
+
+
+@cache
+def quads() -> list[ox.Quad]:
+    return [quad for path in modules() for quad in parse(path)]
+
+
+@cache
+def ontology() -> Graph:
+    return Graph(quads())
+
+
+@cache
+def ontology_digest() -> str:
+    return digest.of_sources(modules())

@@ -1,0 +1,131 @@
+"""The part of SHACL in which study keys and step parameters are stated."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from kr.ontology.graph import Graph
+from kr.ontology.hierarchy import ancestors
+from kr.terms import IRI, KR, SH, SKOS, XSD
+
+_TYPES = {XSD.string: str, XSD.double: float, XSD.integer: int, XSD.boolean: bool}
+_BOUNDS = {SH.minInclusive: ">=", SH.minExclusive: ">", SH.maxInclusive: "<=", SH.maxExclusive: "<"}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a value may be. A shape with `fields` is a map of those keys."""
+
+    graph: Graph
+    node: IRI
+
+    def _get(self, predicate: IRI) -> Any:
+        return self.graph.one(self.node, predicate)
+
+    def _linked(self, predicate: IRI) -> "Shape | None":
+        node = self._get(predicate)
+        return Shape(self.graph, node) if node else None
+
+    @cached_property
+    def datatype(self) -> type | None:
+        return _TYPES.get(self._get(SH.datatype))
+
+    @cached_property
+    def bounds(self) -> dict[str, float]:
+        return {sign: self._get(term) for term, sign in _BOUNDS.items() if self._get(term) is not None}
+
+    @cached_property
+    def choices(self) -> dict[str, Any]:
+        """Each word that a user may type, with the RDF value that it stands for."""
+        values = self.graph.members(self._get(SH["in"])) if self._get(SH["in"]) else []
+        return {self._word(value): value for value in values}
+
+    def _word(self, value: Any) -> Any:
+        return self.graph.one(value, SKOS.notation, value) if isinstance(value, IRI) else value
+
+    @cached_property
+    def options(self) -> list["Shape"]:
+        """sh:or: the value fits one of these."""
+        nodes = self.graph.members(self._get(SH["or"])) if self._get(SH["or"]) else []
+        return [Shape(self.graph, node) for node in nodes]
+
+    @cached_property
+    def member(self) -> "Shape | None":
+        """sh:memberShape: the value is a list of these. A lone value is a list of one."""
+        return self._linked(SH.memberShape)
+
+    @cached_property
+    def lengths(self) -> tuple[int, int | None]:
+        return self._get(SH.minListLength) or 0, self._get(SH.maxListLength)
+
+    @cached_property
+    def entry(self) -> "Shape | None":
+        """kr:entryShape: the value maps names of the user's choosing to these."""
+        return self._linked(KR.entryShape)
+
+    @cached_property
+    def record(self) -> "Shape | None":
+        """sh:node: the value has that shape."""
+        return self._linked(SH.node)
+
+    @cached_property
+    def fields(self) -> dict[str, "Field"]:
+        """Own and inherited keys; a class overrides its superclass."""
+        found: dict[str, Field] = {}
+        for kind in ancestors(self.graph, self.node):
+            for node in self.graph.all(kind, SH.property):
+                field = Field(self.graph, node)
+                found.setdefault(field.key, field)
+        return found
+
+
+class Field(Shape):
+    """One key of a file: a SHACL property shape."""
+
+    @cached_property
+    def path(self) -> IRI:
+        return self.graph.need(self.node, SH.path)
+
+    @cached_property
+    def key(self) -> str:
+        return self._get(SH.name) or re.sub("(?=[A-Z])", "_", self.path.rpartition("#")[2]).lower()
+
+    @property
+    def required(self) -> bool:
+        return bool(self._get(SH.minCount))
+
+    @property
+    def default(self) -> Any:
+        value = self._get(SH.defaultValue)
+        return self.graph.members(value) if self.graph.is_list(value) else self._word(value)
+
+    def default_given(self, values: dict[str, Any]) -> Any:
+        """The default, which kr:defaultWhen can make depend on another key's value."""
+        for case in self.graph.all(self.node, KR.defaultWhen):
+            if values.get(self.graph.one(case, KR.key)) in self.graph.all(case, SH.hasValue):
+                return Field(self.graph, case).default
+        return self.default
+
+    @property
+    def unit(self) -> str | None:
+        return self._get(KR.unit)
+
+    @property
+    def description(self) -> str:
+        return self._get(SH.description) or self.graph.one(self.path, SKOS.definition, "")
+
+    @property
+    def keyed(self) -> bool:
+        """Whether the key maps names to things, each of which gets an IRI and its name as a label."""
+        return bool(self._get(KR.keyed))
+
+    @property
+    def below(self) -> list[IRI]:
+        """sh:lessThan: the properties whose values this one must stay under."""
+        return self.graph.all(self.node, SH.lessThan)
+
+    @property
+    def column_use(self) -> IRI | None:
+        """kr:Compared or kr:Read, if the value names columns of the step's input."""
+        return self._get(KR.namesColumn)

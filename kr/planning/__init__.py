@@ -1,0 +1,1 @@
+"""From RDF to a checked plan. Nothing here writes, or reads anything but RDF."""

@@ -1,0 +1,65 @@
+"""What can be refused about a wired plan before anything is computed."""
+
+from typing import Any
+
+from kr.errors import Refusal, listing, unknown
+from kr.planning.columns import named_columns
+from kr.planning.plan import Plan, Stage, wire
+from kr.planning.study import Study
+from kr.syntax.analysis import Analysis, Step
+from kr.terms import KR
+
+
+def make_plan(analysis: Analysis, study: Study) -> Plan:
+    plan = wire(analysis, study)
+    for stage in plan.stages:
+        _check_columns(plan, stage)
+    for step in analysis.steps:
+        _check_tests(plan, step)
+    return plan
+
+
+def _check_columns(plan: Plan, stage: Stage) -> None:
+    """Before a model, a table can only have the columns that the ontology or the study names."""
+    if not stage.inputs or stage.per_recording:
+        return
+    if not all(
+        each.per_recording or not each.inputs or KR.Aggregation in each.step.type.lineage for each in stage.upstream
+    ):
+        return
+    study, table = plan.study, stage.upstream[-1].id.partition(".")[2]
+    known = [*study.design.factors, *(column for file in study.covariates for column in file.columns)]
+    if table and len(stage.upstream) == 1:
+        known += study.tables[table].columns
+    else:
+        known += [*plan.catalogue.columns, *study.design.sources, *(study.tables[table].columns if table else ())]
+    for column, key in named_columns(stage.step).items():
+        if column not in known:
+            raise unknown("column", column, known, (*stage.step.at, key))
+
+
+def comparison_sign(step: Step, hypothesis: dict[str, Any]) -> int:
+    """1 if the step makes the hypothesis's comparison, -1 if it makes it the other way round, else 0."""
+    given = step.parameters
+    if any(hypothesis[key] != given.get(key) for key in ("factor", "against")):
+        return 0
+    if given.get("predictors") is not None and "term" not in (hypothesis["where"] or {}):
+        return 0
+    ours, theirs = hypothesis["levels"], given.get("levels")
+    return 1 if not ours or ours == theirs else -1 if ours[::-1] == theirs else 0
+
+
+def _check_tests(plan: Plan, step: Step) -> None:
+    at, hypotheses = (*step.at, "tests"), plan.study.hypotheses
+    if step.tests and KR.Inference not in step.type.lineage:
+        raise Refusal(f"{step.type.name} gives no p-value, so it cannot test a hypothesis.", at=at)
+    for name in step.tests if step.tests != ["all"] else []:
+        if name not in hypotheses:
+            raise unknown("hypothesis", name, hypotheses, at)
+        if not comparison_sign(step, hypotheses[name]):
+            wanted = listing(
+                f"{k}: {hypotheses[name][k]}" for k in ("factor", "levels", "against") if hypotheses[name][k]
+            )
+            raise Refusal(
+                f"This step does not make the comparison of {name} ({wanted or 'one effect against zero'}).", at=at
+            )

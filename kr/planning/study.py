@@ -1,0 +1,121 @@
+"""A study, as its description in RDF states it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.checking import check_fields, with_defaults
+from kr.ontology.graph import Graph
+from kr.syntax.records import in_order, read_entries, read_fields
+from kr.terms import IRI, KR, RDFS
+from kr.values.design import Design, Factor, Membership
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    iri: IRI
+    path: str
+    sha256: str
+    size: int
+    role: str
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class RecordingEntry:
+    """`keys` are the values of its key columns, `recording` among them. `kind` is None if it was never read."""
+
+    iri: IRI
+    keys: dict[str, str]
+    files: list[SourceFile]
+    kind: IRI | None = None
+    sampling_rate: float | None = None
+
+    @property
+    def name(self) -> str:
+        return self.keys["recording"]
+
+
+@dataclass(eq=False)
+class Study:
+    """`declared` holds the checked keys of the study file."""
+
+    iri: IRI
+    declared: dict[str, Any]
+    catalogue: Catalogue
+    recordings: list[RecordingEntry] = field(default_factory=list)
+    covariates: list[SourceFile] = field(default_factory=list)
+    tables: dict[str, SourceFile] = field(default_factory=dict)
+    regions: list[Membership] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[SourceFile]:
+        """Every raw file that a run may read."""
+        every = [*(file for each in self.recordings for file in each.files), *self.covariates, *self.tables.values()]
+        return list(dict.fromkeys(every))
+
+    def _filled(self, key: str, kind: IRI) -> dict[str, dict[str, Any]]:
+        shape = self.catalogue.shape(kind)
+        return {
+            name: with_defaults(shape, each, ("study", key, name)) for name, each in self.declared.get(key, {}).items()
+        }
+
+    @cached_property
+    def conditions(self) -> dict[str, dict[str, Any]]:
+        filled = self._filled("conditions", KR.Condition)
+        return {name: each | {"marker": each["marker"] or [name]} for name, each in filled.items()}
+
+    @cached_property
+    def hypotheses(self) -> dict[str, dict[str, Any]]:
+        return self._filled("hypotheses", KR.Hypothesis)
+
+    @property
+    def exclude(self) -> list[dict[str, Any]]:
+        return self.declared.get("exclude", [])
+
+    @property
+    def corrections(self) -> dict[str, Any]:
+        return self.declared.get("corrections", {})
+
+    @cached_property
+    def design(self) -> Design:
+        measured = self.catalogue.columns_with(KR.Measured)
+        placeholders = (key for each in self.recordings for key in each.keys if key not in measured)
+        reported = {name: each["factors"] or {} for name, each in self.conditions.items() if each["role"] == "interest"}
+        factors = self._filled("factors", KR.Factor).items()
+        return Design(
+            factors={name: Factor(each["varies"], each["role"], tuple(each["levels"] or ())) for name, each in factors},
+            conditions=reported,
+            sources=tuple(dict.fromkeys([*self.catalogue.columns_with(KR.Source), *placeholders])),
+            measured=measured,
+            figures=self.catalogue.columns_with(KR.Figure),
+        )
+
+
+def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
+    shape = catalogue.shape(KR.Study)
+    study = Study(iri, check_fields(shape, read_fields(graph, iri, shape, ("study",)), ("study",)), catalogue)
+
+    def files(owner: IRI, predicate: IRI = KR.hasFile) -> list[SourceFile]:
+        about = (KR.path, KR.sha256, KR.size, KR.fileRole)
+        found = [
+            SourceFile(node, *(graph.need(node, term) for term in about), tuple(sorted(graph.all(node, KR.hasColumn))))  # type: ignore[call-arg]
+            for node in graph.all(owner, predicate)
+        ]
+        return sorted(found, key=lambda file: file.path)
+
+    for node in in_order(graph, graph.all(iri, KR.hasRecording)):
+        keys = read_entries(graph, node, KR.hasKey)
+        study.recordings.append(
+            RecordingEntry(node, keys, files(node), graph.one(node, KR.signalKind), graph.one(node, KR.samplingRate))
+        )
+    study.covariates = files(iri, KR.hasCovariateFile)
+    study.tables = {
+        graph.need(node, RDFS.label): file for node in graph.instances(KR.DataTable) for file in files(node)
+    }
+    for region in in_order(graph, graph.all(iri, KR.hasRegion)):
+        for node in in_order(graph, graph.all(region, KR.hasMembership)):
+            person = graph.one(node, KR.participant)
+            study.regions.append(Membership(region.leaf, graph.need(node, KR.channel).leaf, person and person.leaf))
+    return study

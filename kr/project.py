@@ -1,0 +1,38 @@
+"""The public API."""
+
+from pathlib import Path
+
+from kr.verbs.base import Rows
+from kr.verbs.demo import QUESTION, Demo
+from kr.verbs.lineage import Lineage
+from kr.verbs.querying import Querying
+from kr.verbs.reference import Reference
+from kr.verbs.results import Results
+from kr.verbs.running import Running
+from kr.verbs.sharing import Sharing
+
+
+class Project(
+    Lineage,
+    Querying,
+    Reference,
+    Results,
+    Running,
+    Sharing,
+):
+    """A store, and all that the `kr` command can do with it.
+
+    >>> project = kr.Project("my-store")
+    >>> project.run("activation", "study.yaml")
+    >>> project.results("group")
+    """
+
+    def demo(self, folder: str | Path = "kr-demo") -> Demo:
+        """Simulate a study into `folder`, then analyse it, query it and reproduce it in this store."""
+        from kr.simulation.demo import write_demo
+
+        study, analysis = write_demo(Path(folder))
+        run = self.run(analysis, study)
+        answer = self.answer(QUESTION.replace("?r kr:step", f"?r kr:run <{run.iri}> ; kr:step"))
+        assert isinstance(answer, Rows)
+        return Demo(Path(folder), run, answer, self.reproduce(run))

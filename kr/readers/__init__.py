@@ -1,0 +1,1 @@
+"""Readers of recordings and tables. They know no RDF."""

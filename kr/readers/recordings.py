@@ -1,0 +1,40 @@
+"""Reads a recording in any format that kr knows."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from kr.errors import Refusal, listing
+from kr.readers.assembly import assemble
+from kr.values.recording import Event, Recording
+
+# A reader is imported when its format is met, as each brings a heavy library.
+_READERS = {".snirf": ("kr.readers.snirf", "read_snirf"), ".nirs": ("kr.readers.homer", "read_homer")}
+
+
+def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:
+    """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack."""
+    (path,) = files["signal"]
+    if path.suffix.lower() not in _READERS:
+        raise Refusal(f"kr reads recordings that end in {listing(_READERS)}.", file=str(path))
+    module, function = _READERS[path.suffix.lower()]
+    reader = getattr(import_module(module), function)
+    try:
+        recording = assemble(reader(path), corrections)
+        if column := corrections.get("marker_column"):
+            recording = replace(recording, events=tuple(_marked_by(column, event) for event in recording.events))
+        return recording
+    except Refusal as refusal:
+        refusal.file = refusal.file or str(path)
+        raise
+    except Exception as error:  # the formats' libraries raise all manner of errors on a damaged file
+        cause = f"It cannot be read, so it may be truncated, damaged or in another format ({error})."
+        raise Refusal(cause, file=str(path)) from error
+
+
+def _marked_by(column: str, event: Event) -> Event:
+    if column not in event.columns:
+        raise Refusal(f"Its events have no column '{column}'. They have: {listing(event.columns) or 'no others'}.")
+    value = event.columns[column]
+    return replace(event, marker=f"{value:.15g}" if isinstance(value, float) else str(value))

@@ -1,0 +1,97 @@
+"""What table steps share: numeric values, missing rows, groups, and one row for each unit of analysis."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kr.errors import Refusal, listing, unknown
+from kr.values.outcome import Exclusion
+from kr.values.selection import phrase
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def numbers(table: "pd.DataFrame", column: str) -> np.ndarray:
+    if column not in table:
+        raise unknown("column", column, table.columns)
+    try:
+        return table[column].to_numpy(dtype=float, na_value=np.nan)
+    except ValueError as error:
+        raise Refusal(f"Column '{column}' must hold numbers, and holds {str(error).rpartition(': ')[2]}.") from None
+
+
+def groups(table: "pd.DataFrame", by: list[str]) -> tuple["pd.DataFrame", np.ndarray]:
+    """One row of keys for each combination of `by`, in order of appearance, and each row's index among them."""
+    codes = table.groupby(by, sort=False, dropna=False).ngroup().to_numpy() if by else np.zeros(len(table), dtype=int)
+    return table[by].iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True), codes
+
+
+def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Each row as a map of its cells that are not missing."""
+    rows = table.to_dict("records") or [{}] * len(table)
+    return [{name: cell for name, cell in row.items() if cell is not None and cell == cell} for row in rows]
+
+
+def split(table: "pd.DataFrame", by: list[str]) -> Iterator[tuple[dict[str, Any], "pd.DataFrame"]]:
+    keys, codes = groups(table, by)
+    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    for key, own in zip(records(keys), rows, strict=True):
+        yield key, table.iloc[own]
+
+
+def missing(table: "pd.DataFrame", columns: list[str], keys: list[str]) -> tuple[np.ndarray, list[Exclusion]]:
+    """Which rows lack one of `columns`, and an exclusion for each, identified by `keys`."""
+    absent = table[columns].isna().to_numpy()
+    lacking = absent.any(axis=1)
+    named = records(table.loc[lacking, [column for column in dict.fromkeys(keys) if column in table]])
+    return lacking, [
+        Exclusion("row", key, "missing_value", f"It has no {listing(np.array(columns)[gaps])}.")
+        for key, gaps in zip(named, absent[lacking], strict=True)
+    ]
+
+
+def require_independent(table: "pd.DataFrame", unit: str, within: list[str]) -> None:
+    """Refuse to count several rows of one unit as separate observations."""
+    if unit not in table:
+        cause = unknown("column", unit, table.columns).cause
+        raise Refusal(f"{cause} Name the column of independent units in `unit_of_analysis`.", at=("unit_of_analysis",))
+    keys = list(dict.fromkeys([unit, *within]))
+    repeated = table[table.duplicated(keys, keep=False)]
+    if len(repeated):
+        key, rows = next(split(repeated, keys))
+        differing = [name for name in rows if rows[name].dtype.kind != "f" and rows[name].nunique() > 1]
+        raise Refusal(
+            f"There are {len(rows)} rows for {phrase(key)}, which are not independent"
+            + (f"; they differ in {listing(differing)}" if differing else "")
+            + ". Put `average` before this step, or split it with `by` or `where`."
+        )
+
+
+def shared_unit(table: "pd.DataFrame", value: str, codes: np.ndarray) -> dict[str, np.ndarray]:
+    """The `unit` column for one result a group, if the input has one."""
+    if "unit" not in table or value != "estimate":
+        return {}
+    units = table["unit"].groupby(codes)
+    if (units.nunique() > 1).any():
+        raise Refusal(f"Rows in different units cannot be combined: {listing(table['unit'].dropna().unique())}.")
+    return {"unit": units.first().to_numpy()}
+
+
+def moments(values: np.ndarray, codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Count, mean and sample variance of each group. A constant group's variance is exactly 0."""
+    first = np.zeros(size)
+    first[codes] = values
+    shifted = values - first[codes]
+    count = np.bincount(codes, minlength=size)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = np.bincount(codes, shifted, size) / count
+        variance = np.bincount(codes, (shifted - mean[codes]) ** 2, size) / np.where(count > 1, count - 1, np.nan)
+    return count, mean + first, variance
+
+
+def explain_gaps(result: "pd.DataFrame", reasons: dict[str, np.ndarray]) -> None:
+    """Give each row the first of `reasons` that holds for it, as `not_estimable`."""
+    if any(np.any(rows) for rows in reasons.values()):
+        result["not_estimable"] = np.select(list(reasons.values()), np.array(list(reasons), dtype=object), None)  # type: ignore[call-overload]

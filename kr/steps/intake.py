@@ -1,0 +1,105 @@
+"""Applies a study's conditions and exclusions to a recording or a table as it comes in."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from kr.errors import Refusal, listing
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.recording import Event, Recording
+from kr.values.selection import matches, selected
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rules = list[dict[str, Any]]
+Conditions = dict[str, dict[str, Any]]
+
+
+def event_row(event: Event, conditions: Conditions) -> dict[str, Any]:
+    """The columns by which a `where` can select this event."""
+    own = {"marker": event.marker, "onset": event.onset_s, "duration": event.duration_s, "amplitude": event.amplitude}
+    levels = conditions.get(event.condition, {}).get("factors") or {}
+    return event.columns | own | {"trial": event.trial, "condition": event.condition} | levels
+
+
+def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Conditions) -> list[Event]:
+    """The events, numbered, each with its condition, role and duration."""
+    events = []
+    for trial, event in enumerate(recording.events, 1):
+        event = replace(event, trial=trial, condition=event.marker)
+        if conditions:
+            row = event_row(event, {}) | attributes
+            listed = [name for name, each in conditions.items() if event.marker in each["marker"]]
+            found = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
+            if len(found) != 1:
+                raise _unassigned(event, listed, found)
+            condition = conditions[found[0]]
+            duration = event.duration_s if condition["duration_s"] is None else condition["duration_s"]
+            event = replace(event, condition=found[0], role=condition["role"], duration_s=duration)
+        events.append(event)
+    return events
+
+
+def _unassigned(event: Event, listed: list[str], found: list[str]) -> Refusal:
+    trial = f"Marker '{event.marker}' at {event.onset_s:.1f} s"
+    if found:
+        cause = f"{trial} belongs to several conditions: {listing(found)}. Tell them apart with `where`."
+    elif listed:
+        cause = f"{trial} fits the `where` of none of its conditions ({listing(listed)}). Add one for it."
+    else:
+        fix = f'other: {{marker: "{event.marker}", role: nuisance}}'
+        cause = f"{trial} is in no condition. Add one, such as `{fix}`, or `role: ignored` if it is baseline."
+    return Refusal(cause, at=("study", "conditions"))
+
+
+def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusion]:
+    """The rules that remove this whole recording, which then need not even be readable."""
+    return [
+        Exclusion("participant" if set(rule["where"]) == {"participant"} else "recording", {}, "study", rule["reason"])
+        for rule in exclude
+        if set(rule["where"]) <= set(attributes) and matches(rule["where"], attributes)
+    ]
+
+
+def label_recording(
+    signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules
+) -> Outcome:
+    exclusions = [
+        Exclusion("channel", {"channel": name}, "study", rule["reason"])
+        for rule in exclude
+        if "channel" in rule["where"]
+        for name in signal.names
+        if matches(rule["where"], attributes | {"channel": name})
+    ]
+    kept = signal.without({exclusion.keys["channel"] for exclusion in exclusions})
+    events = []
+    for event in name_trials(signal, attributes, conditions):
+        row = event_row(event, conditions) | attributes
+        reasons = [("study", r["reason"]) for r in exclude if set(r["where"]) <= set(row) and matches(r["where"], row)]
+        if event.rejected:
+            reasons.append(("file", "The file marks this trial as rejected."))
+        if event.onset_s >= signal.samples / signal.sampling_rate:
+            reasons.append(("outside_recording", "The trial starts after the last sample."))
+        if reasons and event.role != "ignored":
+            exclusions += [
+                Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *r) for r in reasons
+            ]
+            event = event.excluded()
+        events.append(event)
+    return Outcome(
+        {"signal": replace(kept, events=tuple(events), repairs=())}, exclusions, repairs=list(signal.repairs)
+    )
+
+
+def label_table(table: "pd.DataFrame", *, exclude: Rules) -> Outcome:
+    exclusions = []
+    for rule in exclude:
+        if set(rule["where"]) <= set(table):
+            hit = selected(rule["where"], table)
+            what = "participant" if set(rule["where"]) == {"participant"} else "row"
+            keys = table.loc[hit, [column for column in table if column in rule["where"] or column == "participant"]]
+            exclusions += [
+                Exclusion(what, row, "study", rule["reason"]) for row in keys.drop_duplicates().to_dict("records")
+            ]
+            table = table[~hit]
+    return Outcome({"table": table}, exclusions)

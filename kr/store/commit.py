@@ -1,0 +1,123 @@
+"""A commit: which graphs and files one addition to a store consists of."""
+
+import gzip
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pyoxigraph as ox
+
+from kr import digest
+from kr.ontology.graph import Graph
+from kr.terms import DATA, IRI, KR, PROV
+
+FORMAT_VERSION = 1
+_SELF = DATA.child("commit")
+
+
+@dataclass(frozen=True)
+class StoredGraph:
+    """`role` is description, names, run or rows. `scope` is the narrowest view that may see it."""
+
+    iri: IRI
+    role: str
+    scope: str
+    digest: str
+    triples: int
+
+
+@dataclass
+class Commit:
+    """A version of a study, and at most one run on it. `time` says when that was made, wherever it was."""
+
+    time: datetime
+    study: IRI
+    version: IRI
+    run: IRI | None = None
+    analysis: str | None = None
+    status: IRI | None = None
+    reproduces: IRI | None = None
+    graphs: list[StoredGraph] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    parents: list[str] = field(default_factory=list)
+    digest: str = ""
+
+    def encode(self) -> bytes:
+        graph = Graph()
+        facts = {
+            KR.formatVersion: FORMAT_VERSION,
+            PROV.generatedAtTime: self.time,
+            KR.study: self.study,
+            KR.studyVersion: self.version,
+            KR.run: self.run,
+            KR.analysis: self.analysis,
+            KR.status: self.status,
+            KR.reproduces: self.reproduces,
+            KR.parent: [_SELF.child(parent) for parent in self.parents],
+            KR.storedFile: self.files,
+            KR.holds: [each.iri for each in self.graphs],
+        }
+        graph.describe(_SELF, KR.Commit, None, facts)
+        for each in self.graphs:
+            facts = {
+                KR.graphRole: each.role,
+                KR.scope: each.scope,
+                KR.digest: each.digest,
+                KR.tripleCount: each.triples,
+            }
+            graph.describe(each.iri, None, None, facts)
+        return _compress(as_quads(graph.lines(), _SELF))
+
+    @classmethod
+    def decode(cls, packed: bytes) -> "Commit":
+        graph = parse(gzip.decompress(packed))
+        about = (KR.graphRole, KR.scope, KR.digest, KR.tripleCount)
+        own = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
+        commit = cls(*(graph.one(_SELF, predicate) for predicate in own))
+        commit.graphs = [StoredGraph(iri, *(graph.need(iri, p) for p in about)) for iri in graph.all(_SELF, KR.holds)]
+        commit.files = graph.all(_SELF, KR.storedFile)
+        commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
+        commit.digest = digest.of_bytes(packed)
+        return commit
+
+
+@dataclass
+class Draft:
+    """A commit and its content by digest, held in memory until the store takes it whole."""
+
+    commit: Commit
+    content: dict[str, bytes] = field(default_factory=dict)
+
+    def _keep(self, content: bytes) -> str:
+        self.content[name := digest.of_bytes(content)] = content
+        return name
+
+    def add_quads(self, iri: IRI, role: str, scope: str, quads: bytes) -> None:
+        if quads:
+            self.commit.graphs.append(StoredGraph(iri, role, scope, self._keep(_compress(quads)), quads.count(b"\n")))
+
+    def add_graph(self, iri: IRI, role: str, scope: str, graph: Graph) -> None:
+        self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
+
+    def add_file(self, content: bytes) -> str:
+        name = digest.of_bytes(content)
+        if name not in self.content:
+            self.commit.files.append(self._keep(content))
+        return name
+
+
+def ending(graph: IRI) -> str:
+    """How each line of a stored graph ends."""
+    return f" <{graph}> .\n"
+
+
+def as_quads(lines: Iterable[str], graph: IRI) -> bytes:
+    return ending(graph).join([*lines, ""]).encode()
+
+
+def parse(quads: bytes) -> Graph:
+    return Graph(ox.parse(quads, ox.RdfFormat.N_QUADS, lenient=True))
+
+
+def _compress(text: bytes) -> bytes:
+    return gzip.compress(text, compresslevel=1, mtime=0)

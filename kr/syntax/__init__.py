@@ -1,0 +1,1 @@
+"""Study and analysis files: YAML as a syntax for RDF."""

@@ -1,0 +1,81 @@
+"""Opens study and analysis files, in YAML or Turtle."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as ox
+
+from kr.errors import Refusal, suggest
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.checking import check_fields
+from kr.ontology.files import ANALYSES
+from kr.ontology.graph import Graph
+from kr.syntax.analysis import Analysis, from_data, read_plan
+from kr.syntax.records import read_fields
+from kr.syntax.yaml import Document, read_yaml
+from kr.terms import DATA, IRI, KR
+
+
+def read_turtle(path: Path) -> Graph:
+    try:
+        return Graph(ox.parse(path.read_text("utf-8-sig"), ox.RdfFormat.TURTLE, base_iri=DATA.child("file")))
+    except SyntaxError as error:
+        raise Refusal(f"This is not valid Turtle: {error.msg}", file=str(path), line=error.lineno) from None
+    except UnicodeDecodeError:
+        raise Refusal("This is not UTF-8 text. Save it as UTF-8.", file=str(path)) from None
+
+
+def _only(graph: Graph, kind: IRI, path: Path) -> IRI:
+    found = graph.instances(kind)
+    if len(found) != 1:
+        raise Refusal(f"It must describe one kr:{kind.rpartition('#')[2]}, and has {len(found)}.", file=str(path))
+    return found[0]
+
+
+@contextmanager
+def _locating(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        document.locate(refusal)
+        raise
+
+
+def ready_analyses() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(ANALYSES.glob("*.yaml"))}
+
+
+@contextmanager
+def open_analysis(source: str | Path, catalogue: Catalogue) -> Iterator[Analysis]:
+    """The checked analysis. Until the block ends, a refusal that points into it is given its file and line."""
+    path = Path(source) if Path(source).is_file() else ready_analyses().get(str(source))
+    if path is None:
+        hint = suggest(source, ready_analyses())
+        raise Refusal(f"'{source}' is neither a file nor the name of a ready analysis. {hint}")
+    turtle = path.suffix.lower() == ".ttl"
+    document = Document("analysis", path) if turtle else read_yaml(path, "analysis")
+    with _locating(document):
+        if turtle:
+            graph = read_turtle(path)
+            yield read_plan(graph, _only(graph, KR.Plan, path), catalogue, strict=True)
+        else:
+            yield from_data(document.data, catalogue)
+
+
+@contextmanager
+def open_study(path: Path, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
+    """The study's checked keys. Until the block ends, a refusal that points into it is given its file and line."""
+    if not path.is_file():
+        raise Refusal(
+            f"There is no such file. {suggest(path.name, (p.name for p in path.parent.glob('*.y*ml')))}", file=str(path)
+        )
+    shape = catalogue.shape(KR.Study)
+    turtle = path.suffix.lower() == ".ttl"
+    document = Document("study", path) if turtle else read_yaml(path, "study")
+    with _locating(document):
+        if turtle:
+            graph = read_turtle(path)
+            document.data = read_fields(graph, _only(graph, KR.Study, path), shape, ("study",), strict=True)
+        yield check_fields(shape, document.data, ("study",))

@@ -1,0 +1,62 @@
+"""Namespaces, and the IRIs that kr gives to things."""
+
+from urllib.parse import quote, unquote
+
+
+class IRI(str):
+    """Text that names a resource, as opposed to a literal."""
+
+    __slots__ = ()
+
+    def child(self, *names: object) -> "IRI":
+        return IRI("/".join([self, *(quote(str(name), safe="") for name in names)]))
+
+    @property
+    def leaf(self) -> str:
+        """The last name that `child` added."""
+        return unquote(self.rpartition("/")[2])
+
+
+class Namespace:
+    def __init__(self, base: str) -> None:
+        self._base = base
+
+    def __getitem__(self, name: str) -> IRI:
+        return IRI(self._base + name)
+
+    def __getattr__(self, name: str) -> IRI:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        term = self.__dict__[name] = self[name]
+        return term
+
+
+PREFIXES = {
+    "kr": "https://w3id.org/fnirs-kr#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+    "prov": "http://www.w3.org/ns/prov#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+    "sh": "http://www.w3.org/ns/shacl#",
+    "dcterms": "http://purl.org/dc/terms/",
+    "obo": "http://purl.obolibrary.org/obo/",
+}
+KR, RDF, RDFS, OWL, XSD, PROV, SKOS, SH, DCTERMS, OBO = (Namespace(base) for base in PREFIXES.values())
+
+DATA = IRI("https://w3id.org/fnirs-kr/id")
+
+
+def study_iri(name: str) -> IRI:
+    return DATA.child("study", name)
+
+
+def run_iri(identifier: str) -> IRI:
+    return DATA.child("run", identifier)
+
+
+def camel(name: str) -> str:
+    """`standard_error` as `standardError`."""
+    first, *rest = name.replace(" ", "_").split("_")
+    return first + "".join(word[:1].upper() + word[1:] for word in rest)

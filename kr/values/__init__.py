@@ -1,0 +1,1 @@
+"""The values that steps take and give."""

@@ -1,0 +1,83 @@
+"""Tables as bytes: a line of JSON, then each column's little-endian array. Equal tables give equal bytes."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kr import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = dict[str, np.ndarray]
+DTYPES: dict[str, Any] = {"double": "<f8", "integer": "<i8", "boolean": "?", "text": object}
+_CODES = "<i4"
+
+
+def type_of(column: np.ndarray) -> str:
+    return {"f": "double", "i": "integer", "u": "integer", "b": "boolean"}.get(column.dtype.kind, "text")
+
+
+def columns_of(table: "pd.DataFrame | Columns") -> Columns:
+    """Each column as doubles, integers, booleans, or text in which None is missing."""
+    columns = {}
+    for name in table:
+        column = np.asarray(table[name])
+        if type_of(column) == "text":
+            cells = [None if cell is None or cell != cell else str(cell) for cell in column.tolist()]
+            column = np.array(cells, dtype=object)
+        elif type_of(column) == "double":
+            column = np.where(np.isnan(column), np.nan, column)  # NaNs differ in their bits, which RDF cannot keep
+        columns[str(name)] = column.astype(DTYPES[type_of(column)], copy=False)
+    return columns
+
+
+def length(columns: Columns) -> int:
+    return len(next(iter(columns.values()), ()))
+
+
+def encoded(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    """A column's distinct cells, and the index of each row's cell among them."""
+    seen: dict[Any, int] = {}
+    codes = np.array([seen.setdefault(cell, len(seen)) for cell in column.tolist()], dtype=_CODES)
+    return list(seen), codes
+
+
+def pack(columns: Columns) -> bytes:
+    layout, arrays = [], []
+    for name, column in columns.items():
+        words, array = encoded(column) if type_of(column) == "text" else (None, column)
+        layout.append([name, type_of(column), words])
+        arrays.append(array.tobytes())
+    return b"".join([digest.canonical([length(columns), layout]), b"\n", *arrays])
+
+
+def unpack(packed: bytes) -> Columns:
+    offset = packed.index(b"\n") + 1
+    rows, layout = json.loads(packed[:offset])
+    columns = {}
+    for name, kind, words in layout:
+        array = np.frombuffer(packed, _CODES if kind == "text" else DTYPES[kind], rows, offset)
+        offset += array.nbytes
+        columns[name] = np.array(words, dtype=object)[array] if kind == "text" else array
+    return columns
+
+
+def stacked(parts: list[Columns]) -> Columns:
+    """The rows of all `parts`. A column that a part lacks is missing there."""
+    parts = [part for part in parts if length(part)] or parts
+    examples = {name: column for part in parts for name, column in part.items()}
+
+    def cells(part: Columns, name: str) -> np.ndarray:
+        if name in part:
+            return part[name]
+        return np.full(length(part), None if type_of(examples[name]) == "text" else np.nan)
+
+    return {name: np.concatenate([cells(part, name) for part in parts]) for name in examples}
+
+
+def frame(columns: Columns) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns)

@@ -1,0 +1,53 @@
+"""A `where`: which rows, events or recordings it selects."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Where = dict[str, Any]
+
+
+def wanted(clause: Any) -> list[str]:
+    """The values that a clause names, whether it asks for them or rules them out."""
+    return clause["not"] if isinstance(clause, dict) else clause
+
+
+def same(value: Any, text: str) -> bool:
+    """Text is compared as text, so `007` is not `7`, and never as a pattern. Numbers are compared as numbers."""
+    if isinstance(value, str) or value is None:
+        return value == text
+    try:
+        return float(text) == value
+    except ValueError:
+        return str(value).lower() == text.lower()
+
+
+def _holds(clause: Any, value: Any) -> bool:
+    return any(same(value, text) for text in wanted(clause)) != isinstance(clause, dict)
+
+
+def matches(where: Where, row: Mapping[str, Any]) -> bool:
+    return all(_holds(clause, row.get(column)) for column, clause in where.items())
+
+
+def selected(where: Where, table: "pd.DataFrame") -> np.ndarray:
+    keep = np.ones(len(table), dtype=bool)
+    for column, clause in where.items():
+        codes, values = table[column].factorize(use_na_sentinel=False)
+        keep &= np.array([_holds(clause, value) for value in values], dtype=bool)[codes]
+    return keep
+
+
+def phrase(keys: Mapping[str, Any]) -> str:
+    """A row's keys, or a `where`, in words."""
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"not {shown(value['not'])}"
+        return " or ".join(value) if isinstance(value, list) else str(value)
+
+    return ", ".join(f"{column} {shown(value)}" for column, value in keys.items())

@@ -1,0 +1,153 @@
+"""Adding studies and running analyses."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kr.errors import Refusal, listing
+from kr.ontology.graph import Graph
+from kr.store.views import current_descriptions
+from kr.terms import IRI, KR, PROV
+from kr.verbs.base import Verbs
+
+if TYPE_CHECKING:
+    from kr.engine.run import Described
+    from kr.engine.workers import Workers
+
+
+@dataclass
+class Added:
+    study: str
+    version: str
+    participants: int
+    recordings: int
+    changed: bool
+    warnings: list[str]
+
+
+@dataclass
+class Run:
+    """A finished run. It can be passed wherever a run's id is asked for."""
+
+    id: str
+    iri: str
+    analysis: str
+    study: str
+    steps: list[str]
+    universes: int
+    executions: int
+    cached: int
+    exclusions: dict[str, int]
+    warnings: list[str]
+    verdicts: list[dict[str, Any]]
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class Running(Verbs):
+    @contextmanager
+    def _described(
+        self, study: str | Path, data: str | Path | None, cache: bool, workers: "Workers"
+    ) -> Iterator["Described"]:
+        from kr.annotation.describe import describe
+        from kr.engine.sources import Sources
+        from kr.store.cache import Cache
+        from kr.syntax.files import open_study
+
+        if data is not None and not Path(data).is_dir():
+            raise Refusal("There is no such folder.", file=str(data))
+        with open_study(Path(study), self.catalogue) as declared:
+            self.store.create()
+            sources = Sources(Cache(self.store.root / "cache" if cache else None))
+            yield describe(declared, Path(data or Path(study).parent).resolve(), self.catalogue, sources, workers)
+
+    def add(self, study: str | Path, *, data: str | Path | None = None) -> Added:
+        """Put a study's description into the store. A changed description is a new version."""
+        from kr.engine.locate import remember
+        from kr.engine.workers import Workers
+
+        with Workers(progress=self.progress) as workers, self._described(study, data, True, workers) as described:
+            iri, graph = described.study.iri, described.graph
+            current = current_descriptions(self.store.commits()).get(iri)
+            if changed := not current or current.version != described.version:
+                self.store.write(described.draft(self.store.now()))
+            remember(self.store, iri, described.folders)
+        people, recordings = (len(graph.all(iri, term)) for term in (KR.hasParticipant, KR.hasRecording))
+        return Added(iri.leaf, described.version.leaf, people, recordings, changed, described.warnings)
+
+    def run(
+        self,
+        analysis: str | Path,
+        study: str | Path,
+        *,
+        data: str | Path | None = None,
+        jobs: int | None = None,
+        cache: bool = True,
+    ) -> Run:
+        """Add the study if needed, run the analysis (a file, or a ready one's name) and record it."""
+        from kr.engine.locate import remember
+        from kr.engine.run import Runner
+        from kr.engine.workers import Workers
+        from kr.syntax.files import open_analysis
+
+        with (
+            Workers(jobs, self.progress) as workers,
+            open_analysis(analysis, self.catalogue) as opened,
+            self._described(study, data, cache, workers) as described,
+        ):
+            runner = Runner(opened, described, self.store)
+            runner.execute(workers)
+            runner.commit()
+            remember(self.store, described.study.iri, described.folders)
+        return summarise(runner.graph, runner.run)
+
+
+def summarise(graph: Graph, run: IRI) -> Run:
+    executions = graph.instances(KR.Execution)
+    primary = graph.all(run.child("universe", 0), KR.hasExecution)
+    own, said = set(primary), dict.fromkeys(graph.all(run, KR.warning), None)
+    exclusions = [node for node in graph.instances(KR.Exclusion) if graph.one(node, KR.execution) in own]
+    by_warning: dict[tuple[str, str], list[str]] = {}
+    for node in primary:
+        for warning in graph.all(node, KR.warning):
+            by_warning.setdefault((graph.one(node, KR.stage).leaf, warning), []).append(node.leaf)
+    for (step, warning), places in by_warning.items():
+        said[f"{step}: {warning}" + ("" if places == ["table"] else f" ({listing(places, 3)})")] = None
+    for node in exclusions:
+        if graph.one(node, KR.excluded) == "recording" and graph.one(node, KR.rule) != "study":
+            said[f"Recording {graph.one(node, KR.recording).leaf} was left out. {graph.one(node, KR.reason)}"] = None
+    return Run(
+        id=run.leaf,
+        iri=run,
+        analysis=graph.one(run, KR.analysis),
+        study=graph.one(run, KR.study).leaf,
+        steps=[
+            stage.leaf
+            for stage in graph.all(run.child("universe", 0), KR.hasStage)
+            if stage.leaf.partition(".")[0] != "study"
+        ],
+        universes=len(graph.instances(KR.Universe)),
+        executions=len(executions),
+        cached=sum(graph.one(node, KR.fromCache) for node in executions),
+        exclusions=dict(Counter(graph.one(node, KR.excluded) for node in exclusions)),
+        warnings=list(said),
+        verdicts=verdicts(graph, own),
+    )
+
+
+def verdicts(graph: Graph, executions: set[IRI]) -> list[dict[str, Any]]:
+    return [
+        {
+            "hypothesis": graph.one(node, KR.hypothesis).leaf,
+            "verdict": graph.one(node, KR.verdict).rpartition("#")[2].lower(),
+            "step": graph.one(graph.one(node, PROV.wasGeneratedBy), KR.stage).leaf,
+            "result": graph.one(node, KR.result),
+            "reason": graph.one(node, KR.reason),
+        }
+        for node in graph.instances(KR.Evidence)
+        if graph.one(node, PROV.wasGeneratedBy) in executions
+    ]
