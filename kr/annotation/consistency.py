@@ -123,7 +123,7 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
     design = study.design
     for name, condition in study.conditions.items():
         for factor, level in (condition["factors"] or {}).items():
-            at = ("study", "conditions", name, "factors", factor)
+            at: Place = ("study", "conditions", name, "factors", factor)
             if factor not in design.factors:
                 raise unknown("factor", factor, design.factors, at)
             if design.factors[factor].levels and level not in design.factors[factor].levels:

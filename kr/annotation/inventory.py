@@ -6,11 +6,13 @@ from typing import Any
 
 from kr.annotation.patterns import anchored, find
 from kr.engine.covariates import Covariates, key_of
+from kr.engine.signals import outline
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
-from kr.errors import Refusal, located, suggest
+from kr.errors import Refusal, listing, located, suggest
 from kr.ontology.catalogue import Catalogue
 from kr.planning.study import RecordingEntry, SourceFile, Study
+from kr.readers.formats import files_of
 from kr.steps.intake import whole_exclusions
 from kr.terms import study_iri
 from kr.values.design import Membership
@@ -67,43 +69,72 @@ def take_inventory(
     inventory.attributes = {each: inventory.covariates.of_row(each.keys) for each in study.recordings}
     kept = [each for each in study.recordings if not whole_exclusions(inventory.attributes[each], study.exclude)]
 
-    def outline(recording: RecordingEntry) -> Recording:
+    def read(recording: RecordingEntry) -> dict[str, Any]:
         try:
-            return sources.outline(recording.files, study.corrections)
+            return sources.header(recording.files, study.corrections)
         except Refusal as refusal:
             refusal.cause += (
                 f' To go on without it, add to `exclude`: {{where: {{recording: "{recording.name}"}}, reason: …}}.'
             )
             raise
 
-    inventory.outlines = dict(zip(kept, workers.map(outline, kept, "Reading"), strict=True))
+    headers = {each: sources.cached_header(each.files, study.corrections) for each in kept}
+    unread = [each for each in kept if not headers[each]]
+    headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
+    inventory.outlines = {each: outline(header) for each, header in headers.items() if header}
     return inventory
 
 
 def _find_recordings(inventory: Inventory, workers: Workers) -> None:
     study = inventory.study
-    found: dict[str, tuple[Path, str, dict[str, str]]] = {}
+    keyed: dict[str, dict[str, str]] = {}
+    found: dict[str, dict[str | None, tuple[Path, str]]] = {}
     for index, pattern in enumerate(study.declared.get("recordings", [])):
         with located("study", "recordings", index):
             folder, study.declared["recordings"][index] = inventory.anchor(pattern)
             matched = find(folder, study.declared["recordings"][index])
             for path, keys in matched:
-                if "probe" in keys:
-                    raise Refusal("kr cannot join the files of several probes into one recording.")
+                probe = keys.pop("probe", None)
                 if "participant" not in keys and len(matched) > 1:
                     raise Refusal("The pattern must say whose each file is: put {participant} in it.")
                 keys = {"participant": Path(path).stem} | keys
                 name = "/".join(keys.values())
-                if name in found and found[name][:2] != (folder, path):
-                    cause = f"'{found[name][1]}' and '{path}' are both recording {name}."
+                if (first := found.setdefault(name, {}).setdefault(probe, (folder, path))) != (folder, path):
+                    cause = f"'{first[1]}' and '{path}' are both recording {name}."
                     raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
-                found[name] = folder, path, keys | {"recording": name}
+                keyed[name] = keys | {"recording": name}
+    events = _find_events(inventory, keyed)
 
     def entry(name: str) -> RecordingEntry:
-        folder, path, keys = found[name]
-        return RecordingEntry(study.iri.child("recording", name), keys, [inventory.file(folder, path, "signal")])
+        files = [inventory.file(*events[name], "events")] if events else []
+        for probe, (folder, path) in found[name].items():
+            for role, each in files_of(folder / path):
+                files.append(
+                    inventory.file(folder, each.relative_to(folder).as_posix(), f"{role}:{probe}" if probe else role)
+                )
+        return RecordingEntry(
+            study.iri.child("recording", name), keyed[name], sorted(files, key=lambda file: file.path)
+        )
 
     study.recordings = workers.map(entry, list(found), "Hashing")
+
+
+def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) -> dict[str, tuple[Path, str]]:
+    """Each recording's event file: the one that agrees with it on the pattern's placeholders."""
+    declared = inventory.study.declared
+    if "events" not in declared:
+        return {}
+    with located("study", "events"):
+        folder, declared["events"] = inventory.anchor(declared["events"])
+        offered, chosen = find(folder, declared["events"]), {}
+        for name, keys in recordings.items():
+            fitting = [path for path, own in offered if own.items() <= keys.items()]
+            if len(fitting) != 1:
+                raise Refusal(
+                    f"Recording {name} needs one event file, and {len(fitting)} match. {listing(fitting)}".strip()
+                )
+            chosen[name] = folder, fitting[0]
+    return chosen
 
 
 def _read_tables(inventory: Inventory) -> None:

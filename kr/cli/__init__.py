@@ -1,5 +1,7 @@
 """The `kr` command: a thin layer over `kr.Project`. Every module in this folder may add commands."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -15,6 +17,9 @@ for _module in pkgutil.iter_modules(__path__):
 def main() -> None:
     # Set before numpy loads, this saves starting threads that the engine would only park.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A command is short, and mostly imports: looking for cycles among those is a tenth of its time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:

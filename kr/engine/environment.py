@@ -16,10 +16,14 @@ _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "s
 class Environment:
     """It names no user, host or path."""
 
-    code: str
+    sources: dict[str, str]
     ontology: str
     platform: str
     packages: dict[str, str]
+
+    @cached_property
+    def code(self) -> str:
+        return digest.of_data(self.sources)
 
     @cached_property
     def key(self) -> str:
@@ -32,5 +36,8 @@ def environment() -> Environment:
     installed = {name: each.version for name in _LIBRARIES for each in list(metadata.distributions(name=name))[:1]}
     system = f"{platform.system()} {platform.machine()}"
     return Environment(
-        digest.of_sources(sources), ontology_digest(), system, {"python": platform.python_version()} | installed
+        {path.relative_to(PACKAGE.parent).as_posix(): digest.of_sources([path])[:16] for path in sorted(sources)},
+        ontology_digest(),
+        system,
+        {"python": platform.python_version()} | installed,
     )

@@ -25,12 +25,13 @@ _WORTH_SAVING_BYTES_PER_S = 400e6
 
 @dataclass
 class Product:
-    """One output of one execution. `packed` is the table itself or, for a signal, its preview."""
+    """One output of one execution. `packed` is the table itself or a signal's preview; `signal` is its header."""
 
     digest: str
     packed: bytes
-    signal: dict[str, Any] | None = None
+    signal: bytes = b""
     fingerprint: str | None = None
+    quantity: str | None = None
 
 
 @dataclass
@@ -61,11 +62,13 @@ class Context:
         known: dict[str, Callable[[], Any]] = {
             "design": lambda: study.design,
             "regions": lambda: study.regions,
-            "contrasts": lambda: study.declared.get("contrasts", {}),
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "seed": lambda: int(digest.of_data(seeded)[:8], 16),
         }
-        return {name: known[name]() for name in stage.step.type.facts}
+        # Any other fact is the study file's key of that name.
+        return {
+            name: known[name]() if name in known else study.declared.get(name, {}) for name in stage.step.type.facts
+        }
 
     def call(
         self, stage: Stage, arguments: dict[str, Any], inputs: Callable[[], dict[str, Any]], of: str | None = None
@@ -86,20 +89,25 @@ class Context:
             raise StepFailure(f"Step {step.name} failed{where}: {type(error).__name__}: {error}") from error
         return outcome if isinstance(outcome, Outcome) else Outcome({step.type.outputs[0].name: outcome})
 
+    def key(self, stage: Stage, arguments: dict[str, Any], content: Any) -> str:
+        """The cache key. `content` identifies the inputs."""
+        return digest.of_data([stage.step.type.node, arguments, content, environment().key])
+
+    def recall(self, key: str, arguments: dict[str, Any]) -> Execution | None:
+        started = datetime.now(UTC)
+        if not (entry := self.sources.cache.get(key)):
+            return None
+        (described, said), attachments = entry
+        pairs = zip(described.items(), attachments[::2], attachments[1::2], strict=True)
+        products = {name: Product(packed=packed, signal=signal, **each) for (name, each), packed, signal in pairs}
+        outcome = Outcome(**said | {"exclusions": [Exclusion(**each) for each in said["exclusions"]]})
+        return Execution(key, products, outcome, started, datetime.now(UTC), True, arguments.get("seed"))
+
     def execute(
-        self, stage: Stage, arguments: dict[str, Any], content: Any, compute: Callable[[], Outcome]
+        self, key: str, arguments: dict[str, Any], compute: Callable[[], Outcome]
     ) -> tuple[Execution, dict[str, Any]]:
-        """The execution and, unless it came from the cache, its outputs. `content` identifies its inputs."""
+        """Compute and cache. Returns the execution and its outputs."""
         cache, started = self.sources.cache, datetime.now(UTC)
-        key = digest.of_data([stage.step.type.node, arguments, content, environment().key])
-        if entry := cache.get(key):
-            (described, said), attachments = entry
-            products = {
-                name: Product(packed=packed, **each)
-                for (name, each), packed in zip(described.items(), attachments, strict=True)
-            }
-            outcome = Outcome(**said | {"exclusions": [Exclusion(**each) for each in said["exclusions"]]})
-            return Execution(key, products, outcome, started, datetime.now(UTC), True, arguments.get("seed")), {}
         clock = time.thread_time()
         outcome = compute()
         seconds = time.thread_time() - clock
@@ -109,14 +117,20 @@ class Context:
             if not isinstance(value, Recording):
                 products[name] = Product(digest.of_bytes(packed := pack(columns_of(value))), packed)
             elif value.channels:
-                header = signal_header(value)
-                products[name] = Product(digest.of_data(header), pack(preview(value)), header, fingerprint(value))
+                header = digest.canonical(signal_header(value))
+                products[name] = Product(
+                    digest.of_bytes(header), pack(preview(value)), header, fingerprint(value), value.quantity
+                )
                 if value.data.nbytes < seconds * _WORTH_SAVING_BYTES_PER_S:
                     save_signal(cache, value)
             else:
                 outcome.exclusions.append(
                     Exclusion("recording", {}, "no_channel_left", "None of its channels is left.")
                 )
-        described = {name: {k: v for k, v in vars(each).items() if k != "packed"} for name, each in products.items()}
-        cache.put(key, [described, outcome], [each.packed for each in products.values()])
+        described = {
+            name: {k: v for k, v in vars(each).items() if not isinstance(v, bytes)} for name, each in products.items()
+        }
+        cache.put(
+            key, [described, outcome], [part for each in products.values() for part in (each.packed, each.signal)]
+        )
         return Execution(key, products, outcome, started, datetime.now(UTC), False, arguments.get("seed")), outputs

@@ -1,5 +1,7 @@
 """Takes one recording through every stage that reads a signal."""
 
+import json
+from functools import partial
 from typing import Any
 
 from kr.engine.execution import Context, Execution, Product
@@ -26,8 +28,11 @@ class RecordingJob:
         self.executions: dict[Stage, Execution] = {}
         self.values: dict[Stage, dict[str, Any]] = {}
 
-    def run(self) -> dict[str, Execution]:
-        """The executions by stage id. A stage has none if the recording was excluded before it, or enters after it."""
+    def run(self, only_cached: bool = False) -> dict[str, Execution]:
+        """The executions by stage id. A stage has none if the recording was excluded before it, or enters after it.
+
+        With `only_cached`, there are none at all unless the cache has them all.
+        """
         stages = [s for s in self.context.plan.stages if s.per_recording and self.recording.kind not in s.bypassed]
         last_reader = {source.stage: stage for stage in stages for source in self._inputs(stage).values()}
         for stage in stages:
@@ -39,12 +44,15 @@ class RecordingJob:
                         [[file.role, file.sha256] for file in self.recording.files],
                         self.context.plan.study.corrections,
                     ]
-                self.executions[stage], self.values[stage] = self.context.execute(
-                    stage,
-                    self._arguments(stage),
-                    content,
-                    lambda stage=stage: self._compute(stage),  # type: ignore[misc]
-                )
+                key = self.context.key(stage, arguments := self._arguments(stage), content)
+                if recalled := self.context.recall(key, arguments):
+                    self.executions[stage] = recalled
+                elif only_cached:
+                    return {}
+                else:
+                    self.executions[stage], self.values[stage] = self.context.execute(
+                        key, arguments, partial(self._compute, stage)
+                    )
             for done in [each for each in self.values if last_reader.get(each, stage) is stage]:
                 del self.values[done]
         return {stage.id: execution for stage, execution in self.executions.items()}
@@ -79,10 +87,10 @@ class RecordingJob:
 
     def _value(self, source: Source) -> Any:
         product = self.executions[source.stage].products[source.output]
-        if product.signal is None:
+        if not product.signal:
             return frame(unpack(product.packed))
         held = self.values.setdefault(source.stage, {})
         if source.output not in held:
-            cached = load_signal(self.context.sources.cache, product.signal)
+            cached = load_signal(self.context.sources.cache, json.loads(product.signal))
             held[source.output] = cached or self._compute(source.stage).outputs[source.output]
         return held[source.output]

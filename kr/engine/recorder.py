@@ -62,7 +62,7 @@ class Recorder:
 
     def _add_execution(self, stage: Stage, step: IRI, recording: RecordingEntry | None, execution: Execution) -> IRI:
         graph, outcome, node = self.graph, execution.outcome, self._execution_iri(stage, recording)
-        facts = {
+        facts: dict[IRI, Any] = {
             KR.run: self.run,
             KR.stage: self.stage_iri(stage),
             KR.executes: step,
@@ -80,11 +80,7 @@ class Recorder:
             node, KR.Execution, f"{stage.step.name} on {recording.name}" if recording else stage.step.name, facts
         )
         for name, product in execution.products.items():
-            kind = (
-                self.plan.catalogue.signal_kinds[product.signal["header"]["quantity"]]
-                if product.signal
-                else stage.kind(name)
-            )
+            kind = self.plan.catalogue.signal_kinds[product.quantity] if product.quantity else stage.kind(name)
             facts = {
                 PROV.wasGeneratedBy: node,
                 KR.name: name,
@@ -136,7 +132,7 @@ class Recorder:
         execution, rows = self._execution_iri(stage, None), rows_iri(self.stage_iri(stage), next(iter(stage.kinds)))
         self.graph.add(execution, KR.warning, *warnings)
         for each in evidence:
-            facts = {
+            facts: dict[IRI, Any] = {
                 KR.hypothesis: thing(self.plan.study.iri, KR.Hypothesis, each.hypothesis),
                 KR.verdict: each.verdict,
             }
@@ -163,7 +159,12 @@ class Recorder:
         agent = run.child("environment")
         packages = [graph.describe(agent.child(n), KR.Package, n, {KR.version: v}) for n, v in used.packages.items()]
         facts = {KR.codeDigest: used.code, KR.ontologyDigest: used.ontology, KR.platform: used.platform}
-        graph.describe(agent, KR.Environment, "kr", facts | {KR.hasPackage: packages})
+        graph.describe(
+            agent,
+            KR.Environment,
+            "kr",
+            facts | {KR.hasPackage: packages, KR.sourceDigests: digest.canonical(used.sources).decode()},
+        )
         about = {
             KR.formatVersion: FORMAT_VERSION,
             KR.study: commit.study,

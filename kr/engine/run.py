@@ -18,7 +18,7 @@ from kr.errors import Refusal, StepFailure, listing
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
 from kr.planning.plan import Plan, Source, Stage
-from kr.planning.study import Study
+from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis, read_plan, write_plan
@@ -57,6 +57,9 @@ class Runner:
         commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces
         self.recorder = Recorder(self.draft, self.run, self.plan, self.graph)
         self.graph.add(self.run, KR.warning, *described.warnings)
+        for index, each in enumerate(self.plan.findings):
+            facts = {KR.run: self.run, KR.breaks: each.rule, KR.about: each.step.iri, KR.waiver: each.waiver}
+            self.graph.describe(each.step.iri.child("finding", index), KR.Finding, each.message, facts)
 
     def execute(self, workers: Workers) -> None:
         """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""
@@ -76,10 +79,22 @@ class Runner:
         return self.store.write(self.draft)
 
 
+def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[dict[str, Execution]]:
+    done = {each: RecordingJob(context, each).run(only_cached=True) for each in recordings}
+    if waiting := [each for each in recordings if not done[each]]:
+        # Loaded once here, rather than in every worker.
+        context.workers.pin_threads(*(stage.step.type.function for stage in context.plan.stages if stage.per_recording))
+        computed = context.workers.map(
+            lambda each: RecordingJob(context, each).run(), waiting, "Recordings", forking=True
+        )
+        done.update(zip(waiting, computed, strict=True))
+    return list(done.values())
+
+
 def _execute(context: Context, recorder: Recorder) -> None:
     plan = context.plan
     recordings = plan.study.recordings if any(stage.per_recording for stage in plan.stages) else []
-    done = context.workers.map(lambda recording: RecordingJob(context, recording).run(), recordings, "Recordings")
+    done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
     for stage in plan.stages:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kr import digest
 from kr.engine.environment import environment
-from kr.engine.signals import load_signal, outline, save_signal, signal_header
+from kr.engine.signals import load_signal, save_signal, signal_header
 from kr.errors import Refusal
 from kr.planning.study import SourceFile, Study
 from kr.readers.tables import read_table
@@ -50,10 +50,7 @@ class Sources:
         named = [[file.role, Path(file.path).suffix, file.sha256] for file in files]
         return digest.of_data(["read", named, corrections, environment().key])
 
-    def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
-        entry = self.cache.get(key := self._key(files, corrections))
-        if entry and (recording := load_signal(self.cache, entry[0])):
-            return recording
+    def _read(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
         from kr.readers.recordings import read_recording
 
         by_role: dict[str, list[Path]] = {}
@@ -61,13 +58,19 @@ class Sources:
             by_role.setdefault(file.role, []).append(self.paths[file.sha256])
         recording = read_recording(by_role, corrections)
         self._confirm(files)
-        if self.cache.folder:
-            save_signal(self.cache, recording)
-            self.cache.put(key, signal_header(recording), [])
         return recording
 
-    def outline(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
-        """The recording without its samples' values."""
-        if entry := self.cache.get(self._key(files, corrections)):
-            return outline(entry[0])
-        return outline(signal_header(self.recording(files, corrections)))
+    def cached_header(self, files: list[SourceFile], corrections: dict[str, Any]) -> dict[str, Any] | None:
+        entry = self.cache.get(self._key(files, corrections))
+        return entry[0] if entry else None
+
+    def header(self, files: list[SourceFile], corrections: dict[str, Any]) -> dict[str, Any]:
+        """Read a recording into the cache, and return all of it but its samples."""
+        recording = self._read(files, corrections)
+        save_signal(self.cache, recording)
+        self.cache.put(self._key(files, corrections), header := signal_header(recording), [])
+        return header
+
+    def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
+        header = self.cached_header(files, corrections)
+        return (load_signal(self.cache, header) if header else None) or self._read(files, corrections)

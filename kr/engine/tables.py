@@ -1,5 +1,6 @@
 """Gathers the rows of all recordings, and runs the stages that read tables."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,15 +43,12 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     study, step = context.plan.study, stage.step
     if not stage.inputs:
         file = study.tables[stage.id.partition(".")[2]]
-        arguments = {"exclude": study.exclude}
+        arguments: dict[str, Any] = {"exclude": study.exclude}
         named = {column for rule in study.exclude for column in rule["where"]}
         own = context.covariates.join(context.sources.table(file, study), named)
-        return context.execute(
-            stage,
-            arguments,
-            digest.of_bytes(pack(own)),
-            lambda: context.call(stage, arguments, lambda: {"table": frame(own)}),
-        )[0]
+        key = context.key(stage, arguments, digest.of_bytes(pack(own)))
+        read = partial(context.call, stage, arguments, lambda: {"table": frame(own)})
+        return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
 
     columns = named_columns(step)
     inputs = {name: context.covariates.join(tables[source], columns) for name, source in stage.inputs.items()}
@@ -58,9 +56,9 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     if not length(table):
         cause = f"{source.stage.step.name}.{source.output} has no rows, so there is nothing to analyse."
         raise Refusal(cause, at=step.at)
-    for column, key in columns.items():
+    for column, parameter in columns.items():
         if column not in table:
-            raise unknown(f"column of {source.stage.step.name} called", column, table, (*step.at, key))
+            raise unknown(f"column of {source.stage.step.name} called", column, table, (*step.at, parameter))
     arguments = {key: value for key, value in step.parameters.items() if key != "where"} | context.facts(stage, None)
     if "by" in arguments:
         arguments["by"] = resolve_by(step, table, study.design)
@@ -83,7 +81,8 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         source.stage.kind(source.output),
         {name: digest.of_bytes(pack(each)) for name, each in inputs.items()},
     ]
-    return context.execute(stage, arguments, content, compute)[0]
+    key = context.key(stage, arguments, content)
+    return context.recall(key, arguments) or context.execute(key, arguments, compute)[0]
 
 
 def _select(table: "pd.DataFrame", where: dict[str, Any]) -> "pd.DataFrame":

@@ -1,20 +1,21 @@
 """Runs jobs side by side, each with one BLAS thread, and shows how far they are."""
 
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from threading import Lock
 from typing import Any, TypeVar
 
-from kr.errors import Refusal
+from kr.errors import Refusal, StepFailure
 
 Result = TypeVar("Result")
 
 
 class Workers:
-    """Threads, since numpy releases the interpreter lock and processes would each pay for the imports."""
+    """Forked processes on Linux, and threads elsewhere: a spawned process would pay for every import again."""
 
     def __init__(self, jobs: int | None = None, progress: bool | None = None) -> None:
         if jobs is not None and jobs < 1:
@@ -22,7 +23,7 @@ class Workers:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.jobs = jobs or min(cores, 8)
         self.progress = sys.stderr.isatty() if progress is None else progress
-        self._limits, self._lock, self._modules = ExitStack(), Lock(), 0
+        self._limits, self._lock, self._modules = ExitStack(), threading.Lock(), 0
 
     def __enter__(self) -> "Workers":
         return self
@@ -30,8 +31,8 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._limits.close()
 
-    def pin_threads(self) -> None:
-        """Call after importing a step. Sums then have one order, so the job count cannot change a bit."""
+    def pin_threads(self, *_loaded: object) -> None:
+        """Give the libraries loaded so far one thread. Sums then have one order, so the job count cannot change a bit."""
         with self._lock:
             if self._modules != len(sys.modules):
                 from threadpoolctl import threadpool_limits
@@ -53,23 +54,69 @@ class Workers:
             task = bar.add_task(label, total=total)
             yield lambda: bar.advance(task)
 
-    def map(self, function: Callable[[Any], Result], items: Sequence[Any], label: str) -> list[Result]:
-        """The results in order. Refusals are gathered, so that one attempt names every bad file."""
-        pool = ThreadPoolExecutor(self.jobs)
+    def _start(
+        self, function: Callable[[Any], Any], items: Sequence[Any], forking: bool
+    ) -> tuple[Executor, list[Future[Any]]]:
+        jobs = min(self.jobs, len(items))
+        if forking and jobs > 1 and sys.platform == "linux" and threading.current_thread() is threading.main_thread():
+            from concurrent.futures import ProcessPoolExecutor
+            from multiprocessing import current_process, get_context
+
+            if not current_process().daemon:
+                forks = ProcessPoolExecutor(jobs, get_context("fork"), _adopt, (function, items))
+                return forks, [forks.submit(_adopted_job, index) for index in range(len(items))]
+        threads = ThreadPoolExecutor(max(1, jobs))
+        return threads, [threads.submit(function, item) for item in items]
+
+    def map(
+        self, function: Callable[[Any], Result], items: Sequence[Any], label: str, forking: bool = False
+    ) -> list[Result]:
+        """The results in order. Refusals are gathered, so that one attempt names every bad file.
+
+        With `forking`, the function may run in another process, so only what it returns or writes to disk counts.
+        """
+        pool, futures = self._start(function, items, forking)
         results, refusals = [], []
         try:
             with self._bar(label, len(items)) as advance:
-                for future in [pool.submit(function, item) for item in items]:
+                for future in futures:
                     try:
                         results.append(future.result())
                     except Refusal as refusal:
                         refusals.append(refusal)
                     advance()
-        finally:
+        except BaseException as error:
+            for process in list(getattr(pool, "_processes", {}).values()):
+                process.kill()
             pool.shutdown(wait=False, cancel_futures=True)
+            if isinstance(error, BrokenExecutor):
+                raise StepFailure("A worker died, perhaps for lack of memory. Try --jobs 1.") from error
+            raise
+        pool.shutdown()
         if refusals:
             first, *others = refusals
             first.cause += "".join(f"\n{other}" for other in others[:5])
             first.cause += f"\n…and {len(others) - 5} more." if len(others) > 5 else ""
             raise first
         return results
+
+
+_adopted: list[Any] = []
+
+
+def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    """Set up a forked worker. It inherits its work, leaves Ctrl-C to its parent, and never outlives that."""
+    from multiprocessing import parent_process
+
+    def follow(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    _adopted[:] = function, items
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, args=[parent_process()], daemon=True).start()
+
+
+def _adopted_job(index: int) -> Any:
+    function, items = _adopted
+    return function(items[index])

@@ -73,7 +73,7 @@ def check_fields(shape: Shape, given: dict[str, Any], at: Place, what: str = "ke
 def with_defaults(shape: Shape, checked: dict[str, Any], at: Place) -> dict[str, Any]:
     """A value for every key of the shape: the given one, the default, or None."""
     plain = {key: checked.get(key, field.default) for key, field in shape.fields.items()}
-    filled = {}
+    filled: dict[str, Any] = {}
     for key, field in shape.fields.items():
         default = field.default_given(plain)
         filled[key] = checked.get(key, None if default is None else check(field, default, (*at, key)))
@@ -93,7 +93,7 @@ def _as_map(shape: Shape, value: Any, at: Place) -> dict[str, Any]:
 
 
 def _shown(value: Any) -> str:
-    return {dict: "a map", list: "a list"}.get(type(value), f"'{value}'")
+    return "a map" if isinstance(value, dict) else "a list" if isinstance(value, list) else f"'{value}'"
 
 
 def _takes(shape: Shape) -> type:

@@ -28,7 +28,7 @@ def named_columns(step: Step, use: IRI | None = None) -> dict[str, str]:
 
 def resolve_by(step: Step, columns: Collection[str], design: Design) -> list[str]:
     """`by` as given, or else each column that says what was measured, less those that the step compares."""
-    keeps, unit = step.type.inherited(KR.keepsColumns), step.parameters.get("unit_of_analysis")
+    keeps, unit = step.type.inherited(KR.keepsColumns), step.parameters.get("unit_of_analysis", "")
     kept = [unit] if "unit_of_analysis" in keeps and unit in columns else []
     if step.parameters["by"] is not None:
         return list(dict.fromkeys([*kept, *step.parameters["by"]]))

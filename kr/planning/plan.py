@@ -57,6 +57,16 @@ class Universe:
         return {question: option for step in self.steps for question, option in step.choices.items()}
 
 
+@dataclass(frozen=True)
+class Finding:
+    """A method rule that a step breaks without being refused: it only warns, or the analyst waived it."""
+
+    rule: IRI
+    step: Step
+    message: str
+    waiver: str | None = None
+
+
 @dataclass
 class Plan:
     """Each stage comes after those that it reads. The first universe is the primary one."""
@@ -65,6 +75,7 @@ class Plan:
     study: Study
     stages: list[Stage]
     universes: list[Universe]
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def catalogue(self) -> Catalogue:

@@ -7,18 +7,16 @@ from typing import Any
 
 from kr.errors import Refusal, listing
 from kr.readers.assembly import assemble
+from kr.readers.formats import READERS
 from kr.values.recording import Event, Recording
-
-# A reader is imported when its format is met, as each brings a heavy library.
-_READERS = {".snirf": ("kr.readers.snirf", "read_snirf"), ".nirs": ("kr.readers.homer", "read_homer")}
 
 
 def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:
     """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack."""
     (path,) = files["signal"]
-    if path.suffix.lower() not in _READERS:
-        raise Refusal(f"kr reads recordings that end in {listing(_READERS)}.", file=str(path))
-    module, function = _READERS[path.suffix.lower()]
+    if path.suffix.lower() not in READERS:
+        raise Refusal(f"kr reads recordings that end in {listing(READERS)}.", file=str(path))
+    module, function = READERS[path.suffix.lower()]
     reader = getattr(import_module(module), function)
     try:
         recording = assemble(reader(path), corrections)

@@ -49,7 +49,7 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
         if own := [event for event in events if event.marker == marker]:
             shape = response("spm", times, own) * np.array([[1], [HBR_PER_HBO]])
             haemoglobin[: scenario.long_channels] += np.reshape(effect, (-1, 1, 1)) * shape
-            haemoglobin += scenario.scalp_effects.get(marker, 0.0) * np.abs([[1], [0.1]] * shape[:1])
+            haemoglobin += scenario.scalp_effects.get(marker, 0.0) * np.array([[1], [0.1]]) * shape[:1]
     paths = np.array([channel.distance_mm for channel in channels])[:, None, None] * PPF
     density = absorption(scenario.wavelengths) @ haemoglobin * paths
     density += (
@@ -78,7 +78,8 @@ def _probe(scenario: Scenario) -> tuple[Channel, ...]:
 
 def _schedule(scenario: Scenario, random: np.random.Generator) -> tuple[Event, ...]:
     events: list[Event] = []
-    onset, waiting = 15.0, []  # type: ignore[var-annotated]
+    waiting: list[str] = []
+    onset = 15.0
     while onset + scenario.trial_s + 15 < scenario.duration_s and scenario.effects:
         waiting = waiting or random.permutation(list(scenario.effects)).tolist()
         events.append(Event(onset, scenario.trial_s, waiting.pop()))

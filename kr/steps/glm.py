@@ -55,7 +55,11 @@ def glm(
         (
             channels,
             serial_regression.fit(
-                signal.data[channels].reshape(-1, signal.samples), np.vstack([*shared, *scalp]), noise, max_order
+                signal.data[channels].reshape(-1, signal.samples),
+                np.vstack([*shared, *scalp]),
+                noise,
+                max_order,
+                signal.sampling_rate,
             ),
         )
         for channels, scalp in _scalp_regressors(signal, short, short_channels)
@@ -111,11 +115,10 @@ def _table(
 ) -> dict[str, Any]:
     """One row for each long channel, effect and chromophore. `counts` are trials, in the design's order."""
     figures = np.empty((3, len(signal.channels), len(effects), len(CHROMOPHORES)))
-    for channels, fit in fits:
-        for index, effect in enumerate(effects.values()):
-            weights = np.zeros(len(fit.span))
-            weights[: len(counts)] = [effect.get(name, 0.0) for name in counts]
-            figures[:, channels, index] = np.reshape([*fit.contrast(weights), fit.df], (3, len(channels), -1))
+    for channels, fit in fits if effects else ():
+        weights = np.zeros((len(effects), len(fit.span)))
+        weights[:, : len(counts)] = [[effect.get(name, 0.0) for name in counts] for effect in effects.values()]
+        figures[:, channels] = fit.contrasts(weights).reshape(3, len(channels), -1, len(effects)).swapaxes(2, 3)
     long = np.sort(np.concatenate([channels for channels, _ in fits]))
     channel, effect_index, chromophore = np.indices(figures[0, long].shape).reshape(3, -1)
     estimate, error, df = figures[:, long].reshape(3, -1)

@@ -23,7 +23,7 @@ def model_matrix(table: pd.DataFrame, predictors: list[str], design: Design) -> 
     As in R, a factor in an interaction keeps all its levels if the rest of that interaction is not in the model.
     """
     terms = {"intercept": np.ones(len(table))}
-    present = {frozenset(predictor.split(":")) for predictor in predictors} | {frozenset()}
+    present: set[frozenset[str]] = {frozenset(predictor.split(":")) for predictor in predictors} | {frozenset()}
     for predictor in predictors:
         columns = predictor.split(":")
         codings = [_coded(table, each, design, frozenset(columns) - {each} in present) for each in columns]

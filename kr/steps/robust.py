@@ -1,20 +1,23 @@
-"""Tukey's bisquare, and the scale that it is used with."""
+"""Tukey's bisquare, and the scale that it is used with. Series lie along the last axis."""
+
+from typing import Any
 
 import numpy as np
 
 TUNING = 4.685  # 95% efficient on normal errors
 
 
-def robust_scale(deviations: np.ndarray) -> float:
-    """The standard deviation of normal errors that have this median absolute deviation."""
-    size, middle = np.abs(deviations), len(deviations) // 2
+def robust_scale(deviations: np.ndarray) -> Any:
+    """The standard deviation of normal errors that have this median absolute deviation; never quite 0."""
+    size, middle = np.abs(deviations), deviations.shape[-1] // 2
     size.partition(middle)
-    return 1.4826 * float(size[middle] if len(size) % 2 else (size[middle] + size[:middle].max()) / 2)
+    median = size[..., middle] if size.shape[-1] % 2 else (size[..., middle] + size[..., :middle].max(axis=-1)) / 2
+    return np.maximum(1.4826 * median, 1e-100)
 
 
-def bisquare_root(deviations: np.ndarray, scale: float) -> np.ndarray:
+def bisquare_root(deviations: np.ndarray, scale: Any) -> np.ndarray:
     """The square root of each deviation's weight."""
-    root = np.square(deviations)
-    root *= -1 / (TUNING * scale) ** 2
-    root += 1
-    return np.maximum(root, 0, out=root)
+    root = deviations * (1 / (TUNING * scale))[..., None]
+    np.square(root, out=root)
+    np.subtract(1, root, out=root)
+    return root.clip(0, 1, out=root)

@@ -1,36 +1,72 @@
-"""Regression of time series on one design, with white, autoregressive or robust autoregressive errors."""
+"""Regression of time series on one design, with white, autoregressive or robust autoregressive errors.
+
+A model with a few seconds of memory whitens the fast noise well, but a response is slow, and at its frequencies the
+whitened noise can be twice too weak or too strong. So each variance is rescaled by the power that the whitened
+residuals really have near the frequencies on which its estimate rests, and the degrees of freedom are those of that
+measurement: a sandwich estimate in the frequency domain, with Satterthwaite's approximation.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from kr.steps.robust import bisquare_root, robust_scale
+from kr.steps.whitening import Whitener
 
 _SETTLED = 0.01  # of a standard error
 _MAX_PASSES = 10
 _MAX_REWEIGHTINGS = 50
+_BATCH_BYTES = 2_000_000
+_SMOOTHING_HZ = 0.01
+_MIN_SMOOTHING_BINS = 4
 
 
 @dataclass
 class Fit:
-    """For each series: coefficients on the orthonormal `basis` of the design, their covariance, and df."""
+    """Each series' coefficients on the orthonormal `basis` of the design, and (X'X)⁻¹ and the error's variance.
+
+    `slow` has each series' whitened regressors, then its standardised residuals, summed over each second or so.
+    """
 
     basis: np.ndarray
     span: np.ndarray
+    df: int
     coefficients: np.ndarray
-    covariance: np.ndarray
-    df: np.ndarray
+    inverse: np.ndarray
+    variance: np.ndarray
+    slow: np.ndarray | None = None
+    duration_s: float = 0.0
 
-    def contrast(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Estimate and standard error of a weighted sum of the regressors; NaN if the design cannot tell it."""
-        if not np.allclose(weights @ self.span, weights, atol=1e-6):
-            return np.full_like(self.df, np.nan), np.full_like(self.df, np.nan)
+    def contrasts(self, weights: np.ndarray) -> np.ndarray:
+        """(Estimate, standard error, df) × series × row of `weights`; NaN where the design cannot tell the sum."""
         rotated = weights @ self.basis
-        return self.coefficients @ rotated, np.sqrt(self.covariance @ rotated @ rotated)
+        influence = rotated @ self.inverse
+        variance = (influence * rotated).sum(axis=2) * self.variance[:, None]
+        excess, df = (1, self.df) if self.slow is None else self._excess(influence, self.slow)
+        figures = np.array(np.broadcast_arrays(self.coefficients @ rotated.T, np.sqrt(variance * excess), df))
+        return np.where(np.isclose(weights @ self.span, weights, atol=1e-6).all(axis=1), figures, np.nan)
+
+    def _excess(self, influence: np.ndarray, slow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals' power where each estimate draws on them, over their mean power; and its df."""
+        spectra = np.fft.rfft(slow, norm="ortho")
+        regressors, power = spectra[:, :-1], np.abs(spectra[:, -1:]) ** 2
+        # Fitting removes a share of the noise at each frequency: its leverage.
+        free = (1 - ((self.inverse @ regressors) * regressors.conj()).real.sum(axis=1, keepdims=True)).clip(0)
+        reach = max(_MIN_SMOOTHING_BINS, round(_SMOOTHING_HZ * self.duration_s))
+        weight = _smoothed(_smoothed(np.abs(influence @ regressors) ** 2, reach // 2), reach // 2)
+        with np.errstate(invalid="ignore"):
+            expected = (weight * free).sum(axis=2)
+            df = 2 * expected**2 / (weight**2 * free).sum(axis=2)
+            return (weight * power).sum(axis=2) / expected, np.minimum(df, self.df)
 
 
-def fit(series: np.ndarray, design: np.ndarray, noise: str, max_order: int) -> Fit:
+def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
+    """A moving sum. A real series' spectrum is its own mirror image at both ends."""
+    sums = np.pad(spectrum, [(0, 0), (0, 0), (half + 1, half)], "reflect").cumsum(axis=2)
+    return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
+
+
+def fit(series: np.ndarray, design: np.ndarray, noise: str, max_order: int, rate: float) -> Fit:
     """`series` and `design` are rows over time."""
     norms = np.linalg.norm(design, axis=1)
     norms[norms == 0] = 1
@@ -38,73 +74,70 @@ def fit(series: np.ndarray, design: np.ndarray, noise: str, max_order: int) -> F
     rank = int((singular > singular[0] * 1e-8).sum())
     regressors, basis = np.ascontiguousarray(rows.T[:rank]), turn[:rank].T / singular[:rank] / norms[:, None]
     span = norms[:, None] * (turn[:rank].T @ turn[:rank]) / norms
-    coefficients = series @ regressors.T
     if noise == "ols":
-        df = np.full(len(series), series.shape[1] - rank, dtype=float)
+        coefficients, df = series @ regressors.T, series.shape[1] - rank
         variance = np.square(series - coefficients @ regressors).sum(axis=1) / df
-        return Fit(basis, span, coefficients, variance[:, None, None] * np.eye(rank), df)
-    model = _Autoregressive(regressors, max_order)
-    fits = [model.fit(each, start, noise == "ar_irls") for each, start in zip(series, coefficients, strict=True)]
-    return Fit(basis, span, *map(np.array, zip(*fits, strict=True)))
+        return Fit(basis, span, df, coefficients, np.tile(np.eye(rank), (len(series), 1, 1)), variance)
+    model = _Autoregressive(regressors, max_order, rate)
+    size = 1 if noise == "ar_irls" else max(1, _BATCH_BYTES // regressors.nbytes)
+    method = model.robust if noise == "ar_irls" else model.plain
+    parts = [method(series[start : start + size]) for start in range(0, len(series), size)]
+    coefficients, inverse, variance, slow = map(np.concatenate, zip(*parts, strict=True))
+    return Fit(basis, span, model.df, coefficients, inverse, variance, slow, series.shape[1] / rate)
 
 
 class _Autoregressive:
-    """Filters by matrix products: time is cut into blocks, and a filter is a banded matrix on one block."""
+    """Each method takes a batch of series, and returns their coefficients, inverse, variance and slow part."""
 
-    def __init__(self, regressors: np.ndarray, max_order: int) -> None:
-        self.regressors, self.order = regressors, max_order
-        self.width = max(16, max_order)
-        self.kept = regressors.shape[1] - max_order
-        self.blocks = self._blocks(regressors)
-        lag = max_order + np.arange(self.width) - np.arange(self.width + max_order)[:, None]
-        self.lags = np.where((lag >= 0) & (lag <= max_order), lag, max_order + 1)
+    def __init__(self, regressors: np.ndarray, order: int, rate: float) -> None:
+        self.regressors, self.whitener = regressors, Whitener(regressors.shape[1], order)
+        self.blocks, self.df = self.whitener.blocks(regressors), self.whitener.kept - len(regressors)
+        self.stretch = max(1, int(rate))
 
-    def _blocks(self, rows: np.ndarray) -> np.ndarray:
-        """Each block of samples, with the samples before it that a filter reaches."""
-        padded = np.zeros((len(rows), rows.shape[1] - self.kept % -self.width))
-        padded[:, : rows.shape[1]] = rows
-        return np.ascontiguousarray(sliding_window_view(padded, self.width + self.order, axis=1)[:, :: self.width])
+    def _slow(self, white: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        whole = white[..., : white.shape[2] - white.shape[2] % self.stretch]
+        slow = whole.reshape(*white.shape[:2], -1, self.stretch) @ np.full(self.stretch, self.stretch**-0.5)
+        slow[:, -1] /= np.where(spread > 0, spread, 1)[:, None]
+        return slow
 
-    def _filter(self, residual: np.ndarray, root: np.ndarray | None) -> np.ndarray:
-        """The whitening filter of least BIC, by least squares. One Cholesky factor gives the fit of every order."""
-        order = self.order
-        lagged = sliding_window_view(residual, self.kept)[[*range(order - 1, -1, -1), order]]
-        if root is not None:
-            lagged *= root
-        gram = lagged @ lagged.T
-        gram.flat[:: order + 2] += gram[-1, -1] * 1e-13 + 1e-300
-        factor = np.linalg.cholesky(gram)
-        left = np.cumsum(factor[-1, ::-1] ** 2)[::-1]
-        best = int(np.argmin(self.kept * np.log(left) + np.arange(order + 1) * np.log(self.kept)))
-        taps = np.zeros(order + 2)
-        taps[0] = 1
-        taps[1 : best + 1] = -np.linalg.solve(factor[:best, :best].T, factor[-1, :best])
-        return taps
+    def plain(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
+        whitener = self.whitener
+        residuals = series - series @ self.regressors.T @ self.regressors
+        white = whitener.apply(
+            whitener.filters(whitener.lagged_products(residuals)), self.blocks, whitener.blocks(series)
+        )
+        gram = white @ white.swapaxes(1, 2)
+        inverse = np.linalg.inv(gram[:, :-1, :-1])
+        beta = inverse @ gram[:, :-1, -1:]
+        white[:, -1:] -= beta.swapaxes(1, 2) @ white[:, :-1]
+        variance = np.vecdot(white[:, -1], white[:, -1]) / self.df
+        return beta[..., 0], inverse, variance, self._slow(white, np.sqrt(variance))
 
-    def fit(self, series: np.ndarray, beta: np.ndarray, robust: bool) -> tuple[np.ndarray, np.ndarray, float]:
-        blocks, root = self._blocks(series[None])[0], None
-        for _ in range(_MAX_PASSES if robust else 1):
-            taps = self._filter(series - beta @ self.regressors, root)
-            banded = taps[self.lags]
-            x = (self.blocks @ banded).reshape(len(beta), -1)[:, : self.kept]
-            y = (blocks @ banded).ravel()[: self.kept]
-            df = self.kept - len(beta) - np.count_nonzero(taps[1:])
+    def robust(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Barker et al. 2013. The noise model is refitted with the weights too, so that motion does not shape it."""
+        whitener, beta = self.whitener, self.regressors @ series[0]
+        products, own = whitener.lagged_products(series - beta @ self.regressors), whitener.blocks(series)
+        for _ in range(_MAX_PASSES):
+            white = whitener.apply(whitener.filters(products), self.blocks, own)
             previous = beta
-            if robust:
-                beta, covariance, root = _bisquare(x, y, beta, df)
-            else:
-                inverse = np.linalg.inv(x @ x.T)
-                beta = inverse @ (x @ y)
-                covariance = inverse * np.square(y - beta @ x).sum() / df
-            if (np.abs(beta - previous) <= _SETTLED * np.sqrt(np.diag(covariance))).all():
+            beta, inverse, scale, root = _bisquare(white[0, :-1], white[0, -1], beta)
+            if (np.abs(beta - previous) <= 5 * _SETTLED * scale * np.sqrt(np.diag(inverse))).all():
                 break
-        return beta, covariance, float(df)
+            products = whitener.weighted_products(series[0] - beta @ self.regressors, root)
+        # Huber's variance of an M-estimate: E[ψ²] / E[ψ']², on the design that the weights leave.
+        weights = root * root
+        white[0, -1] = weights * (white[0, -1] - beta @ white[0, :-1])
+        white[0, :-1] *= root
+        spread = np.sqrt(np.square(white[:, -1]).sum(axis=1) / self.df)
+        variance = (spread / np.mean(root * (5 * root - 4))) ** 2 * weights.mean()
+        return beta[None], inverse[None], variance, self._slow(white, spread)
 
 
-def _bisquare(x: np.ndarray, y: np.ndarray, beta: np.ndarray, df: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _bisquare(x: np.ndarray, y: np.ndarray, beta: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+    """Coefficients, (X'WX)⁻¹, the robust scale, and the root of each weight."""
     for _ in range(_MAX_REWEIGHTINGS):
         residual = y - beta @ x
-        scale = robust_scale(residual) or 1e-100
+        scale = robust_scale(residual)
         root = bisquare_root(residual, scale)
         weighted = x * root
         inverse = np.linalg.inv(weighted @ weighted.T)
@@ -112,7 +145,4 @@ def _bisquare(x: np.ndarray, y: np.ndarray, beta: np.ndarray, df: int) -> tuple[
         beta = beta + step
         if (np.abs(step) <= _SETTLED * scale * np.sqrt(np.diag(inverse))).all():
             break
-    weights = root * root
-    slope = np.mean(root * (5 * root - 4))
-    variance = np.square(weights * residual).sum() / df / slope**2
-    return beta, inverse * variance * weights.mean(), root
+    return beta, inverse, scale, root

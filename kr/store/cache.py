@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from blake3 import blake3
 
 from kr import digest
 from kr.store import atomic
@@ -16,10 +17,13 @@ _known: dict[int, str] = {}
 
 
 def array_digest(array: np.ndarray) -> str:
-    """Hashed once: the array is made read-only, and steps that leave it alone pass the same one on."""
+    """BLAKE3, which is several times faster than SHA-256 on a whole signal.
+
+    It is hashed once: the array is made read-only, and steps that leave it alone pass the same one on.
+    """
     if id(array) not in _known:
         array.flags.writeable = False
-        _known[id(array)] = digest.of_bytes(np.ascontiguousarray(array, dtype="<f8"))
+        _known[id(array)] = blake3(np.ascontiguousarray(array, dtype="<f8").ravel().view("u1").data).hexdigest()
         weakref.finalize(array, _known.pop, id(array), None)
     return _known[id(array)]
 

@@ -46,7 +46,7 @@ def write_export(record: Record, path: Path) -> None:
     syntax = _format(path)
     quads = ox.parse(export_quads(record), ox.RdfFormat.N_QUADS, lenient=True)
     with atomic.replacing(path) as file:
-        ox.serialize(quads if syntax.supports_datasets else (q.triple for q in quads), file, syntax, prefixes=PREFIXES)  # type: ignore[arg-type]
+        ox.serialize(quads if syntax.supports_datasets else (q.triple for q in quads), file, syntax, prefixes=PREFIXES)
 
 
 def read_export(path: Path, rename: str | None = None) -> Draft:
@@ -75,7 +75,7 @@ def draft_from(quads: Iterable[ox.Quad], rename: str | None = None) -> Draft:
     head = parse(as_quads(subjects[run], run))
     if (version := head.one(run, KR.formatVersion)) != FORMAT_VERSION:
         raise Refusal(f"This export has format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr.")
-    commit = Commit(*(head.need(run, term) for term in (PROV.endedAtTime, KR.study, KR.studyVersion)), run)
+    commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
     commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
     commit.reproduces = head.one(run, KR.reproduces)
     timed = isinstance(commit.time, datetime) and commit.time.tzinfo is not None
@@ -95,7 +95,8 @@ def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
 
 def _renamed(text: bytes, study: IRI, name: str) -> bytes:
     for term in (KR.name, RDFS.label):
-        text = text.replace(*(f"<{study}> <{term}> {spell(each)} .".encode() for each in (study.leaf, name)))
+        old, new = (f"<{study}> <{term}> {spell(each)} .".encode() for each in (study.leaf, name))
+        text = text.replace(old, new)
     return re.sub(re.escape(f"<{study}".encode()) + rb"(?=[/>])", f"<{study_iri(name)}".encode(), text)
 
 

@@ -1,6 +1,7 @@
 """Tables as bytes: a line of JSON, then each column's little-endian array. Equal tables give equal bytes."""
 
 import json
+from collections.abc import Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 Columns = dict[str, np.ndarray]
 DTYPES: dict[str, Any] = {"double": "<f8", "integer": "<i8", "boolean": "?", "text": object}
-_CODES = "<i4"
 
 
 def type_of(column: np.ndarray) -> str:
@@ -39,9 +39,13 @@ def length(columns: Columns) -> int:
 
 def encoded(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """A column's distinct cells, and the index of each row's cell among them."""
-    seen: dict[Any, int] = {}
-    codes = np.array([seen.setdefault(cell, len(seen)) for cell in column.tolist()], dtype=_CODES)
-    return list(seen), codes
+    cells = column.tolist()
+    places = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
+    return list(places), np.fromiter(map(places.__getitem__, cells), _code_type(places), len(cells))
+
+
+def _code_type(words: Sized) -> str:
+    return "u1" if len(words) <= 256 else "<u4"
 
 
 def pack(columns: Columns) -> bytes:
@@ -58,7 +62,7 @@ def unpack(packed: bytes) -> Columns:
     rows, layout = json.loads(packed[:offset])
     columns = {}
     for name, kind, words in layout:
-        array = np.frombuffer(packed, _CODES if kind == "text" else DTYPES[kind], rows, offset)
+        array = np.frombuffer(packed, _code_type(words) if kind == "text" else DTYPES[kind], rows, offset)
         offset += array.nbytes
         columns[name] = np.array(words, dtype=object)[array] if kind == "text" else array
     return columns

@@ -129,7 +129,7 @@ class Recording:
         def tupled(plain: dict[str, Any]) -> dict[str, Any]:
             return {key: tuple(value) if isinstance(value, list) else value for key, value in plain.items()}
 
-        parts = tupled(header) | {
+        parts: dict[str, Any] = tupled(header) | {
             "channels": tuple(Channel(**tupled(channel)) for channel in header["channels"]),
             "events": tuple(Event(**event) for event in header["events"]),
         }

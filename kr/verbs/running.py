@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from kr.errors import Refusal, listing
 from kr.ontology.graph import Graph
 from kr.store.views import current_descriptions
-from kr.terms import IRI, KR, PROV
+from kr.terms import IRI, KR, PROV, RDFS
 from kr.verbs.base import Verbs
 
 if TYPE_CHECKING:
@@ -63,7 +63,13 @@ class Running(Verbs):
         with open_study(Path(study), self.catalogue) as declared:
             self.store.create()
             sources = Sources(Cache(self.store.root / "cache" if cache else None))
-            yield describe(declared, Path(data or Path(study).parent).resolve(), self.catalogue, sources, workers)
+            yield describe(
+                declared,
+                Path(data or (study if Path(study).is_dir() else Path(study).parent)).resolve(),
+                self.catalogue,
+                sources,
+                workers,
+            )
 
     def add(self, study: str | Path, *, data: str | Path | None = None) -> Added:
         """Put a study's description into the store. A changed description is a new version."""
@@ -115,6 +121,9 @@ def summarise(graph: Graph, run: IRI) -> Run:
     for node in primary:
         for warning in graph.all(node, KR.warning):
             by_warning.setdefault((graph.one(node, KR.stage).leaf, warning), []).append(node.leaf)
+    for node in graph.instances(KR.Finding):
+        waived = f" Waived: {graph.one(node, KR.waiver)}" if graph.one(node, KR.waiver) else ""
+        said[f"{graph.one(graph.one(node, KR.about), KR.name)}: {graph.one(node, RDFS.label)}{waived}"] = None
     for (step, warning), places in by_warning.items():
         said[f"{step}: {warning}" + ("" if places == ["table"] else f" ({listing(places, 3)})")] = None
     for node in exclusions:
