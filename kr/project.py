@@ -2,18 +2,26 @@
 
 from pathlib import Path
 
+from kr.verbs.annotating import Annotating
 from kr.verbs.base import Rows
 from kr.verbs.demo import QUESTION, Demo
+from kr.verbs.inspecting import Inspecting
 from kr.verbs.lineage import Lineage
 from kr.verbs.querying import Querying
 from kr.verbs.reference import Reference
+from kr.verbs.remote import Remote
 from kr.verbs.results import Results
 from kr.verbs.running import Running
 from kr.verbs.sharing import Sharing
+from kr.verbs.upkeep import Upkeep
 
 
 class Project(
     Lineage,
+    Remote,
+    Upkeep,
+    Inspecting,
+    Annotating,
     Querying,
     Reference,
     Results,
