@@ -26,7 +26,7 @@ EXAMPLES = sorted(Path(__file__).with_name("contracts").glob("*.yaml"))
 def test_signature_matches_shape(name):
     step = STEPS[name]
     parameters = inspect.signature(step.function).parameters
-    assert set(parameters) == {port.name for port in step.inputs} | set(step.fields) - {"where"} | set(step.facts)
+    assert set(parameters) == set(step.arguments)
     assert all(each.default is each.empty for each in parameters.values()), "defaults belong in the ontology"
     assert step.definition and all(field.description for field in step.fields.values())
 

@@ -24,6 +24,11 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="kr")
+    except SystemExit as ending:
+        if ending.code == 130:  # Ctrl-C: a normal exit would wait for the recordings that threads have begun
+            say("Interrupted.")
+            os._exit(130)
+        raise
     except (Refusal, StepFailure) as error:
         say(f"error: {error}")
         sys.exit(2)

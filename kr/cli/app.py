@@ -30,6 +30,9 @@ RunOption = Annotated[
 JobsOption = Annotated[
     int | None, typer.Option("--jobs", "-j", help="Recordings to work on at once. Default: one a core.")
 ]
+PluginOption = Annotated[
+    list[Path] | None, typer.Option("--plugin", metavar="FILE.ttl", help="Steps of your own. Their Python code is run.")
+]
 DataOption = Annotated[Path | None, typer.Option("--data", metavar="FOLDER", help="Where the study's paths start.")]
 
 
@@ -45,19 +48,20 @@ def _print_version(asked: bool) -> None:
 def options(
     context: typer.Context,
     store: StoreOption = None,
+    plugins: PluginOption = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Describe fNIRS experiments, run their analyses, query the results and reproduce them."""
-    context.obj = store
+    context.obj = store, plugins or []
 
 
-def project(context: typer.Context, store: Path | None = None) -> "Project":
-    """`--store` may stand before or after the command."""
+def project(context: typer.Context, store: Path | None = None, plugins: list[Path] | None = None) -> "Project":
+    """`--store` and `--plugin` may stand before or after the command."""
     from kr.project import Project
 
-    return Project(store or context.obj)
+    return Project(store or context.obj[0], plugins=[*context.obj[1], *(plugins or [])])
 
 
 def say(*lines: str) -> None:

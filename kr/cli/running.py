@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kr.cli.app import DataOption, Format, FormatOption, JobsOption, StoreOption, app, project, say
+from kr.cli.app import DataOption, Format, FormatOption, JobsOption, PluginOption, StoreOption, app, project, say
 from kr.cli.output import print_json
 from kr.errors import listing
 
@@ -39,11 +39,17 @@ def run(
     no_cache: Annotated[
         bool, typer.Option("--no-cache", help="Compute everything, and leave the cache alone.")
     ] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers take the recordings.")
+    ] = None,
+    plugins: PluginOption = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
     """Run an analysis on a study, and record it."""
-    done = project(context, store).run(analysis, study, data=data, jobs=jobs, cache=not no_cache)
+    done = project(context, store, plugins).run(
+        analysis, study, data=data, jobs=jobs, cache=not no_cache, scheduler=scheduler
+    )
     say(*(f"warning: {warning}" for warning in done.warnings))
     if form is Format.json:
         print_json(vars(done))

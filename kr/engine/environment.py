@@ -1,12 +1,17 @@
 """The code, libraries and platform that compute."""
 
 import platform
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata
+from itertools import islice
+from pathlib import Path
 
 from kr import digest
+from kr.ontology.catalogue import StepType
 from kr.ontology.files import PACKAGE, ontology_digest
+from kr.terms import KR
 
 _COMPUTING = ("steps", "readers", "values", "planning", "engine")
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "statsmodels", "mne", "PyWavelets")
@@ -30,14 +35,29 @@ class Environment:
         return digest.of_data(self)
 
 
+def _versions(names: Iterable[str]) -> dict[str, str]:
+    return {name: each.version for name in names for each in islice(metadata.distributions(name=name), 1)}
+
+
+def _digests(sources: dict[str, Path]) -> dict[str, str]:
+    return {name: digest.of_sources([path])[:16] for name, path in sources.items()}
+
+
 @cache
-def environment() -> Environment:
-    sources = [path for layer in _COMPUTING for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".txt")]
-    installed = {name: each.version for name in _LIBRARIES for each in list(metadata.distributions(name=name))[:1]}
-    system = f"{platform.system()} {platform.machine()}"
-    return Environment(
-        {path.relative_to(PACKAGE.parent).as_posix(): digest.of_sources([path])[:16] for path in sorted(sources)},
-        ontology_digest(),
-        system,
-        {"python": platform.python_version()} | installed,
+def _own() -> Environment:
+    paths = sorted(
+        path for layer in _COMPUTING for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".txt")
     )
+    sources = _digests({path.relative_to(PACKAGE.parent).as_posix(): path for path in paths})
+    packages = {"python": platform.python_version()} | _versions(_LIBRARIES)
+    return Environment(sources, ontology_digest(), f"{platform.system()} {platform.machine()}", packages)
+
+
+def environment(steps: Iterable[StepType] = ()) -> Environment:
+    """kr's own, with the sources and libraries that these steps add to it."""
+    steps = list(dict.fromkeys(steps))
+    sources = {name: path for step in steps if step.plugin for name, path in step.plugin.sources.items()}
+    libraries = sorted({name for step in steps for name in step.inherited(KR.requires)})
+    if not sources and not libraries:
+        return _own()
+    return replace(_own(), sources=_own().sources | _digests(sources), packages=_own().packages | _versions(libraries))

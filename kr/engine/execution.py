@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from kr import digest
@@ -15,6 +16,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located
 from kr.planning.plan import Plan, Stage
 from kr.planning.study import RecordingEntry
+from kr.terms import IRI, KR
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import columns_of, pack
 from kr.values.recording import Recording
@@ -56,6 +58,11 @@ class Context:
     covariates: Covariates
     workers: Workers
 
+    @cached_property
+    def environments(self) -> dict[IRI, str]:
+        """For each kind of step, the key of the code and libraries that compute it."""
+        return {kind.node: environment([kind]).key for kind in {stage.step.type for stage in self.plan.stages}}
+
     def facts(self, stage: Stage, recording: RecordingEntry | None) -> dict[str, Any]:
         study = self.plan.study
         seeded = [self.plan.analysis.settings["seed"], stage.step.name, recording and recording.name]
@@ -87,11 +94,29 @@ class Context:
         except Exception as error:
             where = f" on recording {of}" if of else ""
             raise StepFailure(f"Step {step.name} failed{where}: {type(error).__name__}: {error}") from error
-        return outcome if isinstance(outcome, Outcome) else Outcome({step.type.outputs[0].name: outcome})
+        outcome = outcome if isinstance(outcome, Outcome) else Outcome({step.type.outputs[0].name: outcome})
+        if step.type.plugin:
+            self._hold_to_contract(stage, outcome)
+        return outcome
+
+    def _hold_to_contract(self, stage: Stage, outcome: Outcome) -> None:
+        catalogue = self.plan.catalogue
+        for name, value in outcome.outputs.items():
+            if name not in stage.kinds:
+                raise StepFailure(f"Step {stage.step.name} gave '{name}', which its Turtle block does not declare.")
+            if catalogue.is_a(stage.kind(name), KR.Signal):
+                fits = (
+                    isinstance(value, Recording)
+                    and catalogue.signal_kinds.get(value.quantity) in stage.kinds[name].values()
+                )
+            else:
+                fits = hasattr(value, "keys")
+            if not fits:
+                raise StepFailure(f"Step {stage.step.name} must give {catalogue.label(stage.kind(name))} as '{name}'.")
 
     def key(self, stage: Stage, arguments: dict[str, Any], content: Any) -> str:
         """The cache key. `content` identifies the inputs."""
-        return digest.of_data([stage.step.type.node, arguments, content, environment().key])
+        return digest.of_data([stage.step.type.node, arguments, content, self.environments[stage.step.type.node]])
 
     def recall(self, key: str, arguments: dict[str, Any]) -> Execution | None:
         started = datetime.now(UTC)

@@ -22,7 +22,7 @@ from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis, read_plan, write_plan
-from kr.terms import IRI, KR, run_iri
+from kr.terms import IRI, KR, RDF, run_iri
 from kr.values.packing import Columns, length, unpack
 
 
@@ -52,6 +52,9 @@ class Runner:
         catalogue, self.graph = described.study.catalogue, Graph()
         written = write_plan(self.graph, self.run, analysis, catalogue)
         self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study)
+        for step in (step for step in self.plan.analysis.steps if step.type.plugin):
+            # A query knows only kr's own classes, so the record says which of them a plug-in's step belongs to.
+            self.graph.add(step.iri, RDF.type, *(kind for kind in step.type.lineage[1:] if kind not in catalogue.types))
         self.draft = described.draft(self.started)
         commit = self.draft.commit
         commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces
@@ -72,6 +75,8 @@ class Runner:
             self.draft.commit.graphs = [graph for graph in self.draft.commit.graphs if graph.role != "rows"]
             self.commit(KR.Failed)
             raise
+        finally:
+            sources.cache.trim()
 
     def commit(self, status: IRI = KR.Complete) -> Commit:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()

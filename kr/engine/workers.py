@@ -17,15 +17,25 @@ Result = TypeVar("Result")
 class Workers:
     """Forked processes on Linux, and threads elsewhere: a spawned process would pay for every import again."""
 
-    def __init__(self, jobs: int | None = None, progress: bool | None = None) -> None:
+    def __init__(self, jobs: int | None = None, progress: bool | None = None, scheduler: str | None = None) -> None:
         if jobs is not None and jobs < 1:
             raise Refusal("The number of jobs must be at least 1.")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.jobs = jobs or min(cores, 8)
         self.progress = sys.stderr.isatty() if progress is None else progress
+        self.scheduler = scheduler
         self._limits, self._lock, self._modules = ExitStack(), threading.Lock(), 0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On a cluster, each job runs by itself."""
+        return Workers, (1, False)
+
     def __enter__(self) -> "Workers":
+        if self.scheduler:
+            from kr.engine.cluster import Cluster
+
+            self._cluster = Cluster(self.scheduler)
+            self._limits.callback(self._cluster.client.close)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -57,6 +67,8 @@ class Workers:
     def _start(
         self, function: Callable[[Any], Any], items: Sequence[Any], forking: bool
     ) -> tuple[Executor, list[Future[Any]]]:
+        if forking and self.scheduler and items:
+            return self._cluster.start(function, items)
         jobs = min(self.jobs, len(items))
         if forking and jobs > 1 and sys.platform == "linux" and threading.current_thread() is threading.main_thread():
             from concurrent.futures import ProcessPoolExecutor
@@ -73,7 +85,7 @@ class Workers:
     ) -> list[Result]:
         """The results in order. Refusals are gathered, so that one attempt names every bad file.
 
-        With `forking`, the function may run in another process, so only what it returns or writes to disk counts.
+        With `forking`, the function may run in another process or on a cluster, so only what it returns or writes to disk counts.
         """
         pool, futures = self._start(function, items, forking)
         results, refusals = [], []
@@ -85,12 +97,19 @@ class Workers:
                     except Refusal as refusal:
                         refusals.append(refusal)
                     advance()
-        except BaseException as error:
-            for process in list(getattr(pool, "_processes", {}).values()):
+        except KeyboardInterrupt:
+            # Dask's executor cancels its own tasks on a shutdown that does not wait.
+            processes = list(getattr(pool, "_processes", {}).values())
+            pool.shutdown(wait=False, **({} if self.scheduler and forking else {"cancel_futures": True}))
+            for process in processes:
                 process.kill()
-            pool.shutdown(wait=False, cancel_futures=True)
-            if isinstance(error, BrokenExecutor):
-                raise StepFailure("A worker died, perhaps for lack of memory. Try --jobs 1.") from error
+            raise
+        except BrokenExecutor as error:
+            raise StepFailure("A worker died, perhaps for lack of memory. Try --jobs 1.") from error
+        except Exception:
+            for future in futures:
+                future.cancel()
+            pool.shutdown()
             raise
         pool.shutdown()
         if refusals:

@@ -1,15 +1,18 @@
 """The steps and table columns that the installed ontologies define."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
-from kr.errors import Place, unknown
-from kr.ontology.files import ontology
+from kr.errors import Place, Refusal, unknown
+from kr.ontology import plugins
+from kr.ontology.files import ontology, parse
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
+from kr.ontology.plugins import Plugin
 from kr.ontology.shapes import Shape
 from kr.terms import DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS
 
@@ -34,8 +37,15 @@ class Column:
     terms: dict[str, IRI]
 
 
+@dataclass(frozen=True)
 class StepType(Shape):
     """One block of the catalogue. Its `fields` are its parameters."""
+
+    plugin: Plugin | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A cluster's worker loads the function for itself."""
+        return {key: value for key, value in vars(self).items() if key != "function"}
 
     @cached_property
     def lineage(self) -> list[IRI]:
@@ -84,16 +94,51 @@ class StepType(Shape):
     @cached_property
     def function(self) -> Callable[..., Any]:
         module, _, name = self.graph.need(self.node, KR.implementedBy).partition(":")
-        return getattr(import_module(module), name)
+        if not self.plugin:
+            return getattr(import_module(module), name)
+        try:
+            function = getattr(self.plugin.module(module), name)
+        except Exception as error:
+            cause = f"The function {module}:{name} of {self.name} cannot be loaded: {type(error).__name__}: {error}"
+            raise Refusal(cause, file=str(self.plugin.turtle)) from error
+        try:
+            signature(function).bind(**dict.fromkeys(self.arguments))
+        except TypeError as error:
+            cause = f"The function of {self.name} must take {', '.join(self.arguments)}: {error}."
+            raise Refusal(cause, file=str(self.plugin.turtle)) from None
+        return function
+
+    @property
+    def arguments(self) -> list[str]:
+        """What the function is called with. The engine itself applies `where`."""
+        names = [*(port.name for port in self.inputs), *self.fields, *self.facts]
+        return [name for name in dict.fromkeys(names) if name != "where"]
 
 
 class Catalogue:
     """Built from installed ontologies alone: a data file can never point kr at code."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
+    def __init__(self, graph: Graph, added: Sequence[Plugin] = ()) -> None:
+        self.graph, self.plugins = graph, tuple(added)
         self.types = {node: StepType(graph, node) for node in [*graph.subjects(KR.implementedBy), KR.Skip]}
         self.steps = {step.name: step for step in self.types.values() if step.name}
+        for plugin in added:
+            self._admit(plugin)
+
+    def _admit(self, plugin: Plugin) -> None:
+        own = Graph(parse(plugin.turtle))
+        if taken := [term for term in own.facts if term in self.graph.facts]:
+            cause = f"It makes statements about <{taken[0]}>, which is already defined. Use a namespace of your own."
+            raise Refusal(cause, file=str(plugin.turtle))
+        self.graph.facts |= own.facts
+        for node in own.subjects(KR.implementedBy):
+            step = self.types[node] = StepType(self.graph, node, plugin)
+            if not step.name or step.name in self.steps:
+                raise Refusal(f"<{node}> needs a skos:notation that no other step has.", file=str(plugin.turtle))
+            if KR.Step not in step.lineage or not step.inputs or not step.outputs:
+                cause = f"{step.name} must be a subclass of kr:SignalStep or kr:TableStep, with a kr:gives."
+                raise Refusal(cause, file=str(plugin.turtle))
+            self.steps[step.name] = step
 
     def step(self, name: str, at: Place = ()) -> StepType:
         if name not in self.steps:
@@ -138,5 +183,16 @@ class Catalogue:
 
 
 @cache
-def catalogue() -> Catalogue:
-    return Catalogue(ontology())
+def _installed() -> Catalogue:
+    return _with(plugins.installed())
+
+
+def _with(chosen: Sequence[Plugin]) -> Catalogue:
+    graph = Graph()
+    graph.facts = dict(ontology().facts)
+    return Catalogue(graph, chosen)
+
+
+def catalogue(named: Sequence[Plugin] = ()) -> Catalogue:
+    """kr's own steps, those of installed plug-ins, and those of the `named` ones as their files are now."""
+    return _with([*_installed().plugins, *named]) if named else _installed()

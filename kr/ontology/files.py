@@ -6,6 +6,7 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from kr import digest
+from kr.errors import Refusal
 from kr.ontology.graph import Graph
 
 PACKAGE = Path(__file__).parents[1]
@@ -20,7 +21,10 @@ def modules() -> list[Path]:
 
 
 def parse(path: Path) -> list[ox.Quad]:
-    return list(ox.parse(path=path, format=ox.RdfFormat.TURTLE, rename_blank_nodes=True))
+    try:
+        return list(ox.parse(path=path, format=ox.RdfFormat.TURTLE, rename_blank_nodes=True))
+    except SyntaxError as error:
+        raise Refusal(f"This is not valid Turtle: {error.msg}", file=str(path), line=error.lineno) from None
 
 
 @cache

@@ -1,9 +1,11 @@
 """The cache: disposable entries under content keys. A damaged entry reads as a missing one."""
 
 import json
+import os
 import weakref
 from contextlib import suppress
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,15 @@ import numpy as np
 from blake3 import blake3
 
 from kr import digest
+from kr.errors import Refusal
 from kr.store import atomic
 
+DEFAULT_GB = 10
 _known: dict[int, str] = {}
+
+
+def _bytes(array: np.ndarray) -> memoryview:
+    return np.ascontiguousarray(array, dtype="<f8").ravel().view("u1").data
 
 
 def array_digest(array: np.ndarray) -> str:
@@ -23,48 +31,75 @@ def array_digest(array: np.ndarray) -> str:
     """
     if id(array) not in _known:
         array.flags.writeable = False
-        _known[id(array)] = blake3(np.ascontiguousarray(array, dtype="<f8").ravel().view("u1").data).hexdigest()
+        _known[id(array)] = blake3(_bytes(array)).hexdigest()
         weakref.finalize(array, _known.pop, id(array), None)
     return _known[id(array)]
 
 
 class Cache:
-    """With no folder, it holds nothing."""
+    """With no folder, it holds nothing. Past $KR_CACHE_GB, what was used longest ago goes first."""
 
     def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
+        self.folder, self._written = folder, 0
+        try:
+            self.limit = float(os.environ.get("KR_CACHE_GB", DEFAULT_GB)) * 1e9
+        except ValueError:
+            raise Refusal("KR_CACHE_GB must be a number of gigabytes.") from None
+
+    def _load(self, kind: str, name: str) -> np.ndarray | None:
+        if self.folder:
+            with suppress(OSError):
+                content = np.fromfile(path := self.folder / kind / name, "u1")
+                os.utime(path)
+                return content
+        return None
+
+    def _save(self, kind: str, name: str, content: Any) -> None:
+        if self.folder and len(content) < self.limit / 4:
+            # A full disk must not stop a run that could do without the cache.
+            with suppress(OSError):
+                atomic.write(self.folder / kind / name, content, durable=False)
+            self._written += len(content)
+            if self._written > self.limit / 20:
+                self.trim()
+
+    def trim(self) -> None:
+        self._written, held = 0, []
+        for kind in ("entries", "arrays") if self.folder else ():
+            with suppress(OSError), os.scandir(self.folder / kind) as entries:  # type: ignore[operator]
+                for entry in entries:
+                    with suppress(OSError):  # another process may be trimming too
+                        held.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+        excess = sum(size for _, size, _ in held) - self.limit
+        for _, size, path in sorted(held) if excess > 0 else ():
+            with suppress(OSError):
+                Path(path).unlink()
+            if (excess := excess - size) <= 0:
+                break
 
     def get(self, key: str) -> tuple[Any, list[bytes]] | None:
         """The plain data and the attachments that were put under `key`."""
-        if not self.folder or not (path := self.folder / "entries" / key).is_file():
-            return None
-        content = path.read_bytes()
+        content = b"" if (loaded := self._load("entries", key)) is None else loaded.tobytes()
         if content[:64] != digest.of_bytes(key.encode(), memoryview(content)[64:]).encode():
             return None
         offset = content.index(b"\n") + 1
         data, sizes = json.loads(content[64:offset])
-        ends = np.cumsum([offset, *sizes]).tolist()
-        return data, [content[start:end] for start, end in pairwise(ends)]
+        return data, [content[start:end] for start, end in pairwise(accumulate([offset, *sizes]))]
 
     def put(self, key: str, data: Any, attachments: list[bytes]) -> None:
         if self.folder:
             body = b"".join([digest.canonical([data, [len(each) for each in attachments]]), b"\n", *attachments])
-            atomic.write(
-                self.folder / "entries" / key, digest.of_bytes(key.encode(), body).encode() + body, durable=False
-            )
+            self._save("entries", key, digest.of_bytes(key.encode(), body).encode() + body)
 
     def get_array(self, name: str, shape: list[int]) -> np.ndarray | None:
         if 0 in shape:
             return np.empty(shape)
-        if self.folder and (path := self.folder / "arrays" / name).is_file():
-            with suppress(ValueError):
-                array = np.fromfile(path, "<f8").reshape(shape)
-                if array_digest(array) == name:
-                    return array
-            path.unlink(missing_ok=True)
+        if self.folder and (content := self._load("arrays", name)) is not None:
+            if len(content) == 8 * prod(shape) and array_digest(array := content.view("<f8").reshape(shape)) == name:
+                return array
+            (self.folder / "arrays" / name).unlink(missing_ok=True)
         return None
 
     def put_array(self, array: np.ndarray) -> None:
-        if self.folder and array.size and not (path := self.folder / "arrays" / array_digest(array)).exists():
-            with atomic.replacing(path, durable=False) as file:
-                file.write(np.ascontiguousarray(array, dtype="<f8").data)
+        if self.folder and array.size and not (self.folder / "arrays" / array_digest(array)).exists():
+            self._save("arrays", array_digest(array), _bytes(array))

@@ -1,10 +1,12 @@
 """What every verb needs: the store, the catalogue, and rows that become DataFrames on request."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kr.ontology.catalogue import Catalogue, catalogue
+from kr.ontology.plugins import named
 from kr.store.log import Store, find_store
 from kr.store.record import Record, find_run
 
@@ -40,17 +42,21 @@ class Rows:
 
 
 class Verbs:
-    def __init__(self, store: str | Path | None = None, *, progress: bool | None = None) -> None:
+    def __init__(
+        self, store: str | Path | None = None, *, plugins: Sequence[str | Path] = (), progress: bool | None = None
+    ) -> None:
         """Open a store: `store`, or $KR_STORE, or the nearest `.kr` upwards. It is made at the first write.
 
+        `plugins` are Turtle files with steps of your own, whose Python code will be run.
         `progress` shows or hides progress bars; by default they show on a terminal.
         """
         self.store = Store(find_store(store))
+        self.plugins = [named(path) for path in plugins]
         self.progress = progress
 
     @property
     def catalogue(self) -> Catalogue:
-        return catalogue()
+        return catalogue(self.plugins)
 
     def record(self, run: object = None) -> Record:
         """A run, by its id or its analysis's name; by default, the latest."""

@@ -93,15 +93,19 @@ class Running(Verbs):
         data: str | Path | None = None,
         jobs: int | None = None,
         cache: bool = True,
+        scheduler: str | None = None,
     ) -> Run:
-        """Add the study if needed, run the analysis (a file, or a ready one's name) and record it."""
+        """Add the study if needed, run the analysis (a file, or a ready one's name) and record it.
+
+        `scheduler` is the address of a Dask scheduler, whose workers then take the recordings.
+        """
         from kr.engine.locate import remember
         from kr.engine.run import Runner
         from kr.engine.workers import Workers
         from kr.syntax.files import open_analysis
 
         with (
-            Workers(jobs, self.progress) as workers,
+            Workers(jobs, self.progress, scheduler) as workers,
             open_analysis(analysis, self.catalogue) as opened,
             self._described(study, data, cache, workers) as described,
         ):
