@@ -1,22 +1,99 @@
 """Which files are recordings, and which belong together. Nothing heavy is imported here."""
 
+import os
 from pathlib import Path
 
+from kr.errors import Refusal, listing
 from kr.values.design import natural
 
-# A reader is imported when its format is met, as each brings a heavy library.
-READERS = {".snirf": ("kr.readers.snirf", "read_snirf"), ".nirs": ("kr.readers.homer", "read_homer")}
+# In order of preference. A reader is imported when its format is met, as each brings a heavy library.
+FORMATS = {
+    "snirf": "SNIRF",
+    "nirx": "NIRx",
+    "homer": "Homer .nirs",
+    "hitachi": "Hitachi CSV",
+    "shimadzu": "Shimadzu text",
+    "fnir_devices": "fNIR Devices .nir",
+    "boxy": "ISS BOXY",
+}
+_OPENINGS = {
+    b"MATLAB": "homer",
+    b"\x89HDF": "snirf",
+    b"[GeneralInfo]": "nirx",
+    b"Header": "hitachi",
+    b"[File Information]": "shimadzu",
+    b"BOXY.EXE": "boxy",
+}
+_SUFFIXES = {".snirf": "snirf", ".nirs": "homer", ".nir": "fnir_devices"}
+
+
+def format_of(path: Path) -> str | None:
+    """Told by content first, as a file that is found again by its hash may have any name."""
+    with path.open("rb") as file:
+        start = file.read(2048).removeprefix(b"\xef\xbb\xbf").lstrip()
+    found = next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), None)
+    if found == "hitachi" and b"File Version" not in start:
+        return None
+    if b"Start Code:" in start and b"marker file" not in start:
+        return "fnir_devices"
+    return found or _SUFFIXES.get(path.suffix.lower())
 
 
 def files_of(path: Path) -> list[tuple[str, Path]]:
-    """The role and path of each file that makes up the recording at `path`."""
-    return [("signal", path)]
+    """The role and path of each file that makes up the recording at `path`, which may be a folder that holds one."""
+    if path.is_dir():
+        found = _recordings_among([each for each in path.iterdir() if each.is_file()])
+        if len(found) != 1:
+            held = listing(each.name for each in found) or "none"
+            raise Refusal(f"A folder must hold one recording, and this one holds: {held}.", file=str(path))
+        path = found[0]
+    if path.suffix.lower() in (".hdr", ".wl1", ".wl2") and path.exists():
+        return _nirx_files(path)
+    markers = [each for each in (path.with_suffix(".mrk"), path.with_name(f"{path.stem}_C.mrk")) if each.is_file()]
+    roles = zip(("markers", "manual_markers"), markers if path.suffix.lower() == ".nir" else [], strict=False)
+    return [("signal", path), *roles]
+
+
+def _run(path: Path) -> str:
+    return path.stem.removesuffix("_config")
+
+
+def _nirx_files(path: Path) -> list[tuple[str, Path]]:
+    """The .inf file and the description, which name the participant, are not needed and so are no part of it."""
+    beside = {each.name.lower(): each for each in path.parent.iterdir() if not each.name.startswith(".")}
+    alone = sum(name.endswith(".hdr") for name in beside) == 1
+    endings = {
+        "signal": (".hdr", "_config.hdr"),
+        "wl1": (".wl1",),
+        "wl2": (".wl2",),
+        "montage": ("_probeinfo.json", "_probeinfo.mat"),
+        "markers": (".evt", "_lsl.tri", ".tri"),
+    }
+    files = []
+    for role, ends in endings.items():
+        own = [beside[name] for end in ends if (name := _run(path).lower() + end) in beside]
+        renamed = [each for name, each in beside.items() if alone and name.endswith(ends)]
+        if own or len(renamed) == 1:
+            files.append((role, (own or renamed)[0]))
+        elif role in ("signal", "wl1", "wl2"):
+            raise Refusal(f"This NIRx recording lacks its {ends[0]} file.", file=str(path))
+    return files
+
+
+def _recordings_among(paths: list[Path]) -> list[Path]:
+    suffixes = (*_SUFFIXES, ".hdr", ".csv", ".txt")
+    formats = {p: format_of(p) for p in sorted(paths) if p.suffix.lower() in suffixes and not p.name.startswith(".")}
+    found: dict[str, Path] = {}
+    for name in FORMATS:
+        for path in (path for path in formats if formats[path] == name):
+            found.setdefault(_run(path), path)
+    return list(found.values())
 
 
 def recordings_in(folder: Path) -> list[Path]:
-    """One path for each recording under `folder`. Of a run that is saved in several formats, the first of READERS."""
-    found: dict[Path, Path] = {}
-    for suffix in READERS:
-        for path in folder.rglob(f"[!.]*{suffix}"):
-            found.setdefault(path.with_suffix(""), path)
-    return sorted(found.values(), key=natural)
+    """One file for each recording under `folder`. Of a run that is saved in several formats, the first of FORMATS."""
+    found = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += _recordings_among([path for name in names if (path := Path(parent, name)).is_file()])
+    return sorted(found, key=natural)

@@ -7,17 +7,15 @@ from typing import Any
 
 from kr.errors import Refusal, listing
 from kr.readers.assembly import assemble
-from kr.readers.formats import READERS
+from kr.readers.formats import format_of
 from kr.values.recording import Event, Recording
 
 
 def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:
     """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack."""
     (path,) = files["signal"]
-    if path.suffix.lower() not in READERS:
-        raise Refusal(f"kr reads recordings that end in {listing(READERS)}.", file=str(path))
-    module, function = READERS[path.suffix.lower()]
-    reader = getattr(import_module(module), function)
+    form = format_of(path)
+    reader = getattr(import_module(f"kr.readers.{form}"), f"read_{form}")
     try:
         recording = assemble(reader(path), corrections)
         if column := corrections.get("marker_column"):

@@ -1,48 +1,91 @@
-"""CSV and TSV tables."""
+"""Tables as people save them: CSV, TSV or xlsx."""
 
-import csv
-import io
 import re
 from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
+from kr.readers.cells import typed
+from kr.readers.grids import Grid, Row, read_grids
 from kr.values.packing import Columns
 
-_MISSING = {"", "n/a", "na", "nan", "#n/a"}
 _ALIASES = {"participant_id": "participant", "session_id": "session"}
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_TITLE_ROWS = 30
 
 
-def read_table(path: Path, text: Collection[str] = (), known: Collection[str] = ()) -> Columns:
+def read_table(
+    path: Path, text: Collection[str] = (), known: Collection[str] = (), *, strict: bool = False, empty: bool = False
+) -> Columns:
     """A table's columns. Those named in `text` stay text; others become numbers if all their cells are numbers.
 
-    A heading that differs only in letter case from a name in `text` or `known` is read as that name.
+    A heading that differs only in letter case or spaces from a name in `text` or `known` is read as that name.
+    `strict` refuses a stray word in a column of numbers, and `empty` allows a table without rows.
     """
+    names = {_folded(name): name for name in (*known, *text)} | _ALIASES
     try:
-        content = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refusal("This is not UTF-8 text. Save it as CSV UTF-8.", file=str(path)) from None
-    first = content.lstrip().partition("\n")[0]
-    reader = csv.reader(io.StringIO(content), delimiter=max(",\t;", key=first.count))
-    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if any(cell.strip() for cell in row)]
-    if len(rows) < 2:
-        raise Refusal("A table needs a line of column names and at least one row.", file=str(path))
-    names = {name.casefold(): name for name in (*known, *text)} | _ALIASES
-    header = [names.get(name.casefold(), name) for name in rows[0][1]]
-    if len(set(header)) < len(header) or not all(header):
-        raise Refusal("Each column needs a name of its own.", file=str(path), line=rows[0][0])
-    for line, row in rows[1:]:
-        if len(row) != len(header):
-            raise Refusal(f"This row has {len(row)} cells, and the header {len(header)}.", file=str(path), line=line)
-    cells = zip(*(row for _, row in rows[1:]), strict=True)
-    return {name: _typed(column, name in text) for name, column in zip(header, cells, strict=True)}
+        grid = _choose(read_grids(path), names)
+        start = _header_row(grid.rows, names)
+        line, headings = grid.rows[start]
+        body = [row for row in grid.rows[start + 1 :] if row[1] != headings]  # joined files repeat their header
+        if not body and not empty:
+            raise Refusal("A table needs a line of column names and at least one row.")
+        headings = [names.get(_folded(name), name) for name in headings]
+        columns = _columns((line, headings), body, ragged=not grid.delimiter)
+        return typed(dict(columns), [line for line, _ in body], text, grid.delimiter, strict)
+    except Refusal as refusal:
+        refusal.file = str(path)
+        raise
 
 
-def _typed(column: tuple[str, ...], as_text: bool) -> np.ndarray:
-    cells = [None if cell.casefold() in _MISSING else cell for cell in column]
-    if as_text or not all(cell is None or _NUMBER.fullmatch(cell) for cell in cells):
-        return np.array(cells, dtype=object)
-    return np.array([np.nan if cell is None else float(cell) for cell in cells])
+def _folded(name: str) -> str:
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def _known(row: Row, names: dict[str, str]) -> int:
+    return sum(_folded(cell) in names for cell in row[1])
+
+
+def _filled(row: Row) -> set[int]:
+    return {index for index, cell in enumerate(row[1]) if cell}
+
+
+def _choose(grids: list[Grid], names: dict[str, str]) -> Grid:
+    grids = [grid for grid in grids if grid.rows]
+    if not grids:
+        raise Refusal("It is empty. A table needs a line of column names and at least one row.")
+    fitting = [grid for grid in grids if any(_known(row, names) for row in grid.rows[:_TITLE_ROWS])] or grids
+    if len(fitting) > 1:
+        sheets = listing(grid.name for grid in fitting)
+        raise Refusal(f"Several sheets could be the table: {sheets}. Hide the others, or save the one by itself.")
+    return fitting[0]
+
+
+def _header_row(rows: list[Row], names: dict[str, str]) -> int:
+    """The first row that spans most of the table. Titles above it are narrower, or name fewer known columns."""
+    widths = [len(_filled(row)) for row in rows[: _TITLE_ROWS * 2]]
+    usual = sorted(widths)[len(widths) * 3 // 4]
+    wide = next(index for index, width in enumerate(widths) if width >= min(usual, 3) and width > usual / 2)
+    # In a table of two columns, a title such as "Exported, today" is as wide as the header.
+    nearby = rows[: _TITLE_ROWS if usual <= 2 else wide + 1]
+    return max(range(len(nearby)), key=lambda index: (_known(rows[index], names), index == wide))
+
+
+def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]:
+    line, headings = header
+    named = sorted(_filled(header))
+    if all(re.fullmatch(r"[-+.,\d]+", headings[index]) for index in named):
+        raise Refusal("A table needs a line of column names, and this one holds only numbers.", line=line)
+    if repeated := {headings[index] for index in named if headings.count(headings[index]) > 1}:
+        raise Refusal(f"Each column needs a name of its own, and several are '{min(repeated)}'.", line=line)
+    for at, cells in body:
+        # A first column without a name holds the row numbers of R or pandas.
+        unnamed = [i for i, cell in enumerate(cells) if cell and i and (i >= len(headings) or not headings[i])]
+        if not ragged and (len(cells) <= named[-1] or (unnamed and len(cells) != len(headings))):
+            raise Refusal(f"This row has {len(cells)} cells, and the header {len(headings)}.", line=at)
+        if unnamed:
+            raise Refusal(f"Each column needs a name of its own, and column {unnamed[0] + 1} has none.", line=line)
+        cells += [""] * (len(headings) - len(cells))
+    if body and _SUMMARY.fullmatch(label := body[-1][1][named[0]]) and headings[named[0]] in ("participant", "onset"):
+        raise Refusal(f"The row '{label}' sums up the others, and would be read as data. Remove it.", line=body[-1][0])
+    return {headings[index]: [cells[index] for _, cells in body] for index in named}

@@ -1,0 +1,82 @@
+"""Turns columns of text into numbers, in whichever notation the table uses."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from kr.errors import Refusal
+from kr.values.packing import Columns
+
+Cells = Sequence[str | None]
+
+_MISSING = {"", "n/a", "na", "nan", "#n/a", "n.a.", "<na>"}
+_NO_NUMBER = {"-", "--", "–", "—", ".", "?", "null", "none", "missing", "#null!", "#div/0!", "#value!", "#num!"}
+_SPELLING = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": " ", "'": " "})
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NOTATIONS = {
+    mark: re.compile(rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group} ]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?")
+    for mark, group in (".,", ",.")
+}
+
+
+def typed(
+    columns: dict[str, Sequence[str]], lines: list[int], text: Collection[str], delimiter: str, strict: bool
+) -> Columns:
+    cells = {name: [None if c.casefold() in _MISSING else c for c in column] for name, column in columns.items()}
+    numeric = {name: _spelt(column) for name, column in cells.items() if name not in text and not _codes(column)}
+    marks = {name: _marks(column) for name, column in numeric.items()}
+    proven = {each for each in marks.values() if len(each) == 1}
+    table: Columns = {}
+    for name, column in cells.items():
+        if marks.get(name):
+            mark = marks[name] if len(marks[name]) == 1 else _settle(name, numeric[name], lines, proven, delimiter)
+            plain = str.maketrans({" ": "", ".": "", ",": ""} | {mark: "."})
+            table[name] = np.array([np.nan if c is None else float(c.translate(plain)) for c in numeric[name]])
+        else:
+            if strict and name in numeric:
+                _refuse_stray(name, numeric[name], lines)
+            table[name] = np.array(column, dtype=object)
+    return table
+
+
+def _codes(column: Cells) -> bool:
+    """Identifiers such as 007, and those too long for a number to hold."""
+    filled = [cell for cell in column if cell]
+    if not all(cell.isdecimal() for cell in filled) or len(widths := set(map(len, filled))) != 1:
+        return False
+    return max(widths) > 15 or (max(widths) > 2 and any(cell[0] == "0" for cell in filled))
+
+
+def _spelt(column: Cells) -> Cells:
+    if all(cell is None or _PLAIN.fullmatch(cell) for cell in column):
+        return column
+    spelt = [None if c is None or c.casefold() in _NO_NUMBER else c.translate(_SPELLING).strip() for c in column]
+    return spelt if any(spelt) else column
+
+
+def _marks(column: Cells) -> str:
+    """The decimal marks with which every cell is a number."""
+    return "".join(mark for mark, form in _NOTATIONS.items() if all(c is None or form.fullmatch(c) for c in column))
+
+
+def _settle(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:
+    """The decimal mark of a column that either would fit, such as one that holds only 1,234 and 7."""
+    for line, cell in zip(lines, column, strict=True):
+        if cell and "," in cell and (proven == {","} or (not proven and delimiter == ";")):
+            return ","
+        if cell and ("," in cell or ("." in cell and proven == {","})):
+            cause = f"'{cell}' in column '{name}' may be a decimal or a number in thousands."
+            raise Refusal(f"{cause} Save the table with one decimal mark, and no separator of thousands.", line=line)
+    return "."
+
+
+def _refuse_stray(name: str, column: Cells, lines: list[int]) -> None:
+    """A column of numbers with a few other cells would otherwise become a factor with a level for each number."""
+    filled = [(line, cell) for line, cell in zip(lines, column, strict=True) if cell]
+    strays = min(([each for each in filled if not form.fullmatch(each[1])] for form in _NOTATIONS.values()), key=len)
+    numbers = {cell for _, cell in filled if _marks([cell])}
+    if strays and len(numbers) > 2 and sum(cell in numbers for _, cell in filled) >= 0.7 * len(filled):
+        line, cell = strays[0]
+        cause = f"Column '{name}' holds numbers, but '{cell}' is not one, or has another decimal mark."
+        raise Refusal(f"{cause} Correct it, write n/a, or declare the column under `factors`.", line=line)

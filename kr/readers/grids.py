@@ -1,0 +1,115 @@
+"""A CSV, TSV or xlsx file as rows of text."""
+
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from kr.errors import Refusal
+from kr.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, within
+
+Row = tuple[int, list[str]]
+_BLANK = " \t\r\n\u00a0\u202f\u200b\ufeff"
+
+
+@dataclass
+class Grid:
+    """The rows that are not empty, each with its line. A sheet has a name and no delimiter."""
+
+    rows: list[Row]
+    delimiter: str = ""
+    name: str = ""
+
+
+def read_grids(path: Path) -> list[Grid]:
+    """One grid for a text file, and one for each visible sheet of a workbook."""
+    within(MAX_TABLE_BYTES, path.stat().st_size, "bytes")
+    content = path.read_bytes()
+    if content.startswith(b"PK\x03\x04"):
+        return _sheets(content)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Refusal("This is an old or password-protected Excel file. Save it as .xlsx or as CSV UTF-8.")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise Refusal("This is not UTF-8 text. Save it as CSV UTF-8.")
+    return [_delimited(text.rstrip("\x1a"))]
+
+
+def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for row in islice(reader, most):
+            cells = [cell.strip(_BLANK) for cell in row]
+            if any(cells):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise Refusal(f"This row cannot be read; a quote may be left open ({error}).", line=line) from None
+    return rows
+
+
+def _delimited(text: str) -> Grid:
+    def fit(delimiter: str) -> int:
+        """How many rows have the commonest width. Decimal commas split every row but the header."""
+        widths = Counter(len(cells) for _, cells in _split(text[:100_000], delimiter, 200) if len(cells) > 1)
+        return max(widths.values(), default=0)
+
+    text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", text)
+    delimiter = max("\t;,|", key=fit)
+    rows = _split(text, delimiter)
+    if rows and delimiter == "\t":
+        header = rows[0][1]
+        typed_by_hand = len(header) == 1 or "  " in "".join(header) or len({len(cells) for _, cells in rows}) > 1
+        words = [(line, " ".join(cells).split()) for line, cells in rows] if typed_by_hand else []
+        if len({len(cells) for _, cells in words}) == 1:
+            rows = words
+    return Grid(rows, delimiter)
+
+
+def _sheets(content: bytes) -> list[Grid]:
+    from openpyxl import load_workbook
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            within(MAX_TABLE_BYTES, sum(each.file_size for each in archive.infolist()), "bytes when unpacked")
+        with warnings.catch_warnings(action="ignore"):
+            values, formulas = (load_workbook(io.BytesIO(content), True, data_only=flag) for flag in (True, False))
+            visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
+            return [Grid(_rows(sheet, formulas[sheet.title]), name=sheet.title) for sheet in visible]
+    except Refusal:
+        raise
+    except Exception as error:  # openpyxl raises all manner of errors on a damaged file
+        raise Refusal(f"It cannot be read as an .xlsx workbook ({error}). Save it as .xlsx or CSV UTF-8.") from error
+
+
+def _rows(values: Any, formulas: Any) -> list[Row]:
+    values.reset_dimensions()  # a sheet's own claim is often wrong
+    formulas.reset_dimensions()
+    rows, count = [], 0
+    for line, (row, typed) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        within(MAX_TABLE_CELLS, count := count + len(row) + 1, "cells or more")
+        for cell, source in zip(row, typed, strict=True):
+            if source.data_type == "f" and cell.value is None and cell.data_type == "n":
+                cause = f"The formula in {source.coordinate} has no saved value. Open the workbook and save it again."
+                raise Refusal(cause, line=line)
+        if any(cells := [_shown(cell) for cell in row]):
+            rows.append((line, cells))
+    return rows
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if type(value) in (int, float) and float(value).is_integer():
+        padded = re.fullmatch("0+", cell.number_format)  # how a spreadsheet shows 7 as 007
+        return str(int(value)).zfill(len(padded[0]) if padded else 0)
+    return "" if value is None else str(value).strip(_BLANK).removesuffix(" 00:00:00")

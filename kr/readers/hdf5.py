@@ -1,0 +1,73 @@
+"""Opens HDF5 files without following anything that leads out of them, and reads arrays within kr's limits."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from kr.errors import Refusal
+from kr.readers.limits import MAX_HEADER_VALUES, within
+
+
+def _outside(name: str) -> Refusal:
+    return Refusal(f"'{name}' points to another file, which kr does not follow. Save the recording as one file.")
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    def external(name: bytes, link: Any) -> bytes | None:
+        return None if link.type in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT) else name
+
+    file = h5py.File(path, "r", locking=False)
+    if name := file.id.links.visit(external, info=True):
+        file.close()
+        raise _outside(name.decode(errors="replace"))
+    return file
+
+
+def _opened(group: h5py.Group, name: str) -> Any:
+    found = h5py.h5d.open(group.id, name.encode())
+    if found.get_offset() is None:  # not one plain block of this file
+        layout = found.get_create_plist()
+        if layout.get_layout() == h5py.h5d.VIRTUAL or layout.get_external_count():
+            raise _outside(name)
+    return found
+
+
+def dataset(group: h5py.Group, name: str, limit: int = MAX_HEADER_VALUES) -> h5py.Dataset:
+    found = _opened(group, name)
+    size = math.prod(found.shape or ()) * max(1, found.dtype.itemsize // 8)
+    within(limit, size, f"values in '{name}'")
+    return h5py.Dataset(found, readonly=True)
+
+
+def array(group: h5py.Group, name: str) -> np.ndarray:
+    """Empty if there is no such dataset."""
+    if name not in group or (found := dataset(group, name)).shape is None:
+        return np.empty(0)
+    return np.asarray(found[()])
+
+
+def texts(cells: np.ndarray) -> list[str]:
+    decoded = (cell.decode(errors="replace") if isinstance(cell, bytes) else cell for cell in cells.ravel().tolist())
+    return [f"{cell:g}" if isinstance(cell, float) else str(cell).strip("\0 ") for cell in decoded]
+
+
+def text(group: h5py.Group, name: str) -> str:
+    return next(iter(texts(array(group, name))), "")
+
+
+def integers(group: h5py.Group, names: list[str]) -> list[int]:
+    """The one number in each dataset, or 0 if it is absent or empty.
+
+    A file has hundreds of these, and h5py's Dataset objects cost five times what the read does.
+    """
+    value, one, found = np.zeros(1), h5py.h5s.create_simple((1,)), []
+    for name in names:
+        try:
+            _opened(group, name).read(one, h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
+            found.append(int(value[0]))
+        except (KeyError, OSError, ValueError, RuntimeError):
+            found.append(int(cell) if (cell := text(group, name)).isdecimal() else 0)
+    return found
