@@ -10,6 +10,7 @@ from kr.engine.execution import Context, Execution
 from kr.errors import Refusal, located, unknown
 from kr.planning.columns import named_columns, resolve_by
 from kr.planning.plan import Source, Stage
+from kr.planning.rules import counts_rows
 from kr.terms import KR
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, frame, length, pack, stacked, unpack
@@ -63,6 +64,8 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     if "by" in arguments:
         arguments["by"] = resolve_by(step, table, study.design)
     where = step.parameters.get("where") or {}
+    if unpooled := counts_rows(context.plan, stage):
+        arguments["unit_of_analysis"] = "row"
 
     def compute() -> Outcome:
         with located(*step.at, "where"):
@@ -70,6 +73,8 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         notes: dict[str, Any] = {"by": ", ".join(arguments["by"])} if "by" in arguments else {}
         if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
             rows = _on_one_clock(rows, study.design.figures, notes)
+        if unpooled:
+            rows = rows.assign(row=np.arange(1, len(rows) + 1))
         outcome = context.call(
             stage, arguments, lambda: {name: frame(each) for name, each in inputs.items()} | {main: rows}
         )

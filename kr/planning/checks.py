@@ -4,19 +4,47 @@ from typing import Any
 
 from kr.errors import Refusal, listing, unknown
 from kr.planning.columns import named_columns
-from kr.planning.plan import Plan, Stage, wire
+from kr.planning.foresight import TableReader
+from kr.planning.plan import Finding, Plan, Stage, Universe, wire
+from kr.planning.rules import Violation, check_waivers, violations
 from kr.planning.study import Study
 from kr.syntax.analysis import Analysis, Step
 from kr.terms import KR
 
 
-def make_plan(analysis: Analysis, study: Study) -> Plan:
+def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None) -> Plan:
+    """With `read`, the method rules also judge what the study's tables hold."""
     plan = wire(analysis, study)
     for stage in plan.stages:
         _check_columns(plan, stage)
     for step in analysis.steps:
         _check_tests(plan, step)
+    check_waivers(plan)
+    _apply_rules(plan, violations(plan, read))
     return plan
+
+
+def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]]) -> None:
+    """Refuse a primary universe that breaks a rule, leave out any other that does, and note the rest."""
+    kept: list[Universe] = []
+    left_out: dict[tuple[Step, Violation], list[str]] = {}
+    for universe in plan.universes:
+        cause = next(((stage.step, each) for stage in universe.stages for each in broken[stage] if each.refuses), None)
+        if not cause:
+            kept.append(universe)
+        elif kept:
+            left_out.setdefault(cause, []).append(" ".join(f"{q}={option}" for q, option in universe.choices.items()))
+        else:
+            step, violation = cause
+            way_out = f"To go on regardless, add `waive: {{{violation.rule.name}: YOUR REASON}}`."
+            raise Refusal(f"{violation.message} {way_out}", at=step.at)
+    used = {stage for universe in kept for stage in universe.stages}
+    plan.universes, plan.stages = kept, [stage for stage in plan.stages if stage in used]
+    findings = [Finding(v.rule.iri, stage.step, v.message, v.waiver) for stage in plan.stages for v in broken[stage]]
+    for (step, violation), names in left_out.items():
+        count = "1 universe was" if len(names) == 1 else f"{len(names)} universes were"
+        findings.append(Finding(violation.rule.iri, step, f"{count} left out ({listing(names)}). {violation.message}"))
+    plan.findings = list(dict.fromkeys(findings))
 
 
 def _check_columns(plan: Plan, stage: Stage) -> None:

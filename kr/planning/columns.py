@@ -26,6 +26,10 @@ def named_columns(step: Step, use: IRI | None = None) -> dict[str, str]:
     return named
 
 
+def compared_factors(step: Step) -> list[str]:
+    return _names([step.parameters.get("factor"), step.parameters.get("factors")])
+
+
 def resolve_by(step: Step, columns: Collection[str], design: Design) -> list[str]:
     """`by` as given, or else each column that says what was measured, less those that the step compares."""
     keeps, unit = step.type.inherited(KR.keepsColumns), step.parameters.get("unit_of_analysis", "")

@@ -28,6 +28,7 @@ class Step:
     tests: list[str] = field(default_factory=list)
     choices: dict[str, str] = field(default_factory=dict)
     iri: IRI = field(default_factory=IRI)
+    waive: dict[str, str] = field(default_factory=dict)
 
     @property
     def at(self) -> Place:
@@ -64,7 +65,9 @@ def _resolve(step: Step, given: dict[str, Any]) -> Step:
         raise Refusal("A step's name cannot be empty, be 'study' or hold a full stop.", at=step.at)
     for key in given:
         if key not in step.type.fields:
-            raise unknown(f"{step.type.name} parameter", key, [*step.type.fields, "from", "tests"], (*step.at, key))
+            raise unknown(
+                f"{step.type.name} parameter", key, [*step.type.fields, "from", "tests", "waive"], (*step.at, key)
+            )
     step.parameters = with_defaults(step.type, check_fields(step.type, given, step.at), step.at)
     return step
 
@@ -81,13 +84,12 @@ def from_data(data: dict[str, Any], catalogue: Catalogue) -> Analysis:
             if "use" not in given:
                 raise Refusal("Say which step this is with `use:`. `kr steps` lists them.", at=at)
             kind = catalogue.step(check(catalogue.shape(KR.Text), given.pop("use"), (*at, "use")), (*at, "use"))
-            source, tests = (
+            source, tests, waive = (
                 check(catalogue.shape(shape), given.pop(key), (*at, key)) if key in given else None
-                for key, shape in (("from", KR.Text), ("tests", KR.Values))
+                for key, shape in (("from", KR.Text), ("tests", KR.Values), ("waive", KR.Waivers))
             )
-            steps.append(
-                _resolve(Step(name, position, variant, kind, {}, list(given), source, tests or [], choices), given)
-            )
+            step = Step(name, position, variant, kind, {}, list(given), source, tests or [], choices, waive=waive or {})
+            steps.append(_resolve(step, given))
     return Analysis(settings, steps)
 
 
@@ -136,6 +138,7 @@ def write_plan(graph: Graph, run: IRI, analysis: Analysis, catalogue: Catalogue)
         facts = {KR.name: step.name, KR.position: step.position, KR.variant: step.variant, KR["from"]: step.source}
         graph.describe(node, step.type.node, step.name, facts | {KR.inPlan: plan, KR.run: run, KR.tests: step.tests})
         write_fields(graph, node, step.type, step.parameters)
+        write_fields(graph, node, catalogue.shape(KR.StepWaivers), {"waive": step.waive or None})
         for key, shape in step.type.fields.items():
             origin = KR.Chosen if key in step.chosen else KR.Default
             facts = {KR.name: key, KR.property: shape.path, KR.unit: shape.unit, KR.origin: origin}
@@ -174,7 +177,9 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     choices = {graph.need(c, KR.name): graph.need(c, KR.option) for c in in_order(graph, graph.all(node, KR.hasChoice))}
     tests = sorted(graph.all(node, KR.tests))
     step = Step(name, position, variant, kind, {}, [], graph.one(node, KR["from"]), tests, choices, node)
-    reserved = (KR.name, KR.variant, KR["from"], KR.tests, KR.inPlan, KR.hasChoice)
+    waivers = catalogue.shape(KR.StepWaivers)
+    step.waive = check_fields(waivers, read_fields(graph, node, waivers, step.at), step.at).get("waive", {})
+    reserved = (KR.name, KR.variant, KR["from"], KR.tests, KR.waive, KR.inPlan, KR.hasChoice)
     own = Graph()
     own.facts = graph.facts | {node: {p: v for p, v in graph.facts[node].items() if p not in reserved}}
     given = read_fields(own, node, kind, step.at, strict)

@@ -1,0 +1,70 @@
+"""A wired plan as the graph that method rules query. ontologies/rules/framework.ttl lists its facts."""
+
+from functools import cache
+from statistics import median
+
+from kr.ontology.graph import Graph
+from kr.planning.columns import compared_factors, named_columns
+from kr.planning.foresight import Foresight, TableReader
+from kr.planning.plan import Plan, Stage
+from kr.syntax.analysis import Step
+from kr.terms import DATA, IRI, KR, RDF, RDFS
+from kr.values.selection import matches
+
+
+def plan_facts(plan: Plan, stages: list[Stage], read: TableReader | None) -> tuple[Graph, dict[IRI, Stage]]:
+    """The facts about `stages`, and the stage that each node stands for."""
+    facts = _Facts(plan, Foresight(plan.study, read))
+    return facts.graph, {facts.stage(stage): stage for stage in stages}
+
+
+class _Facts:
+    """Universes share their steps, so each step is stated once."""
+
+    def __init__(self, plan: Plan, foresight: Foresight) -> None:
+        self.study, self.catalogue, self.foresight, self.graph = plan.study, plan.catalogue, foresight, Graph()
+        self.step, self.earlier = cache(self._step), cache(self._earlier)
+        self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
+        intervals = [seconds for each in self.study.recordings if (seconds := getattr(each, "onset_interval_s", None))]
+        self.graph.describe(self.study.iri, KR.Study, None, {KR.onsetIntervalS: intervals and median(intervals)})
+
+    def _step(self, step: Step) -> IRI:
+        kind, types = step.type, self.catalogue.types
+        facts = {field.path: step.parameters.get(key) for key, field in kind.fields.items()}
+        facts = {path: value for path, value in facts.items() if not isinstance(value, dict)}
+        facts |= {RDF.type: kind.lineage, KR.name: step.name, KR.position: step.position, KR.use: kind.name}
+        for fact in self.method_facts:
+            facts[fact] = [types[value].name if value in types else value for value in kind.inherited(fact)]
+        node = DATA.child("step", step.name, step.variant)
+        for path, value in facts.items():
+            values = value if isinstance(value, list) else [value]
+            self.graph.add(node, path, *(each for each in values if not isinstance(each, dict | list)))
+        return node
+
+    def _earlier(self, stage: Stage) -> frozenset[IRI]:
+        feeding = [source.stage for source in stage.inputs.values()]
+        return frozenset(node for each in feeding for node in (self.step(each.step), *self.earlier(each)))
+
+    def stage(self, stage: Stage) -> IRI:
+        facts = {KR.executes: self.step(stage.step), KR.after: list(self.earlier(stage))}
+        node = self.graph.describe(DATA.child("stage", stage.id), None, None, facts)
+        if stage.inputs and not stage.per_recording:
+            self._table(node, stage)
+        return node
+
+    def _table(self, node: IRI, stage: Stage) -> None:
+        graph, step, rows = self.graph, stage.step, self.foresight.rows(stage)
+        graph.describe(node, None, None, {KR.splitsBy: rows.splits, KR.repeatedRows: rows.repeated})
+        for name in compared_factors(step):
+            if varies := rows.variation.get(name):
+                facts = {KR.name: name, KR.varies: varies}
+                graph.add(node, KR.comparesFactor, graph.describe(node.child("factor", name), None, None, facts))
+        for name, key in named_columns(step, KR.Compared).items():
+            if scale := rows.scales.get(name):
+                facts = {KR.name: name, KR.key: key, KR.variableScale: scale}
+                graph.add(node, KR.namesVariable, graph.describe(node.child("variable", name), None, None, facts))
+        where = {column: each for column, each in (step.parameters.get("where") or {}).items() if column == "region"}
+        for name, region in self.study.declared.get("regions", {}).items():
+            if region.get("chosen_from") and matches(where, {"region": name}):
+                facts = {KR.name: name, KR.chosenFrom: region["chosen_from"]}
+                graph.add(node, KR.testsRegion, graph.describe(node.child("region", name), None, None, facts))

@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from kr import Refusal
+from kr.engine.execution import Context
+from tests.support import FIRST_LEVEL, analysis, variant
+
+CONVERTED = {"density": {"use": "optical_density"}, "hb": {"use": "beer_lambert"}}
+FILTERED = CONVERTED | {"band": {"use": "band_pass"}}
+REPEATED = {"from": "study.repeated", "value": "score"}
+COHORT = {"from": "study.cohort", "value": "score"}
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        (FILTERED | {"betas": {"use": "glm"}}, "band removes what lies above 0.5 Hz.*low_pass_before_ar"),
+    ],
+)
+def test_a_wrong_method_is_refused_before_anything_is_computed(simulated, project, monkeypatch, steps, message):
+    monkeypatch.delattr(Context, "call")
+    with pytest.raises(Refusal, match=message):
+        project.run(analysis(steps), simulated)
+
+
+def test_warnings_are_recorded_and_a_sound_analysis_has_none(simulated, project):
+    steps = FIRST_LEVEL | {"regions": {"use": "region_average"}, "people": {"use": "average"}}
+    assert not project.run(analysis(steps | {"group": {"use": "one_sample_t"}}), simulated).warnings
+    steps |= {"betas": {"use": "glm", "noise": "ols"}, "group": {"use": "one_sample_t", "correction": "none"}}
+    project.run(analysis(steps), **variant(simulated, "S2_D2]", "S2_D2], chosen_from: same_data"))
+    found = project.query("SELECT ?rule { ?f a kr:Finding ; kr:breaks/skos:notation ?rule }").rule
+    assert sorted(found) == ["circular_region", "ols_on_time_series", "uncorrected_tests"]
+
+
+@pytest.mark.parametrize("on_step", [True, False])
+def test_a_waiver_is_kept_and_reproduced(simulated, project, on_step):
+    waive = {"waive": {"repeated_rows": "As in the 2019 paper"}}
+    step = {"use": "one_sample_t"} | REPEATED | (waive if on_step else {})
+    Path("a.yaml").write_text(json.dumps({"analysis": "a", "steps": {"it": step}} | ({} if on_step else waive)))
+    project.run("a.yaml", simulated)
+    assert project.results("it").n.tolist() == [36]
+    assert project.reproduce(project.export("run.ttl"), data=simulated.parent).verdict == "identical"
+
+
+@pytest.mark.parametrize(
+    ("waive", "message"),
+    [({"repeated_row": "x"}, "Did you mean 'repeated_rows'"), ({"repeated_rows": True}, "needs its reason")],
+)
+def test_a_waiver_needs_a_rule_and_a_reason(simulated, project, waive, message):
+    with pytest.raises(Refusal, match=message):
+        project.run(analysis({"it": {"use": "one_sample_t", "waive": waive} | REPEATED}), simulated)
+
+
+def test_a_universe_that_breaks_a_rule_is_left_out_with_its_reason(simulated, project):
+    band = {"vary": {"none": {"use": "skip"}, "narrow": {"use": "band_pass"}}}
+    run = project.run(analysis(CONVERTED | {"band": band, "betas": FIRST_LEVEL["betas"]}), simulated)
+    assert run.universes == 1 and run.executions == 12 * 4
+    assert "1 universe was left out (band=narrow). Step band removes" in run.warnings[0]
