@@ -26,7 +26,7 @@ class _Facts:
         self.step, self.earlier = cache(self._step), cache(self._earlier)
         self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
         intervals = [seconds for each in self.study.recordings if (seconds := getattr(each, "onset_interval_s", None))]
-        self.graph.describe(self.study.iri, KR.Study, None, {KR.onsetIntervalS: intervals and median(intervals)})
+        self.graph.describe(self.study.iri, KR.Study, None, {KR.taskPeriodS: intervals and median(intervals)})
 
     def _step(self, step: Step) -> IRI:
         kind, types = step.type, self.catalogue.types
