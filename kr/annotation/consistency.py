@@ -134,6 +134,11 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
             raise Refusal(f"'{name}' is a key or result column, so no factor can have that name.", at=at)
         if len(set(declared.levels)) < len(declared.levels):
             raise Refusal("A level is listed twice.", at=(*at, "levels"))
+        stated = study.declared["factors"][name]
+        if stated.get("randomised") and declared.role != "manipulated":
+            raise Refusal("Only a factor with `role: manipulated` can be randomised.", at=(*at, "randomised"))
+        if stated.get("counterbalanced") and declared.role == "observed":
+            raise Refusal("An observed factor has no order to counterbalance.", at=(*at, "counterbalanced"))
         held: dict[str, str] = {}
         for row in (row for rows in sets for row in rows if row.get(name) is not None):
             level, person = row[name], key_of("participant", row.get("participant"))

@@ -7,6 +7,8 @@ from typing import Any
 from kr import digest
 from kr.annotation.consistency import check_study
 from kr.annotation.inventory import Inventory, participants, take_inventory
+from kr.annotation.meaning import add_meaning
+from kr.annotation.probe import short_channels, write_probe
 from kr.engine.run import Described
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
@@ -26,6 +28,8 @@ def describe(
     warnings = check_study(inventory)
     iri = inventory.study.iri
     graph = _Description(inventory).graph
+    add_meaning(graph, inventory)
+    warnings += dict.fromkeys(inventory.terms.warnings)
     name = digest.of_data(graph.lines())
     version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
     return Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
@@ -79,6 +83,7 @@ class _Description:
                     KR.channelCount: len(outline.channels),
                     KR.wavelength: outline.wavelengths,
                     KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),
+                    KR.shortChannelCount: None if (short := short_channels(outline)) is None else len(short),
                     KR.repair: outline.repairs,
                 }
                 graph.describe(node, None, None, facts)
@@ -90,6 +95,7 @@ class _Description:
                     )
         for name in dict.fromkeys(name for outline in self.inventory.outlines.values() for name in outline.names):
             self._part(KR.hasChannel, self.vocabulary.value("channel", name), KR.Channel)
+        write_probe(graph, study.iri, self.inventory.outlines.values())
 
     def _tables(self) -> None:
         self.graph.add(self.study.iri, KR.hasCovariateFile, *map(self._file, self.study.covariates))
@@ -114,7 +120,7 @@ class _Description:
             for position, level in enumerate(levels):
                 node = graph.describe(self.vocabulary.value(name, level), KR.Level, None, {KR.position: position})
                 graph.add(thing(study.iri, KR.Factor, name), KR.hasLevel, node)
-        for predicate in (KR.hasFactor, KR.hasCondition, KR.hasRegion, KR.hasContrast, KR.hasHypothesis):
+        for predicate in (KR.hasFactor, KR.hasCondition, KR.hasRegion, KR.hasContrast, KR.hasHypothesis, KR.hasTarget):
             for node in graph.all(study.iri, predicate):
                 graph.add(node, KR.study, study.iri)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kr.annotation.patterns import anchored, find
+from kr.annotation.vocabulary import Terms
 from kr.engine.covariates import Covariates, key_of
 from kr.engine.signals import outline
 from kr.engine.sources import Sources
@@ -21,17 +22,33 @@ from kr.values.recording import Recording
 
 
 @dataclass
+class Acquisition:
+    """What a recording's sidecars say about how it was made."""
+
+    manufacturer: str = ""
+    model: str = ""
+    modality: str = ""
+    companions: tuple[str, ...] = ()
+
+
+@dataclass
 class Inventory:
-    """`outlines` has each recording that the study does not exclude, without its samples' values."""
+    """`outlines` has each recording that the study does not exclude, without its samples' values.
+
+    `placeholders` are the participants' columns whose values only stand in for unknown ones.
+    """
 
     study: Study
     base: Path
     sources: Sources
+    terms: Terms
     folders: list[Path] = field(default_factory=list)
     tables: dict[SourceFile, Columns] = field(default_factory=dict)
     region_files: dict[str, SourceFile] = field(default_factory=dict)
     outlines: dict[RecordingEntry, Recording] = field(default_factory=dict)
     attributes: dict[RecordingEntry, dict[str, Any]] = field(default_factory=dict)
+    acquisitions: dict[str, Acquisition] = field(default_factory=dict)
+    placeholders: set[str] = field(default_factory=set)
     covariates: Covariates = field(init=False)
 
     def anchor(self, pattern: str) -> tuple[Path, str]:
@@ -62,7 +79,13 @@ def take_inventory(
     if not declared["study"] or not (declared.get("recordings") or declared.get("tables")):
         raise Refusal("A study needs a name, and data: `recordings` or `tables`.", at=("study",))
     study = Study(study_iri(declared["study"]), declared, catalogue)
-    inventory = Inventory(study, base, sources)
+    inventory = Inventory(study, base, sources, Terms(catalogue.graph, study.iri))
+    for index, path in enumerate(declared.get("terms", [])):
+        inventory.terms.load(base / path)
+        declared["terms"][index] = Path(path).name
+    for factor in declared.get("factors", {}).values():
+        if factor.get("role") == "manipulated" and "randomised" in declared:
+            factor.setdefault("randomised", declared["randomised"])
     _find_recordings(inventory, workers)
     _read_tables(inventory)
     _read_regions(inventory)

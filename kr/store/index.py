@@ -13,8 +13,8 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from kr import digest
-from kr.ontology.entailment import with_superclasses
-from kr.ontology.files import ontology_digest, quads
+from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
+from kr.ontology.files import ontology_digest
 from kr.store import atomic
 from kr.store.commit import StoredGraph, ending
 from kr.store.log import Store
@@ -29,15 +29,12 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
     return with_superclasses(b"".join(store.quads(g).replace(ending(g.iri).encode(), b" .\n") for g in graphs))
 
 
-def _ontology() -> bytes:
-    return with_superclasses(ox.serialize((quad.triple for quad in quads()), format=ox.RdfFormat.N_TRIPLES) or b"")
-
-
 def open_view(store: Store, scope: str) -> ox.Store:
     graphs = visible(store.commits(), scope)
     if sum(graph.triples for graph in graphs) <= IN_MEMORY_TRIPLES:
         view = ox.Store()
-        view.load(_ontology() + _triples(store, graphs), ox.RdfFormat.N_TRIPLES, lenient=True)
+        view.load(entailed_ontology() + _triples(store, graphs), ox.RdfFormat.N_TRIPLES, lenient=True)
+        settle_threats(view)
         return view
     checkpoint = (
         store.root / "index" / scope / digest.of_data([ontology_digest(), sorted(g.digest for g in graphs)])[:32]
@@ -73,7 +70,7 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
         shutil.rmtree(folder / "writer", ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         writer = ox.Store(str(folder / "writer"))
-        everything = _Stream([_ontology()], (_triples(store, [graph]) for graph in graphs))
+        everything = _Stream([entailed_ontology()], (_triples(store, [graph]) for graph in graphs))
         writer.bulk_load(everything, ox.RdfFormat.N_TRIPLES, lenient=True)  # type: ignore[arg-type]
     else:
         writer = ox.Store(str(folder / "writer"))
@@ -86,6 +83,7 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
         )
         writer.update(f"DELETE DATA {{ {(gone + b''.join(before - after)).decode()} }}")
         writer.load(new + b"".join(after - before), ox.RdfFormat.N_TRIPLES, lenient=True)
+    settle_threats(writer)
     writer.flush()
     atomic.write(
         state_path,

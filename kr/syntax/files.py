@@ -17,6 +17,8 @@ from kr.syntax.records import read_fields
 from kr.syntax.yaml import Document, read_yaml
 from kr.terms import DATA, IRI, KR
 
+LAB_TERMS = "terms.ttl"
+
 
 def read_turtle(path: Path) -> Graph:
     try:
@@ -78,4 +80,9 @@ def open_study(path: Path, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
         if turtle:
             graph = read_turtle(path)
             document.data = read_fields(graph, _only(graph, KR.Study, path), shape, ("study",), strict=True)
-        yield check_fields(shape, document.data, ("study",))
+        declared = check_fields(shape, document.data, ("study",))
+        # Terms lie beside the study file, wherever its data are.
+        usual = path.with_name(LAB_TERMS)
+        if names := declared.get("terms", [LAB_TERMS] if usual.is_file() and usual != path else []):
+            declared["terms"] = [str((path.parent / name).resolve()) for name in names]
+        yield declared

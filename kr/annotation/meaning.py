@@ -1,0 +1,151 @@
+"""Links a description to the terms that it names, classifies the study, and lists the threats that it faces."""
+
+from typing import Any
+
+from kr.annotation.inventory import Inventory
+from kr.errors import Place, Refusal
+from kr.ontology.classification import Classifier
+from kr.ontology.graph import Graph
+from kr.ontology.lookup import folded
+from kr.ontology.shapes import Field, Shape
+from kr.syntax.records import thing
+from kr.terms import DATA, IRI, KR, RDF
+
+
+def add_meaning(graph: Graph, inventory: Inventory) -> None:
+    study = inventory.study
+    _link(graph, inventory, study.iri, study.catalogue.shape(KR.Study), study.declared, ("study",))
+    _instruments(graph, inventory)
+    _tasks(graph, inventory)
+    _units(graph, inventory)
+    _model(graph, inventory)
+    _classify(graph, inventory)
+    _threats(graph, inventory)
+    for triple in inventory.terms.own:
+        graph.add(*triple)
+
+
+def _link(graph: Graph, inventory: Inventory, node: IRI, shape: Shape, values: dict[str, Any], at: Place) -> None:
+    for key, value in values.items():
+        field = shape.fields[key]
+        if field.keyed and field.record:
+            for name, each in value.items() if field.record.fields else ():
+                _link(graph, inventory, thing(node, field.record.node, name), field.record, each, (*at, key, name))
+        elif predicate := shape.graph.one(field.node, KR.linkedBy):
+            for text in [value] if isinstance(value, str) else value:
+                graph.add(node, predicate, _term(graph, inventory, node, field, text, (*at, key)))
+
+
+def _term(graph: Graph, inventory: Inventory, node: IRI, field: Field, text: str, at: Place) -> IRI:
+    terms, kind = inventory.terms, field.graph.one(field.node, KR.valuesFrom)
+    if field.graph.one(field.node, KR.openEnded):
+        return terms.known_or_new(kind, text)
+    first, _, rest = text.replace("_", " ").partition(" ")
+    if kind == KR.BrainArea and not terms.glossary(kind).find(text) and rest:
+        side = terms.glossary(KR.Hemisphere).find(first)
+        if side and graph.one(node, KR.inHemisphere, side) != side:
+            raise Refusal(f"'{text}' contradicts the region's `hemisphere`.", at=at)
+        graph.add(node, KR.inHemisphere, side)
+        text = rest if side else text
+    return terms.known(kind, text, at)
+
+
+def _instruments(graph: Graph, inventory: Inventory) -> None:
+    """The study file's device wins over the sidecars'."""
+    study, terms = inventory.study, inventory.terms
+    stated = graph.all(study.iri, KR.usesDevice)
+    for recording in study.recordings:
+        about = inventory.acquisitions.get(recording.name)
+        device = stated[0] if len(stated) == 1 else None
+        if about and (about.model or about.manufacturer) and not device:
+            name = f"{about.manufacturer} {about.model}".strip()
+            device = terms.glossary(KR.Device).find(about.model) or terms.known_or_new(KR.Device, name)
+            if device in terms.own.facts and about.manufacturer and not terms.own.one(device, KR.manufacturer):
+                terms.own.add(device, KR.manufacturer, about.manufacturer)
+        graph.add(recording.iri, KR.usesDevice, device)
+        graph.add(study.iri, KR.usesDevice, device)
+    built = {kind for device in graph.all(study.iri, KR.usesDevice) for kind in terms.graph.all(device, KR.hasModality)}
+    said = graph.one(study.iri, KR.hasModality)
+    if said and built == {KR.ContinuousWave} != {said} and len(graph.all(study.iri, KR.usesDevice)) == 1:
+        raise Refusal("The study's device measures continuous-wave light only.", at=("study", "modality"))
+    if not said:
+        found = {terms.glossary(KR.OpticalModality).find(each.modality) for each in inventory.acquisitions.values()}
+        graph.add(study.iri, KR.hasModality, *sorted(set(filter(None, found)) or built))
+    names = {name for each in inventory.outlines.values() for name in each.aux_names}
+    names |= {name for each in inventory.acquisitions.values() for name in each.companions}
+    words = {name.replace("_", " ").replace("-", " ").partition(" ")[0].rstrip("0123456789") for name in names}
+    signals = {terms.glossary(KR.CompanionSignal).find(word) for word in names | words}
+    graph.add(study.iri, KR.hasCompanionSignal, *sorted(filter(None, signals)))
+
+
+def _tasks(graph: Graph, inventory: Inventory) -> None:
+    study = inventory.study
+    for name in dict.fromkeys(each.keys["task"] for each in study.recordings if "task" in each.keys):
+        node = thing(study.iri, KR.Task, name)
+        graph.add(study.iri, KR.hasTask, graph.describe(node, KR.Task, name))
+        if not graph.one(node, KR.usesParadigm):
+            graph.add(node, KR.usesParadigm, inventory.terms.glossary(KR.Paradigm).find(name))
+    for node in graph.all(study.iri, KR.hasTask):
+        graph.add(node, KR.study, study.iri)
+        graph.add(study.iri, KR.usesParadigm, *graph.all(node, KR.usesParadigm))
+
+
+def _units(graph: Graph, inventory: Inventory) -> None:
+    study, declared = inventory.study, inventory.study.declared
+    if name := declared.get("investigation"):
+        graph.add(study.iri, KR.partOf, graph.describe(DATA.child("investigation", name), KR.Investigation, name))
+    top = study.iri
+    if name := declared.get("cycle"):
+        top = graph.describe(study.iri.child("cycle", name), KR.Cycle, name, {KR.partOf: study.iri})
+    for recording in study.recordings:
+        keys = recording.keys
+        name = "/".join(keys[key] for key in ("participant", "session") if key in keys)
+        whole = graph.describe(study.iri.child("visit", name), KR.Visit, name, {KR.partOf: top})
+        if "run" in keys:
+            name = f"{name}/{keys.get('task', 'runs')}"
+            whole = graph.describe(study.iri.child("series", name), KR.Series, name, {KR.partOf: whole})
+        graph.add(recording.iri, KR.partOf, whole)
+
+
+def _model(graph: Graph, inventory: Inventory) -> None:
+    study = inventory.study.iri
+    factors, targets = graph.all(study, KR.hasFactor), graph.all(study, KR.hasTarget)
+    if targets:
+        facts = {KR.modelInput: factors, KR.modelOutput: targets}
+        graph.add(study, KR.hasModel, graph.describe(study.child("model"), KR.ExperimentalModel, None, facts))
+    for node in graph.all(study, KR.hasHypothesis):
+        claim = graph.one(node, KR.nullClaim, "The effect is zero.")
+        graph.add(node, KR.hasNullHypothesis, graph.describe(node.child("null"), KR.NullHypothesis, claim))
+
+
+def _classify(graph: Graph, inventory: Inventory) -> None:
+    study = inventory.study
+    classifier = Classifier(study.catalogue.graph, graph)
+    for node in (*graph.all(study.iri, KR.hasFactor), study.iri):
+        kinds = classifier.classes(node)
+        for pair in classifier.clashes(kinds):
+            one, other = map(study.catalogue.label, pair)
+            key = "randomised" if KR.RandomisedStudy in pair else "design"
+            cause = (
+                f"With the factors, this makes it both {one} and {other}. Correct it, or a factor's role or `varies`."
+            )
+            raise Refusal(cause, at=("study", key))
+        graph.add(node, RDF.type, *kinds)
+
+
+def _threats(graph: Graph, inventory: Inventory) -> None:
+    study, terms = inventory.study.iri, inventory.terms
+    shown = {*graph.all(study, RDF.type), *graph.all(study, KR.hasCompanionSignal)}
+    for threat in terms.glossary(KR.Threat).members:
+        if shown & set(terms.graph.all(threat, KR.appliesTo) or [KR.Study]):
+            graph.add(study, KR.facesThreat, threat)
+    columns = {
+        folded(name)
+        for file in inventory.study.covariates
+        for name, cells in inventory.tables[file].items()
+        if name not in inventory.placeholders and any(cell is not None and cell == cell for cell in cells)
+    }
+    for each in terms.glossary(KR.Mitigation).members:
+        by_column = columns & {folded(str(name)) for name in terms.graph.all(each, KR.shownByColumn)}
+        if by_column or shown & set(terms.graph.all(each, KR.shownBy)):
+            graph.add(study, KR.usesMitigation, each)

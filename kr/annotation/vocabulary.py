@@ -1,0 +1,79 @@
+"""The terms that a study may name: the ontology's, and those of the lab's own Turtle files."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from kr.errors import Place, Refusal, listing
+from kr.ontology.graph import Graph
+from kr.ontology.hierarchy import ancestors
+from kr.ontology.lookup import Glossary, folded
+from kr.syntax.files import read_turtle
+from kr.terms import DATA, IRI, KR, OWL, RDF, SKOS
+
+_ADDABLE = (SKOS.altLabel, KR.mitigatedBy)  # what a lab may say of kr's own terms
+_NEAR_MISS = 0.85
+
+
+class Terms:
+    """`own` is what the description must carry: the lab's terms, and those made for unknown names."""
+
+    def __init__(self, installed: Graph, study: IRI) -> None:
+        self.installed, self.study = installed, study
+        self.graph, self.own = Graph(), Graph()
+        self.graph.facts = dict(installed.facts)
+        self.warnings: list[str] = []
+        self.glossary = cache(lambda kind: Glossary(self.graph, kind))
+
+    def load(self, path: Path) -> None:
+        """Take in a lab's terms. They describe things; they can neither add steps nor change kr's own terms."""
+        if not path.is_file():
+            raise Refusal("There is no such file.", file=str(path))
+        blanks: dict[IRI, IRI] = {}
+
+        def named(node: Any) -> Any:
+            if isinstance(node, IRI) and node.startswith("_:"):
+                return blanks.setdefault(node, self.study.child("term", path.name, len(blanks)))
+            return node
+
+        for subject, predicate, value in read_turtle(path):
+            if predicate in (KR.implementedBy, OWL.imports, OWL.equivalentClass):
+                self.warnings.append(f"{path.name}: {predicate.rpartition('#')[2]} is not followed in a lab's terms.")
+            elif subject.startswith((KR[""], DATA.child("study"), DATA.child("run"))) and (
+                predicate not in _ADDABLE or subject not in self.installed.facts
+            ):
+                cause = f"<{subject}> is in kr's namespace. Give your own terms a prefix of your own."
+                raise Refusal(cause, file=str(path))
+            else:
+                self._state(named(subject), predicate, named(value))
+        for subject in list(self.own.facts):
+            kinds = [above for kind in self.own.all(subject, RDF.type) for above in ancestors(self.graph, kind)[1:]]
+            self.own.add(subject, RDF.type, *kinds)
+
+    def _state(self, subject: IRI, predicate: IRI, value: Any) -> None:
+        self.own.add(subject, predicate, value)
+        # A copy, as the installed graph serves every study of this process.
+        self.graph.facts[subject] = {each: list(values) for each, values in self.graph.facts.get(subject, {}).items()}
+        self.graph.add(subject, predicate, value)
+
+    def known(self, kind: IRI, text: str, at: Place) -> IRI:
+        glossary = self.glossary(kind)
+        if term := glossary.find(text):
+            return term
+        near = glossary.nearest(text)
+        hint = (
+            f"Did you mean '{near}'?" if near else f"Choose from: {listing(map(glossary.label, glossary.members), 40)}."
+        )
+        raise Refusal(f"There is no {glossary.label(kind)} '{text}'. {hint} A lab can add its own in terms.ttl.", at=at)
+
+    def known_or_new(self, kind: IRI, text: str) -> IRI:
+        """Studies that spell an unknown device or task alike share its term."""
+        glossary = self.glossary(kind)
+        if term := glossary.find(text):
+            return term
+        if near := glossary.nearest(text, _NEAR_MISS):
+            self.warnings.append(f"'{text}' is taken as a new {glossary.label(kind)}. Did you mean '{near}'?")
+        term = DATA.child(
+            kind.rpartition("#")[2].lower(), text.strip() if kind == KR.RivalExplanation else folded(text)
+        )
+        return term if term in self.own.facts else self.own.describe(term, kind, text)
