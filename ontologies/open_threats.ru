@@ -10,6 +10,7 @@ DELETE { ?study kr:hasOpenThreat ?threat }
 WHERE {
   ?mitigation kr:doneBy ?kind .
   LATERAL { ?step a ?kind . LATERAL { ?step kr:run/kr:study ?study } }
+  FILTER NOT EXISTS { ?mitigation kr:needsStudy ?needed . FILTER NOT EXISTS { ?study a ?needed } }
   FILTER NOT EXISTS { ?mitigation kr:setting ?setting ; kr:offValue ?off . LATERAL { ?step ?setting ?off } }
   FILTER NOT EXISTS {
     ?mitigation kr:settledAs ?name ; kr:offValue ?off .

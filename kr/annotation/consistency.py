@@ -46,6 +46,11 @@ def check_study(inventory: Inventory) -> list[str]:
     values = {column: found for column, found in values.items() if found}
     _check_contrasts(inventory, values)
     _check_hypotheses(inventory, values)
+    for name in study.declared.get("tasks", {}) if "task" in values else ():
+        _check_values("task", [name], values, ("study", "tasks", name))
+    for name in study.declared.get("variables", {}):
+        if name not in (known := [*CHROMOPHORES, *values, *study.catalogue.columns]):
+            raise unknown("column or chromophore", name, known, ("study", "variables", name))
     return _check_covariates(inventory)
 
 
@@ -88,7 +93,7 @@ def _trials(inventory: Inventory) -> Rows:
     conditions, rows = inventory.study.conditions, []
     for recording, outline in inventory.outlines.items():
         try:
-            events = name_trials(outline, inventory.attributes[recording], conditions)
+            events = inventory.trials[recording] = name_trials(outline, inventory.attributes[recording], conditions)
         except Refusal as refusal:
             refusal.cause = f"Recording {recording.name}: {refusal.cause}"
             raise

@@ -1,12 +1,15 @@
 """Writes a study's description: its file's keys, and what its data hold."""
 
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from kr import digest
 from kr.annotation.consistency import check_study
-from kr.annotation.inventory import Inventory, participants, take_inventory
+from kr.annotation.gathering import take_inventory
+from kr.annotation.inventory import Inventory, participants
 from kr.annotation.meaning import add_meaning
 from kr.annotation.probe import short_channels, write_probe
 from kr.engine.run import Described
@@ -18,15 +21,19 @@ from kr.planning.study import SourceFile, read_study
 from kr.store.rows import Vocabulary
 from kr.syntax.records import thing, write_entries, write_fields
 from kr.terms import IRI, KR, PROV, RDF, RDFS
+from kr.values.recording import Event
 
 
 def describe(
     declared: dict[str, Any], base: Path, catalogue: Catalogue, sources: Sources, workers: Workers
 ) -> Described:
     """`declared` are a study's checked keys, and `base` the folder from which its paths count."""
-    inventory = take_inventory(declared, base, catalogue, sources, workers)
-    warnings = check_study(inventory)
-    iri = inventory.study.iri
+    return write_description(take_inventory(declared, base, catalogue, sources, workers))
+
+
+def write_description(inventory: Inventory) -> Described:
+    warnings = [*inventory.flaws, *check_study(inventory)]
+    iri, catalogue, sources = inventory.study.iri, inventory.study.catalogue, inventory.sources
     graph = _Description(inventory).graph
     add_meaning(graph, inventory)
     warnings += dict.fromkeys(inventory.terms.warnings)
@@ -35,12 +42,17 @@ def describe(
     return Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
 
 
+def _onset_interval(trials: list[Event]) -> float | None:
+    onsets = sorted({trial.onset_s for trial in trials if trial.role == "interest"})
+    return float(median(later - earlier for earlier, later in pairwise(onsets))) if len(onsets) > 1 else None
+
+
 class _Description:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory, self.study, self.graph = inventory, inventory.study, Graph()
         study = self.study
         self.vocabulary = Vocabulary(study.iri, list(study.design.factors), study.catalogue)
-        self.graph.describe(study.iri, KR.Study, study.declared["study"])
+        self.graph.describe(study.iri, KR.Study, study.declared["study"], {KR.flaw: inventory.flaws})
         write_fields(self.graph, study.iri, study.catalogue.shape(KR.Study), study.declared)
         self._participants()
         self._recordings()
@@ -62,6 +74,7 @@ class _Description:
     def _participants(self) -> None:
         for name in participants(self.inventory).values():
             known = self.inventory.covariates.of_row({"participant": name})
+            known = {column: cell for column, cell in known.items() if column not in self.inventory.placeholders}
             iri = self.vocabulary.value("participant", known.pop("participant"))
             self._part(KR.hasParticipant, iri, KR.Participant, self.vocabulary.facts(known))
 
@@ -74,12 +87,14 @@ class _Description:
                 KR.hasRecording, recording.iri, KR.Recording, keys | {KR.position: position, KR.hasFile: files}
             )
             write_entries(graph, node, recording.keys, KR.hasKey)
+            graph.add(node, KR.absentSignal, recording.absent)
             if outline := self.inventory.outlines.get(recording):
                 distances = [channel.distance_mm or 0.0 for channel in outline.channels]
                 facts = {
                     KR.signalKind: study.catalogue.signal_kinds[outline.quantity],
                     KR.samplingRate: outline.sampling_rate,
-                    KR.sampleCount: outline.samples,
+                    KR.sampleCount: outline.samples or None,
+                    KR.onsetIntervalS: _onset_interval(self.inventory.trials[recording]),
                     KR.channelCount: len(outline.channels),
                     KR.wavelength: outline.wavelengths,
                     KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),

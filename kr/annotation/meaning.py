@@ -9,7 +9,7 @@ from kr.ontology.graph import Graph
 from kr.ontology.lookup import folded
 from kr.ontology.shapes import Field, Shape
 from kr.syntax.records import thing
-from kr.terms import DATA, IRI, KR, RDF
+from kr.terms import DATA, IRI, KR, RDF, RDFS
 
 
 def add_meaning(graph: Graph, inventory: Inventory) -> None:
@@ -80,8 +80,10 @@ def _instruments(graph: Graph, inventory: Inventory) -> None:
 
 def _tasks(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study
-    for name in dict.fromkeys(each.keys["task"] for each in study.recordings if "task" in each.keys):
+    for name, recording in {each.keys["task"]: each for each in study.recordings if "task" in each.keys}.items():
         node = thing(study.iri, KR.Task, name)
+        if (about := inventory.acquisitions.get(recording.name)) and about.task:
+            graph.add(node, RDFS.comment, about.task)
         graph.add(study.iri, KR.hasTask, graph.describe(node, KR.Task, name))
         if not graph.one(node, KR.usesParadigm):
             graph.add(node, KR.usesParadigm, inventory.terms.glossary(KR.Paradigm).find(name))

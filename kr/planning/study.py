@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.ontology.graph import Graph
 from kr.syntax.records import in_order, read_entries, read_fields
-from kr.terms import IRI, KR, RDFS
+from kr.terms import IRI, KR, RDF, RDFS
 from kr.values.design import Design, Factor, Membership
 
 
@@ -24,13 +25,19 @@ class SourceFile:
 
 @dataclass(eq=False)
 class RecordingEntry:
-    """`keys` are the values of its key columns, `recording` among them. `kind` is None if it was never read."""
+    """`keys` are the values of its key columns, `recording` among them. `kind` is None if it was never read.
+
+    `absent` is the path of a file that it needs and lacks. `markers` has each marker's count.
+    """
 
     iri: IRI
     keys: dict[str, str]
     files: list[SourceFile]
     kind: IRI | None = None
     sampling_rate: float | None = None
+    absent: str | None = None
+    markers: dict[str, int] = field(default_factory=dict)
+    onset_interval_s: float | None = None
 
     @property
     def name(self) -> str:
@@ -54,6 +61,12 @@ class Study:
         """Every raw file that a run may read."""
         every = [*(file for each in self.recordings for file in each.files), *self.covariates, *self.tables.values()]
         return list(dict.fromkeys(every))
+
+    def require_signals(self) -> None:
+        """A study can be described and planned without its signals, but not analysed."""
+        if absent := [each.absent for each in self.recordings if each.absent]:
+            fix = "Fetch them (with DataLad, `datalad get`), or list their recordings under `exclude`."
+            raise Refusal(f"Files are absent: {listing(absent, 3)}. {fix}", at=("study", "bids"))
 
     def _filled(self, key: str, kind: IRI) -> dict[str, dict[str, Any]]:
         shape = self.catalogue.shape(kind)
@@ -107,9 +120,12 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
 
     for node in in_order(graph, graph.all(iri, KR.hasRecording)):
         keys = read_entries(graph, node, KR.hasKey)
-        study.recordings.append(
-            RecordingEntry(node, keys, files(node), graph.one(node, KR.signalKind), graph.one(node, KR.samplingRate))
+        entry = RecordingEntry(
+            node, keys, files(node), graph.one(node, KR.signalKind), graph.one(node, KR.samplingRate)
         )
+        entry.absent, entry.onset_interval_s = graph.one(node, KR.absentSignal), graph.one(node, KR.onsetIntervalS)
+        entry.markers = {each.leaf: graph.one(each, RDF.value) for each in sorted(graph.all(node, KR.hasMarker))}
+        study.recordings.append(entry)
     study.covariates = files(iri, KR.hasCovariateFile)
     study.tables = {
         graph.need(node, RDFS.label): file for node in graph.instances(KR.DataTable) for file in files(node)

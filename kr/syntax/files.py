@@ -1,5 +1,6 @@
 """Opens study and analysis files, in YAML or Turtle."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from kr.syntax.records import read_fields
 from kr.syntax.yaml import Document, read_yaml
 from kr.terms import DATA, IRI, KR
 
+STUDY_FILE = "study.yaml"
 LAB_TERMS = "terms.ttl"
 
 
@@ -68,7 +70,17 @@ def open_analysis(source: str | Path, catalogue: Catalogue) -> Iterator[Analysis
 
 @contextmanager
 def open_study(path: Path, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
-    """The study's checked keys. Until the block ends, a refusal that points into it is given its file and line."""
+    """The study's checked keys. Until the block ends, a refusal that points into it is given its file and line.
+
+    A folder stands for its study.yaml or, without one, for itself as a BIDS folder.
+    """
+    if path.is_dir() and (path / STUDY_FILE).is_file():
+        path = path / STUDY_FILE
+    elif path.is_dir():
+        if not any(path.glob("sub-*")):
+            raise Refusal(f"It has no {STUDY_FILE}, and is not a BIDS folder. `kr init` drafts one.", file=str(path))
+        yield {"study": Path(os.path.abspath(path)).name, "bids": "."}  # noqa: PTH100 (a link keeps its own name)
+        return
     if not path.is_file():
         raise Refusal(
             f"There is no such file. {suggest(path.name, (p.name for p in path.parent.glob('*.y*ml')))}", file=str(path)

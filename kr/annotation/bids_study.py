@@ -1,0 +1,99 @@
+"""Fills a study's inventory from a BIDS folder, and notes the folder's flaws."""
+
+import os
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from kr.annotation.bids import DESCRIPTION, Scan, find_scans, is_fetched
+from kr.annotation.inventory import Inventory
+from kr.annotation.sidecars import Sidecars, text_of
+from kr.engine.covariates import key_of
+from kr.engine.workers import Workers
+from kr.errors import Refusal, listing, located
+from kr.ontology.lookup import folded
+from kr.planning.study import RecordingEntry, SourceFile
+
+_PARTICIPANTS = "participants.tsv"
+
+
+def take_bids(inventory: Inventory, workers: Workers) -> None:
+    study = inventory.study
+    declared, sidecars = study.declared, Sidecars(study.corrections)
+    with located("study", "bids"):
+        folder, within = inventory.anchor(f"{declared['bids'].rstrip('/') or '.'}/{DESCRIPTION}")
+        declared["bids"] = str(PurePosixPath(within).parent)
+        if not (root := folder / declared["bids"]).is_dir():
+            raise Refusal(f"There is no folder {root}.")
+        scans = find_scans(root)
+        names = Counter("/".join(scan.keys.values()) for scan in scans)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise Refusal(f"Several files are recording {listing(twice)}.")
+    if not is_fetched(root / DESCRIPTION):
+        sidecars.flaw("BIDS requires it, but it is not there.", root / DESCRIPTION)
+    if title := text_of(sidecars.settings(root / DESCRIPTION), "Name"):
+        declared.setdefault("title", title)
+
+    def entry(scan: Scan) -> RecordingEntry:
+        name, paths = "/".join(scan.keys.values()), {"signal": scan.signal} | scan.sidecars
+        relative = {role: path.relative_to(folder).as_posix() for role, path in paths.items()}
+        files = [inventory.file(folder, relative[role], role) for role, path in paths.items() if is_fetched(path)]
+        # A signal without its sidecars would be read with other events or positions, so it counts as absent too.
+        absent = next((relative[role] for role, path in paths.items() if not is_fetched(path)), None)
+        files.sort(key=lambda file: file.path)
+        return RecordingEntry(study.iri.child("recording", name), scan.keys | {"recording": name}, files, absent=absent)
+
+    study.recordings = workers.map(entry, scans, "Hashing")
+    for scan, recording in zip(scans, study.recordings, strict=True):
+        inventory.acquisitions[recording.name] = sidecars.acquisition(scan)
+        if recording.absent:
+            fetchable = os.path.lexists(path := folder / recording.absent)
+            cause = "It is not fetched yet (`datalad get` fetches it)" if fetchable else "The signal file is absent"
+            sidecars.flaw(f"{cause}, so the recording is described from its sidecars and cannot be analysed.", path)
+            if outline := sidecars.outline(scan):
+                inventory.outlines[recording] = outline
+    if "participants" not in declared and os.path.lexists(root / _PARTICIPANTS):
+        _take_participants(inventory, sidecars, folder, root / _PARTICIPANTS)
+    inventory.flaws += [f"{listing(files, 1)}: {message}" for message, files in sidecars.flaws.items()]
+
+
+def _take_participants(inventory: Inventory, sidecars: Sidecars, folder: Path, path: Path) -> None:
+    """The study file did not ask for this table, so one that cannot be used is a flaw and not a refusal."""
+    try:
+        if not is_fetched(path):
+            raise Refusal("It is not fetched yet.")
+        file = inventory.table(path.relative_to(folder).as_posix(), "participants", "bids", folder=folder)
+        if "participant" not in file.columns:
+            raise Refusal("It has no participant_id column.")
+    except Refusal as refusal:
+        sidecars.flaw(f"{refusal.cause} It is left out.", path)
+        return
+    inventory.study.covariates.append(file)
+    for message in _participant_flaws(inventory, file, path):
+        sidecars.flaw(message, path)
+
+
+def _participant_flaws(inventory: Inventory, file: SourceFile, path: Path) -> list[str]:
+    table, flaws = inventory.tables[file], []
+    headings = path.read_bytes().partition(b"\n")[0].strip().split(b"\t")
+    if len(headings) < len(table):
+        flaws.append(f"Some columns are parted by spaces, not tabs. They are read as {listing(table)}.")
+    recorded = {key_of("participant", each.keys["participant"]) for each in inventory.study.recordings}
+    if idle := [name for name in table["participant"] if name and key_of("participant", name) not in recorded]:
+        flaws.append(f"It lists {listing(idle)}, who have no recording.")
+    ages = table.get("age", np.array([]))
+    if ages.dtype.kind == "f" and len(known := ages[np.isfinite(ages)]):
+        if not known.any():
+            inventory.placeholders.add("age")
+            flaws.append("Every age is 0, which stands for unknown. No age is put in the description.")
+        elif known.min() < 0 or known.max() > 120 or (known.min() == 0 and np.median(known) > 5):
+            flaws.append(f"Ages run from {known.min():g} to {known.max():g} years. Write n/a for an unknown one.")
+    for name in (name for name, count in Counter(map(folded, table)).items() if count > 1):
+        flaws.append(f"The columns {listing(each for each in table if folded(each) == name)} seem to be one.")
+    if "included" in table:
+        out = [name for name, cell in zip(table["participant"], table["included"], strict=True) if cell in (0, "no")]
+        named = {name for rule in inventory.study.exclude for name in rule["where"].get("participant", ())}
+        if out and not any("included" in rule["where"] for rule in inventory.study.exclude) and not named >= set(out):
+            flaws.append(f"It marks {listing(out)} as not included. kr leaves out only those under `exclude`.")
+    return flaws

@@ -1,0 +1,207 @@
+"""Gathers a study's inventory from its files."""
+
+from pathlib import Path
+from typing import Any
+
+from kr.annotation.bids_study import take_bids
+from kr.annotation.inventory import Inventory, participants
+from kr.annotation.patterns import find
+from kr.annotation.vocabulary import Terms
+from kr.engine.covariates import Covariates, key_of
+from kr.engine.signals import outline
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.errors import Refusal, listing, located
+from kr.ontology.catalogue import Catalogue
+from kr.planning.study import RecordingEntry, Study
+from kr.readers.formats import files_of
+from kr.steps.intake import whole_exclusions
+from kr.terms import study_iri
+from kr.values.design import Membership
+from kr.values.selection import wanted
+
+
+def take_inventory(
+    declared: dict[str, Any],
+    base: Path,
+    catalogue: Catalogue,
+    sources: Sources,
+    workers: Workers,
+    lenient: bool = False,
+) -> Inventory:
+    """Paths in `declared` are rewritten as they are recorded. If `lenient`, a file that cannot be read is only noted."""
+    if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables")):
+        raise Refusal("A study needs a name, and data: `recordings`, `bids` or `tables`.", at=("study",))
+    for key in ("recordings", "events"):
+        if key in declared and "bids" in declared:
+            raise Refusal(f"A BIDS folder brings its own {key}. Give `bids` or `{key}`, not both.", at=("study", key))
+    study = Study(study_iri(declared["study"]), declared, catalogue)
+    inventory = Inventory(study, base, sources, Terms(catalogue.graph, study.iri))
+    for index, path in enumerate(declared.get("terms", [])):
+        inventory.terms.load(base / path)
+        declared["terms"][index] = Path(path).name
+    for factor in declared.get("factors", {}).values():
+        if factor.get("role") == "manipulated" and "randomised" in declared:
+            factor.setdefault("randomised", declared["randomised"])
+    (take_bids if declared.get("bids") else _find_recordings)(inventory, workers)
+    _read_tables(inventory)
+    _respell_keys(inventory)
+    _read_regions(inventory)
+    inventory.attributes = {each: inventory.covariates.of_row(each.keys) for each in study.recordings}
+    kept = [each for each in study.recordings if not whole_exclusions(inventory.attributes[each], study.exclude)]
+    _read_outlines(inventory, kept, workers, lenient)
+    _note_flaws(inventory)
+    return inventory
+
+
+def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Workers, lenient: bool) -> None:
+    study, sources = inventory.study, inventory.sources
+
+    def read(recording: RecordingEntry) -> dict[str, Any]:
+        try:
+            return sources.header(recording.files, study.corrections)
+        except Refusal as refusal:
+            if lenient:
+                return {"unreadable": refusal.cause}
+            refusal.cause += (
+                f' To go on without it, add to `exclude`: {{where: {{recording: "{recording.name}"}}, reason: …}}.'
+            )
+            raise
+
+    headers = {each: sources.cached_header(each.files, study.corrections) for each in kept if not each.absent}
+    unread = [each for each in headers if not headers[each]]
+    headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
+    for each, header in headers.items():
+        if header and "unreadable" in header:
+            inventory.unreadable[each.name] = header["unreadable"]
+        elif header:
+            inventory.outlines[each] = outline(header)
+    inventory.outlines = {each: inventory.outlines[each] for each in kept if each in inventory.outlines}
+    for each in set(study.recordings) - set(kept):
+        each.absent = None  # no run needs its files
+
+
+def _note_flaws(inventory: Inventory) -> None:
+    by_content: dict[tuple[str, ...], list[RecordingEntry]] = {}
+    doubted: dict[str, list[tuple[str, str]]] = {}
+    for recording, seen in inventory.outlines.items():
+        # Some formats keep the samples beside the main file, which may then be the same for everyone.
+        content = sorted(file.sha256 for file in recording.files if file.role.startswith(("signal", "wl")))
+        if content:
+            by_content.setdefault(tuple(content), []).append(recording)
+        for topic, doubt in seen.doubts.items() if recording.absent else ():
+            doubted.setdefault(topic, []).append((recording.name, doubt))
+    for twins in (each for each in by_content.values() if len(each) > 1):
+        names = listing(each.name for each in twins)
+        inventory.flaws.append(f"Recordings {names} are the same file, byte for byte. Replace or exclude the copies.")
+    inventory.flaws += [f"{listing((name for name, _ in each), 1)}: {each[0][1]}" for each in doubted.values()]
+
+
+def _respell_keys(inventory: Inventory) -> None:
+    """In a `where`, `01` and `sub-01` name one participant, and `ses-a` and `a` one session."""
+    study = inventory.study
+    declared = study.declared
+    owners = [*study.exclude, *declared.get("conditions", {}).values(), *declared.get("hypotheses", {}).values()]
+    for column in ("participant", "session"):
+        used = [each.keys.get(column) for each in study.recordings]
+        used += [cell for file in study.tables.values() for cell in inventory.tables[file].get(column, ())]
+        spellings: dict[str, list[str]] = {}
+        for name in filter(None, dict.fromkeys(used)):
+            spellings.setdefault(key_of(column, name), []).append(name)
+        for texts in (wanted(each["where"][column]) for each in owners if column in each.get("where", {})):
+            texts[:] = [name for text in texts for name in spellings.get(key_of(column, text), [text])]
+
+
+def _find_recordings(inventory: Inventory, workers: Workers) -> None:
+    study = inventory.study
+    keyed: dict[str, dict[str, str]] = {}
+    found: dict[str, dict[str | None, tuple[Path, str]]] = {}
+    for index, pattern in enumerate(study.declared.get("recordings", [])):
+        with located("study", "recordings", index):
+            folder, study.declared["recordings"][index] = inventory.anchor(pattern)
+            matched = find(folder, study.declared["recordings"][index])
+            for path, keys in matched:
+                probe = keys.pop("probe", None)
+                if "participant" not in keys and len(matched) > 1:
+                    raise Refusal("The pattern must say whose each file is: put {participant} in it.")
+                keys = {"participant": Path(path).stem} | keys
+                name = "/".join(keys.values())
+                if (first := found.setdefault(name, {}).setdefault(probe, (folder, path))) != (folder, path):
+                    cause = f"'{first[1]}' and '{path}' are both recording {name}."
+                    raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
+                keyed[name] = keys | {"recording": name}
+    events = _find_events(inventory, keyed)
+
+    def entry(name: str) -> RecordingEntry:
+        files = [inventory.file(*events[name], "events")] if events else []
+        for probe, (folder, path) in found[name].items():
+            for role, each in files_of(folder / path):
+                files.append(
+                    inventory.file(folder, each.relative_to(folder).as_posix(), f"{role}:{probe}" if probe else role)
+                )
+        return RecordingEntry(
+            study.iri.child("recording", name), keyed[name], sorted(files, key=lambda file: file.path)
+        )
+
+    study.recordings = workers.map(entry, list(found), "Hashing")
+
+
+def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) -> dict[str, tuple[Path, str]]:
+    """Each recording's event file: the one that agrees with it on the pattern's placeholders."""
+    declared = inventory.study.declared
+    if "events" not in declared:
+        return {}
+    with located("study", "events"):
+        folder, declared["events"] = inventory.anchor(declared["events"])
+        offered, chosen = find(folder, declared["events"]), {}
+        for name, keys in recordings.items():
+            fitting = [path for path, own in offered if own.items() <= keys.items()]
+            if len(fitting) != 1:
+                raise Refusal(
+                    f"Recording {name} needs one event file, and {len(fitting)} match. {listing(fitting)}".strip()
+                )
+            chosen[name] = folder, fitting[0]
+    return chosen
+
+
+def _read_tables(inventory: Inventory) -> None:
+    study, declared = inventory.study, inventory.study.declared
+    if "participants" in declared:
+        study.covariates.append(inventory.table(declared["participants"], "participants", "participants"))
+        declared["participants"] = study.covariates[0].path
+    for index, path in enumerate(declared.get("covariates", [])):
+        study.covariates.append(inventory.table(path, "covariates", "covariates", index))
+        declared["covariates"][index] = study.covariates[-1].path
+    for name, path in declared.get("tables", {}).items():
+        study.tables[name] = inventory.table(path, "table", "tables", name)
+        declared["tables"][name] = study.tables[name].path
+    study.covariates.sort(key=lambda file: file.path)
+    inventory.covariates = Covariates(study.design, {file.path: inventory.tables[file] for file in study.covariates})
+
+
+def _read_regions(inventory: Inventory) -> None:
+    study = inventory.study
+    for name, region in study.declared.get("regions", {}).items():
+        at = ("study", "regions", name)
+        if ("channels" in region) == ("channels_from" in region):
+            raise Refusal("A region needs either `channels` or `channels_from`.", at=at)
+        members = [Membership(name, channel) for channel in region.get("channels", [])]
+        if "channels_from" in region:
+            file = inventory.region_files[name] = inventory.table(
+                region["channels_from"], "regions", *at[1:], "channels_from"
+            )
+            region["channels_from"], table = file.path, inventory.tables[file]
+            if not {"participant", "channel"} <= set(table):
+                raise Refusal(f"{file.path} needs the columns participant and channel, and may have region.", at=at)
+            people = participants(inventory)
+            rows = zip(
+                table.get("region", [name] * len(table["channel"])), table["channel"], table["participant"], strict=True
+            )
+            members = [
+                Membership(name, channel, people.get(key_of("participant", person), person))
+                for region_name, channel, person in rows
+                if region_name == name and channel and person
+            ]
+            if not members:
+                raise Refusal(f"{file.path} has no row for this region.", at=at)
+        study.regions += dict.fromkeys(members)
