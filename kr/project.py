@@ -7,6 +7,7 @@ from kr.verbs.base import Rows
 from kr.verbs.demo import QUESTION, Demo
 from kr.verbs.inspecting import Inspecting
 from kr.verbs.lineage import Lineage
+from kr.verbs.multiverse import Multiverse
 from kr.verbs.querying import Querying
 from kr.verbs.reference import Reference
 from kr.verbs.remote import Remote
@@ -18,6 +19,7 @@ from kr.verbs.upkeep import Upkeep
 
 class Project(
     Lineage,
+    Multiverse,
     Remote,
     Upkeep,
     Inspecting,

@@ -10,13 +10,14 @@ from kr.cli.output import print_json
 from kr.errors import listing
 
 if TYPE_CHECKING:
+    from kr.engine.forecast import Forecast
     from kr.verbs.running import Run
 
 
 @app.command()
 def add(
     context: typer.Context,
-    study: Annotated[Path, typer.Argument(help="A study file, in YAML or Turtle.")],
+    study: Annotated[Path, typer.Argument(help="A study file, in YAML or Turtle, or a BIDS folder.")],
     data: DataOption = None,
     store: StoreOption = None,
 ) -> None:
@@ -33,7 +34,7 @@ def add(
 def run(
     context: typer.Context,
     analysis: Annotated[str, typer.Argument(help="An analysis file, or the name of a ready one, such as activation.")],
-    study: Annotated[Path, typer.Option("--study", help="The study file.")],
+    study: Annotated[Path, typer.Option("--study", help="A study file, or a BIDS folder.")],
     data: DataOption = None,
     jobs: JobsOption = None,
     no_cache: Annotated[
@@ -42,20 +43,41 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers take the recordings.")
     ] = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="Run only N universes, the primary one among them.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Count the universes and estimate the time. Record nothing.")
+    ] = False,
     plugins: PluginOption = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
     """Run an analysis on a study, and record it."""
-    done = project(context, store, plugins).run(
-        analysis, study, data=data, jobs=jobs, cache=not no_cache, scheduler=scheduler
-    )
+    opened = project(context, store, plugins)
+    if dry_run:
+        _print_forecast(opened.dry_run(analysis, study, data=data, jobs=jobs, sample=sample), form)
+        return
+    done = opened.run(analysis, study, data=data, jobs=jobs, cache=not no_cache, sample=sample, scheduler=scheduler)
     say(*(f"warning: {warning}" for warning in done.warnings))
     if form is Format.json:
         print_json(vars(done))
     else:
         print_run(done)
-        say(f"Next: kr results {done.steps[-1]}" if done.steps else "")
+        say("Next: kr multiverse" if done.universes > 1 and done.verdicts else f"Next: kr results {done.steps[-1]}")
+
+
+def _print_forecast(expected: "Forecast", form: Format) -> None:
+    say(*(f"warning: {warning}" for warning in expected.warnings))
+    if form is Format.json:
+        print_json(vars(expected))
+    else:
+        print(
+            "{universes} universes of {possible} possible: {stages} distinct steps, {executions} executions.".format(
+                **vars(expected)
+            )
+        )
+        print(f"The recordings would take about {expected.seconds:.1f} s with an empty cache, before the table steps.")
 
 
 def print_run(done: "Run") -> None:

@@ -11,6 +11,7 @@ from kr.engine.evidence import weigh
 from kr.engine.execution import Context, Execution
 from kr.engine.per_recording import RecordingJob
 from kr.engine.recorder import Executions, Recorder
+from kr.engine.robustness import Robustness
 from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
@@ -102,6 +103,7 @@ def _execute(context: Context, recorder: Recorder) -> None:
     done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
+    robustness = Robustness(context)
     for stage in plan.stages:
         executions: Executions
         if stage.per_recording:
@@ -115,11 +117,14 @@ def _execute(context: Context, recorder: Recorder) -> None:
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
             main = tables[Source(stage, next(iter(stage.kinds)))]
-            recorder.add_evidence(stage, *weigh(stage.step, plan.study.hypotheses, main))
+            evidence, warnings = weigh(stage.step, plan.study.hypotheses, main)
+            recorder.add_evidence(stage, evidence, warnings)
+            robustness.watch(stage, tables, evidence)
         for source in [source for source in tables if last_reader.get(source, stage) is stage]:
             del tables[source]
     _warn_of_bypasses(plan, recorder)
     recorder.add_universes()
+    robustness.record(recorder.graph, recorder.run, recorder.stage_iri)
 
 
 def _record_outputs(

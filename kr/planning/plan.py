@@ -1,8 +1,9 @@
 """Wires an analysis to a study: its universes, and the stages that they share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import groupby, product
+from itertools import groupby
 from math import prod
 from typing import NamedTuple
 
@@ -76,6 +77,7 @@ class Plan:
     stages: list[Stage]
     universes: list[Universe]
     findings: list[Finding] = field(default_factory=list)
+    possible: int = 1
 
     @property
     def catalogue(self) -> Catalogue:
@@ -86,11 +88,34 @@ def wire(analysis: Analysis, study: Study) -> Plan:
     slots = [list(variants) for _, variants in groupby(analysis.steps, lambda step: (step.position, step.name))]
     if len({variants[0].name for variants in slots}) < len(slots) or len({v[0].position for v in slots}) < len(slots):
         raise Refusal("Two steps have the same name or position.", at=("analysis", "steps"))
-    if (count := prod(map(len, slots))) > MAX_UNIVERSES:
-        raise Refusal(f"The choices make {count} universes; the limit is {MAX_UNIVERSES}.", at=("analysis", "steps"))
+    possible = prod(map(len, slots))
+    if (count := min(possible, analysis.settings["sample"] or possible)) > MAX_UNIVERSES:
+        cause = f"The choices make {count} universes, and the limit is {MAX_UNIVERSES}. Draw some with `sample: N`."
+        raise Refusal(cause, at=("analysis", "steps"))
     wiring = _Wiring(study)
-    universes = [wiring.universe(steps, primary=index == 0) for index, steps in enumerate(product(*slots))]
-    return Plan(analysis, study, list(dict.fromkeys(stage for each in universes for stage in each.stages)), universes)
+    chosen = _drawn(possible, count, analysis.settings["seed"])
+    universes = [wiring.universe(_combination(slots, index), primary=index == 0) for index in chosen]
+    stages = list(dict.fromkeys(stage for each in universes for stage in each.stages))
+    return Plan(analysis, study, stages, universes, possible=possible)
+
+
+def _drawn(possible: int, count: int, seed: int) -> Iterable[int]:
+    """Universes by number, 0 among them. They come from a hash, so that every Python draws the same."""
+    if count == possible:
+        return range(possible)
+    drawn, attempt = {0}, 0
+    while len(drawn) < count:
+        drawn.add(int(digest.of_data([seed, attempt := attempt + 1]), 16) % possible)
+    return sorted(drawn)
+
+
+def _combination(slots: list[list[Step]], index: int) -> tuple[Step, ...]:
+    """The last step's choice changes fastest, so that neighbouring universes share the most."""
+    steps = []
+    for variants in reversed(slots):
+        index, variant = divmod(index, len(variants))
+        steps.append(variants[variant])
+    return tuple(reversed(steps))
 
 
 class _Wiring:

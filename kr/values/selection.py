@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kr.values.packing import Columns, encoded, length
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -34,10 +36,10 @@ def matches(where: Where, row: Mapping[str, Any]) -> bool:
     return all(_holds(clause, row.get(column)) for column, clause in where.items())
 
 
-def selected(where: Where, table: "pd.DataFrame") -> np.ndarray:
-    keep = np.ones(len(table), dtype=bool)
+def selected(where: Where, table: "pd.DataFrame | Columns") -> np.ndarray:
+    keep = np.ones(length(table) if isinstance(table, dict) else len(table), dtype=bool)
     for column, clause in where.items():
-        codes, values = table[column].factorize(use_na_sentinel=False)
+        values, codes = encoded(np.asarray(table[column]))
         keep &= np.array([_holds(clause, value) for value in values], dtype=bool)[codes]
     return keep
 

@@ -14,7 +14,8 @@ from kr.terms import IRI, KR, PROV, RDFS
 from kr.verbs.base import Verbs
 
 if TYPE_CHECKING:
-    from kr.engine.run import Described
+    from kr.engine.forecast import Forecast
+    from kr.engine.run import Described, Runner
     from kr.engine.workers import Workers
 
 
@@ -85,6 +86,27 @@ class Running(Verbs):
         people, recordings = (len(graph.all(iri, term)) for term in (KR.hasParticipant, KR.hasRecording))
         return Added(iri.leaf, described.version.leaf, people, recordings, changed, described.warnings)
 
+    @contextmanager
+    def _planned(
+        self,
+        analysis: str | Path,
+        study: str | Path,
+        data: str | Path | None,
+        sample: int | None,
+        cache: bool,
+        workers: "Workers",
+    ) -> Iterator["Runner"]:
+        from kr.engine.run import Runner
+        from kr.syntax.files import open_analysis
+
+        with (
+            workers,
+            open_analysis(analysis, self.catalogue) as opened,
+            self._described(study, data, cache, workers) as described,
+        ):
+            opened.settings |= {} if sample is None else {"sample": sample}
+            yield Runner(opened, described, self.store)
+
     def run(
         self,
         analysis: str | Path,
@@ -93,27 +115,39 @@ class Running(Verbs):
         data: str | Path | None = None,
         jobs: int | None = None,
         cache: bool = True,
+        sample: int | None = None,
         scheduler: str | None = None,
     ) -> Run:
         """Add the study if needed, run the analysis (a file, or a ready one's name) and record it.
 
-        `scheduler` is the address of a Dask scheduler, whose workers then take the recordings.
+        `sample` runs only that many of its universes. `scheduler` is the address of a Dask scheduler.
         """
         from kr.engine.locate import remember
-        from kr.engine.run import Runner
         from kr.engine.workers import Workers
-        from kr.syntax.files import open_analysis
 
-        with (
-            Workers(jobs, self.progress, scheduler) as workers,
-            open_analysis(analysis, self.catalogue) as opened,
-            self._described(study, data, cache, workers) as described,
-        ):
-            runner = Runner(opened, described, self.store)
+        workers = Workers(jobs, self.progress, scheduler)
+        with self._planned(analysis, study, data, sample, cache, workers) as runner:
             runner.execute(workers)
             runner.commit()
-            remember(self.store, described.study.iri, described.folders)
+            remember(self.store, runner.plan.study.iri, runner.described.folders)
         return summarise(runner.graph, runner.run)
+
+    def dry_run(
+        self,
+        analysis: str | Path,
+        study: str | Path,
+        *,
+        data: str | Path | None = None,
+        jobs: int | None = None,
+        sample: int | None = None,
+    ) -> "Forecast":
+        """Count a run's universes and executions, and estimate its time from one recording. Nothing is recorded."""
+        from kr.engine.forecast import forecast
+        from kr.engine.workers import Workers
+
+        workers = Workers(jobs, self.progress)
+        with self._planned(analysis, study, data, sample, True, workers) as runner:
+            return forecast(runner, workers)
 
 
 def summarise(graph: Graph, run: IRI) -> Run:
