@@ -20,8 +20,10 @@ def wanted(clause: Any) -> list[str]:
 
 def same(value: Any, text: str) -> bool:
     """Text is compared as text, so `007` is not `7`, and never as a pattern. Numbers are compared as numbers."""
-    if isinstance(value, str) or value is None:
-        return value == text
+    if value is None:
+        return False
+    if isinstance(value, str):  # BIDS writes one label both with and without its prefix
+        return any(value == prefix + text or text == prefix + value for prefix in ("", "sub-", "ses-"))
     try:
         return float(text) == value
     except ValueError:
