@@ -1,8 +1,9 @@
 """Files that appear whole or not at all."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,3 +37,11 @@ def settle(folder: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
+
+
+def clear_strays(folder: Path, older_than_s: float) -> None:
+    """Delete the temporary files that killed processes left. The age spares those still being written."""
+    for path in folder.glob(".*.tmp"):
+        with suppress(OSError):
+            if not older_than_s or time.time() - path.stat().st_mtime > older_than_s:
+                path.unlink()

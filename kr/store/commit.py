@@ -8,6 +8,7 @@ from datetime import datetime
 import pyoxigraph as ox
 
 from kr import digest
+from kr.errors import Refusal
 from kr.ontology.graph import Graph
 from kr.terms import DATA, IRI, KR, PROV
 
@@ -28,7 +29,11 @@ class StoredGraph:
 
 @dataclass
 class Commit:
-    """A version of a study, and at most one run on it. `time` says when that was made, wherever it was."""
+    """A version of a study, and at most one run on it. `time` says when that was made, wherever it was.
+
+    `honours` names the tombstones that it has been held against. One that was rewritten for a tombstone keeps its
+    first digest as `origin`, and `rewrote` gives the successor of each graph and file that was replaced.
+    """
 
     time: datetime
     study: IRI
@@ -41,6 +46,15 @@ class Commit:
     files: list[str] = field(default_factory=list)
     parents: list[str] = field(default_factory=list)
     digest: str = ""
+    origin: str | None = None
+    honours: list[str] = field(default_factory=list)
+    rewrote: dict[str, str] = field(default_factory=dict)
+    outdated: bool = False
+
+    @property
+    def identity(self) -> str:
+        """The name by which later commits know it, which no rewriting changes."""
+        return self.origin or self.digest
 
     def encode(self) -> bytes:
         graph = Graph()
@@ -56,6 +70,10 @@ class Commit:
             KR.parent: [_SELF.child(parent) for parent in self.parents],
             KR.storedFile: self.files,
             KR.holds: [each.iri for each in self.graphs],
+            KR.firstDigest: self.origin,
+            KR.honours: self.honours,
+            KR.rewrote: [f"{old} {new}" for old, new in sorted(self.rewrote.items())],
+            KR.outdated: self.outdated or None,
         }
         graph.describe(_SELF, KR.Commit, None, facts)
         for each in self.graphs:
@@ -71,12 +89,17 @@ class Commit:
     @classmethod
     def decode(cls, packed: bytes) -> "Commit":
         graph = parse(gzip.decompress(packed))
+        if (version := graph.one(_SELF, KR.formatVersion)) != FORMAT_VERSION:
+            raise Refusal(f"This store has a commit of format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr.")
         about = (KR.graphRole, KR.scope, KR.digest, KR.tripleCount)
         own = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
         commit = cls(*(graph.one(_SELF, predicate) for predicate in own))
         commit.graphs = [StoredGraph(iri, *(graph.need(iri, p) for p in about)) for iri in graph.all(_SELF, KR.holds)]
         commit.files = graph.all(_SELF, KR.storedFile)
         commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
+        commit.origin, commit.honours = graph.one(_SELF, KR.firstDigest), graph.all(_SELF, KR.honours)
+        commit.rewrote = dict(pair.split() for pair in graph.all(_SELF, KR.rewrote))
+        commit.outdated = graph.one(_SELF, KR.outdated, False)
         commit.digest = digest.of_bytes(packed)
         return commit
 

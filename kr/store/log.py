@@ -2,6 +2,9 @@
 
 import gzip
 import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,12 +12,19 @@ from kr import digest
 from kr.errors import Refusal
 from kr.store import atomic
 from kr.store.commit import FORMAT_VERSION, Commit, Draft, StoredGraph
+from kr.store.tombstone import Tombstone
+from kr.terms import KR
 
 _SCAFFOLD = {
     ".gitignore": "/index/\n/cache/\n/local/\n*.tmp\n",
     ".gitattributes": "* -text\n",
     "format": f"{FORMAT_VERSION}\n",
 }
+_STRAY_AFTER_S = 600
+
+
+def name_of(path: Path) -> str:
+    return path.name.partition(".")[0]
 
 
 def find_store(given: str | Path | None = None) -> Path:
@@ -26,7 +36,7 @@ def find_store(given: str | Path | None = None) -> Path:
 
 
 class Store:
-    """Nothing is written until `create` or `write`. Writers need no lock, as no two contents share a name."""
+    """Nothing is written until `create` or `write`. Readers take no lock, and writers only while they add their files."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -38,7 +48,7 @@ class Store:
         if not (root / "format").is_file():
             if foreign:
                 raise Refusal("This folder is neither empty nor a kr store. Name another with --store.", file=str(root))
-        elif (found := (root / "format").read_text().strip()) != str(FORMAT_VERSION):
+        elif (found := (root / "format").read_text("utf-8", "replace").strip()[:20]) != str(FORMAT_VERSION):
             raise Refusal(
                 f"This store has format {found}, and this kr reads {FORMAT_VERSION}. Upgrade kr.", file=str(root)
             )
@@ -57,44 +67,150 @@ class Store:
     def file_path(self, name: str) -> Path:
         return self.root / "files" / name
 
-    def _read(self, path: Path) -> bytes:
-        content = path.read_bytes() if path.is_file() else None
-        if content is None or digest.of_bytes(content) != path.name.partition(".")[0]:
+    def listed(self, folder: str) -> list[Path]:
+        """The files that are named by a hash, without what a file manager or a killed writer left beside them."""
+        pattern = "?" * 64 + (".nq.gz" if folder in ("commits", "graphs") else "")
+        return sorted((self.root / folder).glob(pattern))
+
+    def read(self, path: Path) -> bytes:
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            content = None
+        if content is None or digest.of_bytes(content) != name_of(path):
             state = "is missing" if content is None else "has been altered"
-            raise Refusal(f"This file of the store {state}. Restore it from a copy.", file=str(path))
+            raise Refusal(f"This file of the store {state}. Restore it from a copy; see `kr verify`.", file=str(path))
         return content
 
+    def tombstones(self) -> dict[str, Tombstone]:
+        return {path.name: Tombstone.decode(self.read(path)) for path in self.listed("tombstones")}
+
+    def commits_on_disk(self) -> list[Commit]:
+        """Oldest first, whether or not they honour the tombstones."""
+        paths = self.listed("commits")
+        try:
+            known = {name_of(p): self._commits.get(name_of(p)) or Commit.decode(self.read(p)) for p in paths}
+        except Refusal:
+            if paths == self.listed("commits"):
+                raise
+            return self.commits_on_disk()  # another process was forgetting someone
+        self._commits = known
+        return sorted(known.values(), key=lambda commit: (commit.time, commit.identity))
+
     def commits(self) -> list[Commit]:
-        """Oldest first."""
-        paths = {path.name.partition(".")[0]: path for path in (self.root / "commits").glob("*.nq.gz")}
-        self._commits = {
-            name: self._commits.get(name) or Commit.decode(self._read(path)) for name, path in paths.items()
-        }
-        return sorted(self._commits.values(), key=lambda commit: (commit.time, commit.digest))
+        """Oldest first. A forgetting that was cut short, or that a merge brought in, is finished beforehand."""
+        commits, graves = self.commits_on_disk(), {path.name for path in self.listed("tombstones")}
+        if graves and not self._honoured(commits, graves):
+            with self.locked():
+                return self._finish_forgetting()
+        return commits
+
+    def _honoured(self, commits: list[Commit], graves: set[str]) -> bool:
+        once = len({commit.identity for commit in commits}) == len(commits)
+        swept = graves <= {path.name for path in self.listed("local/swept")} or not os.access(self.root, os.W_OK)
+        return once and swept and all(graves <= set(commit.honours) for commit in commits)
+
+    def _finish_forgetting(self) -> list[Commit]:
+        """Under the lock."""
+        commits, graves = self.commits_on_disk(), self.tombstones()
+        if not graves or self._honoured(commits, set(graves)):
+            return commits
+        from kr.store.forgetting import rewrite
+
+        shutil.rmtree(self.root / "local" / "swept", ignore_errors=True)
+        self.clear_derived()  # first, as it makes room on a full disk
+        rewrite(self, commits, graves)
+        self.clear_derived()
+        for name in graves:
+            atomic.write(self.root / "local" / "swept" / name, b"")
+        return self.commits_on_disk()
+
+    def clear_derived(self) -> None:
+        for folder in (self.root / "cache", self.root / "index"):
+            shutil.rmtree(folder, ignore_errors=True)  # a running process may be deleting there too
+            if folder.exists():
+                shutil.rmtree(folder)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The system releases this lock when its holder dies."""
+        from filelock import FileLock
+
+        (self.root / "local").mkdir(parents=True, exist_ok=True)
+        with FileLock(self.root / "local" / "write.lock"):
+            for folder in ("commits", "graphs", "files", "tombstones", "receipts"):
+                atomic.clear_strays(self.root / folder, 0)
+            for path in (self.root, self.root / "local", *self.root.glob("cache/*/"), *self.root.glob("index/*/")):
+                atomic.clear_strays(path, _STRAY_AFTER_S)
+            yield
 
     def now(self) -> datetime:
-        """The time, but later than every commit, so that a clock set back cannot hide a new run."""
-        return max([datetime.now(UTC), *(commit.time + timedelta(microseconds=1) for commit in self.commits()[-1:])])
+        """The time, but later than every commit and tombstone, so that a clock set back cannot hide a new run."""
+        times = [*(each.time for each in self.commits()[-1:]), *(each.time for each in self.tombstones().values())]
+        return max([datetime.now(UTC), *(time + timedelta(microseconds=1) for time in times)])
 
     def quads(self, graph: StoredGraph) -> bytes:
-        return gzip.decompress(self._read(self.graph_path(graph.digest)))
+        return gzip.decompress(self.read(self.graph_path(graph.digest)))
 
     def file(self, name: str) -> bytes:
-        return self._read(self.file_path(name))
+        return self.read(self.file_path(name))
+
+    def content_paths(self, commit: Commit) -> dict[str, Path]:
+        graphs = {graph.digest: self.graph_path(graph.digest) for graph in commit.graphs}
+        return graphs | {name: self.file_path(name) for name in commit.files}
+
+    def without_forgotten(self, draft: Draft) -> Draft:
+        """A run from elsewhere, less the participants whom this store has forgotten."""
+        if graves := self.tombstones():
+            from kr.store.forgetting import cleaned
+
+            return cleaned(draft, graves.values())
+        return draft
+
+    def refuse_forgotten(self, draft: Draft) -> None:
+        """New work must not bring back a forgotten participant, not even into the cache."""
+        for grave in self.tombstones().values():
+            if grave.time < draft.commit.time and (names := grave.names_in(draft)):
+                self.clear_derived()
+                raise Refusal(
+                    f"{min(names)} was forgotten on {grave.time:%Y-%m-%d}, but is still in study "
+                    f"{draft.commit.study.leaf}. Remove their recordings, their rows in its tables, and any `exclude` "
+                    "rule about them, then try again."
+                )
 
     def write(self, draft: Draft) -> Commit:
-        """Content first and the commit last, so that a crash leaves the addition whole or absent."""
         self.create()
-        commit, earlier = draft.commit, self.commits()
-        paths = {graph.digest: self.graph_path(graph.digest) for graph in commit.graphs}
-        for name, path in (paths | {name: self.file_path(name) for name in commit.files}).items():
-            if not path.exists():
+        with self.locked():
+            earlier = self._finish_forgetting()
+            self.refuse_forgotten(draft)
+            draft = self.without_forgotten(draft)
+            commit = draft.commit
+            commit.honours = [path.name for path in self.listed("tombstones")]
+            commit.parents = sorted({each.identity for each in earlier} - {p for each in earlier for p in each.parents})
+            mark = f"<{commit.run}> <{KR.outdated}> ".encode()
+            own = (draft.content[graph.digest] for graph in commit.graphs if graph.iri == commit.run)
+            commit.outdated = any(mark in gzip.decompress(packed) for packed in own)
+            return self.put(draft)
+
+    def put(self, draft: Draft) -> Commit:
+        """Under the lock. Content first and the commit last, so that a crash leaves the addition whole or absent."""
+        commit, packed = draft.commit, draft.commit.encode()
+        commit.digest, added = digest.of_bytes(packed), []
+        try:
+            for name, path in self.content_paths(commit).items():
+                if not path.exists():
+                    added.append(path)
+                elif name not in draft.content or path.read_bytes() == draft.content[name]:
+                    continue
                 atomic.write(path, draft.content[name])
-        for folder in ("graphs", "files"):
-            atomic.settle(self.root / folder)
-        commit.parents = sorted({each.digest for each in earlier} - {p for each in earlier for p in each.parents})
-        packed = commit.encode()
-        commit.digest = digest.of_bytes(packed)
-        atomic.write(self.commit_path(commit.digest), packed)
+            for folder in ("graphs", "files"):
+                atomic.settle(self.root / folder)
+            atomic.write(self.commit_path(commit.digest), packed)
+        except OSError:
+            for path in added:  # give the room back
+                path.unlink(missing_ok=True)
+            raise
         atomic.settle(self.root / "commits")
+        with suppress(OSError):  # no commit names the newest one, so only this can show that it has gone
+            atomic.write(self.root / "receipts" / commit.identity, b"", durable=False)
         return commit

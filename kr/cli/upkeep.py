@@ -1,0 +1,62 @@
+"""`verify` and `forget`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
+from kr.cli.output import show
+from kr.errors import listing
+
+if TYPE_CHECKING:
+    from kr.store.forgetting import Forgetting
+
+
+@app.command()
+def verify(context: typer.Context, form: FormatOption = Format.table, store: StoreOption = None) -> None:
+    """Look for altered or missing files in the store. Exits with 1 if there are any."""
+    from kr.verbs.base import Rows
+
+    found = project(context, store).verify()
+    if found.faults or form is not Format.table:
+        show(Rows.of([vars(fault) for fault in found.faults], "file problem needed_by"), form)
+    sound = f"The store is sound: {found.commits} commits, {found.files} files."
+    (print if form is Format.table else say)(sound if found else "The store is damaged. Restore these from a copy.")
+    raise typer.Exit(0 if found else 1)
+
+
+def _announce(plan: "Forgetting") -> None:
+    print(f"Forgetting {plan.participant} in {listing(plan.studies)} deletes, for good:")
+    print(f"  their description and covariates, and those of {plan.recordings} recordings")
+    print(f"  {plan.results} results, and their provenance, in {len(plan.runs)} runs")
+    print(f"  their part of {plan.stored_files} stored files (curves, previews, matrices)")
+    print("  the whole cache and index")
+    if plan.outdated_runs:
+        print(f"Group results will be marked as outdated in: {listing(plan.outdated_runs)}.")
+    print("Git history, backups, servers and earlier exports keep their copies.")
+    raw = f" and their raw files ({listing(plan.raw_files)})" if plan.raw_files else ""
+    print(f"kr does not touch your data: remove their rows in your tables{raw} yourself.")
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    participant: Annotated[str, typer.Argument(help="The participant's name in the study.")],
+    study: Annotated[str | None, typer.Option(metavar="NAME", help="Needed if several studies use that name.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Delete a participant who withdrew from the store, and mark the group results as outdated."""
+
+    def confirm(plan: "Forgetting") -> bool:
+        _announce(plan)
+        if not yes:
+            print("Go on? [y/N] ", end="", flush=True)
+        return yes or sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    plan = project(context, store).forget(participant, study=study, dry_run=dry_run, confirm=confirm)
+    if dry_run:
+        _announce(plan)
+    print("Nothing was deleted." if dry_run else f"{participant} is forgotten.")

@@ -1,0 +1,69 @@
+"""Holds every file of a store against its hash, and against what the commits and receipts say must be there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kr import digest
+from kr.errors import Refusal
+from kr.store.commit import Commit
+from kr.store.log import Store, name_of
+
+
+@dataclass(frozen=True)
+class Fault:
+    file: str
+    problem: str
+    needed_by: str | None
+
+
+@dataclass
+class Verification:
+    """True if nothing is altered or missing."""
+
+    commits: int
+    files: int
+    faults: list[Fault]
+
+    def __bool__(self) -> bool:
+        return not self.faults
+
+
+def verify(store: Store) -> Verification:
+    if not (store.root / "format").is_file():
+        raise Refusal("There is no store here.", file=str(store.root))
+    if not (found := _check(store)) and found.faults != (again := _check(store)).faults:
+        return again  # another process was rewriting it
+    if found and store.listed("tombstones"):
+        before = store.listed("commits")
+        store.commits()
+        return found if before == store.listed("commits") else _check(store)
+    return found
+
+
+def _hashed(path: Path) -> str | None:
+    try:
+        return digest.of_file(path)
+    except FileNotFoundError:
+        return None
+
+
+def _check(store: Store) -> Verification:
+    # Each is listed before what it names, which was written earlier, so a writer at work causes no false alarm.
+    receipts = [path.name for path in store.listed("receipts")]
+    paths = [path for folder in ("commits", "tombstones", "graphs", "files") for path in store.listed(folder)]
+    sound = {path: found == name_of(path) for path in paths if (found := _hashed(path))}
+    commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]
+    present = {commit.identity for commit in commits}
+    graves = {path.name for path in sound if path.parent.name == "tombstones"}
+    rewritten = {name for commit in commits for name in commit.rewrote}
+    needed: dict[Path, str | None] = {store.commit_path(name): None for name in receipts if name not in present}
+    for commit in commits:
+        owner = f"run {commit.run.leaf}" if commit.run else f"study {commit.study.leaf}"
+        superseded = rewritten if graves - set(commit.honours) else set()
+        needed |= {path: owner for name, path in store.content_paths(commit).items() if name not in superseded}
+        needed |= {store.root / "tombstones" / name: owner for name in commit.honours}
+        needed |= {store.commit_path(name): owner for name in commit.parents if name not in present}
+    problems = {path: "altered" for path, good in sound.items() if not good}
+    problems |= {path: "missing" for path in needed if not path.exists()}
+    faults = [Fault(p.relative_to(store.root).as_posix(), problems[p], needed.get(p)) for p in sorted(problems)]
+    return Verification(len(present), len(sound), faults)
