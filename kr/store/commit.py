@@ -90,7 +90,9 @@ class Commit:
     def decode(cls, packed: bytes) -> "Commit":
         graph = parse(gzip.decompress(packed))
         if (version := graph.one(_SELF, KR.formatVersion)) != FORMAT_VERSION:
-            raise Refusal(f"This store has a commit of format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr.")
+            raise Refusal(
+                f"This store has a commit of format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr."
+            )
         about = (KR.graphRole, KR.scope, KR.digest, KR.tripleCount)
         own = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
         commit = cls(*(graph.one(_SELF, predicate) for predicate in own))

@@ -26,7 +26,7 @@ class Person:
         self.study, self.keys = study, {key_of(name) for name in names}
         spellings = names | self.keys | {f"sub-{key}" for key in self.keys}
         self._owned = re.compile(
-            rf"(?:{re.escape(study)}/(?:participant|recording)|{re.escape(DATA)}/run/.*/on)/(?!table(?:/|$))([^/]+)"
+            rf"(?:{re.escape(study)}/(?:participant|recording|visit)|{re.escape(DATA)}/run/.*/on)/(?!table(?:/|$))([^/]+)"
         )
         taken = {iri.leaf for iri in things if iri.startswith(DATA) and not self._owned.match(iri)}
         self.distinct = {

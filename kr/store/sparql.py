@@ -10,15 +10,19 @@ from kr.errors import Refusal
 from kr.terms import PREFIXES
 
 MAX_QUERY_CHARACTERS = 100_000
-_ESCAPE = re.compile(r"\\u(00[4-7][0-9A-Fa-f])|\\U(000000[4-7][0-9A-Fa-f])")
+_SERVICE = re.compile(
+    "".join(rf"({c}|\\(?:u|U0000)00(?:{ord(c):x}|{ord(c.upper()):x}))" for c in "service"), re.IGNORECASE
+)
 _UPDATE = re.compile(r"^\s*(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b", re.IGNORECASE | re.MULTILINE)
 
 
 def _calls_service(query: str) -> bool:
-    """Lets the parser decide: a query that still parses with the word misspelt does not use it as a keyword."""
-    letters = _ESCAPE.sub(lambda match: chr(int(match[1] or match[2], 16)), query)
+    """Lets the parser decide: a query that still parses with the word misspelt does not use it as a keyword.
+
+    The word may be written with escapes. They are matched where they stand, so that none is ever decoded twice.
+    """
     noise = "".join(chr(ord("a") + byte % 26) for byte in os.urandom(12))
-    misspelt, count = re.subn("(?i)(s)(ervice)", rf"\1{noise}\2", letters)
+    misspelt, count = _SERVICE.subn(lambda word: word[1] + noise + "".join(word.groups()[1:]), query)
     try:
         if count:
             ox.Store().query(misspelt, prefixes=PREFIXES)
@@ -27,10 +31,16 @@ def _calls_service(query: str) -> bool:
     return False
 
 
-def evaluate(view: ox.Store, query: str) -> Any:
-    """pyoxigraph's solutions, boolean or triples."""
+def check_text(query: str) -> None:
     if len(query) > MAX_QUERY_CHARACTERS:
         raise Refusal(f"The query is longer than the limit of {MAX_QUERY_CHARACTERS} characters.")
+    if re.search("[\ud800-\udfff]", query):
+        raise Refusal("The query is not UTF-8 text.")
+
+
+def evaluate(view: ox.Store, query: str) -> Any:
+    """pyoxigraph's solutions, boolean or triples. A user's query can crash the engine: see `isolation.ask`."""
+    check_text(query)
     if _calls_service(query):
         raise Refusal("The query is not valid SPARQL, or it uses SERVICE, which would reach the network.")
     try:

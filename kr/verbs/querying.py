@@ -8,7 +8,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal
 from kr.ontology.graph import native
 from kr.store.index import open_view
-from kr.store.sparql import evaluate
+from kr.store.isolation import Answer, ask
 from kr.terms import IRI, PREFIXES
 from kr.verbs.base import Rows, Verbs
 
@@ -22,7 +22,7 @@ def _text(query: str | Path) -> str:
         return query
     if not Path(query).is_file():
         raise Refusal("There is no such file.", file=str(query))
-    return Path(query).read_text("utf-8-sig")
+    return Path(query).read_text("utf-8-sig", "surrogateescape")
 
 
 def _cell(term: Any) -> Any:
@@ -41,21 +41,36 @@ def as_rdflib(triples: Any) -> "rdflib.Graph":
 
 
 class Querying(Verbs):
-    def answer(self, query: str | Path, scope: str | None = None) -> "Rows | bool | list[ox.Triple]":
-        """As `query`, but with no library between the store and the caller."""
-        found = evaluate(open_view(self.store, scope or "current"), _text(query))
-        if isinstance(found, ox.QuerySolutions):
-            return Rows(
-                [variable.value for variable in found.variables], [[_cell(term) for term in row] for row in found]
-            )
-        return list(found) if isinstance(found, ox.QueryTriples) else bool(found)
+    def _ask(self, query: str, scope: str | None, endpoint: str | None, timeout: float | None) -> Answer:
+        if endpoint is None:
+            return ask(self.store, query, scope or "current", timeout_s=timeout)
+        if scope not in (None, "current"):
+            raise Refusal(f"A server holds the current view only, and this query needs the scope {scope}.")
+        from kr.store.endpoint import Endpoint
 
-    def query(self, query: str | Path, *, scope: str | None = None) -> "pd.DataFrame | bool | rdflib.Graph":
+        return Endpoint(endpoint, timeout).ask(query)
+
+    def answer(
+        self, query: str | Path, scope: str | None = None, endpoint: str | None = None, timeout: float | None = None
+    ) -> "Rows | bool | list[ox.Triple]":
+        """As `query`, but with no library between the store and the caller."""
+        answer = self._ask(_text(query), scope, endpoint, timeout)
+        try:
+            if isinstance(found := answer.parsed(), ox.QuerySolutions):
+                return Rows([each.value for each in found.variables], [[_cell(term) for term in row] for row in found])
+            return [quad.triple for quad in found] if answer.triples else bool(found)
+        except SyntaxError as error:
+            raise Refusal(f"The answer is not valid {answer.media_type}: {error.msg}") from None
+
+    def query(
+        self, query: str | Path, *, scope: str | None = None, endpoint: str | None = None, timeout: float | None = None
+    ) -> "pd.DataFrame | bool | rdflib.Graph":
         """A DataFrame for SELECT, a bool for ASK, and an rdflib graph for CONSTRUCT and DESCRIBE.
 
         `query` is SPARQL or a `.rq` file. `scope` is current (the default), universes or history.
+        `endpoint` is a server to ask instead of the store. `timeout` is in seconds; by default, 120.
         """
-        found = self.answer(query, scope)
+        found = self.answer(query, scope, endpoint, timeout)
         return found.frame() if isinstance(found, Rows) else found if isinstance(found, bool) else as_rdflib(found)
 
     def graph(self, *, scope: str = "current") -> "rdflib.Graph":

@@ -18,7 +18,12 @@ STEPS = FIRST_LEVEL | {
     "people": {"use": "average"},
     "group": {"use": "one_sample_t", "tests": "all"},
     "others": {"use": "one_sample_t", "from": "people", "where": {"participant": {"not": "zelda7"}}},
-    "kinds": {"use": "k_means", "from": "people", "features": {"across": ["region", "condition", "chromophore"]}, "clusters": 2},
+    "kinds": {
+        "use": "k_means",
+        "from": "people",
+        "features": {"across": ["region", "condition", "chromophore"]},
+        "clusters": 2,
+    },
 }
 RULES = """exclude:
   - {where: {participant: zelda7, channel: S1_D1}, reason: Scar from surgery}
@@ -51,7 +56,10 @@ def test_nothing_of_the_person_is_left_and_everyone_else_is(simulated, project):
     people.write_text(people.read_text().replace("p3", "zelda7").replace("35", "35.0625"))
     (data / "study.yaml").write_text(simulated.read_text() + RULES)
     project.run(analysis(STEPS), data / "study.yaml", jobs=1)
-    export, before = project.export("old.nq"), {name: project.results(name) for name in ("betas", "curves", "people", "group")}
+    export, before = (
+        project.export("old.nq"),
+        {name: project.results(name) for name in ("betas", "curves", "people", "group")},
+    )
     theirs = before["betas"].query("participant == 'zelda7'").estimate.iloc[0]
     sample = before["curves"].query("participant == 'zelda7'").estimate.to_numpy()[20].tobytes()
     traces = [b"zelda7", b"35.0625", b"Scar", repr(float(theirs)).encode(), sample]
@@ -69,7 +77,9 @@ def test_nothing_of_the_person_is_left_and_everyone_else_is(simulated, project):
     assert project.results("kinds").outdated.all()
     assert count(project, "?e a kr:Evidence ; kr:outdated true ; kr:result/kr:outdated true") == 1
     record = project.record()
-    assert [r["reason"] for r in read_study(record.description, record.commit.study, project.catalogue).exclude] == ["Loose optode"]
+    assert [r["reason"] for r in read_study(record.description, record.commit.study, project.catalogue).exclude] == [
+        "Loose optode"
+    ]
 
     other = Project("other")
     other.import_("new.nq")
