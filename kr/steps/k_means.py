@@ -1,53 +1,45 @@
 """k-means clustering."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.metrics import silhouette_samples
 
-from kr.errors import Refusal
-from kr.steps.features import feature_matrix
-from kr.steps.grouping import split
-from kr.values.outcome import Outcome
+from kr.steps.clustering import Partition, clustering_step
+from kr.steps.features import Features
+from kr.steps.fitting import NotEstimable
+
+_STARTS_IN_RESAMPLES = 5
+_MOST_TRANSFERS = 200
 
 
-def k_means(
-    table: pd.DataFrame,
-    *,
-    clusters: int,
-    starts: int,
-    reference: str | None,
-    features: Any,
-    standardize: bool,
-    value: str,
-    unit_of_analysis: str,
-    by: list[str],
-    seed: int,
-) -> Outcome:
-    parts: dict[str, list[pd.DataFrame]] = {"summary": [], "memberships": [], "centres": []}
-    exclusions = []
-    for keys, rows in split(table, by):
-        found = feature_matrix(rows, features, value, unit_of_analysis, keys)
-        exclusions += found.exclusions
-        points = found.standardized() if standardize else found.matrix
-        if (distinct := len(np.unique(points, axis=0))) <= clusters:
-            raise Refusal(f"{clusters} clusters need more than the {distinct} distinct units here.", at=("clusters",))
-        model = KMeans(clusters, n_init=starts, tol=0, random_state=seed).fit(points)
-        sizes, first = np.bincount(model.labels_), np.unique(model.labels_, return_index=True)[1]
-        labels = np.argsort(np.lexsort((first, -sizes)))[model.labels_] + 1
-        widths = silhouette_samples(points, labels)
-        figures = {"silhouette": widths.mean(), "inertia": model.inertia_}
-        if reference:
-            counts = pd.crosstab(labels, found.units[reference]).to_numpy()
-            figures["purity"] = counts.max(axis=1).sum() / counts.sum()
-        parts["summary"].append(
-            pd.DataFrame({**keys, "term": list(figures), "estimate": figures.values(), "n": len(points)})
-        )
-        parts["memberships"].append(found.units[[unit_of_analysis]].assign(**keys, cluster=labels, silhouette=widths))
-        parts["centres"] += [
-            found.columns.assign(**keys, cluster=label, estimate=found.matrix[labels == label].mean(axis=0))
-            for label in range(1, clusters + 1)
-        ]
-    return Outcome({name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}, exclusions)
+@clustering_step()
+def k_means(points: np.ndarray, found: Features, clusters: int, seed: int, *, starts: int) -> Partition:
+    def fit(own: np.ndarray, tries: int) -> np.ndarray:
+        if len(np.unique(own, axis=0)) < clusters:
+            raise NotEstimable("There are fewer distinct points than clusters.")
+        return KMeans(clusters, n_init=tries, tol=0, random_state=seed).fit(own).labels_
+
+    labels = _transfer(points, fit(points, starts if clusters > 1 else 1).copy())
+    inertia = sum(np.square(own - own.mean(axis=0)).sum() for own in (points[labels == k] for k in range(clusters)))
+    return Partition(
+        labels, lambda rows: _transfer(points[rows], fit(points[rows], _STARTS_IN_RESAMPLES)), {"inertia": inertia}
+    )
+
+
+def _transfer(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Move single points while that lowers the sum of squares, as R does (Hartigan and Wong 1979).
+
+    Lloyd's iteration overlooks that a point pulls its own centre towards it, and so stops early in small samples.
+    """
+    rows, members = np.arange(len(points)), np.eye(labels.max() + 1)
+    for _ in range(_MOST_TRANSFERS):
+        sizes = np.bincount(labels)
+        distances = cdist(points, members[labels].T @ points / sizes[:, None], "sqeuclidean")
+        saved = distances[rows, labels] * (sizes / np.maximum(sizes - 1, 1) * (sizes > 1))[labels]
+        gains = saved[:, None] - distances * sizes / (sizes + 1)
+        gains[rows, labels] = 0
+        point, cluster = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[point, cluster] <= 1e-12 * saved.sum():
+            break
+        labels[point] = cluster
+    return labels
