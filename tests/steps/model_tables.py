@@ -45,3 +45,28 @@ def tables(seed):
     for table, column in ((people, "y"), (people, "age"), (people, "x2"), (trials, "y")):
         table.loc[random.choice(len(table), 2), column] = np.nan
     return {"people": people, "trials": trials.sample(frac=0.75, random_state=seed)}
+
+
+def varying_effects(channels, people, spread):
+    """Eight trials a side, with no mean effect. Each participant's own effect has the standard deviation `spread`."""
+    random = np.random.default_rng(0)
+    channel, person, side, _ = np.indices((channels, people, 2, 8)).reshape(4, -1)
+    level, effect = random.normal(size=(2, channels, people))[:, channel, person]
+    values = random.normal(level + spread * effect * (side - 0.5))
+    sides = np.array(["left", "right"])[side]
+    return pd.DataFrame({"channel": channel, "participant": person, "side": sides, "estimate": values})
+
+
+def cloud(shape, seed, n=45):
+    """One cloud of a named shape, or, as in "two at 4", normal clusters so many standard deviations apart."""
+    random = np.random.default_rng(1000 + seed)
+    points = random.normal(size=(n, 60 if shape == "wide" else 3))
+    if " at " in shape:
+        count, _, gap = shape.split()
+        return points + np.eye(3)[np.arange(n) % {"two": 2, "three": 3}[count]] * int(gap) / np.sqrt(2)
+    return {
+        "correlated": points + 2 * random.normal(size=(n, 1)),
+        "uniform": random.uniform(size=(n, 3)),
+        "skewed": np.exp(points * 0.6),
+        "heavy": random.standard_t(4, (n, 3)),
+    }.get(shape, points)
