@@ -54,6 +54,7 @@ class Store:
             )
 
     def create(self) -> None:
+        self.commits_on_disk()  # refuses one of a newer format, which a merge may have brought
         for name, text in _SCAFFOLD.items():
             if not (self.root / name).exists():
                 atomic.write(self.root / name, text.encode())
