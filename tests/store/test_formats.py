@@ -30,7 +30,7 @@ def test_the_store_and_export_of_each_format_open_whole(version):
             assert sum(record.quads(graph).count(b"\n") for graph in own) == expected["triples"][run]
         for step, table in expected["tables"].items():
             pd.testing.assert_frame_equal(project.results(step), pd.DataFrame(table), check_exact=True)
-        assert count(project, '?r kr:step "group" ; kr:estimate ?x', "universes") == 4
+        assert count(project, '?r kr:step "group" ; kr:estimate ?x', "universes") == 8
         assert count(project, "?p a kr:Participant") == 3
     assert stored.results("group", run=runs[0]).outdated.all()
 
