@@ -43,6 +43,7 @@ contrasts:
   crossover: {side: {right: 1, left: -1}, region: {left_motor: 1, right_motor: -1}}
 hypotheses:
   rise: {where: {region: left_motor, condition: right, chromophore: hbo}, expect: positive}
+causal_graph: [[age, group], [age, score], [group, score]]
 """
 FIRST_LEVEL = {
     "density": {"use": "optical_density"},
@@ -103,7 +104,9 @@ def call(name, data, facts=None, **given):
     arguments.pop("where", None)
     if "by" in arguments:
         arguments["by"] = arguments["by"] or []
-    known = {"design": Design(), "regions": [], "contrasts": {}, "covariates": {}, "seed": 0} | (facts or {})
+    known = {"design": Design(), "regions": [], "contrasts": {}, "covariates": {}, "seed": 0, "partner": None} | (
+        facts or {}
+    )
     outcome = step.function(data, **arguments, **{fact: known.get(fact, {}) for fact in step.facts})
     outcome = outcome if isinstance(outcome, Outcome) else Outcome({step.outputs[0].name: outcome})
     outcome.outputs = {k: v if isinstance(v, Recording) else pd.DataFrame(v) for k, v in outcome.outputs.items()}

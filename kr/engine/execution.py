@@ -9,6 +9,7 @@ from typing import Any
 
 from kr import digest
 from kr.engine.covariates import Covariates
+from kr.engine.dyads import is_dyadic, partners
 from kr.engine.environment import environment
 from kr.engine.signals import fingerprint, preview, save_signal, signal_header
 from kr.engine.sources import Sources
@@ -63,6 +64,12 @@ class Context:
         """For each kind of step, the key of the code and libraries that compute it."""
         return {kind.node: environment([kind]).key for kind in {stage.step.type for stage in self.plan.stages}}
 
+    @cached_property
+    def partners(self) -> dict[RecordingEntry, RecordingEntry]:
+        stage = next(filter(is_dyadic, self.plan.stages))
+        with located(*stage.step.at, "between"):
+            return partners(self.plan.study, self.covariates)
+
     def facts(self, stage: Stage, recording: RecordingEntry | None) -> dict[str, Any]:
         study = self.plan.study
         seeded = [self.plan.analysis.settings["seed"], stage.step.name, recording and recording.name]
@@ -70,6 +77,8 @@ class Context:
             "design": lambda: study.design,
             "regions": lambda: study.regions,
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
+            "keys": lambda: recording.keys if recording else {},
+            "partner": lambda: None,  # a dyad's job hands it over, as an input
             "seed": lambda: int(digest.of_data(seeded)[:8], 16),
         }
         # Any other fact is the study file's key of that name.

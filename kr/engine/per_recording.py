@@ -1,15 +1,16 @@
 """Takes one recording through every stage that reads a signal."""
 
 import json
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from kr.engine.dyads import is_dyadic
 from kr.engine.execution import Context, Execution, Product
 from kr.engine.signals import load_signal
 from kr.planning.plan import Source, Stage
 from kr.planning.study import RecordingEntry
 from kr.steps.intake import whole_exclusions
-from kr.values.outcome import Outcome
+from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import frame, unpack
 
 
@@ -33,29 +34,44 @@ class RecordingJob:
 
         With `only_cached`, there are none at all unless the cache has them all.
         """
-        stages = [s for s in self.context.plan.stages if s.per_recording and self.recording.kind not in s.bypassed]
+        stages = [stage for stage in self.context.plan.stages if stage.per_recording]
         last_reader = {source.stage: stage for stage in stages for source in self._inputs(stage).values()}
         for stage in stages:
-            products = {name: self._product(source) for name, source in self._inputs(stage).items()}
-            if all(products.values()):
-                content: Any = {name: product.digest for name, product in products.items() if product}
-                if not stage.inputs:
-                    content = [
-                        [[file.role, file.sha256] for file in self.recording.files],
-                        self.context.plan.study.corrections,
-                    ]
-                key = self.context.key(stage, arguments := self._arguments(stage), content)
-                if recalled := self.context.recall(key, arguments):
-                    self.executions[stage] = recalled
-                elif only_cached:
-                    return {}
-                else:
-                    self.executions[stage], self.values[stage] = self.context.execute(
-                        key, arguments, partial(self._compute, stage)
-                    )
+            if not self._reach(stage, only_cached):
+                return {}
             for done in [each for each in self.values if last_reader.get(each, stage) is stage]:
                 del self.values[done]
         return {stage.id: execution for stage, execution in self.executions.items()}
+
+    def _reach(self, stage: Stage, only_cached: bool) -> bool:
+        """Execute the stage if it applies to this recording. False if that would take more than the cache."""
+        products = [self._product(source) for source in self._inputs(stage).values()]
+        if stage in self.executions or self.recording.kind in stage.bypassed or not all(products):
+            return True
+        content: list[Any] = [product.digest for product in products if product]
+        if not stage.inputs:
+            content = [[[file.role, file.sha256] for file in self.recording.files], self.context.plan.study.corrections]
+        if is_dyadic(stage):
+            if not (partner := self._partner):
+                return True
+            if not all(partner._reach(each, only_cached) for each in reversed(stage.upstream)):
+                return False
+            theirs = partner._product(partner._inputs(stage)["signal"])
+            content += [theirs and theirs.digest, partner.recording.keys]
+        key = self.context.key(stage, arguments := self._arguments(stage), content)
+        if recalled := self.context.recall(key, arguments):
+            self.executions[stage] = recalled
+        elif not only_cached:
+            self.executions[stage], self.values[stage] = self.context.execute(
+                key, arguments, partial(self._compute, stage)
+            )
+        return stage in self.executions
+
+    @cached_property
+    def _partner(self) -> "RecordingJob | None":
+        """Only the first recording of a dyad computes for both."""
+        other = self.context.partners.get(self.recording)
+        return RecordingJob(self.context, other) if other else None
 
     def _inputs(self, stage: Stage) -> dict[str, Source]:
         return {name: entering(source, self.recording) for name, source in stage.inputs.items()}
@@ -75,13 +91,21 @@ class RecordingJob:
         arguments = self._arguments(stage)
         if not stage.inputs and (excluded := whole_exclusions(arguments["attributes"], arguments["exclude"])):
             return Outcome({}, excluded)
+        partner = self._partner if is_dyadic(stage) else None
+        if partner and not partner._product(partner._inputs(stage)["signal"]):
+            return Outcome(
+                {}, [Exclusion("recording", {}, "no_partner", "The other recording of its dyad was left out.")]
+            )
 
         def inputs() -> dict[str, Any]:
             if not stage.inputs:
                 return {
                     "signal": self.context.sources.recording(self.recording.files, self.context.plan.study.corrections)
                 }
-            return {name: self._value(source) for name, source in self._inputs(stage).items()}
+            own = {name: self._value(source) for name, source in self._inputs(stage).items()}
+            if partner:
+                own["partner"] = partner._value(partner._inputs(stage)["signal"]), partner.recording.keys
+            return own
 
         return self.context.call(stage, arguments, inputs, self.recording.name)
 

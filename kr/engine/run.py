@@ -4,12 +4,16 @@ import os
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from kr.engine.covariates import Covariates
+from kr.engine.dyads import is_dyadic
 from kr.engine.evidence import weigh
 from kr.engine.execution import Context, Execution
-from kr.engine.per_recording import RecordingJob
+from kr.engine.per_recording import RecordingJob, entering
 from kr.engine.recorder import Executions, Recorder
 from kr.engine.robustness import Robustness
 from kr.engine.sources import Sources
@@ -23,7 +27,7 @@ from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis, read_plan, write_plan
-from kr.terms import IRI, KR, RDF, run_iri
+from kr.terms import IRI, KR, PROV, RDF, SKOS, run_iri
 from kr.values.packing import Columns, length, unpack
 
 
@@ -52,7 +56,9 @@ class Runner:
         self.run = run_iri(f"{self.started:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}")
         catalogue, self.graph = described.study.catalogue, Graph()
         written = write_plan(self.graph, self.run, analysis, catalogue)
-        self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study)
+        # A reproduction has not yet found its files, and repeats what was run whatever today's rules say of it.
+        read = None if reproduces else partial(described.sources.table, study=described.study)
+        self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study, read)
         for step in (step for step in self.plan.analysis.steps if step.type.plugin):
             # A query knows only kr's own classes, so the record says which of them a plug-in's step belongs to.
             self.graph.add(step.iri, RDF.type, *(kind for kind in step.type.lineage[1:] if kind not in catalogue.types))
@@ -100,6 +106,8 @@ def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[
 def _execute(context: Context, recorder: Recorder) -> None:
     plan = context.plan
     recordings = plan.study.recordings if any(stage.per_recording for stage in plan.stages) else []
+    if recordings:
+        plan.study.require_signals()
     done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
@@ -112,8 +120,10 @@ def _execute(context: Context, recorder: Recorder) -> None:
             ]
             _require_some(stage, [execution for _, execution in executions])
         else:
-            executions = [(None, run_table_stage(context, stage, tables))]
+            executions = [(None, run_table_stage(context, stage, _with_named_covariates(context, stage, tables)))]
         recorder.add_stage(stage, executions)
+        if is_dyadic(stage):
+            _link_partners(context, recorder, stage, executions)
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
             main = tables[Source(stage, next(iter(stage.kinds)))]
@@ -125,6 +135,22 @@ def _execute(context: Context, recorder: Recorder) -> None:
     _warn_of_bypasses(plan, recorder)
     recorder.add_universes()
     robustness.record(recorder.graph, recorder.run, recorder.stage_iri)
+
+
+def _with_named_covariates(context: Context, stage: Stage, tables: dict[Source, Columns]) -> dict[Source, Columns]:
+    """The stage's inputs, with the covariates that a study fact such as the causal graph names."""
+    catalogue, declared = context.plan.catalogue, context.plan.study.declared
+    keys = [catalogue.graph.need(fact, SKOS.notation) for fact in stage.step.type.inherited(KR.joinsFact)]
+    names = {name for key in keys for names in declared.get(key, []) for name in names}
+    return {source: context.covariates.join(tables[source], names) for source in stage.inputs.values()}
+
+
+def _link_partners(context: Context, recorder: Recorder, stage: Stage, executions: Executions) -> None:
+    for node, (recording, _) in zip(recorder.executions[stage], executions, strict=True):
+        assert recording is not None
+        source = entering(stage.inputs["signal"], partner := context.partners[recording])
+        signal = recorder.stage_iri(source.stage).child("on", partner.name, source.output)
+        recorder.graph.add(node, PROV.used, signal if signal in recorder.graph.facts else None)
 
 
 def _record_outputs(
@@ -139,6 +165,9 @@ def _record_outputs(
                 {column: cells for column, cells in table.items() if column not in context.plan.study.design.factors},
             )
         else:
+            for level in stage.step.type.inherited(KR.givesLevel) if name == next(iter(stage.kinds)) else ():
+                word = context.plan.catalogue.graph.need(level, SKOS.notation)
+                table["inference_level"] = np.full(length(table), word, dtype=object)
             tables[Source(stage, name)] = table
             if stage.inputs:
                 recorder.add_table(

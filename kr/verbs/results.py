@@ -24,7 +24,7 @@ class Results(Verbs):
                 "analysis": commit.analysis,
                 "study": commit.study.leaf,
                 "ended": commit.time.isoformat(timespec="seconds"),
-                "status": "complete" if commit.status == KR.Complete else "failed",
+                "status": "failed" if commit.status != KR.Complete else "outdated" if commit.outdated else "complete",
                 "current": commit.digest in current,
                 "reproduces": commit.reproduces and commit.reproduces.leaf,
             }

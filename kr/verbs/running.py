@@ -64,13 +64,15 @@ class Running(Verbs):
         with open_study(Path(study), self.catalogue) as declared:
             self.store.create()
             sources = Sources(Cache(self.store.root / "cache" if cache else None))
-            yield describe(
+            described = describe(
                 declared,
                 Path(data or (study if Path(study).is_dir() else Path(study).parent)).resolve(),
                 self.catalogue,
                 sources,
                 workers,
             )
+            self.store.refuse_forgotten(described.draft(self.store.now()))
+            yield described
 
     def add(self, study: str | Path, *, data: str | Path | None = None) -> Added:
         """Put a study's description into the store. A changed description is a new version."""

@@ -1,0 +1,34 @@
+"""Pairs the recordings of two people who were recorded together."""
+
+from kr.engine.covariates import Covariates
+from kr.errors import Refusal, listing
+from kr.planning.plan import Stage
+from kr.planning.study import RecordingEntry, Study
+from kr.values.design import natural
+from kr.values.selection import phrase
+
+
+def is_dyadic(stage: Stage) -> bool:
+    return "partner" in stage.step.type.facts and stage.step.parameters.get("between", "dyad").startswith("dyad")
+
+
+def partners(study: Study, covariates: Covariates) -> dict[RecordingEntry, RecordingEntry]:
+    """For the first recording of each pair, the second. A pair agrees on `dyad` and on every key but the participant."""
+    together: dict[tuple[tuple[str, str], ...], list[RecordingEntry]] = {}
+    for recording in study.recordings:
+        dyad = covariates.of_row(recording.keys).get("dyad")
+        if dyad is None or dyad != dyad:
+            raise Refusal(
+                f"Recording {recording.name} has no dyad. Put {{dyad}} in the pattern, or a column dyad in `participants`."
+            )
+        keys = {key: value for key, value in recording.keys.items() if key not in ("participant", "recording")}
+        together.setdefault(tuple((keys | {"dyad": dyad}).items()), []).append(recording)
+    pairs = {}
+    for shared, recordings in together.items():
+        if len(recordings) != 2:
+            raise Refusal(
+                f"A dyad is two recordings, and {phrase(dict(shared))} has {listing(each.name for each in recordings)}."
+            )
+        first, second = sorted(recordings, key=lambda each: natural(each.name))
+        pairs[first] = second
+    return pairs
