@@ -1,26 +1,42 @@
-"""`export`, `import` and `reproduce`."""
+"""`export`, `import`, `reproduce`, `diff` and `analysis`."""
 
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kr.cli.app import Format, FormatOption, JobsOption, RunOption, StoreOption, app, project, say
-from kr.cli.output import show
+from kr.cli.app import Format, FormatOption, JobsOption, PluginOption, RunOption, StoreOption, app, project, say
+from kr.cli.output import print_json, show
+from kr.errors import Refusal
 
 if TYPE_CHECKING:
     from kr.engine.reproduce import Reproduction
+
+RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN or FILE]", help="Default: the latest run.")]
+FoldersOption = Annotated[
+    list[Path] | None, typer.Option("--data", metavar="FOLDER", help="Where the raw files lie now. Can be repeated.")
+]
+_STEP_COLUMNS = "step universe verdict difference tolerance detail"
+_SHOWN_CHANGES = 12
 
 
 @app.command()
 def export(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="Ends in .nq, .trig, .ttl or .jsonld.")],
+    file: Annotated[Path, typer.Argument(help="Ends in .zip (an RO-Crate), .nq, .trig, .ttl or .jsonld.")],
     run: RunOption = None,
+    with_data: Annotated[bool, typer.Option("--with-data", help="Put the raw files in the zip.")] = False,
+    data: FoldersOption = None,
+    allow_identifying: Annotated[
+        bool, typer.Option("--allow-identifying", help="Include raw files whose headers identify people.")
+    ] = False,
+    plugins: PluginOption = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a run, with all that it depends on but the raw data, to one file."""
-    print(f"Wrote {project(context, store).export(file, run=run)}.")
+    """Write a run, with all that it depends on, to one file."""
+    opened = project(context, store, plugins)
+    print(f"Wrote {opened.export(file, run=run, with_data=with_data, data=data, allow_identifying=allow_identifying)}.")
 
 
 @app.command("import")
@@ -37,25 +53,120 @@ def import_(
 @app.command()
 def reproduce(
     context: typer.Context,
-    run: Annotated[str | None, typer.Argument(metavar="[RUN or FILE]", help="Default: the latest run.")] = None,
-    data: Annotated[
-        list[Path] | None, typer.Option("--data", metavar="FOLDER", help="Where the raw files lie now.")
-    ] = None,
+    run: RunArgument = None,
+    data: FoldersOption = None,
+    every: Annotated[bool, typer.Option("--all", help="Check every complete run in the store.")] = False,
+    requirements: Annotated[
+        bool, typer.Option("--requirements", help="Only print the run's libraries, pinned for pip.")
+    ] = False,
     jobs: JobsOption = None,
     form: FormatOption = Format.table,
+    plugins: PluginOption = None,
     store: StoreOption = None,
 ) -> None:
     """Execute a run again from its RDF alone, and compare. Exits with 1 if it differs."""
     from kr.verbs.base import Rows
 
-    done = project(context, store).reproduce(run, data=data, jobs=jobs)
-    show(Rows.of([vars(step) for step in done.steps], "step verdict difference detail"), form)
+    opened = project(context, store, plugins)
+    if every and (run or requirements):
+        raise Refusal("--all checks the whole store, so it goes with no other choice of run, nor with --requirements.")
+    if requirements:
+        print(opened.requirements(run), end="")
+        return
+    if every:
+        outcomes = list(opened.reproduce_all(data=data, jobs=jobs))
+        _show_all(outcomes, form)
+        raise typer.Exit(0 if all(each and not isinstance(each, Exception) for _, each in outcomes) else 1)
+    done = opened.reproduce(run, data=data, jobs=jobs)
+    if form is Format.json:
+        print_json(_as_data(done))
+    else:
+        hidden = () if any(step.universe for step in done.steps) else ("universe",)
+        show(Rows.of([vars(step) for step in done.steps], _STEP_COLUMNS), form, hidden)
     (print if form is Format.table else say)(conclusion(done))
     raise typer.Exit(0 if done else 1)
 
 
+def _as_data(done: "Reproduction") -> dict[str, Any]:
+    steps = [{name: getattr(step, name) for name in _STEP_COLUMNS.split()} for step in done.steps]
+    return {
+        "original": done.original,
+        "run": done.run,
+        "verdict": done.verdict,
+        "first_difference": done.first_difference and done.first_difference.step,
+        **{name: [vars(each) for each in getattr(done, name)] for name in ("causes", "hypotheses", "changes")},
+        "steps": [step | {"difference": "Infinity"} if math.isinf(step["difference"]) else step for step in steps],
+    }
+
+
+def _show_all(outcomes: list[tuple[str, "Reproduction | Exception"]], form: Format) -> None:
+    from kr.verbs.base import Rows
+
+    found = [
+        {"original": run, "verdict": "not checked", "detail": str(each)}
+        if isinstance(each, Exception)
+        else _as_data(each) | {"detail": "; ".join(map(str, [*each.causes, *each.hypotheses] or each.changes[:3]))}
+        for run, each in outcomes
+    ]
+    if form is Format.json:
+        print_json(found)
+    else:
+        show(Rows.of(found, "original verdict first_difference detail"), form)
+
+
 def conclusion(done: "Reproduction") -> str:
-    lines = [f"The raw file {path} has changed since the run." for path in done.changed_files]
+    lines = []
     if first := done.first_difference:
-        lines.append(f"The first step that differs is {first.step}.")
-    return "\n".join([*lines, f"Reproduction of {done.original}: {done.verdict}."])
+        where = f" with {first.universe}" if first.universe else ""
+        size = "" if math.isinf(first.difference) else f", by {first.difference:.2g} (tolerance {first.tolerance:g})"
+        lines += [f"The first step that differs is {first.step}{where}.", f"  It differs in {first.detail}{size}."]
+        if not done.causes:
+            lines.append("No recorded input, parameter, code, library or platform explains it.")
+    others = [change for change in done.changes if change not in done.causes]
+    for title, changes in (
+        ("Likely cause:", done.causes),
+        ("Hypotheses whose verdict changed:", done.hypotheses),
+        ("Also changed:" if done.causes else "Changed since the run:", others),
+    ):
+        lines += [title] * bool(changes) + [f"  {change}" for change in changes[:_SHOWN_CHANGES]]
+        if len(changes) > _SHOWN_CHANGES:
+            lines.append(f"  and {len(changes) - _SHOWN_CHANGES} more, which --format json lists")
+    if not done and not done.hypotheses:
+        lines.append(
+            "No hypothesis's verdict changed." if first else "The numbers agree, but not from the same raw files."
+        )
+    lines.append(f"Reproduction of {done.original}: {done.verdict}.")
+    return "\n".join(printable(line) for line in lines)
+
+
+def printable(line: str) -> str:
+    """Names in a record may come from a stranger, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
+@app.command()
+def diff(
+    context: typer.Context,
+    first: Annotated[str, typer.Argument(metavar="A", help="A run's id, an analysis's name or an exported file.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    form: FormatOption = Format.table,
+    store: StoreOption = None,
+) -> None:
+    """List what differs between two runs: inputs, study, plan, environment, results and verdicts."""
+    rows = project(context, store).diff_rows(first, second)
+    if rows.rows or form is not Format.table:
+        show(rows, form)
+    else:
+        print("The two runs have the same inputs, study, plan, environment and results.")
+
+
+@app.command()
+def analysis(
+    context: typer.Context,
+    run: RunArgument = None,
+    defaults: Annotated[bool, typer.Option(help="Also write the parameters that were left at their defaults.")] = True,
+    plugins: PluginOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Print a run's analysis as a YAML file that `kr run` takes."""
+    print(project(context, store, plugins).analysis(run, defaults=defaults), end="")

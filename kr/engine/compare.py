@@ -1,92 +1,165 @@
 """Compares the outputs of two recorded runs, stage by stage."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from kr.engine.signals import fingerprint_gaps
+from kr.errors import listing
 from kr.ontology.catalogue import Catalogue
-from kr.store.record import Record
-from kr.terms import IRI, KR, PROV
+from kr.ontology.hierarchy import ancestors
+from kr.store.record import Record, damaged
+from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import Columns, length, type_of
 
-TOLERANCE = 1e-6
 IDENTICAL, CLOSE, DIFFERENT = VERDICTS = ("identical", "within tolerance", "different")
+# These span hundreds of orders of magnitude, and their logarithm is what carries a statistic's rounding.
+_LOGARITHMIC = ("p", "p_adjusted", "bayes_factor")
+
+# By recording and output, the digest of what an execution gave and, for a signal, its fingerprint.
+Products = dict[tuple[str, str], tuple[str, str | None]]
 
 
 @dataclass(frozen=True)
 class StageVerdict:
-    """`difference` is the largest one, relative to the size of its signal or column."""
+    """`difference` is the one that most exceeds its `tolerance`; it is infinite if more than numbers differ.
+
+    `universe` is None for the primary one. `rewritten` says that the steps gave the same bytes, and only the
+    recorded tables differ.
+    """
 
     step: str
     verdict: str
-    difference: float
+    difference: float = 0.0
+    tolerance: float | None = None
+    detail: str = ""
+    universe: str | None = None
+    stage: str = ""
+    rewritten: bool = False
+
+
+class Gap(NamedTuple):
+    size: float
+    tolerance: float
     detail: str
 
 
 def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVerdict]:
     old, new = ({stage.leaf: stage for stage in record.stages()} for record in (before, after))
-    old_signals, new_signals = _signals(before), _signals(after)
+    old_products, new_products = _products(before), _products(after)
+    tolerances = _tolerances(after, catalogue)
     verdicts = []
     for name in {**new, **old}:
+        record, stage = (after, new[name]) if name in new else (before, old[name])
+        step, universe = record.step_name(stage), record.universe_name(stage)
         if name not in old or name not in new:
-            verdicts.append(StageVerdict(name, DIFFERENT, np.inf, "Only one of the runs has this step."))
+            verdicts.append(
+                StageVerdict(step, DIFFERENT, np.inf, None, f"only {record.run.leaf} has it", universe, name)
+            )
             continue
-        gaps = _signal_gaps(old_signals.get(old[name], {}), new_signals.get(new[name], {}))
-        outputs = before.outputs(old[name]), after.outputs(new[name])
+        for_tables, for_signals = tolerances[stage]
+        made = old_products.get(old[name], {}), new_products.get(stage, {})
+        outputs = before.outputs(old[name]), after.outputs(stage)
+        gaps = list(_product_gaps(*made, tabled={*outputs[0], *outputs[1]}, tolerance=for_signals))
         for output in {**outputs[0], **outputs[1]}:
             if not all(output in each for each in outputs):
-                gaps[f"Only one of the runs has {output}"] = np.inf
+                gaps.append(Gap(np.inf, for_tables, f"only one of the runs has {output}"))
             elif not _same_bytes(before, outputs[0][output], after, outputs[1][output]):
                 tables = before.table(outputs[0][output], catalogue), after.table(outputs[1][output], catalogue)
-                gaps |= _table_gaps(output, *tables)
-        worst = max(gaps, key=lambda each: gaps[each], default="")
-        verdict = IDENTICAL if not gaps else CLOSE if gaps[worst] <= TOLERANCE else DIFFERENT
-        verdicts.append(StageVerdict(name, verdict, gaps.get(worst, 0.0), worst))
+                gaps += table_gaps(output, *tables, for_tables, catalogue.columns_with(KR.Figure))
+        if not gaps:
+            verdicts.append(StageVerdict(step, IDENTICAL, universe=universe, stage=name))
+            continue
+        worst = max(gaps, key=lambda gap: gap.size / gap.tolerance)
+        verdict = CLOSE if worst.size <= worst.tolerance else DIFFERENT
+        verdicts.append(StageVerdict(step, verdict, *worst, universe, name, made[0] == made[1]))
     return verdicts
 
 
-def _signals(record: Record) -> dict[IRI, dict[str, tuple[str, str]]]:
-    """By stage and recording, each signal's digest and fingerprint."""
-    graph = record.graph
-    found: dict[IRI, dict[str, tuple[str, str]]] = {}
-    for node in graph.subjects(KR.fingerprint):
-        execution = graph.need(node, PROV.wasGeneratedBy)
-        own = found.setdefault(graph.need(execution, KR.stage), {})
-        own[execution.leaf] = graph.need(node, KR.digest), graph.need(node, KR.fingerprint)
+def _tolerances(record: Record, catalogue: Catalogue) -> dict[IRI, tuple[float, float]]:
+    """For tables and for signals. They come from the installed ontology, so an export cannot widen them."""
+    graph, ontology = record.graph, catalogue.graph
+    found: dict[IRI, tuple[float, float]] = {}
+    for stage in record.stages():
+        lineage = [*ancestors(ontology, graph.one(graph.need(stage, KR.executes), RDF.type)), KR.Step]
+        own = [
+            next(value for kind in lineage if (value := ontology.one(kind, term)))
+            for term in (KR.tableTolerance, KR.signalTolerance)
+        ]
+        makers = (
+            graph.one(used, PROV.wasGeneratedBy) for e in record.executions(stage) for used in graph.all(e, PROV.used)
+        )
+        read = [found.get(each, own) for each in {graph.one(maker, KR.stage) for maker in makers}]
+        found[stage] = max(each[0] for each in [own, *read]), max(each[1] for each in [own, *read])
     return found
 
 
-def _signal_gaps(old: dict[str, tuple[str, str]], new: dict[str, tuple[str, str]]) -> dict[str, float]:
-    gaps = {}
-    for name in {**old, **new}:
-        if name not in old or name not in new:
-            gaps[f"Only one of the runs has a signal for {name}"] = np.inf
-        elif old[name][0] != new[name][0]:
-            first, second = (np.array(each[name][1].split(), dtype=float) for each in (old, new))
-            gaps[f"The signal of {name}"] = float(np.abs(first - second).max() / (max(first[0], second[0]) or 1))
-    return gaps
+def _products(record: Record) -> dict[IRI, Products]:
+    graph = record.graph
+    found: dict[IRI, Products] = {}
+    for node in graph.subjects(KR.digest):
+        if execution := graph.one(node, PROV.wasGeneratedBy):
+            own = found.setdefault(graph.need(execution, KR.stage), {})
+            own[execution.leaf, node.leaf] = graph.need(node, KR.digest), graph.one(node, KR.fingerprint)
+    return found
+
+
+def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: float) -> Iterator[Gap]:
+    """Of the outputs that are not recorded as tables: signals, and a study's own tables as they were read."""
+    for key in {**old, **new}:
+        recording, output = key
+        if output in tabled or old.get(key) == new.get(key):
+            continue
+        if key not in old or key not in new:
+            yield Gap(np.inf, tolerance, f"only one of the runs has a {output} for {recording}")
+        elif (first := old[key][1]) and (second := new[key][1]):
+            with damaged(f"the fingerprint of {recording}"):
+                gaps = fingerprint_gaps(first, second)
+            part = max(gaps, key=lambda each: gaps[each])
+            yield Gap(gaps[part], tolerance, f"the {part if gaps[part] else 'last bits'} of {recording}")
+        else:
+            yield Gap(np.inf, tolerance, "the table as it was read")
 
 
 def _same_bytes(before: Record, old: IRI, after: Record, new: IRI) -> bool:
     """A quick yes, without parsing the rows."""
-    if name := before.graph.one(old, KR.digest):
-        return name == after.graph.one(new, KR.digest)
-    return before.row_quads(old).replace(before.run.encode(), after.run.encode()) == after.row_quads(new)
+    if any(before.graph.one(old, term) != after.graph.one(new, term) for term in (KR.digest, KR.layout, KR.rowCount)):
+        return False
+    first, second = before.row_quads(old).replace(before.run.encode(), after.run.encode()), after.row_quads(new)
+    return first == second or set(first.split(b"\n")) == set(second.split(b"\n"))
 
 
-def _table_gaps(output: str, old: Columns, new: Columns) -> dict[str, float]:
+def cell_gaps(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each cell's difference, relative to the cell or, for one near zero, to the usual size in its column."""
+    if type_of(first) != "double" and type_of(second) != "double" or "text" in (type_of(first), type_of(second)):  # noqa: RUF021
+        return np.where(first.astype(object) == second.astype(object), 0.0, np.inf)
+    first, second = first.astype(float), second.astype(float)
+    same = (first == second) | (np.isnan(first) & np.isnan(second))
+    if name in _LOGARITHMIC and not ((first < 0) | (second < 0)).any():
+        first, second, floor = np.log(first.clip(1e-300, 1e300)), np.log(second.clip(1e-300, 1e300)), 1.0
+    else:
+        sizes = np.abs(first[np.isfinite(first)])
+        floor = max(float(np.median(sizes)), 1e-6 * sizes.max()) if sizes.size else 0.0
+    with np.errstate(all="ignore"):
+        gaps = np.abs(first - second) / np.maximum(np.maximum(np.abs(first), np.abs(second)), floor)
+    # Cells that differ at all never count as identical.
+    return np.where(same, 0.0, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).clip(1e-17))
+
+
+def table_gaps(output: str, old: Columns, new: Columns, tolerance: float, figures: tuple[str, ...]) -> Iterator[Gap]:
     if length(old) != length(new):
-        return {f"{output} has {length(new)} rows, and had {length(old)}": np.inf}
-    gaps = {f"{output} lacks the column {name}": np.inf for name in old if name not in new}
-    for name in (name for name in old if name in new):
-        first, second = old[name], new[name]
-        if "text" in (type_of(first), type_of(second)):
-            if first.tolist() != second.tolist():
-                gaps[f"The column {name} of {output}"] = np.inf
-        elif not np.array_equal(first, second, equal_nan=True):
-            first, second = first.astype(float), second.astype(float)
-            unequal = (first != second) & ~(np.isnan(first) & np.isnan(second))
-            scale = np.abs(first[np.isfinite(first)]).max(initial=0) or 1
-            gap = np.nan_to_num(np.abs(first[unequal] - second[unequal]), nan=np.inf, posinf=np.inf).max() / scale
-            gaps[f"The column {name} of {output}"] = float(gap)
-    return gaps
+        yield Gap(np.inf, tolerance, f"{output} had {length(old)} rows, and has {length(new)}")
+        return
+    # A column that a later kr adds takes nothing from what was published.
+    if lacking := [name for name in old if name not in new]:
+        yield Gap(np.inf, tolerance, f"{output} no longer has {listing(lacking)}")
+    for name in (name for name in old if name in new and length(old)):
+        gaps = cell_gaps(name, old[name], new[name])
+        if gaps[row := int(gaps.argmax())]:
+            keys = [cells[row] for key, cells in old.items() if cells.dtype == object and key not in (*figures, name)]
+            was, now = (cells[name][row : row + 1].tolist()[0] for cells in (old, new))
+            values = f"{was:.6g} → {now:.6g}" if isinstance(was, float) and isinstance(now, float) else f"{was} → {now}"
+            where = f"{name} of {output}, row {row}" + (f" ({listing(filter(None, keys), 6)})" if keys else "")
+            yield Gap(float(gaps[row]), tolerance, f"{where}: {values}" if gaps[row] > tolerance else where)

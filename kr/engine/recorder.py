@@ -1,6 +1,8 @@
 """Writes a run as PROV-O. Facts that only other universes need go to graphs of their own."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from kr import digest
@@ -8,6 +10,7 @@ from kr.engine.environment import environment
 from kr.engine.evidence import Evidence
 from kr.engine.execution import Execution
 from kr.engine.per_recording import entering
+from kr.engine.settings import digests, step_settings
 from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry
@@ -30,6 +33,8 @@ class Recorder:
         self.vocabulary = Vocabulary(plan.study.iri, list(plan.study.design.factors), plan.catalogue)
         self.executions: dict[Stage, list[IRI]] = {}
         self.entities: dict[Source, list[IRI]] = {}
+        # Called on the whole draft of a complete run, just before it is stored.
+        self.epilogue: Callable[[], None] | None = None
 
     def _home(self, primary: bool) -> IRI:
         return self.run if primary else self.run.child("alt")
@@ -53,12 +58,20 @@ class Recorder:
         study = self.plan.study
         if stage.inputs and recording:
             sources = [entering(source, recording) for source in stage.inputs.values()]
-            return [self._execution_iri(source.stage, recording).child(source.output) for source in sources]
+            made = [self._execution_iri(source.stage, recording).child(source.output) for source in sources]
+            return made + [file.iri for file in study.covariates if "covariates" in stage.step.type.facts]
         if recording:
-            return [file.iri for file in recording.files]
+            return [file.iri for file in recording.files] + self._selecting
         own = [] if stage.inputs else [study.tables[stage.id.partition(".")[2]]]
         tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
         return [*tables, *(file.iri for file in (*own, *study.covariates))]
+
+    @cached_property
+    def _selecting(self) -> list[IRI]:
+        """The covariate files by whose columns the study's conditions and exclusions select."""
+        study = self.plan.study
+        named = {column for each in (*study.conditions.values(), *study.exclude) for column in each["where"] or {}}
+        return [file.iri for file in study.covariates if named.intersection(file.columns) - set(study.design.sources)]
 
     def _add_execution(self, stage: Stage, step: IRI, recording: RecordingEntry | None, execution: Execution) -> IRI:
         graph, outcome, node = self.graph, execution.outcome, self._execution_iri(stage, recording)
@@ -155,7 +168,8 @@ class Recorder:
 
     def finish(self, started: datetime) -> None:
         """Describe the run itself, from its commit, and add its graphs to the draft."""
-        commit, graph, run, used = self.draft.commit, self.graph, self.run, environment()
+        commit, graph, run = self.draft.commit, self.graph, self.run
+        used = environment(step.type for step in self.plan.analysis.steps)
         agent = run.child("environment")
         packages = [graph.describe(agent.child(n), KR.Package, n, {KR.version: v}) for n, v in used.packages.items()]
         facts = {KR.codeDigest: used.code, KR.ontologyDigest: used.ontology, KR.platform: used.platform}
@@ -178,8 +192,14 @@ class Recorder:
             PROV.endedAtTime: commit.time,
         }
         graph.describe(run, KR.Run, run.leaf, about)
+        graph.add(run, KR.settingDigests, digests(self.plan.study.declared))
+        graph.add(run.child("plan"), KR.settingDigests, digests(self.plan.analysis.settings))
+        for step in self.plan.analysis.steps:
+            graph.add(step.iri, KR.settingDigests, digests(step_settings(step)))
         for home, scope in ((run, "current"), (run.child("alt"), "universes")):
             own = Graph()
             own.facts = {s: each for s, each in graph.facts.items() if s.startswith(f"{run}/alt/") == (home != run)}
             self.draft.add_graph(home, "run", scope, own)
         self.draft.add_graph(run.child("names"), "names", "current", self.vocabulary.names)
+        if self.epilogue and commit.status == KR.Complete:
+            self.epilogue()

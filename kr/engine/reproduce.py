@@ -1,35 +1,50 @@
-"""Runs a recorded plan again, from its RDF alone and without the cache."""
+"""Runs a recorded plan again, from its RDF alone and without the cache, and records the verdict."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kr.engine.changes import Change, causes, changes, hypothesis_changes
 from kr.engine.compare import DIFFERENT, VERDICTS, StageVerdict, compare
-from kr.engine.locate import locate
+from kr.engine.locate import locate, needed_files
 from kr.engine.run import Described, Runner
+from kr.engine.settings import recorded_plan
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
+from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
 from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.store.record import Record
-from kr.syntax.analysis import read_plan
-from kr.terms import KR, PROV
+from kr.terms import IRI, KR, PROV, RDFS
+
+_AGREEMENTS = dict(zip(VERDICTS, (KR.Identical, KR.WithinTolerance, KR.BeyondTolerance), strict=True))
 
 
 @dataclass
 class Reproduction:
-    """True if every step is identical or within tolerance, from unchanged raw files."""
+    """True if every step is identical or within tolerance, from unchanged raw files, with unchanged conclusions.
+
+    `changes` is all that changed around the run, and `causes` what of that can explain the first difference.
+    """
 
     original: str
     run: str
     steps: list[StageVerdict]
-    changed_files: list[str]
+    hypotheses: list[Change]
+    changes: list[Change]
+    causes: list[Change]
+
+    @property
+    def changed_files(self) -> list[str]:
+        return [change.name for change in self.changes if change.kind == "input"]
 
     @property
     def verdict(self) -> str:
-        return DIFFERENT if self.changed_files else max((step.verdict for step in self.steps), key=VERDICTS.index)
+        if self.changed_files or self.hypotheses:
+            return DIFFERENT
+        return max((step.verdict for step in self.steps), key=VERDICTS.index)
 
     @property
     def first_difference(self) -> StageVerdict | None:
@@ -39,20 +54,61 @@ class Reproduction:
         return self.verdict != DIFFERENT
 
 
+def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:
+    steps, found = compare(before, after, catalogue), changes(before, after, catalogue)
+    if not any(change.kind in ("input", "study") for change in found):
+        detail = "its table was edited or rounded after the run, which gave the same bytes as now"
+        found += [Change("record", step.step, detail, step.step) for step in steps if step.rewritten]
+    done = Reproduction(before.run.leaf, after.run.leaf, steps, hypothesis_changes(before, after), found, [])
+    if first := done.first_difference:
+        done.causes = causes(first, found, after, catalogue)
+    return done
+
+
+def _stated(done: Reproduction, run: IRI) -> Graph:
+    graph, whole = Graph(), run.child("comparison")
+    facts = {KR.run: run, PROV.wasGeneratedBy: run, KR.agreement: _AGREEMENTS[done.verdict]}
+    graph.describe(whole, KR.Comparison, done.verdict, facts)
+    first = done.first_difference
+    for step in done.steps:
+        about = {
+            KR.agreement: _AGREEMENTS[step.verdict],
+            KR.relativeDifference: step.difference,
+            KR.allowedDifference: step.tolerance,
+            RDFS.comment: step.detail or None,
+        }
+        label = f"{step.step} ({step.universe})" if step.universe else step.step
+        graph.add(
+            whole, KR.hasComparison, node := graph.describe(whole.child("of", step.stage), KR.Comparison, label, about)
+        )
+        graph.add(whole, KR.firstDifference, node if step is first else None)
+    for index, change in enumerate([*done.changes, *done.hypotheses]):
+        told = {KR.changeKind: change.kind, RDFS.comment: change.detail}
+        graph.add(
+            whole, KR.hasChange, node := graph.describe(whole.child("change", index), KR.Change, change.name, told)
+        )
+        graph.add(whole, KR.likelyCause, node if change in done.causes else None)
+    return graph
+
+
 def reproduce(
-    original: Record, folders: list[Path], store: Store, catalogue: Catalogue, workers: Workers
+    original: Record,
+    folders: list[Path],
+    store: Store,
+    catalogue: Catalogue,
+    workers: Workers,
+    follow_links: bool = False,
 ) -> Reproduction:
     if original.commit.status != KR.Complete:
         raise Refusal(f"Run {original.run.leaf} failed, so it has no results to reproduce.")
-    analysis = read_plan(original.graph, original.graph.need(original.run, KR.plan), catalogue)
+    analysis = recorded_plan(original, catalogue)
     study, sources = read_study(original.description, original.commit.study, catalogue), Sources(Cache(None))
     runner = Runner(
         analysis, Described(original.commit.version, original.description, study, sources), store, original.run
     )
-    used = {iri for node in original.graph.instances(KR.Execution) for iri in original.graph.all(node, PROV.used)}
-    changed = locate(
-        [file for file in study.files if file.iri in used or file in study.covariates], folders, sources, workers
-    )
+    for planned, recorded in zip(runner.plan.analysis.steps, analysis.steps, strict=True):
+        planned.parameters = recorded.parameters  # planning gave today's defaults to those that had no value
+    changed = locate(needed_files(original, study), folders, sources, workers, follow_links)
 
     def current(file: SourceFile) -> SourceFile:
         """A changed file is another entity, which only this reproduction describes."""
@@ -67,13 +123,19 @@ def reproduce(
         recording.files = [current(file) for file in recording.files]
     study.covariates = [current(file) for file in study.covariates]
     study.tables = {name: current(file) for name, file in study.tables.items()}
-    paths = [file.path for file in changed]
+    judged: list[Reproduction] = []
+
+    def conclude() -> None:
+        repeated = Record.drafted(runner.draft)
+        repeated.graph, repeated.description = runner.graph, original.description  # saves parsing them back
+        judged.append(judge(original, repeated, catalogue))
+        runner.draft.add_graph(runner.run.child("comparison"), "run", "current", _stated(judged[0], runner.run))
+
+    runner.recorder.epilogue = conclude
     try:
         runner.execute(workers)
     except Refusal as refusal:
-        refusal.cause += "".join(f"\nThe raw file {path} has changed since the run." for path in paths)
+        refusal.cause += "".join(f"\nThe raw file {file.path} has changed since the run." for file in changed)
         raise
     runner.commit()
-    return Reproduction(
-        original.run.leaf, runner.run.leaf, compare(original, Record.drafted(runner.draft), catalogue), paths
-    )
+    return judged[0]

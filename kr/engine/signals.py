@@ -1,10 +1,12 @@
 """What is kept of a signal: whole in the cache; a hash, a fingerprint and a preview in the store."""
 
+import json
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from kr import digest
 from kr.store.cache import Cache, array_digest
 from kr.values.packing import Columns
 from kr.values.recording import CHROMOPHORES, Recording
@@ -35,7 +37,7 @@ def outline(saved: dict[str, Any]) -> Recording:
     return Recording.from_header(saved["header"], data, aux)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=32)
 def _directions(length: int) -> np.ndarray:
     """Fixed pseudo-random weights. Integer arithmetic makes them the same in every NumPy."""
     index = np.arange(1, length * _PROJECTIONS + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
@@ -43,14 +45,45 @@ def _directions(length: int) -> np.ndarray:
     return ((mixed >> np.uint64(40)) / 2.0**23 - 1).reshape(_PROJECTIONS, length)
 
 
-def fingerprint(signal: Recording) -> str:
-    """The signal's norm, then a few projections. Rounding moves these by about 1e-15 of the norm."""
-    series = signal.series
+def _projected(series: np.ndarray, kept: int) -> list[float]:
+    """A matrix's norm, then some projections. A change moves these by about a third of its own norm."""
+    if not series.size:
+        return [0.0]
     if not np.isfinite(energy := np.vdot(series, series)):
-        series = np.nan_to_num(series, posinf=0, neginf=0)
+        series = np.nan_to_num(series, nan=-0.75, posinf=0.5, neginf=-0.25)
         energy = np.vdot(series, series)
-    projections = ((series @ _directions(signal.samples).T) * _directions(len(series)).T).sum(axis=0)
-    return " ".join(map(repr, [float(np.sqrt(energy)), *projections.tolist()]))
+    projections = ((series @ _directions(series.shape[1]).T) * _directions(len(series)).T).sum(axis=0)
+    return [float(np.sqrt(energy)), *projections[:kept].tolist()]
+
+
+def fingerprint(signal: Recording) -> str:
+    """JSON: for each part of the signal, a hash of what rounding cannot touch, then projections of its numbers."""
+    events, channels = signal.events, signal.channels
+    times = np.array([(each.onset_s, each.duration_s, each.amplitude) for each in events], dtype=float)
+    places = np.array([(each.distance_mm or 0, sum(each.wavelengths)) for each in channels], dtype=float)
+    parts = {
+        "channels": (signal.names, _projected(places, 2)),
+        "events": ([(each.marker, each.condition, each.role, each.trial) for each in events], _projected(times, 2)),
+        "clock": (signal.samples, [float(signal.sampling_rate)]),
+        "samples": ([signal.quantity, signal.data.shape], _projected(signal.series, _PROJECTIONS)),
+        "auxiliary series": (signal.aux_names, _projected(signal.aux, 2)),
+    }
+    kept = {name: [digest.of_data(exact)[:8], *numbers] for name, (exact, numbers) in parts.items() if exact}
+    return digest.canonical(kept).decode()
+
+
+def fingerprint_gaps(first: str, second: str) -> dict[str, float]:
+    """For each part of two signals, an estimate of the norm of their difference, as a share of their own."""
+    old, new = json.loads(first), json.loads(second)
+    gaps = {}
+    for part in {**old, **new}:
+        if part not in old or part not in new or old[part][0] != new[part][0]:
+            gaps[part] = np.inf
+        else:
+            before, after = (np.array(each[part][1:], dtype=float) for each in (old, new))
+            gap = np.abs(before - after).max() / (max(abs(before[0]), abs(after[0])) or 1)
+            gaps[part] = float(gap) if gap == gap else np.inf
+    return gaps
 
 
 def preview(signal: Recording) -> Columns:

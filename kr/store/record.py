@@ -1,9 +1,12 @@
 """One run as it was recorded, whether it lies in a store or came from an export."""
 
 import gzip
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kr.errors import Refusal, unknown
 from kr.ontology.catalogue import Catalogue
@@ -11,17 +14,37 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.log import Store
 from kr.store.rows import read_rows
-from kr.terms import IRI, KR
+from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
 
 
+class Setting(NamedTuple):
+    """`value` is None for a parameter that had none."""
+
+    value: str | None
+    unit: str | None
+    chosen: bool
+
+
+class RawFile(NamedTuple):
+    path: str
+    sha256: str
+    size: int
+
+
 class Record:
     def __init__(self, commit: Commit, quads: Callable[[StoredGraph], bytes], file: Callable[[str], bytes]) -> None:
         assert commit.run is not None
-        self.commit, self.run, self.quads, self.file = commit, commit.run, quads, file
+        self.commit, self.run, self.quads, self._file = commit, commit.run, quads, file
         self.graphs = {graph.iri: graph for graph in commit.graphs}
+
+    def file(self, name: str) -> bytes:
+        """A stored file. The name comes from RDF, so only one that the commit lists is ever made into a path."""
+        if name not in self.commit.files:
+            raise Refusal(f"The record is damaged: it lacks the stored file {name}.")
+        return self._file(name)
 
     @classmethod
     def stored(cls, store: Store, commit: Commit) -> "Record":
@@ -58,6 +81,57 @@ class Record:
         return self.graph.need(self.graph.need(stage, KR.executes), KR.name)
 
     @cached_property
+    def _first_universe(self) -> dict[IRI, IRI]:
+        return {stage: each for each in reversed(self.universes) for stage in self.graph.all(each, KR.hasStage)}
+
+    def universe_name(self, stage: IRI) -> str | None:
+        """The choices of the first universe that has this stage, unless that is the primary one."""
+        universe = self._first_universe.get(stage)
+        return None if universe is None or universe == self.universes[0] else self.graph.one(universe, RDFS.label)
+
+    def mapping(self, node: IRI, predicate: IRI) -> dict[str, Any]:
+        """A map that is stated as JSON."""
+        with damaged(f"<{predicate}> of <{node}>"):
+            return dict(json.loads(self.graph.one(node, predicate, "{}")))
+
+    def parameters(self, step: IRI, catalogue: Catalogue) -> dict[str, "Setting"]:
+        """As they were recorded. The step need not be installed, and today's defaults play no part."""
+        graph = self.graph
+        return {
+            graph.need(node, KR.name): Setting(
+                _shown(graph, graph.one(step, graph.need(node, KR.property)), catalogue, {step}),
+                graph.one(node, KR.unit),
+                graph.one(node, KR.origin) == KR.Chosen,
+            )
+            for node in graph.all(step, KR.hasParameter)
+        }
+
+    def method(self, step: IRI, catalogue: Catalogue) -> str:
+        """What `use:` calls the step."""
+        kind = self.graph.one(step, RDF.type, "")
+        return catalogue.graph.one(kind, SKOS.notation) or _word(kind)
+
+    @cached_property
+    def raw_files(self) -> dict[IRI, "RawFile"]:
+        """Those that the study describes. In a reproduction, a changed file stands for the one that it revises."""
+        revised = {self.graph.one(node, PROV.wasRevisionOf) for node in self.graph.instances(KR.File)}
+        return {
+            node: RawFile(*(graph.need(node, term) for term in (KR.path, KR.sha256, KR.size)))
+            for graph in (self.description, self.graph)
+            for node in graph.instances(KR.File)
+            if node not in revised
+        }
+
+    @cached_property
+    def environment(self) -> IRI:
+        return self.graph.need(self.run, PROV.wasAssociatedWith)
+
+    @cached_property
+    def packages(self) -> dict[str, str]:
+        nodes = self.graph.all(self.environment, KR.hasPackage)
+        return {node.leaf: self.graph.need(node, KR.version) for node in nodes}
+
+    @cached_property
     def _of_stage(self) -> dict[tuple[IRI, IRI], list[IRI]]:
         found: dict[tuple[IRI, IRI], list[IRI]] = {}
         for kind in (KR.Execution, KR.Output):
@@ -86,9 +160,44 @@ class Record:
         from kr.values.packing import unpack
 
         if not (layout := self.graph.one(output, KR.layout)):
-            return unpack(self.file(self.graph.need(output, KR.digest)))
+            with damaged(f"the table <{output}>"):
+                return unpack(self.file(self.graph.need(output, KR.digest)))
         rows = self.graph.need(output, KR.rowCount)
-        return read_rows(self.rows_graph(output), parse(self.row_quads(output)), layout, rows, catalogue)
+        with damaged(f"the table <{output}>"):
+            return read_rows(self.rows_graph(output), parse(self.row_quads(output)), layout, rows, catalogue)
+
+
+@contextmanager
+def damaged(what: str) -> Iterator[None]:
+    """Around the decoding of something that may have been edited by hand."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+        raise Refusal(f"The record is damaged: {what} cannot be read.") from None
+
+
+def _word(term: str) -> str:
+    return re.sub("(?<=.)(?=[A-Z])", "_", re.split("[#/]", term)[-1]).lower()
+
+
+def _shown(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> str | None:
+    """A value as YAML would write it on one line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, IRI):
+        return repr(value).removesuffix(".0") if isinstance(value, float) else None if value is None else str(value)
+    if value == RDF.nil:
+        return "[]"
+    if value in seen or value not in graph.facts:
+        return catalogue.graph.one(value, SKOS.notation, "{}" if value.startswith(DATA) else value)
+    seen.add(value)
+    if graph.is_list(value):
+        return f"[{', '.join(str(_shown(graph, each, catalogue, seen)) for each in graph.members(value))}]"
+    entries = sorted(graph.all(value, KR.entry), key=lambda entry: graph.one(entry, KR.position, 0))
+    pairs = [(graph.one(entry, KR.key), graph.one(entry, RDF.value)) for entry in entries] or sorted(
+        (_word(term), values[0]) for term, values in graph.facts[value].items() if term != RDF.type
+    )
+    return "{" + ", ".join(f"{key}: {_shown(graph, each, catalogue, seen)}" for key, each in pairs) + "}"
 
 
 def rows_iri(stage: IRI, output: str) -> IRI:

@@ -107,8 +107,10 @@ def read_rows(graph: IRI, facts: Graph, layout: str, rows: int, catalogue: Catal
     if rows != len(facts.facts):
         raise Refusal(f"The record is damaged: <{graph}> should have {rows} rows, and has {len(facts.facts)}.")
     subjects = [facts.facts.get(IRI(f"{graph}/{index}"), {}) for index in range(rows)]
-    columns = {}
-    for name, term, kind in json.loads(layout):
+    columns, stated = {}, json.loads(layout)
+    if rows * len(stated) > 10**6 + 100 * sum(map(len, subjects)):
+        raise Refusal(f"The record is damaged: <{graph}> claims far more cells than it has.")
+    for name, term, kind in stated:
         values = [subject.get(term, (None,))[0] for subject in subjects]
         if kind == "text":
             cells = {value: cell_of(value, catalogue) for value in set(values)}

@@ -1,66 +1,197 @@
-"""Exporting, importing and reproducing runs."""
+"""Exporting, importing, reproducing and comparing runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kr.errors import Refusal
+from kr.errors import Refusal, StepFailure, listing
+from kr.store.commit import Draft
 from kr.store.exchange import FORMATS, read_export, same_facts, write_export
-from kr.store.record import Record
-from kr.verbs.base import Verbs
+from kr.store.record import RawFile, Record
+from kr.store.vetting import require_whole
+from kr.terms import KR
+from kr.verbs.base import Rows, Verbs
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from kr.engine.reproduce import Reproduction
+    from kr.planning.study import SourceFile
+
+Folders = str | Path | Sequence[str | Path] | None
+
+
+def _export_path(run: object) -> Path | None:
+    return Path(str(run)) if run is not None and Path(str(run)).suffix.lower() in FORMATS else None
+
+
+def _folders(data: Folders) -> list[Path]:
+    folders = [Path(each) for each in ([data] if isinstance(data, str | Path) else data or [])]
+    for folder in folders:
+        if not folder.is_dir():
+            raise Refusal("There is no such folder.", file=str(folder))
+    return folders
+
+
+def _vetted(draft: Draft, source: object) -> Record:
+    try:
+        require_whole(record := Record.drafted(draft))
+    except Refusal as refusal:
+        refusal.file = str(source)
+        raise
+    return record
 
 
 class Sharing(Verbs):
-    def export(self, file: str | Path, *, run: object = None) -> Path:
-        """Write a run with all that it depends on, but the raw data, as .nq, .trig, .ttl or .jsonld."""
-        write_export(self.record(run), Path(file))
-        return Path(file)
+    def _record_or_export(self, run: object) -> Record:
+        return _vetted(read_export(path), path) if (path := _export_path(run)) else self.record(run)
+
+    def export(
+        self,
+        file: str | Path,
+        *,
+        run: object = None,
+        with_data: bool = False,
+        data: Folders = None,
+        allow_identifying: bool = False,
+    ) -> Path:
+        """Write a run with all that it depends on as .nq, .trig, .ttl or .jsonld, or as an RO-Crate (.zip).
+
+        `with_data` puts the raw files in a .zip, but stops at headers that identify people unless `allow_identifying`.
+        """
+        record, path = self.record(run), Path(file)
+        if path.suffix.lower() != ".zip":
+            if with_data:
+                raise Refusal("Only a .zip can hold the raw files.", file=str(path))
+            write_export(record, path)
+            return path
+        from kr.engine.crate import write_crate
+        from kr.engine.locate import needed_files
+        from kr.planning.study import read_study
+
+        catalogue = self.catalogue
+        needed = needed_files(record, read_study(record.description, record.commit.study, catalogue))
+        paths = self._shareable(record, needed, _folders(data), allow_identifying) if with_data else {}
+        write_crate(record, path, catalogue, [RawFile(each.path, each.sha256, each.size) for each in needed], paths)
+        return path
+
+    def _shareable(
+        self, record: Record, files: list["SourceFile"], folders: list[Path], allow_identifying: bool
+    ) -> dict[str, Path]:
+        from kr.engine.locate import locate, remembered
+        from kr.engine.sources import Sources
+        from kr.engine.workers import Workers
+        from kr.readers.identity import identifying_fields
+        from kr.store.cache import Cache
+
+        sources, known = Sources(Cache(None)), remembered(self.store, record.commit.study)
+        with Workers(progress=self.progress) as workers:
+            if changed := locate(files, folders or known, sources, workers, follow_links=bool(known)):
+                raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
+        paths = {file.sha256: sources.paths[file.sha256] for file in files}
+        found = {file.path: identifying_fields(paths[file.sha256]) for file in files if not allow_identifying}
+        if personal := [f"{name} ({listing(fields)})" for name, fields in found.items() if fields]:
+            raise Refusal(
+                f"The headers of these files identify people: {listing(personal, 5)}. Nothing was written. "
+                "Clear those fields and run again or, if you may share them, add --allow-identifying."
+            )
+        return paths
 
     def import_(self, file: str | Path, *, name: str | None = None) -> str:
         """Add an exported run, and return its id. Importing it again changes nothing. `name` renames its study."""
         draft = read_export(Path(file), name)
-        incoming, commits = Record.drafted(draft), self.store.commits()
-        for commit in commits:
-            if commit.run == incoming.run:
-                if not same_facts(Record.stored(self.store, commit), incoming):
-                    cause = (
-                        f"The store already has run {incoming.run.leaf} (of {commit.study.leaf}), with other content."
-                    )
-                    raise Refusal(cause, file=str(file))
-                return incoming.run.leaf
-        versions = {
-            commit.version for commit in commits if commit.study == draft.commit.study and not commit.reproduces
-        }
-        if versions and draft.commit.version not in versions:
-            cause = f"The store has a different study called {draft.commit.study.leaf}. Give this one another name with --as."
-            raise Refusal(cause, file=str(file))
+        incoming, study = _vetted(draft, file), draft.commit.study
+        commits = self.store.commits()
+        for commit in (commit for commit in commits if commit.run == incoming.run):
+            if not same_facts(Record.stored(self.store, commit), incoming, ("run", "rows", "description")):
+                cause = f"The store already has run {incoming.run.leaf} (of {commit.study.leaf}), with other content."
+                raise Refusal(cause, file=str(file))
+            return incoming.run.leaf
+        if own := [commit for commit in commits if commit.study == study and not commit.reproduces]:
+            # An export can claim any version, so the descriptions themselves are compared.
+            twin = next((commit for commit in own if commit.version == draft.commit.version), None)
+            if not twin or not same_facts(
+                Record.stored(self.store, replace(twin, run=incoming.run)), incoming, ("description",)
+            ):
+                cause = f"The store has a different study called {study.leaf}. Give this one another name with --as."
+                raise Refusal(cause, file=str(file))
+            draft.commit.graphs = [graph for graph in draft.commit.graphs if graph.role != "description"]
+            for graph in (graph for graph in twin.graphs if graph.role == "description"):
+                draft.add_quads(graph.iri, graph.role, graph.scope, self.store.quads(graph))
         self.store.write(draft)
         return incoming.run.leaf
 
-    def reproduce(
-        self, run: object = None, *, data: str | Path | Sequence[str | Path] | None = None, jobs: int | None = None
-    ) -> "Reproduction":
+    def reproduce(self, run: object = None, *, data: Folders = None, jobs: int | None = None) -> "Reproduction":
         """Execute a run (an id, or an exported file) again from its RDF, without the cache, and compare.
 
-        `data` is the folder, or folders, with the raw files; by default, where this store last saw them.
+        `data` is the folder, or folders, with the raw files. By default they are those in the zip, or where this
+        store last saw them, or beside the export.
         """
+        from kr.engine.crate import packed_data
         from kr.engine.locate import remembered
         from kr.engine.reproduce import reproduce
         from kr.engine.workers import Workers
 
-        exported = run is not None and Path(str(run)).suffix.lower() in FORMATS
-        original = Record.drafted(read_export(Path(str(run)))) if exported else self.record(run)
-        folders = [Path(each) for each in ([data] if isinstance(data, str | Path) else data or [])]
-        for folder in folders:
-            if not folder.is_dir():
-                raise Refusal("There is no such folder.", file=str(folder))
-        folders = (
-            folders or remembered(self.store, original.commit.study) or ([Path(str(run)).parent] if exported else [])
-        )
-        if not folders:
-            raise Refusal("Name the folder that holds the raw files with --data.")
-        with Workers(jobs, self.progress) as workers:
-            return reproduce(original, folders, self.store, self.catalogue, workers)
+        path, folders = _export_path(run), _folders(data)
+        original = self._record_or_export(run)
+        known = remembered(self.store, original.commit.study)
+        with ExitStack() as stack:
+            if not folders and path and path.suffix.lower() == ".zip":
+                folders = stack.enter_context(packed_data(path, original))
+            own = bool(known) and not path
+            folders = folders or known or ([path.parent] if path else [])
+            if not folders:
+                raise Refusal("Name the folder that holds the raw files with --data.")
+            workers = stack.enter_context(Workers(jobs, self.progress))
+            return reproduce(original, folders, self.store, self.catalogue, workers, own or folders is known)
+
+    def reproduce_all(
+        self, *, data: Folders = None, jobs: int | None = None
+    ) -> Iterator[tuple[str, "Reproduction | Refusal | StepFailure"]]:
+        """Reproduce each complete run that is not itself a reproduction. Yields its id, with the verdict or the error."""
+        self.record()  # refuses a store without runs
+        for commit in self.store.commits():
+            if commit.run and commit.status == KR.Complete and not commit.reproduces:
+                try:
+                    yield commit.run.leaf, self.reproduce(commit.run, data=data, jobs=jobs)
+                except (Refusal, StepFailure) as error:
+                    yield commit.run.leaf, error
+
+    def requirements(self, run: object = None) -> str:
+        """The libraries of a run or an export, pinned, as the text of a requirements file."""
+        from kr.engine.settings import requirements
+
+        return requirements(self._record_or_export(run))
+
+    def analysis(self, run: object = None, *, defaults: bool = True) -> str:
+        """The analysis of a run or an export, as YAML. Without `defaults`, only what the analyst chose."""
+        from kr.engine.settings import recorded_plan
+        from kr.syntax.analysis_writer import to_yaml
+
+        return to_yaml(recorded_plan(self._record_or_export(run), self.catalogue), defaults)
+
+    def diff_rows(self, first: object, second: object) -> Rows:
+        from kr.engine.changes import changes, hypothesis_changes
+        from kr.engine.compare import IDENTICAL, compare
+
+        before, after, catalogue = self._record_or_export(first), self._record_or_export(second), self.catalogue
+        found = [vars(change) for change in changes(before, after, catalogue)]
+        if failed := [each for each in (before, after) if each.commit.status != KR.Complete]:
+            found += [
+                {"kind": "run", "name": e.run.leaf, "detail": f"failed: {e.graph.one(e.run, KR.failure)}"}
+                for e in failed
+            ]
+        else:
+            for step in compare(before, after, catalogue):
+                if step.verdict != IDENTICAL:
+                    name = f"{step.step} ({step.universe})" if step.universe else step.step
+                    detail = f"{step.verdict}: {step.detail}"
+                    found.append({"kind": "result", "name": name, "difference": step.difference, "detail": detail})
+            found += [vars(change) for change in hypothesis_changes(before, after)]
+        return Rows.of(found, "kind name difference detail")
+
+    def diff(self, first: object, second: object) -> "pd.DataFrame":
+        """What differs between two runs or exports: inputs, study, plan, environment, results and verdicts."""
+        return self.diff_rows(first, second).frame()

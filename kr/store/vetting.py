@@ -1,0 +1,105 @@
+"""What an export may state. It speaks of its own run and study alone, so it cannot alter what others' queries see."""
+
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
+
+from kr.errors import Refusal
+from kr.ontology.files import ontology
+from kr.ontology.graph import Graph
+from kr.store.commit import FORMAT_VERSION, Commit, as_quads, parse
+from kr.store.record import Record, damaged
+from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, camel, study_iri
+
+# The datatypes of the facts by which kr orders, names and finds things.
+_TYPES: dict[type, tuple[IRI, ...]] = {
+    int: (KR.position, KR.variant, KR.rowCount, KR.size),
+    str: (KR.name, KR.path, KR.sha256, KR.digest, KR.preview, KR.layout, KR.fingerprint, KR.version, KR.tests),
+    IRI: (KR.stage, KR.executes, KR.hasStage, KR.hasPackage, KR.hasParameter, PROV.used, PROV.wasGeneratedBy),
+}
+_INVESTIGATIONS = DATA.child("investigation")
+
+
+def foreign(subject: str) -> Refusal:
+    return Refusal(f"It makes statements about <{subject}>, which belongs to neither its run nor its study.")
+
+
+def commit_of(head: Graph, run: IRI) -> Commit:
+    """The commit that a run's own facts state."""
+    if (version := head.one(run, KR.formatVersion)) != FORMAT_VERSION:
+        raise Refusal(f"This export has format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr.")
+    commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
+    commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
+    commit.reproduces = head.one(run, KR.reproduces)
+    sound = {
+        "end time": isinstance(commit.time, datetime) and commit.time.tzinfo is not None and commit.time.year > 1970,
+        "study": isinstance(commit.study, IRI) and commit.study == study_iri(commit.study.leaf),
+        "study version": isinstance(commit.version, IRI) and commit.version.startswith(f"{commit.study}/version/"),
+        "analysis": isinstance(commit.analysis, str),
+        "status": commit.status in ontology().instances(KR.Status),
+        "original": isinstance(commit.reproduces, IRI | None),
+    }
+    if lacking := [name for name, holds in sound.items() if not holds]:
+        raise Refusal(f"The record is damaged: the run has no valid {lacking[0]}.")
+    # Every later commit of the store would be dated after it.
+    if commit.time > datetime.now(UTC) + timedelta(days=1):
+        raise Refusal(f"Its run ends in the future, on {commit.time:%Y-%m-%d}. Check this computer's clock.")
+    return commit
+
+
+def require_plain_investigation(subject: IRI, lines: Collection[str]) -> None:
+    """Studies share an investigation, so one of them may say no more of it than its name."""
+    stated = parse(as_quads(lines, subject)).facts[subject]
+    if subject != _INVESTIGATIONS.child(subject.leaf) or stated != {
+        RDF.type: [KR.Investigation],
+        RDFS.label: [subject.leaf],
+    }:
+        raise foreign(subject)
+
+
+def require_own_links(commit: Commit, triples: bytes) -> None:
+    """Nothing may claim to be part of another run or study, or to be a study itself."""
+    own = "|".join(re.escape(iri.removeprefix(DATA)) for iri in (commit.run or "", commit.study, _INVESTIGATIONS))
+    for found in re.finditer(rf"> <({re.escape(DATA)}(?!(?:{own})[/>])/[^>\n]*)> \.\n".encode(), triples):
+        line = triples[triples.rfind(b"\n", 0, found.start()) + 1 : found.end()].decode()
+        if line != f"<{commit.run}> <{KR.reproduces}> <{commit.reproduces}> .\n":
+            raise Refusal(f"It links to <{found[1].decode()}>, which belongs to neither its run nor its study.")
+    stated = f"> <{RDF.type}> <{KR.Study}> .\n".encode()
+    if triples.count(stated) != triples.count(f"<{commit.study}".encode() + stated):
+        raise Refusal("An export of kr holds one study, and this has more.")
+
+
+def is_column_label(subject: IRI, lines: Collection[str]) -> bool:
+    """Outside its run and study, an export may only label the properties of its own columns.
+
+    Returns False for a label that the installed ontology has taken over, and refuses all else.
+    """
+    facts = parse(as_quads(lines, subject)).facts[subject]
+    stems = [KR[quote(camel(str(label)), safe="")] for label in facts.get(RDFS.label, [])]
+    if set(facts) != {RDFS.label} or any(subject not in (stem, f"{stem}Label") for stem in stems):
+        raise foreign(subject)
+    return subject not in ontology().facts
+
+
+def require_whole(record: Record) -> None:
+    """Refuse a record on which a later command would stumble."""
+    graph, study = record.graph, record.commit.study
+    kinds = {term: kind for kind, terms in _TYPES.items() for term in terms}
+    for each in (graph, record.description):
+        for subject, facts in each.facts.items():
+            # A step's parameters and a participant's covariates may use any property.
+            if KR.hasParameter not in facts and KR.Participant not in facts.get(RDF.type, ()):
+                for term in facts.keys() & kinds.keys():
+                    if not all(isinstance(value, kinds[term]) for value in facts[term]):
+                        raise Refusal(f"The record is damaged: <{subject}> has the wrong sort of <{term}>.")
+    if {*record.description.all(study, RDFS.label), *record.description.all(study, KR.name)} != {study.leaf}:
+        raise Refusal(f"The record is damaged: its study must be called {study.leaf}. To rename it, use --as.")
+    with damaged("its list of steps"):
+        for stage in record.stages():
+            record.step_name(stage)
+            stored = [graph.one(output, KR.digest) for output in record.outputs(stage).values()]
+            for name in filter(None, [*stored, *graph.all(stage, KR.preview)]):
+                record.file(name)
+    if record.commit.status == KR.Complete and not (record.universes and record.stages(record.universes[0])):
+        raise Refusal("The record is damaged: the run has no steps.")

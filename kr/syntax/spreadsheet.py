@@ -1,0 +1,18 @@
+"""Rows as CSV that keeps every digit, and whose text a spreadsheet will not run."""
+
+import csv
+import re
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\w.]*$)")
+
+
+def _cell(cell: Any) -> Any:
+    if isinstance(cell, str) and _FORMULA.match(cell):
+        return f"'{cell}"
+    return "" if cell is None or cell != cell else cell
+
+
+def write_csv(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(file, lineterminator="\n").writerows([_cell(cell) for cell in row] for row in rows)
