@@ -59,6 +59,7 @@ def reproduce(
     requirements: Annotated[
         bool, typer.Option("--requirements", help="Only print the run's libraries, pinned for pip.")
     ] = False,
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="Fetch the run from this SPARQL server.")] = None,
     jobs: JobsOption = None,
     form: FormatOption = Format.table,
     plugins: PluginOption = None,
@@ -70,6 +71,8 @@ def reproduce(
     opened = project(context, store, plugins)
     if every and (run or requirements):
         raise Refusal("--all checks the whole store, so it goes with no other choice of run, nor with --requirements.")
+    if endpoint and (every or requirements):
+        raise Refusal("--endpoint fetches one run to reproduce, so it goes with neither --all nor --requirements.")
     if requirements:
         print(opened.requirements(run), end="")
         return
@@ -77,7 +80,7 @@ def reproduce(
         outcomes = list(opened.reproduce_all(data=data, jobs=jobs))
         _show_all(outcomes, form)
         raise typer.Exit(0 if all(each and not isinstance(each, Exception) for _, each in outcomes) else 1)
-    done = opened.reproduce(run, data=data, jobs=jobs)
+    done = opened.reproduce(run, data=data, jobs=jobs, endpoint=endpoint)
     if form is Format.json:
         print_json(_as_data(done))
     else:

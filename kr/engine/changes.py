@@ -11,7 +11,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import PACKAGE
 from kr.store.record import Record
 from kr.syntax.records import read_fields
-from kr.terms import IRI, KR, PROV, RDF, RDFS
+from kr.terms import IRI, KR, PROV, RDFS
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,12 @@ def _study_changes(before: Record, after: Record, catalogue: Catalogue) -> Itera
 def _settings(record: Record, catalogue: Catalogue) -> dict[tuple[str, int], tuple[dict[str, Any], dict[str, Any]]]:
     """For the plan and each variant of each step, the values that are stated and the digests of those that ran."""
     graph, plan = record.graph, record.graph.need(record.run, KR.plan)
-    found = {
-        ("", 0): ({"seed": graph.one(plan, KR.seed)}, {"seed": record.mapping(plan, KR.settingDigests).get("seed")})
-    }
+    settings = read_fields(graph, plan, catalogue.shape(KR.Plan), ("analysis",))
+    found = {("", 0): (settings, record.mapping(plan, KR.settingDigests))}
     for step in graph.subjects(KR.inPlan, plan):
         values = {"use": record.method(step, catalogue), "from": graph.one(step, KR["from"])}
         values |= {"tests": listing(sorted(graph.all(step, KR.tests)), 100) or None}
+        values |= _flat(read_fields(graph, step, catalogue.shape(KR.StepWaivers), ()) or None)
         values |= {key: each.value for key, each in record.parameters(step, catalogue).items()}
         found[graph.need(step, KR.name), graph.one(step, KR.variant, 0)] = (
             values,
@@ -129,6 +129,8 @@ def hypothesis_changes(before: Record, after: Record) -> list[Change]:
 
 def _source_files(kind: IRI, catalogue: Catalogue) -> set[str]:
     """The file of a step's function, and those of kr that it imports, however indirectly."""
+    if kind in catalogue.types and (plugin := catalogue.types[kind].plugin):
+        return set(plugin.sources)
     modules = [str(catalogue.graph.one(kind, KR.implementedBy, "")).partition(":")[0]]
     for module in modules:
         if module.startswith("kr.") and (path := PACKAGE.parent / f"{module.replace('.', '/')}.py").is_file():
@@ -144,7 +146,7 @@ def causes(first: StageVerdict, found: list[Change], after: Record, catalogue: C
     stage = next((each for each in after.stages() if each.leaf == first.stage), None)
     if stage is None:
         return [each for each in found if each.kind in ("parameter", "study")]
-    kind = graph.one(graph.need(stage, KR.executes), RDF.type)
+    kind = after.step_class(graph.need(stage, KR.executes), catalogue)
     own = _source_files(kind, catalogue)
     read = {graph.one(used, RDFS.label) for each in after.executions(stage) for used in graph.all(each, PROV.used)}
     reader = first.step.partition(".")[0] == "study"

@@ -11,7 +11,7 @@ from kr.errors import listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.hierarchy import ancestors
 from kr.store.record import Record, damaged
-from kr.terms import IRI, KR, PROV, RDF
+from kr.terms import IRI, KR, PROV
 from kr.values.packing import Columns, length, type_of
 
 IDENTICAL, CLOSE, DIFFERENT = VERDICTS = ("identical", "within tolerance", "different")
@@ -83,7 +83,7 @@ def _tolerances(record: Record, catalogue: Catalogue) -> dict[IRI, tuple[float, 
     graph, ontology = record.graph, catalogue.graph
     found: dict[IRI, tuple[float, float]] = {}
     for stage in record.stages():
-        lineage = [*ancestors(ontology, graph.one(graph.need(stage, KR.executes), RDF.type)), KR.Step]
+        lineage = [*ancestors(ontology, record.step_class(graph.need(stage, KR.executes), catalogue)), KR.Step]
         own = [
             next(value for kind in lineage if (value := ontology.one(kind, term)))
             for term in (KR.tableTolerance, KR.signalTolerance)

@@ -23,7 +23,7 @@ from kr.store.exchange import size_limit, write_rdf
 from kr.store.record import RawFile, Record
 from kr.syntax.analysis_writer import to_yaml
 from kr.syntax.spreadsheet import write_csv
-from kr.terms import KR, PROV, RDF, RDFS
+from kr.terms import KR, PROV, RDFS
 
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
@@ -71,7 +71,7 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
             results += [add(*each) for each in _tables(record, catalogue)]
         inputs = []
         steps = record.graph.subjects(KR.inPlan)
-        if all(record.graph.one(step, RDF.type) in catalogue.types for step in steps):  # a plug-in may be absent
+        if all(record.step_class(step, catalogue) in catalogue.types for step in steps):  # a plug-in may be absent
             inputs.append(
                 add("analysis.yaml", "The plan, with every default", to_yaml(recorded_plan(record, catalogue)))
             )

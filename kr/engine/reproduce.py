@@ -101,6 +101,9 @@ def reproduce(
 ) -> Reproduction:
     if original.commit.status != KR.Complete:
         raise Refusal(f"Run {original.run.leaf} failed, so it has no results to reproduce.")
+    if original.commit.outdated:
+        cause = f"Run {original.run.leaf} used a participant who has since been forgotten, so it cannot be reproduced."
+        raise Refusal(f"{cause} Run the analysis again.")
     analysis = recorded_plan(original, catalogue)
     study, sources = read_study(original.description, original.commit.study, catalogue), Sources(Cache(None))
     runner = Runner(

@@ -20,7 +20,7 @@ from kr.store import atomic
 from kr.store.archive import GRAPH, open_crate
 from kr.store.commit import Commit, Draft, as_quads, ending, parse
 from kr.store.record import Record
-from kr.store.vetting import commit_of, is_column_label, require_own_links, require_plain_investigation
+from kr.store.vetting import commit_of, may_keep_shared, require_own_links
 from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS, study_iri
 
 MAX_BYTES = 4_000_000_000
@@ -207,9 +207,9 @@ def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]])
             if not isinstance(content, bytes) or digest.of_bytes(content) != subject.leaf:
                 raise Refusal(f"The stored file {subject.leaf} does not match its hash.")
             draft.add_file(content)
-        elif subject.startswith(f"{DATA}/") or is_column_label(subject, lines):
-            for ending_ in typed:
-                lines.pop(f"<{subject}{ending_}", None)  # a view entails these
+        elif f"{subject}/".startswith((f"{run}/", f"{commit.study}/")) or may_keep_shared(subject, lines):
+            for tail in typed:
+                lines.pop(f"<{subject}{tail}", None)  # a view entails these
             graphs.setdefault(_home(commit, run, subject, lines), []).extend(lines)
     for (iri, role, scope), own in graphs.items():
         draft.add_quads(iri, role, scope, as_quads(own, iri))
@@ -223,8 +223,6 @@ def _home(commit: Commit, run: IRI, subject: IRI, lines: dict[str, None]) -> tup
         if subject.startswith(f"{own}/rows/"):
             return IRI(subject.rpartition("/")[0]), "rows", scope
         return own, "run", scope
-    if subject.startswith(DATA) and not f"{subject}/".startswith(f"{commit.study}/"):
-        require_plain_investigation(subject, lines)
     if all(line.startswith(f"<{subject}> <{RDFS.label}> ") for line in lines):
         return run.child("names"), "names", "current"
     return commit.version, "description", "current"
@@ -242,10 +240,10 @@ def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "
 
 
 def _values(lines: set[bytes]) -> set[tuple[Any, ...]]:
-    """Doubles to the seven digits that rdflib's Turtle keeps. Labels and entailed classes move between graphs."""
+    """Doubles to the seven digits that rdflib's Turtle keeps. An import may drop or move labels, classes and shared terms."""
     graph = Graph(ox.parse(b" .\n".join([*lines, b""]), ox.RdfFormat.N_TRIPLES, lenient=True))
     return {
         (subject, term, f"{value:e}" if isinstance(value, float) else value)
         for subject, term, value in graph
-        if term != RDFS.label and value not in _PROV_CLASSES
+        if term != RDFS.label and value not in _PROV_CLASSES and subject.startswith((f"{DATA}/run/", f"{DATA}/study/"))
     }

@@ -106,9 +106,14 @@ class Record:
             for node in graph.all(step, KR.hasParameter)
         }
 
+    def step_class(self, step: IRI, catalogue: Catalogue) -> IRI:
+        """A plug-in's step also states the families that it belongs to."""
+        kinds = self.graph.all(step, RDF.type) or [KR.Step]
+        return next((each for each in kinds if each in catalogue.types or each not in catalogue.graph.facts), kinds[0])
+
     def method(self, step: IRI, catalogue: Catalogue) -> str:
         """What `use:` calls the step."""
-        kind = self.graph.one(step, RDF.type, "")
+        kind = self.step_class(step, catalogue)
         return catalogue.graph.one(kind, SKOS.notation) or _word(kind)
 
     @cached_property

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from kr.ontology.catalogue import Catalogue
 from kr.store.record import Record
-from kr.terms import IRI, KR, PROV, RDF
+from kr.terms import IRI, KR, PROV
 
 
 class Trace:
@@ -13,7 +13,7 @@ class Trace:
         self.record, self.graph, self.catalogue = record, record.graph, catalogue
 
     def kind(self, execution: IRI) -> IRI:
-        return self.graph.one(self.graph.need(execution, KR.executes), RDF.type)
+        return self.record.step_class(self.graph.need(execution, KR.executes), self.catalogue)
 
     def participant(self, execution: IRI) -> str | None:
         """Whose recording an execution worked on."""

@@ -1,16 +1,17 @@
 """What an export may state. It speaks of its own run and study alone, so it cannot alter what others' queries see."""
 
+import gzip
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
 from kr.errors import Refusal
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
-from kr.store.commit import FORMAT_VERSION, Commit, as_quads, parse
+from kr.store.commit import FORMAT_VERSION, Commit, Draft, as_quads, parse
 from kr.store.record import Record, damaged
-from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, camel, study_iri
+from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS, camel, study_iri
 
 # The datatypes of the facts by which kr orders, names and finds things.
 _TYPES: dict[type, tuple[IRI, ...]] = {
@@ -18,7 +19,8 @@ _TYPES: dict[type, tuple[IRI, ...]] = {
     str: (KR.name, KR.path, KR.sha256, KR.digest, KR.preview, KR.layout, KR.fingerprint, KR.version, KR.tests),
     IRI: (KR.stage, KR.executes, KR.hasStage, KR.hasPackage, KR.hasParameter, PROV.used, PROV.wasGeneratedBy),
 }
-_INVESTIGATIONS = DATA.child("investigation")
+_OWNED = (f"{DATA}/run/", f"{DATA}/study/")
+_SHARED = re.compile(rf"^<((?!{re.escape(DATA)}/(?:run|study)/)[^>]*)> (.*) <[^>]*> \.\n".encode(), re.MULTILINE)
 
 
 def foreign(subject: str) -> Refusal:
@@ -32,6 +34,7 @@ def commit_of(head: Graph, run: IRI) -> Commit:
     commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
     commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
     commit.reproduces = head.one(run, KR.reproduces)
+    commit.outdated = head.one(run, KR.outdated) is True
     sound = {
         "end time": isinstance(commit.time, datetime) and commit.time.tzinfo is not None and commit.time.year > 1970,
         "study": isinstance(commit.study, IRI) and commit.study == study_iri(commit.study.leaf),
@@ -48,20 +51,12 @@ def commit_of(head: Graph, run: IRI) -> Commit:
     return commit
 
 
-def require_plain_investigation(subject: IRI, lines: Collection[str]) -> None:
-    """Studies share an investigation, so one of them may say no more of it than its name."""
-    stated = parse(as_quads(lines, subject)).facts[subject]
-    if subject != _INVESTIGATIONS.child(subject.leaf) or stated != {
-        RDF.type: [KR.Investigation],
-        RDFS.label: [subject.leaf],
-    }:
-        raise foreign(subject)
-
-
 def require_own_links(commit: Commit, triples: bytes) -> None:
     """Nothing may claim to be part of another run or study, or to be a study itself."""
-    own = "|".join(re.escape(iri.removeprefix(DATA)) for iri in (commit.run or "", commit.study, _INVESTIGATIONS))
-    for found in re.finditer(rf"> <({re.escape(DATA)}(?!(?:{own})[/>])/[^>\n]*)> \.\n".encode(), triples):
+    own = "|".join(re.escape(iri.removeprefix(f"{DATA}/")) for iri in (commit.run or "", commit.study))
+    for found in re.finditer(
+        rf"> <({re.escape(DATA)}/(?=run/|study/)(?!(?:{own})[/>])[^>\n]*)> \.\n".encode(), triples
+    ):
         line = triples[triples.rfind(b"\n", 0, found.start()) + 1 : found.end()].decode()
         if line != f"<{commit.run}> <{KR.reproduces}> <{commit.reproduces}> .\n":
             raise Refusal(f"It links to <{found[1].decode()}>, which belongs to neither its run nor its study.")
@@ -70,16 +65,39 @@ def require_own_links(commit: Commit, triples: bytes) -> None:
         raise Refusal("An export of kr holds one study, and this has more.")
 
 
-def is_column_label(subject: IRI, lines: Collection[str]) -> bool:
-    """Outside its run and study, an export may only label the properties of its own columns.
+def may_keep_shared(subject: IRI, lines: Collection[str]) -> bool:
+    """Whether to keep what an export says of something that is neither its run's nor its study's.
 
-    Returns False for a label that the installed ontology has taken over, and refuses all else.
+    It may describe a lab's own terms. Of kr's, it may say what a lab may, and label the properties of its own columns.
+    Where the installed ontology has the word, the statements are dropped.
     """
+    if subject.startswith(_OWNED):
+        raise foreign(subject)
+    if not subject.startswith(KR[""]):
+        return subject not in ontology().facts and not subject.startswith("http://www.w3.org/")
     facts = parse(as_quads(lines, subject)).facts[subject]
     stems = [KR[quote(camel(str(label)), safe="")] for label in facts.get(RDFS.label, [])]
-    if set(facts) != {RDFS.label} or any(subject not in (stem, f"{stem}Label") for stem in stems):
+    if set(facts) - {RDFS.label, SKOS.altLabel, KR.mitigatedBy} or any(subject not in (s, f"{s}Label") for s in stems):
         raise foreign(subject)
-    return subject not in ontology().facts
+    return not stems or subject not in ontology().facts
+
+
+def deferring(draft: Draft, held: Iterable[bytes]) -> Draft:
+    """The draft, less what it would add to a shared term that `held`, the quads of other studies, already describe."""
+    known = {triple for quads in held for triple in _SHARED.findall(quads)}
+    subjects = {subject for subject, _ in known}
+    graphs, draft.commit.graphs = draft.commit.graphs, []
+
+    def kept(found: re.Match[bytes]) -> bytes:
+        return b"" if found[1] in subjects and found.groups() not in known else found[0]
+
+    for graph in graphs:
+        if graph.role in ("description", "names"):
+            quads = _SHARED.sub(kept, gzip.decompress(draft.content[graph.digest]))
+            draft.add_quads(graph.iri, graph.role, graph.scope, quads)
+        else:
+            draft.commit.graphs.append(graph)
+    return draft
 
 
 def require_whole(record: Record) -> None:

@@ -10,7 +10,8 @@ from kr.errors import Refusal, StepFailure, listing
 from kr.store.commit import Draft
 from kr.store.exchange import FORMATS, read_export, same_facts, write_export
 from kr.store.record import RawFile, Record
-from kr.store.vetting import require_whole
+from kr.store.vetting import deferring, require_whole
+from kr.store.views import current_descriptions
 from kr.terms import KR
 from kr.verbs.base import Rows, Verbs
 
@@ -101,8 +102,9 @@ class Sharing(Verbs):
 
     def import_(self, file: str | Path, *, name: str | None = None) -> str:
         """Add an exported run, and return its id. Importing it again changes nothing. `name` renames its study."""
-        draft = read_export(Path(file), name)
-        incoming, study = _vetted(draft, file), draft.commit.study
+        _vetted(draft := read_export(Path(file), name), file)
+        draft = self.store.without_forgotten(draft)
+        incoming, study = Record.drafted(draft), draft.commit.study
         commits = self.store.commits()
         for commit in (commit for commit in commits if commit.run == incoming.run):
             if not same_facts(Record.stored(self.store, commit), incoming, ("run", "rows", "description")):
@@ -120,27 +122,37 @@ class Sharing(Verbs):
             draft.commit.graphs = [graph for graph in draft.commit.graphs if graph.role != "description"]
             for graph in (graph for graph in twin.graphs if graph.role == "description"):
                 draft.add_quads(graph.iri, graph.role, graph.scope, self.store.quads(graph))
+        else:
+            others = (graph for commit in current_descriptions(commits).values() for graph in commit.graphs)
+            draft = deferring(draft, (self.store.quads(graph) for graph in others if graph.role == "description"))
         self.store.write(draft)
         return incoming.run.leaf
 
-    def reproduce(self, run: object = None, *, data: Folders = None, jobs: int | None = None) -> "Reproduction":
+    def reproduce(
+        self, run: object = None, *, data: Folders = None, jobs: int | None = None, endpoint: str | None = None
+    ) -> "Reproduction":
         """Execute a run (an id, or an exported file) again from its RDF, without the cache, and compare.
 
         `data` is the folder, or folders, with the raw files. By default they are those in the zip, or where this
-        store last saw them, or beside the export.
+        store last saw them, or beside the export. With `endpoint`, the run is fetched from that SPARQL server.
         """
         from kr.engine.crate import packed_data
         from kr.engine.locate import remembered
         from kr.engine.reproduce import reproduce
         from kr.engine.workers import Workers
 
-        path, folders = _export_path(run), _folders(data)
-        original = self._record_or_export(run)
+        path, folders = None if endpoint else _export_path(run), _folders(data)
+        if endpoint:
+            from kr.store.remote import fetch_run
+
+            original = _vetted(fetch_run(endpoint, None if run is None else str(run)), "the server's run")
+        else:
+            original = self._record_or_export(run)
         known = remembered(self.store, original.commit.study)
         with ExitStack() as stack:
             if not folders and path and path.suffix.lower() == ".zip":
                 folders = stack.enter_context(packed_data(path, original))
-            own = bool(known) and not path
+            own = bool(known) and not path and not endpoint
             folders = folders or known or ([path.parent] if path else [])
             if not folders:
                 raise Refusal("Name the folder that holds the raw files with --data.")

@@ -63,7 +63,7 @@ def test_rocrate_opens_the_zip_and_its_tables_keep_every_digit(original):
         assert {each.id for each in crate.data_entities} == set(archive.namelist()) - {"ro-crate-metadata.json"}
         assert "ontology/core.ttl" in archive.namelist() and not any(".snirf" in name for name in archive.namelist())
         (name,) = (each for each in archive.namelist() if each.startswith("tables/betas.e"))
-        table = pd.read_csv(archive.open(name), float_precision="round_trip")
+        table = pd.read_csv(archive.open(name), converters={"estimate": float})
     assert table.estimate.tolist() == original.results("betas").estimate.tolist()
 
 
@@ -141,7 +141,6 @@ def test_a_json_ld_context_is_never_fetched(project):
         (r"\Z", "kr:Result rdfs:subClassOf kr:Study .", "statements about"),
         (r"\Z", 'kr:HbO rdfs:label "HbR" .', "statements about"),
         (r"\Z", f'<{DATA}/study/other> rdfs:label "mine" .', "statements about"),
-        (r"\Z", f'<{DATA}/investigation/motor> rdfs:label "mine" .', "statements about"),
         (r"\Z", f"<{STUDY}/x> a kr:Result ; kr:study <{DATA}/study/other> .", "links to"),
         (r"\Z", f'<{STUDY}/x> a kr:Study ; rdfs:label "other" .', "one study"),
         (r"\Z", f'<{STUDY}> rdfs:label "other" .', "must be called two"),
@@ -156,6 +155,14 @@ def test_an_export_speaks_of_itself_alone_and_is_whole(original, project, patter
     with pytest.raises(Refusal, match=message):
         project.import_(edited(original, pattern, replacement))
     assert not project.store.commits()
+
+
+def test_an_export_adds_nothing_to_terms_that_the_ontology_or_another_study_has(original, folder, project):
+    project.add(folder / "study.yaml")
+    added = f'<{DATA}/investigation/motor> rdfs:label "x" . prov:Entity rdfs:label "x" . <urn:lab:cap> rdfs:label "x" .'
+    for _ in range(2):
+        project.import_(edited(original, r"\Z", added), name="theirs")
+    assert project.query('SELECT ?s { ?s rdfs:label "x" }').s.tolist() == ["urn:lab:cap"]
 
 
 def test_an_export_cannot_replace_a_study_by_claiming_its_version(original, folder, project):

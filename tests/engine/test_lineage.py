@@ -85,10 +85,15 @@ def test_the_analysis_written_back_gives_the_same_run(varied, simulated, project
 def test_diff_names_the_study_the_plan_and_the_results(simulated, project):
     step = {"use": "one_sample_t", "from": "study.cohort", "value": "score"}
     first = project.run(analysis({"test": step}), simulated)
-    waived = step | {"mu": 0.5, "by": ["site"], "correction": "none", "waive": {WAIVED: "Planned: 3 sites"}}
+    waived = step | {
+        "mu": 0.5,
+        "by": ["site"],
+        "correction": "none",
+        "waive": {"uncorrected_tests": "Planned: 3 sites"},
+    }
     second = project.run(analysis({"test": waived}), **variant(simulated, "expect: positive", "expect: negative"))
     found = project.diff(first, second).set_index("name").detail
     assert found["hypotheses.rise.expect"] == "positive → negative"
     assert (found["test.mu"], found["test.by"]) == ("0 → 0.5", "(none) → [site]")
     assert found["test"] == "different: tests had 1 rows, and has 3"
-    assert f"waive: {{{WAIVED}: 'Planned: 3 sites'}}" in project.analysis(second)
+    assert "waive: {uncorrected_tests: 'Planned: 3 sites'}" in project.analysis(second)

@@ -150,9 +150,7 @@ def test_an_export_that_rdflib_saved_again_still_reproduces_and_is_the_same_run(
 
 
 def test_a_list_written_by_hand_is_what_runs(original, data, project):
-    done = project.reproduce(
-        edited(original, "a kr:OneSampleT ;", 'a kr:OneSampleT ; kr:family ("region") ;'), data=data
-    )
+    done = project.reproduce(edited(original, "a kr:OneSampleT", 'kr:family ("region") ; a kr:OneSampleT'), data=data)
     assert [str(each) for each in done.causes] == [
         "parameter group.family: edited in the record since the run; it is now [region]"
     ]
