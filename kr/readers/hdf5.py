@@ -59,7 +59,7 @@ def text(group: h5py.Group, name: str) -> str:
 
 
 def integers(group: h5py.Group, names: list[str]) -> list[int]:
-    """The one number in each dataset, or 0 if it is absent or empty.
+    """The one number in each dataset, or -1 if it is absent or empty.
 
     A file has hundreds of these, and h5py's Dataset objects cost five times what the read does.
     """
@@ -69,5 +69,5 @@ def integers(group: h5py.Group, names: list[str]) -> list[int]:
             _opened(group, name).read(one, h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
             found.append(int(value[0]))
         except (KeyError, OSError, ValueError, RuntimeError):
-            found.append(int(cell) if (cell := text(group, name)).isdecimal() else 0)
+            found.append(int(cell) if (cell := text(group, name)).isdecimal() else -1)
     return found

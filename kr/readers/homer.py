@@ -1,49 +1,54 @@
 """Homer's .nirs files."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.assembly import Contents, Optodes, positions
-from kr.values.recording import Event
+from kr.readers.contents import Aux, Column, Contents, Optodes, Request, marked_events, optode_counts, positions
+from kr.readers.matlab import read_matlab
 
 
-def read_homer(path: Path) -> Contents:
-    from scipy.io import loadmat
-
-    file = loadmat(path, simplify_cells=True, variable_names=["d", "t", "s", "SD", "CondNames"])
+def read_homer(request: Request) -> Contents:
+    file = read_matlab(request.files["signal"], ["d", "t", "s", "SD", "SD3D", "ml", "aux", "aux10", "CondNames"])
     if missing := [name for name in ("d", "t", "SD") if name not in file]:
         raise Refusal(f"It lacks Homer's {' and '.join(missing)}, so it is incomplete or not a .nirs file.")
-    probe, times = file["SD"], np.ravel(file["t"]).astype(float)
+    probe = file["SD"]
+    times = np.ravel(file["t"]).astype(float) * (1e-3 if request.corrections.get("time_unit") == "ms" else 1)
     wavelengths = dict(enumerate(np.ravel(probe["Lambda"]).astype(float).tolist(), 1))
-    measurements = np.atleast_2d(probe["MeasList"]).astype(int).tolist()
-    repairs: list[str] = []
-    return Contents(
-        values=np.asarray(file["d"], dtype=float),
-        times=times,
-        columns=[(source, detector, wavelengths[wavelength]) for source, detector, _, wavelength in measurements],
-        quantity="intensity",
-        sources=Optodes("S", positions(probe["SrcPos"])),
-        detectors=Optodes("D", positions(probe["DetPos"])),
-        length_unit=str(probe["SpatialUnit"]).strip() if "SpatialUnit" in probe else None,
-        events=_events(file, times, repairs),
-        repairs=repairs,
+    measurements = np.atleast_2d(probe.get("MeasList", file.get("ml"))).astype(int).tolist()
+    contents = Contents(
+        np.asarray(file["d"]), times, [Column(row[0], row[1], wavelengths[row[3]]) for row in measurements]
     )
+    _read_optodes(file.get("SD3D", probe), contents)
+    for row, active in zip(measurements, np.ravel(probe.get("MeasListAct", [])).tolist(), strict=False):
+        if not active:
+            contents.flagged[row[0], row[1]] = "It is switched off in the file's SD.MeasListAct."
+    aux = np.asarray(file.get("aux", file.get("aux10", [])), dtype=float)
+    for number, series in enumerate(aux.reshape(len(aux), -1).T if aux.size else [], 1):
+        contents.aux.append(Aux(f"aux{number}", times, series))
+    _read_events(file, contents)
+    return contents
 
 
-def _events(file: dict[str, Any], times: np.ndarray, repairs: list[str]) -> list[Event]:
+def _read_optodes(probe: dict[str, Any], contents: Contents) -> None:
+    ending = "3D" if np.any(probe.get("SrcPos3D", 0)) and np.any(probe.get("DetPos3D", 0)) else ""
+    sources, detectors = optode_counts(contents.columns)
+    contents.sources = Optodes("S", positions(probe.get(f"SrcPos{ending}", []), sources, contents.repairs))
+    contents.detectors = Optodes("D", positions(probe.get(f"DetPos{ending}", []), detectors, contents.repairs))
+    contents.length_unit = unit if isinstance(unit := probe.get("SpatialUnit"), str) else None
+
+
+def _read_events(file: dict[str, Any], contents: Contents) -> None:
     """`s` has a column for each marker. A positive sample is an onset; a negative one, a trial rejected in Homer."""
-    marks = np.asarray(file.get("s", []), dtype=float)
-    names = [name.strip() if isinstance(name, str) else "" for name in np.ravel(file.get("CondNames", []))]
-    events = []
-    for index, column in enumerate(marks.reshape(len(times), -1).T if marks.size else []):
+    marks, stated = np.asarray(file.get("s", []), dtype=float), file.get("CondNames", [])
+    if marks.size and len(marks) != len(contents.times):
+        raise Refusal(f"Its markers (s) have {len(marks)} rows, and its times {len(contents.times)}.")
+    names = [name.strip() if isinstance(name, str) else "" for name in ([stated] if isinstance(stated, str) else stated)]
+    for index, column in enumerate(marks.reshape(len(marks), -1).T if marks.size else []):
         marker = names[index] if index < len(names) and names[index] else str(index + 1)
-        edges = np.flatnonzero(np.diff(column != 0, prepend=False, append=False)).reshape(-1, 2)
-        for start, stop in edges.tolist():
-            duration = (stop - start) * float(times[1] - times[0]) if stop - start > 1 else 0.0
-            events.append(Event(float(times[start]), duration, marker, rejected=bool(column[start] < 0)))
-        if (np.diff(edges) > 1).any():
-            repairs.append(f"Marker '{marker}' stays on for several samples; each stretch was read as one event.")
-    return events
+        events = marked_events(np.sign(column), contents.times)
+        contents.events += [replace(event, marker=marker, rejected=event.marker == "-1") for event in events]
+        if any(event.duration_s for event in events):
+            contents.repairs.append(f"Marker '{marker}' stays on for several samples; each stretch was read as one event.")

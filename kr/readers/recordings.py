@@ -1,5 +1,6 @@
 """Reads a recording in any format that kr knows."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -7,30 +8,66 @@ from typing import Any
 
 from kr.errors import Refusal, listing
 from kr.readers.assembly import assemble
-from kr.readers.formats import format_of
+from kr.readers.contents import Request
+from kr.readers.formats import FORMATS, files_of, format_of
+from kr.readers.probes import join_probes
+from kr.readers.sidecars import apply_channels, apply_optodes, marker_text, read_events
+from kr.values.design import natural
 from kr.values.recording import Event, Recording
 
 
+def read_file(path: Path, corrections: dict[str, Any]) -> Recording:
+    """The recording at a file or folder, with the files beside it that belong to it."""
+    return read_recording({role: [each] for role, each in files_of(path)}, corrections)
+
+
 def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:
-    """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack."""
-    (path,) = files["signal"]
-    form = format_of(path)
+    """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack.
+
+    A role that ends in `:NAME` belongs to that probe alone. Nothing depends on where a file lies or what it is called.
+    """
+    probes: dict[str, dict[str, Path]] = {}
+    for full, paths in files.items():
+        role, _, probe = full.partition(":")
+        probes.setdefault(probe, {})[role] = paths[-1]
+    shared = probes.pop("", {})
+    parts = {probe: _read_probe(shared | probes[probe], corrections) for probe in sorted(probes, key=natural)}
+    recording = join_probes(parts) if parts else _read_probe(shared, corrections)
+    column, repairs = corrections.get("marker_column"), list(recording.repairs)
+    if "events" in shared:
+        events = read_events(shared["events"], column, repairs)
+        if recording.events:
+            repairs.append(f"The {len(events)} events of the event file replace the recording's {len(recording.events)}.")
+    else:
+        events = [_marked_by(column, event) if column else event for event in recording.events]
+    events.sort(key=lambda event: (event.onset_s, event.marker))
+    return replace(recording, events=tuple(events), repairs=tuple(repairs))
+
+
+def _read_probe(files: dict[str, Path], corrections: dict[str, Any]) -> Recording:
+    path = files["signal"]
+    if not (form := format_of(path)):
+        raise Refusal(f"It is in none of the formats that kr reads: {listing(FORMATS.values())}.", file=str(path))
     reader = getattr(import_module(f"kr.readers.{form}"), f"read_{form}")
     try:
-        recording = assemble(reader(path), corrections)
-        if column := corrections.get("marker_column"):
-            recording = replace(recording, events=tuple(_marked_by(column, event) for event in recording.events))
-        return recording
+        with ExitStack() as opened:
+            contents = reader(Request(files, corrections, opened))
+            if "channels" in files:
+                apply_channels(contents, files["channels"])
+            if "optodes" in files:
+                apply_optodes(contents, files["optodes"], files.get("coordsystem"))
+            return assemble(contents, corrections)
     except Refusal as refusal:
         refusal.file = refusal.file or str(path)
         raise
+    except MemoryError:
+        raise Refusal("It is larger than this machine's free memory.", file=str(path)) from None
     except Exception as error:  # the formats' libraries raise all manner of errors on a damaged file
-        cause = f"It cannot be read, so it may be truncated, damaged or in another format ({error})."
+        cause = f"It cannot be read as {FORMATS[form]}, so it may be truncated, damaged or in another format ({error})."
         raise Refusal(cause, file=str(path)) from error
 
 
 def _marked_by(column: str, event: Event) -> Event:
     if column not in event.columns:
-        raise Refusal(f"Its events have no column '{column}'. They have: {listing(event.columns) or 'no others'}.")
-    value = event.columns[column]
-    return replace(event, marker=f"{value:.15g}" if isinstance(value, float) else str(value))
+        raise Refusal(f"The events have no column '{column}'. They have: {listing(event.columns) or 'no others'}.")
+    return replace(event, marker=marker_text(event.columns[column]))

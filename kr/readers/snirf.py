@@ -1,110 +1,157 @@
 """SNIRF files."""
 
-import re
-from pathlib import Path
+import math
 from typing import Any
 
 import h5py
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.assembly import Contents, Optodes, positions
+from kr.readers import hdf5
+from kr.readers.contents import Aux, Contents, Optodes, Request, correction, optode_counts, positions
+from kr.readers.limits import MAX_SAMPLES
+from kr.readers.snirf_columns import Measurements, describe_columns, numbered
+from kr.readers.units import symbol
 from kr.values.recording import Event
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
-_INDICES = ("sourceIndex", "detectorIndex", "wavelengthIndex", "dataType")
+_SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "msecond": 1e-3, "us": 1e-6, "usecond": 1e-6}
 
 
-def _numbered(group: h5py.Group, stem: str) -> list[str]:
-    found = [match for name in group if (match := re.fullmatch(rf"{stem}(\d*)", name))]
-    return [match[0] for match in sorted(found, key=lambda match: int(match[1] or 0))]
+def read_snirf(request: Request) -> Contents:
+    file = request.opened.enter_context(hdf5.open_hdf5(request.files["signal"]))
+    contents = Contents(None, np.empty(0), [])
+    nirs, data = _block(file, request.corrections.get("data_block"), contents)
+    if "probe" not in nirs:
+        raise Refusal("It has no probe, so nothing says what its wavelengths and optodes are.")
+    probe, fields = nirs["probe"], Measurements(data)
+    if hdf5.text(probe, "useLocalIndex") not in ("", "0"):
+        raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
+    contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
+    unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")
+    if (seconds := _SECONDS.get(symbol(unit).replace("seconds", "second"))) is None:
+        contents.repairs.append(f"The time unit is {unit or 'absent'}; it was read as seconds, the format's default.")
+    seconds = seconds or 1.0
+    contents.times = _times(data, len(contents.values)) * seconds
+    if (offset := hdf5.array(data, "dataOffset")).size:
+        contents.offset = offset.ravel().astype(float)
+    contents.length_unit = hdf5.text(nirs, "metaDataTags/LengthUnit")
+    _read_aux(nirs, seconds, contents)
+    describe_columns(contents, fields, probe)
+    _read_optodes(probe, contents)
+    _read_events(nirs, contents)
+    return contents
 
 
-def _texts(dataset: h5py.Dataset) -> list[str]:
-    cells = np.ravel(dataset[()]).tolist()
-    return [(cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip("\0 ") for cell in cells]
+def _block(file: h5py.File, chosen: int | None, contents: Contents) -> tuple[h5py.Group, h5py.Group]:
+    every = [(file[nirs], file[nirs][data]) for nirs in numbered(file, "nirs") for data in numbered(file[nirs], "data")]
+    blocks = [(nirs, data) for nirs, data in every if "dataTimeSeries" in data and data["dataTimeSeries"].size]
+    if not blocks:
+        raise Refusal("It holds no data.")
+    if len(blocks) == 1:
+        return blocks[0]
+    found = f"It has {len(blocks)} data blocks ({', '.join(data.name for _, data in blocks[:6])})."
+    if chosen is None:
+        contents.doubts["block"] = f"{found} To use the first, {correction('data_block: 1')}."
+    elif chosen > len(blocks):
+        raise Refusal(f"{found} There is no data_block {chosen}.")
+    else:
+        contents.repairs.append(f"{found} Number {chosen} was read.")
+    return blocks[(chosen or 1) - 1]
 
 
-def _text(group: h5py.Group, name: str) -> str | None:
-    return next(iter(_texts(group[name])), None) if name in group else None
+def _by_time(values: h5py.Dataset, columns: int, repairs: list[str]) -> Any:
+    if values.ndim == 1 and columns == 1:
+        return values[()][:, None]
+    if values.ndim == 2 and values.shape[0] == columns != values.shape[1]:
+        repairs.append("The data were stored as one row for each column; they were transposed.")
+        return values[()].T
+    return values
 
 
-def _number(group: h5py.Group, name: str) -> int:
-    # A file has hundreds of these, and h5py's Dataset objects cost five times what the read does.
-    value = np.zeros(1)
-    dataset = h5py.h5d.open(group.id, name.encode())
-    dataset.read(h5py.h5s.create_simple((1,)), h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
-    return int(value[0])
-
-
-def read_snirf(path: Path) -> Contents:
-    with h5py.File(path, "r") as file:
-        blocks = [(file[nirs], data) for nirs in _numbered(file, "nirs") for data in _numbered(file[nirs], "data")]
-        if len(blocks) != 1:
-            raise Refusal(f"It has {len(blocks)} data blocks, and kr reads files with one.")
-        nirs, data = blocks[0][0], blocks[0][0][blocks[0][1]]
-        if "dataTimeSeries" not in data or not data["dataTimeSeries"].size:
-            raise Refusal("It holds no data.")
-        repairs: list[str] = []
-        values = np.asarray(data["dataTimeSeries"][()], dtype=float)
-        if "dataOffset" in data:
-            values = values + np.ravel(data["dataOffset"][()])
-        probe = nirs["probe"]
-        return Contents(
-            values=values,
-            times=_times(data, len(values), _text(nirs, "metaDataTags/TimeUnit"), repairs),
-            columns=_columns(data, np.ravel(probe["wavelengths"][()]).tolist()),
-            quantity="intensity",
-            sources=_optodes(probe, "source"),
-            detectors=_optodes(probe, "detector"),
-            length_unit=_text(nirs, "metaDataTags/LengthUnit"),
-            events=_events(nirs, repairs),
-            repairs=repairs,
-        )
-
-
-def _times(data: h5py.Group, samples: int, unit: str | None, repairs: list[str]) -> np.ndarray:
-    if unit not in _SECONDS:
-        repairs.append(f"The time unit is {unit or 'absent'}; it was read as seconds, the format's default.")
-    times = np.ravel(data["time"][()]).astype(float) * _SECONDS.get(unit or "s", 1.0)
+def _times(group: h5py.Group, samples: int) -> np.ndarray:
+    times = hdf5.array(group, "time").ravel().astype(float)
     return times[0] + times[1] * np.arange(samples) if len(times) == 2 and samples != 2 else times
 
 
-def _columns(data: h5py.Group, wavelengths: list[float]) -> list[tuple[int, int, float]]:
-    rows: Any
-    if "measurementLists" in data:
-        rows = zip(
-            *(np.ravel(data["measurementLists"][name][()]).astype(int).tolist() for name in _INDICES), strict=True
-        )
-    else:
-        rows = ([_number(data, f"{each}/{name}") for name in _INDICES] for each in _numbered(data, "measurementList"))
-    columns = []
-    for source, detector, wavelength, data_type in rows:
-        if data_type != 1:
-            raise Refusal(f"Its dataType is {data_type}, and kr reads continuous-wave intensity (1).")
-        if not 1 <= wavelength <= len(wavelengths):
-            raise Refusal(f"A column uses wavelength {wavelength}, and the probe lists {len(wavelengths)}.")
-        columns.append((source, detector, float(wavelengths[wavelength - 1])))
-    return columns
+def _read_aux(nirs: h5py.Group, seconds: float, contents: Contents) -> None:
+    for key in numbered(nirs, "aux"):
+        group = nirs[key]
+        if "dataTimeSeries" not in group or not (stored := hdf5.dataset(group, "dataTimeSeries", MAX_SAMPLES)).size:
+            continue
+        name = hdf5.text(group, "name") or key
+        if name == "saturationFlags" and stored.shape == contents.values.shape:
+            contents.saturated = stored
+        elif stored.dtype.kind in "fiub" and stored.ndim in (1, 2):
+            values = stored[()].reshape(len(stored), -1)
+            stamps = hdf5.array(group, "time").size
+            if len(values) == 1 or len(values) != stamps == values.shape[1] != 2:
+                values = values.T
+            times = (_times(group, len(values)) + hdf5.array(group, "timeOffset").ravel()[:1].sum()) * seconds
+            for number, series in enumerate(values.T, 1):
+                contents.aux.append(Aux(name if values.shape[1] == 1 else f"{name}_{number}", times, series))
 
 
-def _optodes(probe: h5py.Group, kind: str) -> Optodes:
-    stated = (probe[name][()] for name in (f"{kind}Pos3D", f"{kind}Pos2D", f"{kind}Pos") if name in probe)
-    found = next((positions(each) for each in stated if np.any(each)), None)
-    labels = _texts(probe[f"{kind}Labels"]) if f"{kind}Labels" in probe else None
-    return Optodes(kind[0].upper(), found, labels if labels and all(labels) else None)
+def _read_optodes(probe: h5py.Group, contents: Contents) -> None:
+    """Sources and detectors take their positions from one layout: the 3-D one, if it is filled in."""
+    kinds, counts = ("source", "detector"), optode_counts(contents.columns)
+    layouts = ([hdf5.array(probe, kind + name) for kind in kinds] for name in ("Pos3D", "Pos2D", "Pos"))
+    filled = (pair for pair in layouts if all(each.size for each in pair) and any(map(_placed, pair)))
+    layout = next(filled, [np.empty(0)] * 2)
+    wavelengths = hdf5.array(probe, "wavelengths").ravel().tolist()
+    found = []
+    for kind, count, stored in zip(kinds, counts, layout, strict=True):
+        places = positions(stored, count, contents.repairs)
+        labels = _labels(hdf5.array(probe, f"{kind}Labels"), count if places is None else len(places), wavelengths)
+        if any(labels) and (len(labels) < count or not all(labels[:count]) or len(set(labels[:count])) < count):
+            contents.repairs.append(f"Its {kind} labels are incomplete or repeated, so each {kind} goes by its number.")
+            labels = []
+        found.append(Optodes(kind[0].upper(), places, labels if any(labels) else None))
+    contents.sources, contents.detectors = found
 
 
-def _events(nirs: h5py.Group, repairs: list[str]) -> list[Event]:
-    events: list[Event] = []
-    for number, name in enumerate(_numbered(nirs, "stim"), 1):
-        stim = nirs[name]
-        marker = _text(stim, "name") or str(number)
-        rows = np.atleast_2d(stim["data"][()]).tolist() if "data" in stim and stim["data"].size else []
-        labels = _texts(stim["dataLabels"])[3:] if "dataLabels" in stim else []
-        own = [Event(row[0], row[1], marker, row[2], dict(zip(labels, row[3:], strict=False))) for row in rows]
-        if own and own == [event for event in events if event.marker == marker]:
-            repairs.append(f"{name} repeats the events of marker '{marker}'; they were counted once.")
-        else:
-            events += own
-    return events
+def _placed(stored: np.ndarray) -> bool:
+    return bool(np.nan_to_num(stored).any())
+
+
+def _labels(stored: np.ndarray, optodes: int, wavelengths: list[float]) -> list[str]:
+    """A source may have a label for each wavelength, such as A735 and A850. The optode is then A."""
+    labels = hdf5.texts(stored)
+    if stored.ndim != 2 or len(wavelengths) < 2 or len(labels) == optodes or stored.shape[1] != len(wavelengths):
+        return labels
+    return [label.removesuffix(f"{wavelengths[0]:g}").rstrip(" _-") for label in labels[:: len(wavelengths)]]
+
+
+def _read_events(nirs: h5py.Group, contents: Contents) -> None:
+    seen: set[tuple[str, float]] = set()
+    for key in sorted(numbered(nirs, "stim"), key=len):
+        stim = nirs[key]
+        marker = hdf5.text(stim, "name") or str(int(key.removeprefix("stim") or 1))
+        labels = hdf5.texts(hdf5.array(stim, "dataLabels"))
+        rows = _stimulus_rows(hdf5.array(stim, "data"), len(labels), contents.repairs)
+        timed = [row for row in rows if math.isfinite(row[0])]
+        own = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
+        if len(timed) < len(rows):
+            contents.repairs.append(f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out.")
+        if len(own) < len(timed):
+            contents.repairs.append(f"{key} repeats the events of marker '{marker}'; they were counted once.")
+        seen.update((marker, event.onset_s) for event in own)
+        contents.events += own
+
+
+def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> list[list[float]]:
+    if not stored.size:
+        return []
+    rows = np.atleast_2d(stored).astype(float)
+    height, width = rows.shape
+    # Read by rows, these would be three events with onsets in their amplitudes, and the last would be all ones.
+    sideways = height == 3 and width != labelled and (width == 1 or (rows[2] == 1).all()) and (np.diff(rows[0]) > 0).all()
+    if sideways or 3 <= labelled == height != width < labelled:
+        repairs.append("Events were stored as one column each; they were transposed.")
+        rows = rows.T
+    return rows.tolist()
+
+
+def _event(row: list[float], marker: str, labels: list[str]) -> Event:
+    onset, duration, amplitude, *more = [cell if math.isfinite(cell) else None for cell in row] + [None] * (3 - len(row))
+    columns = dict(zip(labels, more, strict=False))
+    return Event(onset or 0.0, max(duration or 0.0, 0.0), marker, 1.0 if amplitude is None else amplitude, columns)

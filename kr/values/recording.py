@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kr.errors import Refusal
+
+if TYPE_CHECKING:
+    from mne.io import BaseRaw
 
 CHROMOPHORES = ("hbo", "hbr")
 MICROMOLAR = "µM"
@@ -15,7 +18,10 @@ Position = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Channel:
-    """A source-detector pair. Positions are in millimetres, wavelengths in nanometres."""
+    """A source-detector pair. Positions are in millimetres, wavelengths in nanometres.
+
+    Where a device measures each laser's own wavelength, `wavelengths` has those, and `nominal` the common ones.
+    """
 
     name: str
     source: str
@@ -24,6 +30,7 @@ class Channel:
     source_position: Position | None = None
     detector_position: Position | None = None
     distance_mm: float | None = None
+    nominal: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Recording:
 
     `aux` is one row for each of `aux_names`, on the same clock. `repairs` lists what reading mended. `doubts` maps
     a topic, such as "distance", to what would have to be guessed about it; a step that depends on it calls `require`.
+    `flagged` names the channels that the files mark as bad, each with the reason.
     """
 
     data: np.ndarray
@@ -65,6 +73,20 @@ class Recording:
     aux_names: tuple[str, ...] = ()
     repairs: tuple[str, ...] = ()
     doubts: dict[str, str] = field(default_factory=dict)
+    flagged: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_mne(cls, raw: "BaseRaw") -> "Recording":
+        """The fNIRS channels of an MNE recording, with its annotations as events and its `misc` channels as aux."""
+        from kr.values.mne_raw import from_raw
+
+        return from_raw(raw)
+
+    def to_mne(self) -> "BaseRaw":
+        """An MNE recording, in MNE's units: metres and mol/L."""
+        from kr.values.mne_raw import to_raw
+
+        return to_raw(self)
 
     @property
     def samples(self) -> int:
@@ -80,7 +102,7 @@ class Recording:
 
     @property
     def wavelengths(self) -> list[float]:
-        return sorted({wavelength for channel in self.channels for wavelength in channel.wavelengths})
+        return sorted({each for channel in self.channels for each in channel.nominal or channel.wavelengths})
 
     @property
     def series(self) -> np.ndarray:

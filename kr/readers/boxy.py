@@ -1,0 +1,55 @@
+"""ISS Imagent files from BOXY, through MNE. They hold no positions, and each laser is a source of its own."""
+
+import re
+from itertools import takewhile
+
+from mne.io import read_raw_boxy
+
+from kr.errors import Refusal
+from kr.readers.contents import Column, Contents, Request, correction
+from kr.values.recording import Event
+
+
+def read_boxy(request: Request) -> Contents:
+    header = "\n".join(takewhile(lambda line: "#DATA BEGINS" not in line, request.lines()))
+    raw = read_raw_boxy(request.files["signal"], preload=True, verbose="error").pick("fnirs_cw_amplitude")
+    contents = Contents(raw.get_data().T, raw.times, [], length_unit="mm")
+    contents.repairs.append("This is a frequency-domain recording; its DC was read as intensity, and not AC or phase.")
+    contents.events = [
+        Event(float(each["onset"]), float(each["duration"]), f"{float(each['description']):g}")
+        for each in raw.annotations
+    ]
+    pairs = [[int(number) for number in re.findall(r"\d+", name)] for name in raw.ch_names]
+    stated, distances = _wavelengths(header), _distances_cm(header)
+    cycle = request.corrections.get("source_wavelengths")
+    for index, (laser, detector) in enumerate(pairs):
+        wavelength = stated[index] if len(stated) == len(pairs) else 0.0
+        source = laser
+        if cycle:
+            source, given = (laser - 1) // len(cycle) + 1, cycle[(laser - 1) % len(cycle)]
+            if wavelength not in (0, given):
+                raise Refusal(f"Its laser {laser} is at {wavelength:g} nm, and source_wavelengths says {given:g}.")
+            wavelength = given
+        contents.columns.append(Column(source, detector, wavelength))
+        if len(distances) == len(pairs):
+            contents.distances_mm[source, detector] = 10 * distances[index]
+    if not cycle:
+        example = ", ".join(f"{each:g}" for each in dict.fromkeys(stated or [690, 830]))
+        advice = f"If consecutive lasers do, {correction(f'source_wavelengths: [{example}]')}, in their order."
+        contents.doubts["wavelengths"] = f"The file does not say which lasers share a place on the head. {advice}"
+    return contents
+
+
+def _section(header: str, title: str) -> list[list[str]]:
+    body = header.partition(f"#{title}")[2].partition("#")[0]
+    return [line.strip().split("\t") for line in body.splitlines() if line.strip()]
+
+
+def _wavelengths(header: str) -> list[float]:
+    table = [float(row[1]) for row in _section(header, "WAVELENGTH DATA") if row[0].isdecimal()]
+    rows = _section(header, "ADDITIONAL SIGNAL INFORMATION")
+    return [table[int(cell)] for row in rows if table and row[0] == "wavelength ind." for cell in row[1:]]
+
+
+def _distances_cm(header: str) -> list[float]:
+    return [float(cell) for row in _section(header, "DISTANCE SETTINGS") if row[0][0].isdecimal() for cell in row]

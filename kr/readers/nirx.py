@@ -1,0 +1,89 @@
+"""NIRx recordings, from NIRStar and from Aurora.
+
+MNE's reader needs the folder as it was saved, with the file that names the participant. This one needs neither.
+"""
+
+import json
+import re
+
+import numpy as np
+
+from kr.errors import Refusal
+from kr.readers.contents import Column, Contents, Optodes, Request, number_rows, optode_counts, positions
+from kr.readers.matlab import read_matlab
+from kr.values.recording import Event
+
+Pair = tuple[int, int]
+_AURORA_WAVELENGTHS = "760 850"  # its header does not state them
+_SETTING = re.compile(r'^([^=\n\[]+)=[ \t]*("#[^#]*#"|.*)', re.MULTILINE)
+
+
+def read_nirx(request: Request) -> Contents:
+    text = "\n".join(request.lines()).replace("Channel indices=\n", "Channel indices=")
+    header = {key.replace(" ", "").lower(): value.strip('"# \n') for key, value in _SETTING.findall(text)}
+    rate = float(header["samplingrate"].replace(",", "."))
+    wavelengths = [float(each) for each in header.get("wavelengths", _AURORA_WAVELENGTHS).split()]
+    if len(wavelengths) != 2:
+        raise Refusal(f"It has {len(wavelengths)} wavelengths, and kr reads NIRx folders with two. Export it as SNIRF.")
+    repairs: list[str] = []
+    parts = [number_rows(request.lines(role), repairs) for role in ("wl1", "wl2")]
+    samples = min(map(len, parts))
+    if len(parts[0]) != len(parts[1]):
+        if abs(len(parts[0]) - len(parts[1])) > 1:
+            raise Refusal(f"Its .wl1 file has {len(parts[0])} samples and its .wl2 {len(parts[1])}: one is truncated.")
+        repairs.append("The last sample has only one wavelength, and was left out.")
+    stored, used = _pairs(header)
+    contents = Contents(np.hstack([part[:samples] for part in parts]), np.arange(samples) / rate, [], repairs=repairs)
+    used = _read_montage(request, contents, used) if "montage" in request.files else _read_distances(header, contents, used)
+    contents.columns = [Column(*pair, each) if pair in used else None for each in wavelengths for pair in stored]
+    contents.saturated = np.isnan(contents.values)  # NIRStar writes NaN for a saturated sample
+    contents.events = [Event(frame / rate, 0.0, str(code)) for frame, code in _markers(request, header)]
+    return contents
+
+
+def _pairs(header: dict[str, str]) -> tuple[list[Pair], list[Pair]]:
+    """The pair of each stored column, and the pairs that are channels."""
+    if "channelindices" in header:
+        stored = [(int(s) + 1, int(d) + 1) for s, d in re.findall(r"(\d+)-(\d+)", header["channelindices"])]
+        return stored, stored
+    keys = sorted((int(at), int(s), int(d)) for s, d, at in re.findall(r"(\d+)-(\d+):(\d+)", header["s-d-key"]))
+    mask = np.loadtxt(header["s-d-mask"].splitlines(), ndmin=2)
+    return [(s, d) for _, s, d in keys], [(s + 1, d + 1) for s, d in np.argwhere(mask).tolist()]
+
+
+def _read_montage(request: Request, contents: Contents, masked: list[Pair]) -> set[Pair]:
+    path = request.files["montage"]
+    with path.open("rb") as file:
+        as_json = file.read(6) != b"MATLAB"
+    found = json.loads(path.read_bytes()) if as_json else read_matlab(path, ["probeInfo"])
+    probes = found["probeInfo"]["probes"]
+    used = [(s, d) for s, d in np.atleast_2d(probes["index_c"]).astype(int).tolist()] or masked
+    sources, detectors = optode_counts(Column(*pair, 0) for pair in used)
+    contents.sources = Optodes("S", positions(probes["coords_s3"], sources, contents.repairs))
+    contents.detectors = Optodes("D", positions(probes["coords_d3"], detectors, contents.repairs))
+    contents.length_unit = "mm" if as_json else "cm"
+    return set(used)
+
+
+def _read_distances(header: dict[str, str], contents: Contents, masked: list[Pair]) -> set[Pair]:
+    distances = [float(each) for each in header.get("chandis", "").replace(",", ".").split()]
+    if len(distances) == len(masked):
+        contents.distances_mm, contents.length_unit = dict(zip(masked, distances, strict=True)), "mm"
+        contents.repairs.append("It has no probeInfo file, so distances are those that were typed into its header.")
+    return set(masked)
+
+
+def _markers(request: Request, header: dict[str, str]) -> list[Pair]:
+    """The frame and code of each marker."""
+    if "markers" not in request.files:
+        rows = [line.split() for line in header.get("events", "").splitlines()]
+        return [(int(row[2]), int(row[1])) for row in rows if row]
+    markers = []
+    for line in filter(str.strip, request.lines("markers")):
+        if ";" in line:  # Aurora: the time, the frame and the code; later versions put two fields before the code
+            cells = line.split(";")
+            markers.append((int(cells[1]), int(cells[2 if len(cells) < 6 else 4])))
+        else:  # NIRStar: the frame, then the code's bits, the lowest first
+            frame, *bits = line.split()
+            markers.append((int(frame), int("".join(reversed(bits)), 2)))
+    return markers
