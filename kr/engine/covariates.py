@@ -1,5 +1,7 @@
 """Joins a study's factors and covariates to rows, by the values of their key columns and never by position."""
 
+import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +19,30 @@ _BIDS_PREFIXES = {"participant": "sub-", "session": "ses-"}
 def key_of(column: str, value: Any) -> Any:
     """`sub-01` in a table and `01` from the pattern `sub-{participant}` are one person."""
     return value.removeprefix(_BIDS_PREFIXES.get(column, "")) if isinstance(value, str) else value
+
+
+def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> np.ndarray:
+    """A spreadsheet turns 007 into 7 and sub-01 into Sub-01. Give each back its proper spelling, if only one fits."""
+
+    def loose(name: str) -> str:
+        bare = key_of(column, name.casefold())
+        return str(int(number[1])) if (number := re.fullmatch(r"(\d{1,18})(\.0)?", bare)) else bare
+
+    if not proper or type_of(cells) != "text":
+        return cells
+    names, found = set(filter(None, proper)), set(filter(None, cells.tolist()))
+    exact = {key_of(column, name) for name in names}
+    rivals, own = Counter(map(loose, names)), Counter(map(loose, found))
+    # Control and control are one level, but 7 and 007 in one table are two people.
+    fitting = {loose(name): name for name in names if rivals[loose(name)] == 1}
+    changes = {
+        cell: fitting[loose(cell)]
+        for cell in found
+        if key_of(column, cell) not in exact
+        and loose(cell) in fitting
+        and (own[loose(cell)] == 1 or cell.casefold() == fitting[loose(cell)].casefold())
+    }
+    return np.array([changes.get(cell, cell) for cell in cells], dtype=object) if changes else cells
 
 
 def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kr import digest
+from kr.engine.covariates import respelt
 from kr.engine.environment import environment
 from kr.engine.signals import load_signal, save_signal, signal_header
 from kr.errors import Refusal
@@ -42,12 +43,14 @@ class Sources:
     def table(self, file: SourceFile, study: Study) -> Columns:
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
-        columns = read_table(self.paths[file.sha256], text, design.figures)
+        columns = read_table(self.paths[file.sha256], text, design.figures, strict=True)
         self._confirm([file])
-        return columns
+        spellings = {name: {each.keys.get(name) for each in study.recordings} for name in design.sources}
+        spellings |= {name: set(factor.levels) for name, factor in design.factors.items()}
+        return {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
-        named = [[file.role, Path(file.path).suffix, file.sha256] for file in files]
+        named = [[file.role, file.sha256] for file in files]
         return digest.of_data(["read", named, corrections, environment().key])
 
     def _read(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.readers.clock import aligned_aux, clock_of
-from kr.readers.contents import Column, Contents
+from kr.readers.contents import Column, Contents, Optodes
 from kr.readers.units import MILLIMETRES, doubt_distances, symbol, to_micromolar
 from kr.values.recording import Channel, Recording
 
@@ -29,6 +29,10 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
     aux = aligned_aux(contents, clock)
     events = (replace(event, onset_s=event.onset_s - float(contents.times[0])) for event in contents.events)
     names = dict(zip(pairs, (channel.name for channel in channels), strict=True))
+    flagged = {names[pair]: reason for pair, reason in contents.flagged.items() if pair in names}
+    placed = tuple(channel for channel in channels if channel.distance_mm)
+    if excluding := bool(placed and corrections.get("unplaced_channels")):
+        flagged |= {channel.name: "The files give it no distance." for channel in channels if not channel.distance_mm}
     return Recording(
         data=data,
         quantity=contents.quantity,
@@ -38,8 +42,8 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
         aux=np.array(list(aux.values())) if aux else np.empty((0, 0)),
         aux_names=tuple(aux),
         repairs=tuple(dict.fromkeys(contents.repairs)),
-        doubts=doubt_distances(channels, unit, corrections) | contents.doubts,
-        flagged={names[pair]: reason for pair, reason in contents.flagged.items() if pair in names},
+        doubts=doubt_distances(placed if excluding else channels, unit, corrections) | contents.doubts,
+        flagged=flagged,
     )
 
 
@@ -56,7 +60,7 @@ def _pairs(contents: Contents) -> Pairs:
     """The column of each component of each channel, all in order."""
     pairs: Pairs = {}
     for index, column in enumerate(contents.columns):
-        if column and pairs.setdefault(column[:2], {}).setdefault(column.component, index) != index:
+        if column and pairs.setdefault(column[:2], {}).setdefault(column[2], index) != index:
             raise Refusal("Two columns describe source {}, detector {} and {:g}.".format(*column))
     every = {0.0, 1.0} if contents.quantity == "haemoglobin" else {each for own in pairs.values() for each in own}
     most = max(map(len, pairs.values()))
@@ -96,8 +100,9 @@ def _samples(contents: Contents, pairs: Pairs) -> np.ndarray:
 def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float | None) -> tuple[Channel, ...]:
     channels = []
     for (source, detector), components in pairs.items():
+        ends: list[tuple[Optodes, int]] = [(contents.sources, source), (contents.detectors, detector)]
         labels = contents.sources.label(source), contents.detectors.label(detector)
-        start, end = contents.sources.position(source, scale), contents.detectors.position(detector, scale)
+        start, end = (optodes.position(number, scale) for optodes, number in ends)
         measured = float(np.linalg.norm(np.subtract(start, end))) if start and end else None
         distance = distance_mm or measured or contents.distances_mm.get((source, detector))
         nominal = () if contents.quantity == "haemoglobin" else tuple(components)

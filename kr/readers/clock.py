@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
 from kr.readers.contents import Aux, Contents, correction
 from kr.readers.limits import MAX_SAMPLES, within
 
@@ -67,11 +67,16 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
 
 def aligned_aux(contents: Contents, clock: Clock) -> dict[str, np.ndarray]:
     aligned: dict[str, np.ndarray] = {}
+    lost = []
     for aux in contents.aux:
         if (series := _aligned(aux, clock)) is None:
-            contents.repairs.append(f"Aux signal '{aux.name}' has no samples on the recording's clock, and was left out.")
+            lost.append(aux.name)
         else:
             aligned[aux.name if aux.name not in aligned else f"{aux.name}_{len(aligned) + 1}"] = series
+    if lost:
+        contents.repairs.append(
+            f"Aux signals without times on the recording's clock were left out: {listing(lost, 4)}."
+        )
     return aligned
 
 

@@ -78,8 +78,8 @@ class Contents:
     sources: Optodes = field(default_factory=lambda: Optodes("S"))
     detectors: Optodes = field(default_factory=lambda: Optodes("D"))
     length_unit: str | None = None
-    haemoglobin_unit: str | None = None
     events: list[Event] = field(default_factory=list)
+    haemoglobin_unit: str | None = None
     aux: list[Aux] = field(default_factory=list)
     offset: np.ndarray | None = None
     saturated: Any = None

@@ -20,7 +20,9 @@ def read_fnir_devices(request: Request) -> Contents:
     columns = [
         Column(*_optodes(voxel, voxels), light) if light else None for voxel in range(voxels) for light in _LIGHTS
     ]
-    markers = [line.split() for role in ("markers", "manual_markers") for line in request.lines(role) if _TIMED.match(line)]
+    markers = [
+        line.split() for role in ("markers", "manual_markers") for line in request.lines(role) if _TIMED.match(line)
+    ]
     events = [Event(float(onset.replace(",", ".")), 0.0, code) for onset, code, *_ in markers]
     repairs.append("It does not state its wavelengths; they were read as this maker's 730 and 850 nm.")
     return Contents(rows[:, 1:], rows[:, 0], columns, events=events, repairs=repairs)

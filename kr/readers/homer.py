@@ -45,10 +45,14 @@ def _read_events(file: dict[str, Any], contents: Contents) -> None:
     marks, stated = np.asarray(file.get("s", []), dtype=float), file.get("CondNames", [])
     if marks.size and len(marks) != len(contents.times):
         raise Refusal(f"Its markers (s) have {len(marks)} rows, and its times {len(contents.times)}.")
-    names = [name.strip() if isinstance(name, str) else "" for name in ([stated] if isinstance(stated, str) else stated)]
+    names = [
+        name.strip() if isinstance(name, str) else "" for name in ([stated] if isinstance(stated, str) else stated)
+    ]
     for index, column in enumerate(marks.reshape(len(marks), -1).T if marks.size else []):
         marker = names[index] if index < len(names) and names[index] else str(index + 1)
         events = marked_events(np.sign(column), contents.times)
         contents.events += [replace(event, marker=marker, rejected=event.marker == "-1") for event in events]
         if any(event.duration_s for event in events):
-            contents.repairs.append(f"Marker '{marker}' stays on for several samples; each stretch was read as one event.")
+            contents.repairs.append(
+                f"Marker '{marker}' stays on for several samples; each stretch was read as one event."
+            )

@@ -32,9 +32,13 @@ def read_nirx(request: Request) -> Contents:
         if abs(len(parts[0]) - len(parts[1])) > 1:
             raise Refusal(f"Its .wl1 file has {len(parts[0])} samples and its .wl2 {len(parts[1])}: one is truncated.")
         repairs.append("The last sample has only one wavelength, and was left out.")
-    stored, used = _pairs(header)
+    stored, masked = _pairs(header)
     contents = Contents(np.hstack([part[:samples] for part in parts]), np.arange(samples) / rate, [], repairs=repairs)
-    used = _read_montage(request, contents, used) if "montage" in request.files else _read_distances(header, contents, used)
+    used = (
+        _read_montage(request, contents, masked)
+        if "montage" in request.files
+        else _read_distances(header, contents, masked)
+    )
     contents.columns = [Column(*pair, each) if pair in used else None for each in wavelengths for pair in stored]
     contents.saturated = np.isnan(contents.values)  # NIRStar writes NaN for a saturated sample
     contents.events = [Event(frame / rate, 0.0, str(code)) for frame, code in _markers(request, header)]
@@ -58,7 +62,7 @@ def _read_montage(request: Request, contents: Contents, masked: list[Pair]) -> s
     found = json.loads(path.read_bytes()) if as_json else read_matlab(path, ["probeInfo"])
     probes = found["probeInfo"]["probes"]
     used = [(s, d) for s, d in np.atleast_2d(probes["index_c"]).astype(int).tolist()] or masked
-    sources, detectors = optode_counts(Column(*pair, 0) for pair in used)
+    sources, detectors = optode_counts(Column(s, d, 0) for s, d in used)
     contents.sources = Optodes("S", positions(probes["coords_s3"], sources, contents.repairs))
     contents.detectors = Optodes("D", positions(probes["coords_d3"], detectors, contents.repairs))
     contents.length_unit = "mm" if as_json else "cm"

@@ -10,13 +10,18 @@ from kr.values.recording import Channel, Recording
 
 
 def _describe(part: Recording) -> str:
-    return f"{part.samples} samples of {part.quantity} at {part.sampling_rate:.6g} Hz, {part.data.shape[1]} to a channel"
+    return (
+        f"{part.samples} samples of {part.quantity} at {part.sampling_rate:.6g} Hz, {part.data.shape[1]} to a channel"
+    )
 
 
 def join_probes(parts: dict[str, Recording]) -> Recording:
     (first_probe, first), *_ = parts.items()
     channels: list[Channel] = []
-    repairs, flagged, doubts, aux = [], {}, {}, {}
+    repairs: list[str] = []
+    flagged: dict[str, str] = {}
+    doubts: dict[str, str] = {}
+    aux: dict[str, np.ndarray] = {}
     events = list(first.events)
     for probe, part in parts.items():
         if _describe(part) != _describe(first):
@@ -27,7 +32,9 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
             own = _renamed(own, channels, probe)
             repairs.append(f"Probe {probe} reuses channel names, so its {part.names[0]} is {own[0].name}, and so on.")
         channels += own
-        flagged |= {new.name: part.flagged[old] for old, new in zip(part.names, own, strict=True) if old in part.flagged}
+        flagged |= {
+            new.name: part.flagged[old] for old, new in zip(part.names, own, strict=True) if old in part.flagged
+        }
         repairs += part.repairs
         doubts |= part.doubts
         seen = {(event.marker, round(event.onset_s * first.sampling_rate)) for event in events}

@@ -37,7 +37,9 @@ def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) ->
     if "events" in shared:
         events = read_events(shared["events"], column, repairs)
         if recording.events:
-            repairs.append(f"The {len(events)} events of the event file replace the recording's {len(recording.events)}.")
+            repairs.append(
+                f"The {len(events)} events of the event file replace the recording's {len(recording.events)}."
+            )
     else:
         events = [_marked_by(column, event) if column else event for event in recording.events]
     events.sort(key=lambda event: (event.onset_s, event.marker))

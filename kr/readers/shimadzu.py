@@ -14,7 +14,9 @@ _LEADING = 4  # time, task, mark and count
 def read_shimadzu(request: Request) -> Contents:
     lines = request.lines()
     start = next((index for index, line in enumerate(lines) if line.startswith("Time(sec)")), None)
-    pairs = [(int(s), int(d)) for line in lines[:start] for s, d in re.findall(r"\((\d+),\s*(\d+)\)", line) if line[0] == "("]
+    pairs = [
+        (int(s), int(d)) for line in lines[:start] for s, d in re.findall(r"\((\d+),\s*(\d+)\)", line) if line[0] == "("
+    ]
     if start is None or not pairs:
         raise Refusal("It lacks the line of (source,detector) pairs, or the column Time(sec). Export it again as text.")
     names = lines[start].split()[_LEADING:]
@@ -24,7 +26,9 @@ def read_shimadzu(request: Request) -> Contents:
     repairs: list[str] = []
     # The mark 0Z is no stimulus: it says that the device set its haemoglobin to zero.
     rows = number_rows([line.replace("Z", "") for line in lines[start + 1 :]], repairs)
-    contents = Contents(rows[:, _LEADING:], rows[:, 0], [], events=marked_events(rows[:, 2], rows[:, 0]), repairs=repairs)
+    contents = Contents(
+        rows[:, _LEADING:], rows[:, 0], [], events=marked_events(rows[:, 2], rows[:, 0]), repairs=repairs
+    )
     components = [float(match[1]) if (match := re.fullmatch(r"Abs(\d+)nm", name)) else None for name in names]
     if any(components):
         contents.values = np.power(10.0, -contents.values)

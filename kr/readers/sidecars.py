@@ -38,7 +38,9 @@ def _need(table: Columns, path: Path, *names: str, numbers: tuple[str, ...] = ()
 def read_events(path: Path, marker_column: str | None, repairs: list[str]) -> list[Event]:
     """Onsets are seconds from the first sample."""
     offered = (marker_column,) if marker_column else _MARKERS
-    table = read_table(path, [name for name in offered if name != "value" or marker_column], (*_TIMING, "value"), empty=True)
+    table = read_table(
+        path, [name for name in offered if name != "value" or marker_column], (*_TIMING, "value"), empty=True
+    )
     _need(table, path, "onset", numbers=_TIMING)
     rows = _rows(table)
     present = [name for name in offered if name in table]
@@ -94,7 +96,7 @@ def apply_channels(contents: Contents, path: Path) -> None:
                 contents.repairs.append(f"channels.tsv marks {name} as bad, and the recording has no such channel.")
             continue
         joined += 1
-        units.add(row.get("units"))
+        units.add(row.get("units") or "")
         if bad:
             reason = row.get("status_description")
             contents.flagged[source, detector] = f"channels.tsv marks it as bad{f': {reason}' if reason else '.'}"
@@ -102,7 +104,7 @@ def apply_channels(contents: Contents, path: Path) -> None:
         if column in columns and row.get("wavelength_actual"):
             contents.actual_wavelengths[column] = row["wavelength_actual"]
     if contents.quantity == "haemoglobin":
-        contents.haemoglobin_unit = one_unit(units - {None}) or contents.haemoglobin_unit
+        contents.haemoglobin_unit = one_unit(units - {""}) or contents.haemoglobin_unit
     contents.repairs.append(f"{joined} rows of channels.tsv were joined to the recording's channels by their optodes.")
 
 

@@ -131,7 +131,9 @@ def _read_events(nirs: h5py.Group, contents: Contents) -> None:
         timed = [row for row in rows if math.isfinite(row[0])]
         own = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
         if len(timed) < len(rows):
-            contents.repairs.append(f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out.")
+            contents.repairs.append(
+                f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out."
+            )
         if len(own) < len(timed):
             contents.repairs.append(f"{key} repeats the events of marker '{marker}'; they were counted once.")
         seen.update((marker, event.onset_s) for event in own)
@@ -144,7 +146,9 @@ def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> lis
     rows = np.atleast_2d(stored).astype(float)
     height, width = rows.shape
     # Read by rows, these would be three events with onsets in their amplitudes, and the last would be all ones.
-    sideways = height == 3 and width != labelled and (width == 1 or (rows[2] == 1).all()) and (np.diff(rows[0]) > 0).all()
+    sideways = (
+        height == 3 and width != labelled and (width == 1 or (rows[2] == 1).all()) and (np.diff(rows[0]) > 0).all()
+    )
     if sideways or 3 <= labelled == height != width < labelled:
         repairs.append("Events were stored as one column each; they were transposed.")
         rows = rows.T
@@ -152,6 +156,8 @@ def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> lis
 
 
 def _event(row: list[float], marker: str, labels: list[str]) -> Event:
-    onset, duration, amplitude, *more = [cell if math.isfinite(cell) else None for cell in row] + [None] * (3 - len(row))
+    onset, duration, amplitude, *more = [cell if math.isfinite(cell) else None for cell in row] + [None] * (
+        3 - len(row)
+    )
     columns = dict(zip(labels, more, strict=False))
     return Event(onset or 0.0, max(duration or 0.0, 0.0), marker, 1.0 if amplitude is None else amplitude, columns)

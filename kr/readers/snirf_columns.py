@@ -14,7 +14,7 @@ from kr.readers.units import one_unit
 
 _CONTINUOUS, _AC, _GATED, _MOMENTS, _PROCESSED = 1, 101, 201, 301, 99999
 _LABELS = {"dod": "dOD", "od": "dOD", "hbo": "HbO", "hbo2": "HbO", "o2hb": "HbO", "hbr": "HbR", "hhb": "HbR"}
-_TYPES = {_CONTINUOUS: "intensity", _AC: "AC amplitude", 102: "phase", _GATED: "time gates", _MOMENTS: "moments"}
+_TYPES = {_CONTINUOUS: "intensity", _AC: "AC amplitude", 102: "phase", _GATED: "time gates", _MOMENTS: "higher moments"}
 # The least processed comes first.
 _USABLE = {
     ("intensity",): "intensity",
@@ -92,7 +92,10 @@ def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group
         units = fields.texts("dataUnit")
         contents.haemoglobin_unit = one_unit({units[index] for index in kept} - {""})
     else:
-        wavelengths, places = hdf5.array(probe, "wavelengths").ravel().astype(float).tolist(), indices("wavelengthIndex")
+        wavelengths, places = (
+            hdf5.array(probe, "wavelengths").ravel().astype(float).tolist(),
+            indices("wavelengthIndex"),
+        )
         if max(places) > len(wavelengths):
             raise Refusal(f"A column uses wavelength {max(places)}, and the probe lists {len(wavelengths)}.")
         components = [wavelengths[place - 1] for place in places]

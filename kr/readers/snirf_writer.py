@@ -7,7 +7,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from kr.values.recording import Channel, Event, Position, Recording
+from kr.values.recording import BASIC_TOPICS, Channel, Event, Position, Recording
 
 _PROCESSED = 99999
 _BLOCK_VALUES = 1 << 20
@@ -41,7 +41,9 @@ def _components(recording: Recording, channel: Channel, wavelengths: list[float]
     if recording.quantity == "optical_density":
         kind = {"dataType": _PROCESSED, "dataTypeLabel": "dOD"}
     return [
-        kind | {"wavelengthIndex": wavelengths.index(nominal) + 1} | ({"wavelengthActual": own} if channel.nominal else {})
+        kind
+        | {"wavelengthIndex": wavelengths.index(nominal) + 1}
+        | ({"wavelengthActual": own} if channel.nominal else {})
         for nominal, own in zip(channel.nominal or channel.wavelengths, channel.wavelengths, strict=True)
     ]
 
@@ -50,7 +52,9 @@ def _stimulus(marker: str, events: list[Event]) -> dict[str, Any]:
     """SNIRF holds only numbers about a trial."""
     names = [n for n in events[0].columns if all(isinstance(each.columns.get(n), int | float) for each in events)]
     rows = [[each.onset_s, each.duration_s, each.amplitude, *(each.columns[n] for n in names)] for each in events]
-    return {"name": marker, "data": rows} | ({"dataLabels": ["Onset", "Duration", "Amplitude", *names]} if names else {})
+    return {"name": marker, "data": rows} | (
+        {"dataLabels": ["Onset", "Duration", "Amplitude", *names]} if names else {}
+    )
 
 
 def write_snirf(recording: Recording, path: Path, participant: str) -> None:
@@ -58,13 +62,17 @@ def write_snirf(recording: Recording, path: Path, participant: str) -> None:
 
     A trial goes by its condition if it has one, and otherwise by its marker. An unknown position is NaN.
     """
-    recording.require("block", "time", "unit")
+    recording.require(*BASIC_TOPICS)
     sources = _optodes("S", {channel.source: channel.source_position for channel in recording.channels})
     detectors = _optodes("D", {channel.detector: channel.detector_position for channel in recording.channels})
     source_index, detector_index = ({label: n for n, label in enumerate(each, 1)} for each in (sources, detectors))
     wavelengths = recording.wavelengths or [0.0, 0.0]  # the format requires them even where they are not known
     columns = [
-        {"sourceIndex": source_index[channel.source], "detectorIndex": detector_index[channel.detector], "dataTypeIndex": 1}
+        {
+            "sourceIndex": source_index[channel.source],
+            "detectorIndex": detector_index[channel.detector],
+            "dataTypeIndex": 1,
+        }
         | component
         for channel in recording.channels
         for component in _components(recording, channel, wavelengths)

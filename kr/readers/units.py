@@ -30,6 +30,8 @@ def doubt_distances(channels: tuple[Channel, ...], unit: str, corrections: dict[
         return {}
     if unplaced := [channel.name for channel in channels if not channel.distance_mm]:
         cause = f"The file gives no distance for {listing(unplaced, 4)}."
+        if len(unplaced) < len(channels):
+            return {"distance": f"{cause} To go on with the others, {correction('unplaced_channels: exclude')}."}
         return {"distance": f"{cause} Add `corrections: {{distance_mm: 30}}` to the study, with the true distance."}
     distances = [channel.distance_mm or 0.0 for channel in channels]
     least, most = min(distances), max(distances)

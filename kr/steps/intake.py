@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from kr.errors import Refusal, listing
+from kr.steps.invalid_samples import ENTERING_MAX_INVALID, mend_invalid
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.recording import Event, Recording
+from kr.values.recording import BASIC_TOPICS, Event, Recording
 from kr.values.selection import matches, selected
 
 if TYPE_CHECKING:
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 Rules = list[dict[str, Any]]
 Conditions = dict[str, dict[str, Any]]
+_RESPONSE_S = 30
 
 
 def event_row(event: Event, conditions: Conditions) -> dict[str, Any]:
@@ -29,7 +31,9 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
         event = replace(event, trial=trial, condition=event.marker)
         if conditions:
             row = event_row(event, {}) | attributes
-            listed = [name for name, each in conditions.items() if event.marker in each["marker"]]
+            listed = [name for name, each in conditions.items() if event.marker in each["marker"]] or [
+                name for name, each in conditions.items() if _code(event.marker) in map(_code, each["marker"])
+            ]
             found = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
             if len(found) != 1:
                 raise _unassigned(event, listed, found)
@@ -38,6 +42,11 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
             event = replace(event, condition=found[0], role=condition["role"], duration_s=duration)
         events.append(event)
     return events
+
+
+def _code(marker: str) -> str:
+    """MNE writes trigger 1 as "1.0"."""
+    return marker.removesuffix(".0")
 
 
 def _unassigned(event: Event, listed: list[str], found: list[str]) -> Refusal:
@@ -64,6 +73,7 @@ def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusi
 def label_recording(
     signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules
 ) -> Outcome:
+    signal.require(*BASIC_TOPICS)
     exclusions = [
         Exclusion("channel", {"channel": name}, "study", rule["reason"])
         for rule in exclude
@@ -71,7 +81,11 @@ def label_recording(
         for name in signal.names
         if matches(rule["where"], attributes | {"channel": name})
     ]
-    kept = signal.without({exclusion.keys["channel"] for exclusion in exclusions})
+    exclusions += [Exclusion("channel", {"channel": name}, "file", reason) for name, reason in signal.flagged.items()]
+    kept, repairs = signal.without({exclusion.keys["channel"] for exclusion in exclusions}), list(signal.repairs)
+    if kept.quantity != "intensity" and kept.channels:
+        mended = mend_invalid(kept, ENTERING_MAX_INVALID)
+        kept, exclusions, repairs = mended.outputs["signal"], exclusions + mended.exclusions, repairs + mended.repairs
     events = []
     for event in name_trials(signal, attributes, conditions):
         row = event_row(event, conditions) | attributes
@@ -80,15 +94,15 @@ def label_recording(
             reasons.append(("file", "The file marks this trial as rejected."))
         if event.onset_s >= signal.samples / signal.sampling_rate:
             reasons.append(("outside_recording", "The trial starts after the last sample."))
+        if event.onset_s + event.duration_s < -_RESPONSE_S:
+            reasons.append(("outside_recording", "The trial and its response end before the first sample."))
         if reasons and event.role != "ignored":
             exclusions += [
                 Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *r) for r in reasons
             ]
             event = event.excluded()
         events.append(event)
-    return Outcome(
-        {"signal": replace(kept, events=tuple(events), repairs=())}, exclusions, repairs=list(signal.repairs)
-    )
+    return Outcome({"signal": replace(kept, events=tuple(events), repairs=(), flagged={})}, exclusions, repairs=repairs)
 
 
 def label_table(table: "pd.DataFrame", *, exclude: Rules) -> Outcome:

@@ -5,14 +5,14 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.values.design import natural
-from kr.values.recording import CHROMOPHORES, Channel, Event, Position, Recording
+from kr.values.recording import BASIC_TOPICS, CHROMOPHORES, Channel, Event, Position, Recording
 
 _TYPES = {"intensity": ("fnirs_cw_amplitude",), "optical_density": ("fnirs_od",), "haemoglobin": CHROMOPHORES}
 _MICRO = 1e6
 
 
 def to_raw(recording: Recording) -> mne.io.BaseRaw:
-    recording.require("block", "time", "unit")
+    recording.require(*BASIC_TOPICS)
     haemoglobin = recording.quantity == "haemoglobin"
     names, places = [], []
     for channel in recording.channels:

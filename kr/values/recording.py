@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 CHROMOPHORES = ("hbo", "hbr")
 MICROMOLAR = "µM"
+BASIC_TOPICS = ("block", "time", "unit")  # a doubt about one of these spoils every step
 Position = tuple[float, float, float]
 
 
@@ -61,7 +62,8 @@ class Recording:
 
     `aux` is one row for each of `aux_names`, on the same clock. `repairs` lists what reading mended. `doubts` maps
     a topic, such as "distance", to what would have to be guessed about it; a step that depends on it calls `require`.
-    `flagged` names the channels that the files mark as bad, each with the reason.
+    `flagged` names the channels that the files mark as bad, each with the reason. `shortest_excluded_mm` is the
+    least distance among the channels that `without` removed.
     """
 
     data: np.ndarray
@@ -74,6 +76,7 @@ class Recording:
     repairs: tuple[str, ...] = ()
     doubts: dict[str, str] = field(default_factory=dict)
     flagged: dict[str, str] = field(default_factory=dict)
+    shortest_excluded_mm: float | None = None
 
     @classmethod
     def from_mne(cls, raw: "BaseRaw") -> "Recording":
@@ -136,7 +139,13 @@ class Recording:
         kept = [index for index, channel in enumerate(self.channels) if channel.name not in names]
         if len(kept) == len(self.channels):
             return self
-        return replace(self, data=self.data[kept], channels=tuple(self.channels[index] for index in kept))
+        gone = [each.distance_mm for each in self.channels if each.name in names] + [self.shortest_excluded_mm]
+        return replace(
+            self,
+            data=self.data[kept],
+            channels=tuple(self.channels[index] for index in kept),
+            shortest_excluded_mm=min((each for each in gone if each is not None), default=None),
+        )
 
     def header(self) -> dict[str, Any]:
         """Everything but the arrays, as plain data."""

@@ -1,0 +1,55 @@
+"""`inspect`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kr.cli.app import Format, FormatOption, app, project
+from kr.cli.output import print_json, show
+from kr.errors import Refusal, listing
+
+
+@app.command()
+def inspect(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A recording, or a NIRx folder.")],
+    corrections: Annotated[
+        list[str] | None,
+        typer.Option("--correction", metavar="KEY=VALUE", help="Try one of a study's `corrections`: length_unit=cm."),
+    ] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Say what kr reads in a recording, what it repairs, and what it would have to guess."""
+    from kr.verbs.base import Rows
+
+    found = project(context).inspect(file, dict(map(_correction, corrections or [])))
+    if form is Format.json:
+        print_json(found)
+    else:
+        show(Rows(["item", "value"], _summary(found)), form)
+
+
+def _correction(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise Refusal(f"Write a correction as KEY=VALUE, such as length_unit=cm, and not as '{text}'.")
+    return key.strip(), value.strip("[] ").split(",") if "," in value else value
+
+
+def _summary(found: dict[str, Any]) -> list[tuple[str, str]]:
+    distances = [each for each in found["distances_mm"] if each]
+    return [
+        ("quantity", found["quantity"]),
+        ("channels", f"{len(found['channels'])}: {listing(found['channels'], 6)}"),
+        ("wavelengths", listing(f"{each:g} nm" for each in found["wavelengths"]) or "not stated"),
+        ("sampling_rate", f"{found['sampling_rate']:.6g} Hz"),
+        ("samples", f"{found['samples']} ({found['duration_s']:.1f} s)"),
+        ("missing_samples", str(found["missing_samples"])),
+        ("events", listing((f"'{marker}' × {count}" for marker, count in found["events"].items()), 40) or "none"),
+        ("distances_mm", f"{min(distances):.1f} to {max(distances):.1f}" if distances else "not stated"),
+        ("aux", listing(found["aux"]) or "none"),
+        *(("flagged", f"{name}: {reason}") for name, reason in found["flagged"].items()),
+        *(("repair", repair) for repair in found["repairs"]),
+        *(("doubt", doubt) for doubt in found["doubts"]),
+    ]
