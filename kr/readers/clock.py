@@ -45,7 +45,9 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
         contents.doubts["time"] = f"{cause} If its times are in milliseconds, {correction('time_unit: ms')}."
     even = np.linspace(stamps[0], stamps[-1], len(stamps))
     rate = (len(stamps) - 1) / span
-    stray = float(np.abs(stamps - even).max())
+    # Measured from the best straight line, as rounding moves the first and last time too.
+    late, centred = stamps - even, even - even.mean()
+    stray = float(np.abs(late - late.mean() - centred * (late @ centred) / (centred @ centred)).max())
     if stray * rate < _ON_TIME:
         return Clock(even, rate)
     gaps = np.flatnonzero(steps > 1.75 * usual)

@@ -27,15 +27,14 @@ def formats(shared):
     return shared / "data/formats"
 
 
-def assert_agree(ours, theirs, markers=True):
+def assert_agree(ours, theirs, seconds=1e-5):
     assert sorted(ours.names) == sorted(theirs.names)
     order = [theirs.names.index(name) for name in ours.names]
     np.testing.assert_allclose(ours.data, theirs.data[order], rtol=1e-6)
     np.testing.assert_allclose(ours.distances_mm(), theirs.distances_mm()[order], rtol=1e-5)
     assert ours.sampling_rate == pytest.approx(theirs.sampling_rate) and ours.wavelengths == theirs.wavelengths
-    np.testing.assert_allclose([e.onset_s for e in ours.events], [e.onset_s for e in theirs.events], atol=1e-5)
-    if markers:
-        assert [float(e.marker) for e in ours.events] == [float(e.marker) for e in theirs.events]
+    np.testing.assert_allclose([e.onset_s for e in ours.events], [e.onset_s for e in theirs.events], atol=seconds)
+    assert [float(e.marker) for e in ours.events] == [float(e.marker) for e in theirs.events]
 
 
 def test_every_recording_is_read_under_any_name(formats):
@@ -60,8 +59,8 @@ def test_nirx_folders_agree_with_mne(formats):
 
 def test_one_recording_in_three_formats_is_one_signal(formats):
     snirf = read_file(formats / AURORA, {})
-    for ending in (".nirs", "_config.hdr"):
-        assert_agree(read_file(formats / AURORA / f"2022-05-23_004{ending}", {}), snirf)
+    for ending in (".nirs", "_config.hdr"):  # these two round each onset down to a sample
+        assert_agree(read_file(formats / AURORA / f"2022-05-23_004{ending}", {}), snirf, 1 / snirf.sampling_rate)
     assert [path.suffix for path in recordings_in(formats / AURORA)] == [".snirf"]
 
 
