@@ -1,0 +1,159 @@
+"""A table as a matrix of observations by features. Unlike a unit, an observation may be one of a participant's many."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kr.errors import Refusal, listing, unknown
+from kr.steps.features import feature_matrix
+from kr.steps.grouping import missing, numbers, records, split
+from kr.values.design import Design, natural
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.selection import phrase
+
+_NUMBER = "observation"
+
+
+@dataclass
+class Observations:
+    """`rows` has, for each row of `matrix`, the cells that are not features. `names` are the features'."""
+
+    matrix: np.ndarray
+    rows: pd.DataFrame
+    names: list[str]
+    exclusions: list[Exclusion]
+
+
+def ranks(cells: pd.Series) -> np.ndarray:
+    """Each cell's place among the distinct ones in natural order, or -1 if it is missing."""
+    codes, distinct = pd.factorize(cells, sort=cells.dtype.kind in "fiub")
+    if cells.dtype.kind in "fiub":
+        return codes
+    order = sorted(range(len(distinct)), key=[natural(cell) for cell in distinct].__getitem__)
+    return np.append(np.argsort(order), -1)[codes].astype(int)
+
+
+def _ordered(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    return np.lexsort([ranks(table[name]) for name in reversed(columns)])
+
+
+@dataclass
+class Layout:
+    """How a step's parameters find observations in a table. `labels` are columns that tell observations apart too."""
+
+    features: Any
+    value: str
+    observation: list[str] | None
+    unit: str
+    design: Design
+    labels: tuple[str, ...] = ()
+
+    def read(self, table: pd.DataFrame, keys: dict[str, Any], wanted: list[str] | None = None) -> Observations:
+        """In an order that the table's own does not change. `wanted` are the features that a fitted model needs."""
+        found = self._pivoted(table, keys, wanted) if isinstance(self.features, dict) else self._listed(table)
+        if wanted is not None:
+            if absent := [name for name in wanted if name not in found.names]:
+                raise Refusal(f"The model was fitted on features that are not here: {listing(absent)}.", at=("features",))
+            found = replace(found, matrix=found.matrix[:, [found.names.index(name) for name in wanted]], names=wanted)
+        if not len(found.matrix):
+            raise Refusal("No observation has all the features.", at=("features",))
+        if np.isinf(found.matrix).any():
+            raise Refusal("A feature holds an infinite value.", at=("features",))
+        return found
+
+    def _identifying(self, table: pd.DataFrame) -> list[str]:
+        design = self.design
+        usual = [*design.sources, *design.measured, *design.factors, _NUMBER]
+        named = [self.unit, *(self.observation or usual), *self.labels]
+        return [name for name in dict.fromkeys(named) if name in table]
+
+    def _listed(self, table: pd.DataFrame) -> Observations:
+        names, keys = list(dict.fromkeys(self.features)), self._identifying(table)
+        if twice := [name for name in self.labels if name in names]:
+            raise Refusal(f"'{twice[0]}' is what is predicted, so it cannot be a feature too.", at=("features",))
+        lacking, exclusions = missing(table, names, keys)
+        table = table[~lacking]
+        table = table.iloc[_ordered(table, [*keys, *sorted(table, key=lambda n: (table[n].dtype.kind == "f", n))])]
+        matrix = np.column_stack([numbers(table, name) for name in names])
+        rows = table.drop(columns=[name for name in names if name not in keys]).reset_index(drop=True)
+        return Observations(matrix, rows, names, exclusions)
+
+    def _pivoted(self, table: pd.DataFrame, keys: dict[str, Any], wanted: list[str] | None) -> Observations:
+        across = self.features["across"]
+        if twice := [name for name in self.labels if name in across]:
+            raise Refusal(f"'{twice[0]}' is what is predicted, so it cannot be a feature too.", at=("features",))
+        if self.value not in table:
+            raise unknown("column", self.value, table.columns, ("features",))
+        own = [name for name in self._identifying(table) if name not in across]
+        if not own or table.duplicated([*own, *across]).any():
+            raise Refusal(
+                f"Several rows have the same {listing([*own, *across])}. "
+                "Name the columns that tell observations apart in `observation`.",
+                at=("features",),
+            )
+        table = table.iloc[_ordered(table, own)]
+        number = table.groupby(own, sort=False, dropna=False).ngroup().to_numpy()
+        spread = [self.value, *across, *self.design.figures]
+        others = [name for name in table if name not in own and name not in spread]
+        constant = table[others].groupby(number).nunique(dropna=False).max() <= 1
+        rows = table[[*own, *(name for name in others if constant[name])]].iloc[np.unique(number, return_index=True)[1]]
+        long = table[[*across, self.value]].assign(**{_NUMBER: number})
+        if wanted is not None:
+            long = self._complete(long, wanted)
+        found = feature_matrix(long, self.features, self.value, _NUMBER, keys)
+        kept = found.units[_NUMBER].to_numpy()
+        dropped = rows[own].iloc[np.setdiff1d(np.arange(len(rows)), kept)]
+        exclusions = [each for each in found.exclusions if _NUMBER not in each.keys]
+        exclusions += [Exclusion("row", keys | row, "missing_value", "It lacks a feature.") for row in records(dropped)]
+        return Observations(found.matrix, rows.iloc[kept].reset_index(drop=True), _names(found.columns), exclusions)
+
+    def _complete(self, long: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
+        """The `wanted` features, of the observations that have all those that any has."""
+        names = pd.Series(_names(long[self.features["across"]]), long.index)
+        usable = names.isin(wanted) & long[self.value].notna()
+        long = long[usable]
+        long = long[long.groupby(_NUMBER)[_NUMBER].transform("size") == names[usable].nunique()]
+        if not len(long):
+            raise Refusal(f"No observation has all the model's features: {listing(wanted)}.", at=("features",))
+        return long
+
+
+def _names(columns: pd.DataFrame) -> list[str]:
+    return [":".join(map(str, cells)) for cells in columns.to_numpy(dtype=object).tolist()]
+
+
+def parts(table: pd.DataFrame, by: list[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """`split`, in natural order."""
+    return sorted(split(table, by), key=lambda part: [natural(cell) for cell in part[0].values()])
+
+
+def coordinates(rows: pd.DataFrame, points: np.ndarray, prefix: str = "component") -> pd.DataFrame:
+    """Each observation's own cells, its number, and a column for each coordinate."""
+    kept = rows[[name for name in rows if not name.startswith(f"{prefix}_")]]
+    added = pd.DataFrame(points, columns=[f"{prefix}_{index + 1}" for index in range(points.shape[1])])
+    return pd.concat([kept.assign(**{_NUMBER: np.arange(1, len(rows) + 1)}), added], axis=1)
+
+
+def figures(values: dict[str, float], count: int) -> pd.DataFrame:
+    return pd.DataFrame({"term": list(values), "estimate": np.array(list(values.values()), dtype=float), "n": count})
+
+
+class Gathered:
+    """The outputs of a step, over the combinations of `by`."""
+
+    def __init__(self) -> None:
+        self.tables: dict[str, list[pd.DataFrame]] = {}
+        self.said = Outcome({})
+
+    def add(self, keys: dict[str, Any], found: Observations, **tables: pd.DataFrame) -> None:
+        self.said.exclusions += found.exclusions
+        for name, table in tables.items():
+            self.tables.setdefault(name, []).append(table.assign(**keys))
+
+    def note(self, keys: dict[str, Any], **values: Any) -> None:
+        self.said.notes |= {f"{name} ({phrase(keys)})" if keys else name: value for name, value in values.items()}
+
+    def outcome(self) -> Outcome:
+        return replace(self.said, outputs={k: pd.concat(v, ignore_index=True) for k, v in self.tables.items()})

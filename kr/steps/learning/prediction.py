@@ -1,0 +1,217 @@
+"""The steps that predict a class, and the one that applies a fitted model."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+
+from kr.errors import Refusal, listing
+from kr.steps.inference import correct
+from kr.steps.learning.fitted import Model, read_model, through
+from kr.steps.learning.libraries import recorded
+from kr.steps.learning.observations import Gathered, Layout, Observations, coordinates, parts
+from kr.steps.learning.pipelines import Pipeline, Search, candidates, preprocessing
+from kr.steps.learning.scoring import balanced_accuracy, scores, unit_codes, unit_names, words
+from kr.steps.learning.validation import Learner, exchangeable, held_out, labelled, permuted_scores, unlabelled
+from kr.values.design import Design
+from kr.values.outcome import Exclusion, Outcome
+
+# Any two units sway each other's predictions, which at chance doubles the variance of a cross-validated score.
+_SHARED_TRAINING = 2.0
+
+
+@dataclass
+class _Evaluation:
+    """Cross-validates a learner on each part of a table, and fits it to the whole part."""
+
+    layout: Layout
+    by: list[str]
+    folds: int
+    permutations: int
+    alpha: float
+    seed: int
+    result: Gathered = field(default_factory=Gathered)
+
+    def add(self, keys: dict[str, Any], found: Observations, learner: Learner) -> None:
+        (label,), unit, design, said = self.layout.labels, self.layout.unit, self.layout.design, self.result.said
+        sample, classes = labelled(found, label, unit, design, 3 if isinstance(learner, Search) else 2)
+        folds, known = sample.folds(self.folds, self.seed), sample.labels >= 0
+        if "participant" in found.rows and len(unit_names(found, "participant")) > 1:
+            spans = pd.Series(folds).groupby(found.rows["participant"]).nunique().max() > 1
+            said.warnings += [_split_participants(unit)] if spans and _split_participants(unit) not in said.warnings else []
+        with recorded(said.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
+            predicted = held_out(sample, learner, self.folds, self.seed)
+            model = Model(learner(sample), found.names, unit_names(found, unit), self.by, [label], classes)
+            tables = scores(sample.labels, predicted, sample.units, classes, self.alpha, _SHARED_TRAINING)
+            if isinstance(learner, Search):
+                names = [*map(str, range(1, len(learner.log))), "all"]
+                tables["candidates"] = pd.concat([each.assign(fold=name) for each, name in zip(learner.log, names, strict=False)])
+            if self.permutations:
+                blocks, level = exchangeable(found.rows, sample, unit, design)
+                null = permuted_scores(sample, blocks, learner, self.folds, self.permutations, self.seed)
+                reached = (null >= balanced_accuracy(sample.labels, predicted) - 1e-12).sum()
+                tables["summary"].loc[0, "p"] = (reached + 1) / (len(null) + 1)
+                tables["null"] = pd.DataFrame({"permutation": np.arange(1, len(null) + 1), "estimate": null})
+                self.result.note(keys, labels_permuted_by=level)
+        guesses = np.array(classes, dtype=object)[predicted[known]]
+        tables["predictions"] = found.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
+        reason = f"It has no {label}, so it served only to learn features."
+        said.exclusions += [Exclusion("row", keys | row, "missing_value", reason) for row in unlabelled(found, sample, [unit, *design.sources])]
+        self.result.note(keys, folds=int(folds.max()) + 1, features=len(found.names))
+        self.result.add(keys, found, model=model.table(), **tables)
+
+    def outcome(self, correction: str, family: list[str] | None) -> Outcome:
+        outcome = self.result.outcome()
+        if self.permutations:
+            outcome.notes |= correct(outcome.outputs["summary"], correction, family)
+        return outcome
+
+
+def _split_participants(unit: str) -> str:
+    return (
+        f"Folds by {unit} split participants, so the score says nothing of new people, "
+        "and is inflated if a label belongs to the person."
+    )
+
+
+def _check_unseen(model: Model, found: Observations, unit: str, said: Outcome, port: str) -> None:
+    """What a model has seen cannot test it."""
+    if seen := [name for name in unit_names(found, unit) if name in set(model.fitted_on)]:
+        whom = f"{unit} {listing(seen, 4)}"
+        if model.tuned_on and not model.classes:
+            cause = f"The encoder was fine-tuned on the labels of {whom}, so its features give them away. Leave those rows out."
+            raise Refusal(cause, at=(port,))
+        said.warnings.append(f"The {port} was fitted on {whom} too, so a score on these rows is optimistic.")
+
+
+def classify(
+    table: pd.DataFrame,
+    *,
+    model: str,
+    preprocess: list[Any] | None,
+    encoder: pd.DataFrame | None,
+    penalty: float,
+    kernel: str,
+    trees: int,
+    components: int,
+    neighbours: int,
+    keep: int,
+    layers: list[int],
+    pretraining: str,
+    corruption: float,
+    epochs: int,
+    folds: int,
+    permutations: int,
+    features: Any,
+    feature_value: str,
+    standardize: bool,
+    observation: list[str] | None,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    seed: int,
+) -> Outcome:
+    settings = {"layers": layers, "pretraining": pretraining, "corruption": corruption, "epochs": epochs, "seed": seed}
+    settings |= {"penalty": penalty, "kernel": kernel, "trees": trees}
+    settings |= {"components": components, "neighbours": neighbours, "keep": keep}
+    layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,))
+    evaluation = _Evaluation(layout, by, folds, permutations, alpha, seed)
+    for keys, rows in parts(table, by):
+        given = None if encoder is None else read_model(encoder, keys, "encoder")
+        found = layout.read(rows, keys, given.features if given else None)
+        pipeline = Pipeline(preprocessing(preprocess or [], standardize, settings), (model, settings))
+        if given:
+            if given.classes:
+                raise Refusal("This is a classifier. Give it to apply_model, or name an encoder here.", at=("encoder",))
+            _check_unseen(given, found, unit_of_analysis, evaluation.result.said, "encoder")
+            if model == "network" and not preprocess and given.stages[-1].kind == "hidden":
+                pipeline = Pipeline([], (model, settings | {"encoder": given.stages}))
+            else:
+                pipeline = replace(pipeline, frozen=given.stages)
+        evaluation.add(keys, found, pipeline)
+    return evaluation.outcome(correction, family)
+
+
+def select_model(
+    table: pd.DataFrame,
+    *,
+    model: list[str],
+    preprocess: list[list[Any]],
+    penalty: list[float],
+    kernel: list[str],
+    trees: list[int],
+    components: list[int],
+    neighbours: list[int],
+    keep: list[int],
+    layers: list[int],
+    pretraining: str,
+    corruption: float,
+    epochs: int,
+    folds: int,
+    inner_folds: int,
+    permutations: int,
+    features: Any,
+    feature_value: str,
+    standardize: bool,
+    observation: list[str] | None,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    seed: int,
+) -> Outcome:
+    fixed = {"layers": layers, "pretraining": pretraining, "corruption": corruption, "epochs": epochs, "seed": seed}
+    grid: dict[str, list[Any]] = {"components": components, "neighbours": neighbours, "keep": keep}
+    grid |= {"penalty": penalty, "kernel": kernel, "trees": trees}
+    pipelines = candidates(preprocess, model, standardize, grid, fixed)
+    layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,))
+    evaluation = _Evaluation(layout, by, folds, permutations, alpha, seed)
+    for keys, rows in parts(table, by):
+        evaluation.add(keys, layout.read(rows, keys), Search(pipelines, inner_folds, seed))
+    evaluation.result.note({}, candidates=len(pipelines))
+    return evaluation.outcome(correction, family)
+
+
+def apply_model(
+    table: pd.DataFrame,
+    *,
+    model: pd.DataFrame,
+    value: str | None,
+    features: Any,
+    feature_value: str,
+    observation: list[str] | None,
+    alpha: float,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
+    layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,) if value else ())
+    result = Gathered()
+    for keys, rows in parts(table, by):
+        fitted = read_model(model, keys, "model")
+        found = layout.read(rows, keys, fitted.features)
+        _check_unseen(fitted, found, unit_of_analysis, result.said, "model")
+        with recorded(result.said.warnings):
+            given = through(fitted.stages, found.matrix)
+        if not fitted.classes:
+            result.add(keys, found, applied=coordinates(found.rows, given))
+            continue
+        predicted, tables = given.argmax(axis=1), {}
+        if value and (stated := words(found.rows[value])).notna().any():
+            if new := sorted(set(stated.dropna()) - set(fitted.classes)):
+                cause = f"The model knows {listing(fitted.classes)}, and not {listing(new)}."
+                raise Refusal(cause, at=("value",))
+            labels = pd.Index(fitted.classes).get_indexer(stated)
+            tables = scores(labels, predicted, unit_codes(found.rows, unit_of_analysis), fitted.classes, alpha, 1.0)
+        applied = found.rows.assign(predicted=np.array(fitted.classes, dtype=object)[predicted])
+        result.add(keys, found, applied=applied, **tables)
+    return result.outcome()
