@@ -86,4 +86,6 @@ def _loadings(side: str, names: list[str], points: np.ndarray, variates: np.ndar
     weights = np.linalg.lstsq(scaled if standardize else points - points.mean(axis=0), variates)[0]
     feature, component = np.indices(weights.shape).reshape(2, -1)
     rows = {"set": side, "feature": np.array(names)[feature], "term": [f"component_{each + 1}" for each in component]}
-    return pd.DataFrame(rows | {"estimate": (scaled.T @ variates).ravel() / (len(points) - 1), "weight": weights.ravel()})
+    return pd.DataFrame(
+        rows | {"estimate": (scaled.T @ variates).ravel() / (len(points) - 1), "weight": weights.ravel()}
+    )

@@ -22,7 +22,7 @@ _SETTINGS = {
 
 def recipe(kind: str, points: np.ndarray, labels: np.ndarray | None, settings: dict[str, Any]) -> dict[str, Any]:
     """What `refit` needs."""
-    parts: dict[str, Any] = {"points": np.ascontiguousarray(points)} | ({} if labels is None else {"labels": labels[:, None]})
+    parts: dict[str, Any] = {"points": points.copy(order="C")} | ({} if labels is None else {"labels": labels[:, None]})
     own = {name: settings[name] for name in _SETTINGS[kind]}
     return parts | {name: [value] if isinstance(value, str) else np.array([[value]]) for name, value in own.items()}
 
@@ -48,7 +48,11 @@ def refit(kind: str, parts: dict[str, Any]) -> Callable[[np.ndarray], np.ndarray
         return lambda new: np.eye(len(model.classes_))[model.predict(new)]
     if kind == "kernel_pca":
         width = points.var(axis=0).sum() or 1.0
-        return KernelPCA(whole["components"], kernel="rbf", gamma=1 / width, random_state=whole["seed"]).fit(points).transform
+        return (
+            KernelPCA(whole["components"], kernel="rbf", gamma=1 / width, random_state=whole["seed"])
+            .fit(points)
+            .transform
+        )
     # ARPACK starts from a random vector that Isomap does not seed, and often fails on LLE's singular matrix.
     family = Isomap if kind == "isomap" else LocallyLinearEmbedding
     model = family(n_neighbors=whole["neighbours"], n_components=whole["components"], eigen_solver="dense").fit(points)

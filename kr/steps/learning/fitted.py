@@ -98,7 +98,9 @@ def read_model(table: pd.DataFrame, keys: dict[str, Any], port: str) -> Model:
         Stage(rows["layer_kind"].iloc[0], {name: _part(own, port) for name, own in rows.groupby("part")})
         for _, rows in table.groupby("layer")
     )
-    return Model(stages, *(about.parts.get(name, []) for name in ("features", "fitted_on", "by", "tuned_on", "classes")))
+    return Model(
+        stages, *(about.parts.get(name, []) for name in ("features", "fitted_on", "by", "tuned_on", "classes"))
+    )
 
 
 def _part(rows: pd.DataFrame, port: str) -> Any:

@@ -45,7 +45,9 @@ def check_room(method: str, points: np.ndarray, settings: Settings) -> None:
     if not np.ptp(points, axis=0).any():
         raise Refusal("All observations are the same, so there is nothing to embed.", at=("features",))
     if settings["components"] > (most := min(count - 1, count if method == "kernel_pca" else width)):
-        cause = f"{count} observations of {width} features give {most} components at most, not {settings['components']}."
+        cause = (
+            f"{count} observations of {width} features give {most} components at most, not {settings['components']}."
+        )
         raise Refusal(cause, at=("components",))
     if method in ("isomap", "lle", "laplacian_eigenmaps", "diffusion_map") and settings["neighbours"] >= count:
         raise Refusal(f"It must be below the number of observations, which is {count}.", at=("neighbours",))
@@ -96,7 +98,9 @@ def fine_tuned(encoder: list[Stage], points: np.ndarray, labels: np.ndarray, set
     fixed = [stage for stage in encoder if stage.kind != "hidden"]
     start = [stage.parts[name] for stage in encoder[len(fixed) :] for name in ("weights", "bias")]
     known = labels >= 0
-    weights = network.fine_tune(start, through(fixed, points[known]), labels[known], settings["epochs"], settings["seed"])
+    weights = network.fine_tune(
+        start, through(fixed, points[known]), labels[known], settings["epochs"], settings["seed"]
+    )
     return [*fixed, *_hidden(weights[:-2]), dense("affine", *weights[-2:])]
 
 

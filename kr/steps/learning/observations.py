@@ -55,7 +55,9 @@ class Layout:
         found = self._pivoted(table, keys, wanted) if isinstance(self.features, dict) else self._listed(table)
         if wanted is not None:
             if absent := [name for name in wanted if name not in found.names]:
-                raise Refusal(f"The model was fitted on features that are not here: {listing(absent)}.", at=("features",))
+                raise Refusal(
+                    f"The model was fitted on features that are not here: {listing(absent)}.", at=("features",)
+                )
             found = replace(found, matrix=found.matrix[:, [found.names.index(name) for name in wanted]], names=wanted)
         if not len(found.matrix):
             raise Refusal("No observation has all the features.", at=("features",))

@@ -19,7 +19,9 @@ Choice = tuple[str, Settings]
 
 def _words(method: str, settings: Settings) -> str:
     values = {name: settings[name] for name in READS[method]}
-    shown = ", ".join(f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}" for name, value in values.items())
+    shown = ", ".join(
+        f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}" for name, value in values.items()
+    )
     return f"{method}({shown})" if shown else method
 
 

@@ -40,14 +40,18 @@ class _Evaluation:
         folds, known = sample.folds(self.folds, self.seed), sample.labels >= 0
         if "participant" in found.rows and len(unit_names(found, "participant")) > 1:
             spans = pd.Series(folds).groupby(found.rows["participant"]).nunique().max() > 1
-            said.warnings += [_split_participants(unit)] if spans and _split_participants(unit) not in said.warnings else []
+            said.warnings += (
+                [_split_participants(unit)] if spans and _split_participants(unit) not in said.warnings else []
+            )
         with recorded(said.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
             predicted = held_out(sample, learner, self.folds, self.seed)
             model = Model(learner(sample), found.names, unit_names(found, unit), self.by, [label], classes)
             tables = scores(sample.labels, predicted, sample.units, classes, self.alpha, _SHARED_TRAINING)
             if isinstance(learner, Search):
                 names = [*map(str, range(1, len(learner.log))), "all"]
-                tables["candidates"] = pd.concat([each.assign(fold=name) for each, name in zip(learner.log, names, strict=False)])
+                tables["candidates"] = pd.concat(
+                    [each.assign(fold=name) for each, name in zip(learner.log, names, strict=False)]
+                )
             if self.permutations:
                 blocks, level = exchangeable(found.rows, sample, unit, design)
                 null = permuted_scores(sample, blocks, learner, self.folds, self.permutations, self.seed)
@@ -58,7 +62,10 @@ class _Evaluation:
         guesses = np.array(classes, dtype=object)[predicted[known]]
         tables["predictions"] = found.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
         reason = f"It has no {label}, so it served only to learn features."
-        said.exclusions += [Exclusion("row", keys | row, "missing_value", reason) for row in unlabelled(found, sample, [unit, *design.sources])]
+        said.exclusions += [
+            Exclusion("row", keys | row, "missing_value", reason)
+            for row in unlabelled(found, sample, [unit, *design.sources])
+        ]
         self.result.note(keys, folds=int(folds.max()) + 1, features=len(found.names))
         self.result.add(keys, found, model=model.table(), **tables)
 

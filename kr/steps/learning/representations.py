@@ -49,7 +49,13 @@ def embed(
     design: Design,
     seed: int,
 ) -> Outcome:
-    settings = {"components": components, "neighbours": neighbours, "perplexity": perplexity, "grid": grid, "seed": seed}
+    settings = {
+        "components": components,
+        "neighbours": neighbours,
+        "perplexity": perplexity,
+        "grid": grid,
+        "seed": seed,
+    }
     layout, result = Layout(features, value, observation, unit_of_analysis, design), Gathered()
     for keys, rows in parts(table, by):
         found = layout.read(rows, keys)
@@ -68,7 +74,9 @@ def embed(
         if method == "pca":
             shares = places.var(axis=0) / points.var(axis=0).sum()
             summary |= {f"explained_variance[component_{index}]": share for index, share in enumerate(shares, 1)}
-        result.add(keys, found, embedding=coordinates(found.rows, places), summary=figures(summary, len(places)), **tables)
+        result.add(
+            keys, found, embedding=coordinates(found.rows, places), summary=figures(summary, len(places)), **tables
+        )
     return result.outcome()
 
 
@@ -109,5 +117,7 @@ def autoencoder(
         left = points - basis @ np.linalg.lstsq(basis, points)[0]
         summary["explained_variance"] = 1 - np.square(left).sum() / (np.square(points).sum() or 1)
         tables["model"] = Model(stages, *known).table()
-        result.add(keys, found, embedding=coordinates(found.rows, codes), summary=figures(summary, len(codes)), **tables)
+        result.add(
+            keys, found, embedding=coordinates(found.rows, codes), summary=figures(summary, len(codes)), **tables
+        )
     return result.outcome()

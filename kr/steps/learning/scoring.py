@@ -29,7 +29,9 @@ def unit_codes(rows: pd.DataFrame, unit: str) -> np.ndarray:
         cause = unknown("column", unit, rows.columns).cause
         raise Refusal(f"{cause} Name the column of independent units in `unit_of_analysis`.", at=("unit_of_analysis",))
     if rows[unit].isna().any():
-        raise Refusal(f"Some rows have no {unit}, so they cannot be kept apart from the rest.", at=("unit_of_analysis",))
+        raise Refusal(
+            f"Some rows have no {unit}, so they cannot be kept apart from the rest.", at=("unit_of_analysis",)
+        )
     return ranks(rows[unit])
 
 
@@ -44,7 +46,9 @@ def balanced_accuracy(labels: np.ndarray, predicted: np.ndarray) -> float:
     return float((hits[counts > 0] / counts[counts > 0]).mean())
 
 
-def _interval(weights: np.ndarray, right: np.ndarray, errors: np.ndarray, units: np.ndarray, alpha: float, widen: float) -> tuple[float, float]:
+def _interval(
+    weights: np.ndarray, right: np.ndarray, errors: np.ndarray, units: np.ndarray, alpha: float, widen: float
+) -> tuple[float, float]:
     """Wilson's interval for a weighted share, at the sample size that the spread between units implies.
 
     That size is never above the one of independent rows. Where no spread shows, it is the number of units.
@@ -69,11 +73,16 @@ def scores(
     sizes, right = counts.sum(axis=1), (labels == predicted) * 1.0
     shares, present = counts / np.maximum(sizes, 1)[:, None], np.flatnonzero(sizes)
     errors = right - np.diag(shares)[labels]
-    weighed = {"balanced_accuracy": 1 / (sizes[labels] * len(present)), "accuracy": np.full(len(labels), 1 / len(labels))}
+    weighed = {
+        "balanced_accuracy": 1 / (sizes[labels] * len(present)),
+        "accuracy": np.full(len(labels), 1 / len(labels)),
+    }
     weighed |= {f"recall[{classes[each]}]": (labels == each) / sizes[each] for each in present}
     rows = []
     for term, weights in weighed.items():
-        low, high = _interval(weights, right, right - right.mean() if term == "accuracy" else errors, units, alpha, widen)
+        low, high = _interval(
+            weights, right, right - right.mean() if term == "accuracy" else errors, units, alpha, widen
+        )
         estimate = min(float(weights @ right), 1.0)
         rows.append({"term": term, "estimate": estimate, "ci_low": low, "ci_high": high, "n": int((weights > 0).sum())})
     rows.append({"term": "chance", "estimate": 1 / len(classes), "n": len(labels)})

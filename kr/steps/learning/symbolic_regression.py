@@ -65,9 +65,13 @@ def _unexplained(outcome: np.ndarray, given: np.ndarray, weights: np.ndarray) ->
     return float(np.sqrt(share)) if np.isfinite(share) else 1.0
 
 
-def _search(points: np.ndarray, outcome: np.ndarray, operators: list[str], population: int, generations: int, seed: int) -> list[Any]:
+def _search(
+    points: np.ndarray, outcome: np.ndarray, operators: list[str], population: int, generations: int, seed: int
+) -> list[Any]:
     """The best program of each size that any generation held, the smallest first."""
-    metric = optional("gplearn.fitness", "gplearn").make_fitness(function=_unexplained, greater_is_better=False, wrap=False)
+    metric = optional("gplearn.fitness", "gplearn").make_fitness(
+        function=_unexplained, greater_is_better=False, wrap=False
+    )
     search = optional("gplearn.genetic", "gplearn").SymbolicRegressor(
         population_size=population,
         function_set=tuple(dict.fromkeys(operators)),
@@ -104,7 +108,9 @@ def _infix(nodes: Iterator[Any], names: list[str], bare: bool = False) -> str:
     return text if bare else f"({text})"
 
 
-def _front(programs: list[Any], points: np.ndarray, names: list[str], outcome: np.ndarray, folds: np.ndarray) -> pd.DataFrame:
+def _front(
+    programs: list[Any], points: np.ndarray, names: list[str], outcome: np.ndarray, folds: np.ndarray
+) -> pd.DataFrame:
     """The mean, and each equation that fits the training rows better than all shorter ones.
 
     Fold 1 selects the shortest within a standard error of the best. Fold 0 only judges.
@@ -118,7 +124,9 @@ def _front(programs: list[Any], points: np.ndarray, names: list[str], outcome: n
             intercept, slope = _line(given[training], outcome[training])
             own = np.square(outcome - intercept - slope * given)
         if np.isfinite(own).all() and own[training].mean() < squares[-1][training].mean() - 1e-12 * outcome.var():
-            text = f"{intercept:.6g} {'-' if slope < 0 else '+'} {abs(slope):.6g} * {_infix(iter(program.program), names)}"
+            text = (
+                f"{intercept:.6g} {'-' if slope < 0 else '+'} {abs(slope):.6g} * {_infix(iter(program.program), names)}"
+            )
             rows.append((text, program.length_, intercept, slope))
             squares.append(own)
     errors = np.array(squares)
