@@ -47,7 +47,7 @@ class Stage:
 
 def through(stages: list[Stage], points: np.ndarray) -> np.ndarray:
     for stage in stages:
-        points = stage(points)
+        points = stage(np.ascontiguousarray(points))
     return points
 
 

@@ -64,7 +64,7 @@ def embed(
         with recorded(result.said.warnings):
             if method in MAPPINGS:
                 stages += fit_transform(method, points, np.empty(0), settings)
-                places = stages[-1](points)
+                places = through(stages[-1:], points)
                 tables["model"] = Model(stages, found.names, unit_names(found, unit_of_analysis), by).table()
             else:
                 check_room(method, points, settings)
