@@ -94,7 +94,7 @@ def violations(plan: Plan, read: TableReader | None = None) -> dict[Stage, list[
     for rule in rules:
         solutions: dict[Stage, list[ox.QuerySolution]] = {}
         for solution in store.query(rule.query, prefixes=PREFIXES):  # type: ignore[union-attr]
-            solutions.setdefault(stages[native(solution["this"])], []).append(solution)  # type: ignore[index,arg-type]
+            solutions.setdefault(stages[native(solution["this"])], []).append(solution)
         for stage, own in solutions.items():
             if set(rule.targets).intersection(stage.step.type.lineage):
                 found[stage].append(Violation(rule, _message(rule, own), waivers(plan, stage.step).get(rule.name)))

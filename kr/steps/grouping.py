@@ -24,8 +24,14 @@ def numbers(table: "pd.DataFrame", column: str) -> np.ndarray:
 
 def groups(table: "pd.DataFrame", by: list[str]) -> tuple["pd.DataFrame", np.ndarray]:
     """One row of keys for each combination of `by`, in order of appearance, and each row's index among them."""
-    codes = table.groupby(by, sort=False, dropna=False).ngroup().to_numpy() if by else np.zeros(len(table), dtype=int)
-    return table[by].iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True), codes
+    import pandas as pd
+
+    codes = np.zeros(len(table), dtype=int)
+    for position, column in enumerate(by):
+        own, values = pd.factorize(np.asarray(table[column]))
+        codes = pd.factorize(codes * (len(values) + 1) + own + 1)[0] if position or own.min(initial=0) < 0 else own
+    first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    return table[by].iloc[first].reset_index(drop=True), codes
 
 
 def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
@@ -73,6 +79,8 @@ def shared_unit(table: "pd.DataFrame", value: str, codes: np.ndarray) -> dict[st
     """The `unit` column for one result a group, if the input has one."""
     if "unit" not in table or value != "estimate":
         return {}
+    if len(only := table["unit"].unique()) == 1:
+        return {"unit": np.full(codes.max() + 1, only[0], dtype=object)}
     units = table["unit"].groupby(codes)
     if (units.nunique() > 1).any():
         raise Refusal(f"Rows in different units cannot be combined: {listing(table['unit'].dropna().unique())}.")

@@ -33,6 +33,11 @@ def t_figures(
     }
 
 
+def sided(lower: np.ndarray, upper: np.ndarray, alternative: str) -> np.ndarray:
+    """The p-value, from the chances of a statistic at most and at least the observed one."""
+    return np.minimum({"two_sided": 2 * np.minimum(lower, upper), "greater": upper, "less": lower}[alternative], 1)
+
+
 def adjusted(p: np.ndarray, correction: str) -> np.ndarray:
     """The p-values of one family, corrected."""
     size, order = len(p), np.argsort(p, kind="stable")

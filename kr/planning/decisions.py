@@ -1,0 +1,31 @@
+"""The ontology's decision table for choosing a test, as the plain data that a step can be handed."""
+
+from typing import Any
+
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.checking import with_defaults
+from kr.terms import KR, SH, SKOS
+
+
+def decision_table(catalogue: Catalogue) -> list[dict[str, Any]]:
+    """Each choice in order, with its conditions, its reason, and the function to call with its default arguments."""
+    graph, table = catalogue.graph, []
+    for node in sorted(graph.instances(KR.TestChoice), key=lambda each: graph.need(each, SH.order)):
+        step = catalogue.types[graph.need(node, KR.choosesTest)]
+        fixed = {graph.need(each, KR.key): graph.need(each, SH.hasValue) for each in graph.all(node, KR.setsParameter)}
+        arguments = with_defaults(step, fixed, ()) | dict.fromkeys(step.facts)
+        del arguments["where"]
+        conditions = [
+            {"key": graph.need(each, KR.key), "values": graph.all(each, SH.hasValue), "least": graph.one(each, SH.minInclusive)}
+            for each in graph.all(node, KR.appliesWhen)
+        ]
+        table.append(
+            {
+                "use": step.name,
+                "function": graph.need(step.node, KR.implementedBy),
+                "arguments": arguments,
+                "when": conditions,
+                "reason": graph.need(node, SKOS.definition),
+            }
+        )
+    return table

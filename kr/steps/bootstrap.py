@@ -1,0 +1,80 @@
+"""The bootstrap-t test of means, which takes neither the shape nor the spread of the groups to be alike."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+from kr.errors import Refusal
+from kr.steps.anova import welch
+from kr.steps.assumptions import checks
+from kr.steps.samples import TOO_FEW, Figures, Samples, compared, hypotheses, one_way, stated, summary
+from kr.steps.t_tests import effect_name, mean_test
+from kr.values.design import Design
+from kr.values.outcome import Outcome
+
+_BLOCK = 500_000  # how many numbers are worked on at once
+
+
+def _resampled(values: np.ndarray, resamples: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of each resample of each centred row of `values`."""
+    n, random = values.shape[1], np.random.default_rng(seed)
+    centred, sums, squares = values - values.mean(axis=1, keepdims=True), [], []
+    for start in range(0, resamples, step := max(_BLOCK // n, 1)):
+        size = min(step, resamples - start)
+        drawn = random.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
+        counts = np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n).T.astype(float)
+        sums.append(centred @ counts)
+        squares.append(centred**2 @ counts)
+    mean = np.hstack(sums) / n
+    # A resample of one repeated value has no spread; a floor keeps its statistic large and the same on any machine.
+    floor = 1e-12 * (centred**2).mean(axis=1, keepdims=True)
+    return mean, np.maximum((np.hstack(squares) - n * mean**2) / (n - 1), floor)
+
+
+def _figures(samples: Samples, mu: float, alternative: str, alpha: float) -> tuple[Figures, dict[str, np.ndarray]]:
+    """Those of the test that assumes normality."""
+    sides = samples.sides()
+    if len(sides) <= 2:
+        return mean_test(samples, mu, alternative, alpha)
+    n, mean, variance = summary(np.stack(sides))
+    (statistic, df2), df = welch(n, mean, variance), np.full(n.shape[1], len(sides) - 1.0)
+    spread = (n * (mean - (n * mean).sum(axis=0) / samples.n) ** 2).sum(axis=0)
+    figures = {"statistic": statistic, "df": df, "df2": df2, "p": fdtrc(df, df2, statistic)} | checks(sides)
+    figures["effect_size"] = spread / (spread + ((n - 1) * variance).sum(axis=0))
+    return figures, {TOO_FEW: (n < 2).any(axis=0), "One of its groups has no spread.": (variance == 0).any(axis=0)}
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def bootstrap_test(table: pd.DataFrame, *, resamples: int, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design, seed: int) -> Outcome:
+    samples = one_way(table, value, unit_of_analysis, by, factor, levels, design)
+    names = next(iter((samples.between | samples.within).values()), [])
+    if len(names) > 2 and (samples.within or mu or alternative != "two_sided"):
+        raise Refusal("Three levels or more must be different units' and take neither `mu` nor a side. Name two `levels`, or use anova.")
+    figures, reasons = _figures(samples, mu, alternative, alpha)
+    sides = np.sort(np.stack(samples.sides()))
+    counts, usable = (~np.isnan(sides)).sum(axis=2), ~np.isnan(figures["p"])
+    for sizes in np.unique(counts[:, usable], axis=1).T:
+        alike, n = np.flatnonzero(usable & (sizes == counts.T).all(axis=1)), sizes[:, None, None]
+        for rows in np.array_split(alike, -(-len(alike) * resamples // _BLOCK)):
+            drawn = [_resampled(sides[index, rows, :size], resamples, [seed, index]) for index, size in enumerate(sizes)]
+            mean, variance = map(np.stack, zip(*drawn, strict=True))
+            if len(sides) > 2:
+                null = welch(n, mean, variance)[0]
+            else:
+                null = (mean[0] - mean[1:].sum(axis=0)) / np.sqrt((variance / n).sum(axis=0))
+            turn = {"two_sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
+            null, observed = turn(null), turn(figures["statistic"][rows])[:, None]
+            p = (1 + (null >= observed - 1e-9 * (1 + np.abs(observed))).sum(axis=1)) / (resamples + 1)
+            # Resamples never reach past the sample, so with light tails the t distribution is the safer one.
+            figures["p"][rows] = np.maximum(p, figures["p"][rows])
+            if len(sides) <= 2:
+                margin = np.quantile(null, 1 - alpha, axis=1, method="higher") * figures["standard_error"][rows]
+                figures["ci_low"][rows] = np.minimum(figures["ci_low"][rows], figures["estimate"][rows] - margin)
+                figures["ci_high"][rows] = np.maximum(figures["ci_high"][rows], figures["estimate"][rows] + margin)
+    if names:
+        figures["compared"] = np.full(len(usable), compared(names), dtype=object)
+    if len(sides) > 2:
+        notes = stated(f"Each {factor} has the same mean.", f"The mean differs by {factor}.", "eta squared")
+    else:
+        notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
+    return samples.conclude(figures, reasons, notes, correction, family)
