@@ -1,9 +1,11 @@
 """What a step's results say about the hypotheses that it tests."""
 
 from dataclasses import dataclass
+from math import isnan, nan
 from typing import Any
 
 from kr.errors import Refusal, listing
+from kr.ontology.catalogue import catalogue
 from kr.planning.checks import comparison_sign
 from kr.syntax.analysis import Step
 from kr.terms import IRI, KR
@@ -22,18 +24,25 @@ class Evidence:
 def weigh(step: Step, hypotheses: dict[str, dict[str, Any]], table: Columns) -> tuple[list[Evidence], list[str]]:
     """The evidence, and warnings about hypotheses that `tests: all` could not reach."""
     evidence, warnings = [], []
+    figures = (*catalogue().columns_with(KR.Figure), "compared")
     everything = step.tests == ["all"]
     for name in hypotheses if everything else step.tests:
         hypothesis = hypotheses[name]
-        if not (sign := comparison_sign(step, hypothesis)):
+        if not comparison_sign(step, hypothesis):
             continue
         # The step's own `where` may have fixed a column that its results no longer show.
         fixed = step.parameters.get("where") or {}
         where = {c: each for c, each in (hypothesis["where"] or {}).items() if c in table or fixed.get(c) != each}
+        if step.parameters.get("factors") and hypothesis["factor"]:
+            where.setdefault("term", [hypothesis["factor"]])
         lacking = [column for column in where if column not in table]
         rows = [] if lacking else [r for r in range(length(table)) if matches(where, {c: table[c][r] for c in where})]
         if len(rows) > 1:
-            differing = [c for c, cells in table.items() if cells.dtype.kind == "O" and len(set(cells[rows])) > 1]
+            differing = [
+                c
+                for c, cells in table.items()
+                if c not in figures and cells.dtype.kind == "O" and len(set(cells[rows])) > 1
+            ]
             cause = f"It selects {len(rows)} results of step {step.name}, and must select one."
             raise Refusal(
                 f"{cause} Add {listing(differing) or 'time'} to its `where`.", at=("study", "hypotheses", name, "where")
@@ -44,19 +53,43 @@ def weigh(step: Step, hypotheses: dict[str, dict[str, Any]], table: Columns) -> 
                 raise Refusal(f"{name} cannot be tested here: {problem}.", at=(*step.at, "tests"))
             warnings.append(f"The hypothesis {name} was not tested: {problem}.")
         elif rows:
-            evidence.append(_judge(name, hypothesis["expect"], sign, step, table, rows[0]))
+            evidence.append(_judge(name, hypothesis, step, {c: cells[rows[0]] for c, cells in table.items()}, rows[0]))
         else:
             evidence.append(Evidence(name, KR.Inconclusive, None, f"No result is left with {phrase(where)}."))
     return evidence, warnings
 
 
-def _judge(name: str, expect: str, sign: int, step: Step, table: Columns, row: int) -> Evidence:
-    p = table["p_adjusted"][row]
-    if not p <= step.parameters["alpha"]:
-        return Evidence(name, KR.Inconclusive, row, None if p == p else "The effect could not be tested.")
-    if expect == "different":
-        return Evidence(name, KR.Supported, row)
-    effect = sign * (table["estimate"][row] - (step.parameters.get("mu") or 0)) if "estimate" in table else float("nan")
-    if effect != effect:
+def _judge(name: str, hypothesis: dict[str, Any], step: Step, cells: dict[str, Any], row: int) -> Evidence:
+    expect, given = hypothesis["expect"], step.parameters
+    sign = comparison_sign(step, hypothesis)
+    if hypothesis["levels"] and not given.get("levels"):
+        sign = _order(hypothesis["levels"], cells.get("compared"))
+        if not sign:
+            return Evidence(name, KR.Inconclusive, row, "This test compares other levels than the hypothesis does.")
+    if isnan(cells["p_adjusted"]):
+        return Evidence(name, KR.Inconclusive, row, "The effect could not be tested.")
+    if KR.BayesianTest in step.type.lineage:
+        factor, needed = cells["bayes_factor"], given["thresholds"][0]
+        wanted = sign * {"positive": 1, "negative": -1, "different": 0}[expect]
+        looks = {"two_sided": wanted, "greater": 1, "less": -1}[given["alternative"]]
+        if factor <= 1 / needed and looks == wanted:
+            return Evidence(name, KR.Contradicted, row, f"The data are {1 / factor:.3g} times likelier with no effect.")
+        found = factor >= needed
+    else:
+        found = cells["p_adjusted"] <= given["alpha"]
+    if not found or expect == "different":
+        return Evidence(name, KR.Supported if found else KR.Inconclusive, row)
+    if hypothesis["factor"] and len(hypothesis["levels"] or ()) != 2:
+        return Evidence(name, KR.Inconclusive, row, "A direction needs two `levels` in the hypothesis.")
+    kind = catalogue().steps[cells["chosen_test"]] if "chosen_test" in cells else step.type
+    effect = sign * cells[(*kind.inherited(KR.signedBy), "estimate")[0]] if "estimate" in cells else nan
+    if isnan(effect) or isnan(cells["estimate"]) or not effect:
         return Evidence(name, KR.Inconclusive, row, "This test gives no direction.")
     return Evidence(name, KR.Supported if (effect > 0) == (expect == "positive") else KR.Contradicted, row)
+
+
+def _order(levels: list[str], compared: str | None) -> int:
+    """1 if a row compares these levels, -1 if it does so the other way round, else 0."""
+    if len(levels) > 2:
+        return int(set(levels) == set((compared or "").split(", ")))
+    return {" - ".join(levels): 1, " - ".join(levels[::-1]): -1}.get(compared or "", 0)

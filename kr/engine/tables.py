@@ -9,6 +9,7 @@ from kr import digest
 from kr.engine.execution import Context, Execution
 from kr.errors import Refusal, located, unknown
 from kr.planning.columns import named_columns, resolve_by
+from kr.planning.decisions import decision_table
 from kr.planning.plan import Source, Stage
 from kr.planning.rules import counts_rows
 from kr.terms import KR
@@ -64,8 +65,9 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     if "by" in arguments:
         arguments["by"] = resolve_by(step, table, study.design)
     where = step.parameters.get("where") or {}
-    if unpooled := counts_rows(context.plan, stage):
-        arguments["unit_of_analysis"] = "row"
+    if "decisions" in arguments:
+        arguments["decisions"] = decision_table(context.plan.catalogue)
+    waived = counts_rows(context.plan, stage)
 
     def compute() -> Outcome:
         with located(*step.at, "where"):
@@ -73,16 +75,18 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         notes: dict[str, Any] = {"by": ", ".join(arguments["by"])} if "by" in arguments else {}
         if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
             rows = _on_one_clock(rows, study.design.figures, notes)
-        if unpooled:
-            rows = rows.assign(row=np.arange(1, len(rows) + 1))
+        given, unit = arguments, arguments.get("unit_of_analysis")
+        if waived and unit in rows and rows.duplicated([unit, *arguments["by"]]).any():
+            rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {"unit_of_analysis": "row"}
         outcome = context.call(
-            stage, arguments, lambda: {name: frame(each) for name, each in inputs.items()} | {main: rows}
+            stage, given, lambda: {name: frame(each) for name, each in inputs.items()} | {main: rows}
         )
         outcome.notes = notes | outcome.notes
         return outcome
 
     content = [
         where,
+        waived,
         source.stage.kind(source.output),
         {name: digest.of_bytes(pack(each)) for name, each in inputs.items()},
     ]

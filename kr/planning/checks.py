@@ -12,24 +12,28 @@ from kr.syntax.analysis import Analysis, Step
 from kr.terms import KR
 
 
-def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None) -> Plan:
-    """With `read`, the method rules also judge what the study's tables hold."""
+def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None, enforce: bool = True) -> Plan:
+    """With `read`, the method rules also judge what the study's tables hold.
+
+    Without `enforce`, what the primary universe breaks is only noted, so a recorded run outlives a stricter rule.
+    """
     plan = wire(analysis, study)
     for stage in plan.stages:
         _check_columns(plan, stage)
     for step in analysis.steps:
         _check_tests(plan, step)
     check_waivers(plan)
-    _apply_rules(plan, violations(plan, read))
+    _apply_rules(plan, violations(plan, read), enforce)
     return plan
 
 
-def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]]) -> None:
+def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool) -> None:
     """Refuse a primary universe that breaks a rule, leave out any other that does, and note the rest."""
     kept: list[Universe] = []
     left_out: dict[tuple[Step, Violation], list[str]] = {}
     for universe in plan.universes:
-        cause = next(((stage.step, each) for stage in universe.stages for each in broken[stage] if each.refuses), None)
+        judged = (stage for stage in universe.stages if enforce or not stage.primary)
+        cause = next(((stage.step, each) for stage in judged for each in broken[stage] if each.refuses), None)
         if not cause:
             kept.append(universe)
         elif kept:
@@ -68,13 +72,20 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
 
 def comparison_sign(step: Step, hypothesis: dict[str, Any]) -> int:
     """1 if the step makes the hypothesis's comparison, -1 if it makes it the other way round, else 0."""
-    given = step.parameters
-    if any(hypothesis[key] != given.get(key) for key in ("factor", "against")):
+    given, factor = step.parameters, hypothesis["factor"]
+    if step.type.inherited(KR.testsEffect) == [False] or hypothesis["against"] != given.get("against"):
         return 0
-    if given.get("predictors") is not None and "term" not in (hypothesis["where"] or {}):
+    if factor and factor in (given.get("factors") or ()):
+        return 1
+    if factor != given.get("factor"):
+        return 0
+    has_terms = given.get("predictors") is not None or given.get("factors")
+    if has_terms and "term" not in (hypothesis["where"] or {}):
         return 0
     ours, theirs = hypothesis["levels"], given.get("levels")
-    return 1 if not ours or ours == theirs else -1 if ours[::-1] == theirs else 0
+    if not ours or not theirs:
+        return 1
+    return 0 if set(ours) != set(theirs) else -1 if len(ours) == 2 and ours != theirs else 1
 
 
 def _check_tests(plan: Plan, step: Step) -> None:

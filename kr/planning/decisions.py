@@ -16,7 +16,11 @@ def decision_table(catalogue: Catalogue) -> list[dict[str, Any]]:
         arguments = with_defaults(step, fixed, ()) | dict.fromkeys(step.facts)
         del arguments["where"]
         conditions = [
-            {"key": graph.need(each, KR.key), "values": graph.all(each, SH.hasValue), "least": graph.one(each, SH.minInclusive)}
+            {
+                "key": graph.need(each, KR.key),
+                "values": graph.all(each, SH.hasValue),
+                "least": graph.one(each, SH.minInclusive),
+            }
             for each in graph.all(node, KR.appliesWhen)
         ]
         table.append(

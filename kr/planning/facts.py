@@ -25,14 +25,18 @@ class _Facts:
         self.study, self.catalogue, self.foresight, self.graph = plan.study, plan.catalogue, foresight, Graph()
         self.step, self.earlier = cache(self._step), cache(self._earlier)
         self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
-        intervals = [seconds for each in self.study.recordings if (seconds := getattr(each, "onset_interval_s", None))]
+        intervals = [seconds for each in self.study.recordings if (seconds := each.onset_interval_s)]
         self.graph.describe(self.study.iri, KR.Study, None, {KR.taskPeriodS: intervals and median(intervals)})
+        for pair in self.study.declared.get("causal_graph", []):
+            cause, effect = (self.graph.describe(DATA.child("variable", n), None, None, {KR.name: n}) for n in pair)
+            self.graph.add(cause, KR.causes, effect)
 
     def _step(self, step: Step) -> IRI:
         kind, types = step.type, self.catalogue.types
         facts = {field.path: step.parameters.get(key) for key, field in kind.fields.items()}
         facts = {path: value for path, value in facts.items() if not isinstance(value, dict)}
         facts |= {RDF.type: kind.lineage, KR.name: step.name, KR.position: step.position, KR.use: kind.name}
+        facts[KR.firstPredictor] = (step.parameters.get("predictors") or [])[:1]
         for fact in self.method_facts:
             facts[fact] = [types[value].name if value in types else value for value in kind.inherited(fact)]
         node = DATA.child("step", step.name, step.variant)

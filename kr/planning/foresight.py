@@ -100,7 +100,7 @@ class Foresight:
         """A row for each condition that a recording is sure to hold."""
         rows: list[dict[str, Any]] = []
         for recording in self.study.recordings:
-            keys, markers = recording.keys, getattr(recording, "markers", {})
+            keys, markers = recording.keys, recording.markers
             rules = ({c: each for c, each in rule["where"].items() if c in keys} for rule in self.study.exclude)
             if any(where and matches(where, keys) for where in rules):
                 continue

@@ -9,6 +9,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal, listing, unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import native
+from kr.planning.columns import compared_factors
 from kr.planning.facts import plan_facts
 from kr.planning.foresight import TableReader
 from kr.planning.plan import Plan, Stage
@@ -24,7 +25,7 @@ class Rule:
     targets: tuple[IRI, ...]
     query: str
     message: str
-    waiver_counts_rows: bool
+    waiver_counts_rows: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def method_rules(catalogue: Catalogue) -> dict[str, Rule]:
             tuple(graph.all(node, SH.targetClass)),
             graph.need(node, SH.select),
             graph.need(node, SH.message),
-            graph.one(node, KR.waiverCountsRows, False),
+            tuple(graph.all(node, KR.waiverCountsRows)),
         )
         for node in graph.instances(KR.MethodRule)
     ]
@@ -75,10 +76,9 @@ def check_waivers(plan: Plan) -> None:
 def counts_rows(plan: Plan, stage: Stage) -> bool:
     """Whether the analyst has asked for every row of the stage's input to count as an independent unit."""
     rules, kind = method_rules(plan.catalogue), stage.step.type
-    return (
-        kind.inherited(KR.assumesIndependentRows) == [True]
-        and kind.inherited(KR.pairing) != ["paired"]
-        and any(rules[name].waiver_counts_rows for name in waivers(plan, stage.step))
+    sorts = kind.inherited(KR.pairing) if compared_factors(stage.step) else ["ungrouped"]
+    return kind.inherited(KR.assumesIndependentRows) == [True] and any(
+        sort in rules[name].waiver_counts_rows for name in waivers(plan, stage.step) for sort in sorts
     )
 
 

@@ -11,7 +11,19 @@ from scipy.special import chdtrc, fdtrc
 from kr.errors import Refusal, listing
 from kr.steps.assumptions import checks, normality
 from kr.steps.inference import correct, t_figures
-from kr.steps.samples import TOO_FEW, Figures, Samples, collect, compared, label, levels_of, stated, summary, tabulate, varies_within
+from kr.steps.samples import (
+    TOO_FEW,
+    Figures,
+    Samples,
+    collect,
+    compared,
+    label,
+    levels_of,
+    stated,
+    summary,
+    tabulate,
+    varies_within,
+)
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import phrase
@@ -55,7 +67,11 @@ class _CellMeans:
     def _contrasted(self, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The contrasts of the means, their covariance in units of the error's, and the contrasts of the residuals."""
         between, within = (
-            reduce(np.kron, [weights.get(name, np.full((1, len(own)), 1 / len(own))) for name, own in factors.items()], np.eye(1))
+            reduce(
+                np.kron,
+                [weights.get(name, np.full((1, len(own)), 1 / len(own))) for name, own in factors.items()],
+                np.eye(1),
+            )
             for factors in (self.samples.between, self.samples.within)
         )
         covariance = (between / np.maximum(self.counts, 1)[:, None]) @ between.T
@@ -63,12 +79,15 @@ class _CellMeans:
 
     def _reasons(self, error: np.ndarray) -> dict[str, np.ndarray]:
         return {
-            "A combination of its between factors' levels has no observation.": (self.counts == 0).any(axis=1) & (self.samples.n > 1),
+            "A combination of its between factors' levels has no observation.": (self.counts == 0).any(axis=1)
+            & (self.samples.n > 1),
             TOO_FEW: self.df < 1,
             "Its values leave no error to test against.": error <= self.rounding,
         }
 
-    def difference(self, name: str, pair: tuple[int, int], at: dict[str, int], alpha: float, equal_variance: bool) -> tuple[Figures, dict[str, np.ndarray]]:
+    def difference(
+        self, name: str, pair: tuple[int, int], at: dict[str, int], alpha: float, equal_variance: bool
+    ) -> tuple[Figures, dict[str, np.ndarray]]:
         """The t-test of two levels' marginal means, at the given levels of other factors."""
         weights = {other: np.eye(len(self.levels[other]))[[index]] for other, index in at.items()}
         weights[name] = np.array([[1, -1]]) @ np.eye(len(self.levels[name]))[list(pair)]
@@ -97,9 +116,13 @@ class _CellMeans:
                 df, df2 = df * figures["epsilon"], df2 * figures["epsilon"]
         figures |= {"df": df, "df2": df2, "p": fdtrc(df, df2, figures["statistic"]), "n": self.samples.n}
         padded = np.where(self.samples.group[..., None] >= 0, residuals, np.nan)
-        figures["normality_p"] = np.minimum(np.fmin.reduce([normality(each)[1] for each in padded.transpose(2, 0, 1)]) * width, 1)
+        figures["normality_p"] = np.minimum(
+            np.fmin.reduce([normality(each)[1] for each in padded.transpose(2, 0, 1)]) * width, 1
+        )
         if self.samples.between and width == 1:
-            sides = [np.where(self.samples.group == cell, padded[..., 0], np.nan) for cell in range(self.counts.shape[1])]
+            sides = [
+                np.where(self.samples.group == cell, padded[..., 0], np.nan) for cell in range(self.counts.shape[1])
+            ]
             figures |= checks(sides)
         return figures, self._reasons(error)
 
@@ -108,7 +131,13 @@ def _mauchly(products: np.ndarray, df: np.ndarray) -> np.ndarray:
     width = products.shape[1]
     log_w = np.linalg.slogdet(products)[1] - width * np.log(np.trace(products, axis1=1, axis2=2) / width)
     scale, free = df - (2 * width**2 + width + 2) / (6 * width), width * (width + 1) / 2 - 1
-    second = (width + 2) * (width - 1) * (width - 2) * (2 * width**3 + 6 * width**2 + 3 * width + 2) / (288 * (width * scale) ** 2)
+    second = (
+        (width + 2)
+        * (width - 1)
+        * (width - 2)
+        * (2 * width**3 + 6 * width**2 + 3 * width + 2)
+        / (288 * (width * scale) ** 2)
+    )
     first = chdtrc(free, -scale * log_w)
     return np.where(df >= width, np.minimum(first + second * (chdtrc(free + 4, -scale * log_w) - first), 1), np.nan)
 
@@ -118,7 +147,9 @@ def _stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
 
 
-def _follow_ups(model: _CellMeans, terms: list[tuple[str, ...]], alpha: float, equal_variance: bool) -> list[pd.DataFrame]:
+def _follow_ups(
+    model: _CellMeans, terms: list[tuple[str, ...]], alpha: float, equal_variance: bool
+) -> list[pd.DataFrame]:
     levels, parts = model.levels, []
     wanted = [(term, name, [other for other in term if other != name]) for term in terms for name in term]
     count = sum(comb(len(levels[name]), 2) * prod(len(levels[each]) for each in others) for _, name, others in wanted)
@@ -137,7 +168,21 @@ def _follow_ups(model: _CellMeans, terms: list[tuple[str, ...]], alpha: float, e
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def anova(table: pd.DataFrame, *, factors: list[str], sphericity: str, equal_variance: bool, pairwise: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def anova(
+    table: pd.DataFrame,
+    *,
+    factors: list[str],
+    sphericity: str,
+    equal_variance: bool,
+    pairwise: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     if len(set(factors)) < len(factors) or not set(factors) <= set(table):
         raise Refusal("Name each factor once, on its own: all their interactions are tested.", at=("factors",))
     if "term" in by:

@@ -15,7 +15,10 @@ def _weights(n: int) -> np.ndarray:
     if n == 3:
         return np.sqrt(0.5) * np.array([-1, 0, 1])
     scores = ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
-    series = [[0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633], [0, 0.221157, -0.147981, -2.07119, 4.434685, -2.706056]]
+    series = [
+        [0, 0.042981, -0.293762, -1.752461, 5.682633, -3.582633],
+        [0, 0.221157, -0.147981, -2.07119, 4.434685, -2.706056],
+    ]
     ends = 2 if n > 5 else 1
     outer = scores[-ends:] / np.linalg.norm(scores) + [polyval(n**-0.5, each) for each in series[-ends:]]
     inner = scores[ends:-ends]
@@ -28,7 +31,10 @@ def _tail(w: np.ndarray, n: int) -> np.ndarray:
     y = np.log1p(-w)
     if n <= 11:
         y = -np.log(np.maximum(0.459 * n - 2.273 - y, 0))
-        mean, log_sd = polyval(n, [0.544, -0.39978, 0.025054, -6.714e-4]), polyval(n, [1.3822, -0.77857, 0.062767, -0.0020322])
+        mean, log_sd = (
+            polyval(n, [0.544, -0.39978, 0.025054, -6.714e-4]),
+            polyval(n, [1.3822, -0.77857, 0.062767, -0.0020322]),
+        )
     else:
         mean = polyval(np.log(n), [-1.5861, -0.31082, -0.083751, 0.0038915])
         log_sd = polyval(np.log(n), [-0.4803, -0.082676, 0.0030302])
@@ -43,7 +49,9 @@ def normality(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     w, p = np.full((2, len(values)), np.nan)
     for size in set(n[(n >= 3) & (n <= _MOST)].tolist()):
         rows = (n == size) & (variance > 0)
-        w[rows] = np.minimum((ordered[rows, :size] * _weights(size)).sum(axis=1) ** 2 / (variance[rows] * (size - 1)), 1)
+        w[rows] = np.minimum(
+            (ordered[rows, :size] * _weights(size)).sum(axis=1) ** 2 / (variance[rows] * (size - 1)), 1
+        )
         p[rows] = _tail(w[rows], size)
     return w, p
 
@@ -68,7 +76,16 @@ def checks(sides: list[np.ndarray]) -> Figures:
     return figures | {"equal_variance_p": _equal_variances(sides)} if len(sides) > 1 else figures
 
 
-def shapiro_wilk(table: pd.DataFrame, *, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str]) -> Outcome:
+def shapiro_wilk(
+    table: pd.DataFrame,
+    *,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+) -> Outcome:
     samples = collect(table, value, unit_of_analysis, by, {}, {})
     n, _, variance = summary(values := samples.sides()[0])
     w, p = normality(values)

@@ -43,7 +43,23 @@ def _bayes_factor(t: np.ndarray, df: np.ndarray, size: np.ndarray, scale: float,
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def bayes_t(table: pd.DataFrame, *, prior_scale: float, thresholds: list[float], factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def bayes_t(
+    table: pd.DataFrame,
+    *,
+    prior_scale: float,
+    thresholds: list[float],
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     figures, reasons = mean_test(samples, mu, alternative, alpha, equal_variance=True)
     size = figures["n_first"] * figures["n_second"] / samples.n if samples.between else samples.n

@@ -45,18 +45,38 @@ def _figures(samples: Samples, mu: float, alternative: str, alpha: float) -> tup
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def bootstrap_test(table: pd.DataFrame, *, resamples: int, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design, seed: int) -> Outcome:
+def bootstrap_test(
+    table: pd.DataFrame,
+    *,
+    resamples: int,
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    seed: int,
+) -> Outcome:
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design)
     names = next(iter((samples.between | samples.within).values()), [])
     if len(names) > 2 and (samples.within or mu or alternative != "two_sided"):
-        raise Refusal("Three levels or more must be different units' and take neither `mu` nor a side. Name two `levels`, or use anova.")
+        raise Refusal(
+            "Three levels or more must be different units' and take neither `mu` nor a side. Name two `levels`, or use anova."
+        )
     figures, reasons = _figures(samples, mu, alternative, alpha)
     sides = np.sort(np.stack(samples.sides()))
     counts, usable = (~np.isnan(sides)).sum(axis=2), ~np.isnan(figures["p"])
     for sizes in np.unique(counts[:, usable], axis=1).T:
         alike, n = np.flatnonzero(usable & (sizes == counts.T).all(axis=1)), sizes[:, None, None]
         for rows in np.array_split(alike, -(-len(alike) * resamples // _BLOCK)):
-            drawn = [_resampled(sides[index, rows, :size], resamples, [seed, index]) for index, size in enumerate(sizes)]
+            drawn = [
+                _resampled(sides[index, rows, :size], resamples, [seed, index]) for index, size in enumerate(sizes)
+            ]
             mean, variance = map(np.stack, zip(*drawn, strict=True))
             if len(sides) > 2:
                 null = welch(n, mean, variance)[0]

@@ -33,7 +33,25 @@ def _fits(facts: pd.DataFrame, conditions: list[dict[str, Any]]) -> np.ndarray:
     return fits
 
 
-def compare(table: pd.DataFrame, *, scale: str | None, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design, seed: int, variables: dict[str, Any], decisions: list[dict[str, Any]]) -> Outcome:
+def compare(
+    table: pd.DataFrame,
+    *,
+    scale: str | None,
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    seed: int,
+    variables: dict[str, Any],
+    decisions: list[dict[str, Any]],
+) -> Outcome:
     if levels and not factor:
         raise Refusal("`levels` needs the `factor` whose levels they are.", at=("levels",))
     scale = _scale(table[value], scale or variables.get(value, {}).get("scale"))
@@ -48,12 +66,21 @@ def compare(table: pd.DataFrame, *, scale: str | None, factor: str | None, level
         | {
             "least_n": np.min([(~np.isnan(side)).sum(axis=1) for side in sides], axis=0),
             "normality_p": checks(sides)["normality_p"] if scale == "interval" else unknown,
-            "least_expected": np.fmin.reduce(expected_counts(crosstab(samples, len(names))), axis=(1, 2)) if names else unknown,
+            "least_expected": np.fmin.reduce(expected_counts(crosstab(samples, len(names))), axis=(1, 2))
+            if names
+            else unknown,
         }
     )
     if factor:
         table = table[selected({factor: [label(level) for level in chosen]}, table)]
-    given = {"value": value, "unit_of_analysis": unit_of_analysis, "by": by, "alpha": alpha, "design": design, "seed": seed}
+    given = {
+        "value": value,
+        "unit_of_analysis": unit_of_analysis,
+        "by": by,
+        "alpha": alpha,
+        "design": design,
+        "seed": seed,
+    }
     given |= {"factor": factor, "factors": [factor], "levels": factor and [label(level) for level in chosen]}
     given |= {"mu": mu, "alternative": alternative, "correction": "none"}
     test, waiting = groups(table, by)[1], np.ones(len(facts), dtype=bool)

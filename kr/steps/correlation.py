@@ -58,7 +58,20 @@ def _numeric(table: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, lis
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def correlation(table: pd.DataFrame, *, against: str, method: str, controlling: list[str] | None, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str]) -> Outcome:
+def correlation(
+    table: pd.DataFrame,
+    *,
+    against: str,
+    method: str,
+    controlling: list[str] | None,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+) -> Outcome:
     if controlling and method == "kendall":
         raise Refusal("A partial correlation has no p by Kendall's method. Use spearman.", at=("method",))
     table, controls = _numeric(table, controlling or [])
@@ -107,4 +120,6 @@ def correlation(table: pd.DataFrame, *, against: str, method: str, controlling: 
     if method == "pearson":
         figures["normality_p"] = checks(list(np.where(samples.group >= 0, pair, np.nan)))["normality_p"]
     subject = f"the {'partial ' if controls else ''}correlation of {value} with {against}"
-    return samples.conclude(figures, reasons, hypotheses(subject, 0, alternative, "the correlation"), correction, family)
+    return samples.conclude(
+        figures, reasons, hypotheses(subject, 0, alternative, "the correlation"), correction, family
+    )

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-
 from math import lgamma, prod
 from typing import Any
 
@@ -12,9 +11,22 @@ from scipy import stats
 from scipy.special import betainc, betaincinv, betaln, chdtrc, gammaln, ndtri, xlogy
 
 from kr.errors import Refusal, unknown
-from kr.steps.samples import CONSTANT, MAX_CELLS, TOO_FEW, Figures, Samples, collect, compared, hypotheses, label, one_or_two, one_way, stated
 from kr.steps.bayes_t import wording
 from kr.steps.inference import sided
+from kr.steps.samples import (
+    CONSTANT,
+    MAX_CELLS,
+    TOO_FEW,
+    Figures,
+    Samples,
+    collect,
+    compared,
+    hypotheses,
+    label,
+    one_or_two,
+    one_way,
+    stated,
+)
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import same
@@ -43,12 +55,16 @@ def crosstab(samples: Samples, categories: int) -> np.ndarray:
 def expected_counts(counts: np.ndarray) -> np.ndarray:
     """Under independence; or, for one group, under equal shares. NaN in an empty row or column."""
     n = np.maximum(counts.sum(axis=(1, 2), keepdims=True), 1)
-    shares = counts.sum(axis=1, keepdims=True) / n if counts.shape[1] > 1 else np.full(counts.shape, 1 / counts.shape[2])
+    shares = (
+        counts.sum(axis=1, keepdims=True) / n if counts.shape[1] > 1 else np.full(counts.shape, 1 / counts.shape[2])
+    )
     expected = counts.sum(axis=2, keepdims=True) * shares
     return np.where(expected > 0, expected, np.nan)
 
 
-def _independence(samples: Samples, counts: np.ndarray, value: str, effect_size: str) -> tuple[Figures, dict[str, np.ndarray], dict[str, str]]:
+def _independence(
+    samples: Samples, counts: np.ndarray, value: str, effect_size: str
+) -> tuple[Figures, dict[str, np.ndarray], dict[str, str]]:
     (factor, levels), used = next(iter(samples.between.items())), counts > 0
     reasons = {TOO_FEW: used.any(axis=2).sum(axis=1) < 2, CONSTANT: used.any(axis=1).sum(axis=1) < 2}
     notes = stated(f"{value} is independent of {factor}.", f"{value} depends on {factor}.", effect_size)
@@ -56,7 +72,20 @@ def _independence(samples: Samples, counts: np.ndarray, value: str, effect_size:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def chi_square(table: pd.DataFrame, *, factor: str | None, levels: list[str] | None, continuity: bool, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def chi_square(
+    table: pd.DataFrame,
+    *,
+    factor: str | None,
+    levels: list[str] | None,
+    continuity: bool,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     table, names = coded(table, value, design)
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     counts = crosstab(samples, len(names))
@@ -66,7 +95,12 @@ def chi_square(table: pd.DataFrame, *, factor: str | None, levels: list[str] | N
     if factor:
         figures, reasons, notes = _independence(samples, counts, value, "Cramér's V")
     else:
-        df, smaller, figures, reasons = columns, np.ones(len(counts)), {}, {TOO_FEW: samples.n < 2, CONSTANT: columns < 1}
+        df, smaller, figures, reasons = (
+            columns,
+            np.ones(len(counts)),
+            {},
+            {TOO_FEW: samples.n < 2, CONSTANT: columns < 1},
+        )
         notes = stated(f"Each {value} is equally likely.", f"Some {value} is likelier than another.", "Cohen's w")
     yates = np.where((df == 1) & continuity & bool(factor), 0.5, 0)[:, None, None]
     statistic = np.nansum(np.maximum(gaps - yates, 0) ** 2 / expected, axis=(1, 2))
@@ -80,7 +114,9 @@ def chi_square(table: pd.DataFrame, *, factor: str | None, levels: list[str] | N
         notes["estimate"] = f"the difference in the share of {label(names[1])}"
     outcome = samples.conclude(figures, reasons, notes, correction, family)
     if sparse := int((figures["least_expected"] < 5).sum()):
-        outcome.warnings.append(f"In {sparse} of the tests an expected count is below 5, so p is rough. Use fisher_exact.")
+        outcome.warnings.append(
+            f"In {sparse} of the tests an expected count is below 5, so p is rough. Use fisher_exact."
+        )
     return outcome
 
 
@@ -135,7 +171,20 @@ def _freeman_halton(counts: np.ndarray) -> float:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def fisher_exact(table: pd.DataFrame, *, factor: str, levels: list[str] | None, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def fisher_exact(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str] | None,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     table, names = coded(table, value, design)
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     counts, side = crosstab(samples, len(names)), alternative.replace("_", "-")
@@ -148,7 +197,11 @@ def fisher_exact(table: pd.DataFrame, *, factor: str, levels: list[str] | None, 
     for row in set(index[~np.any(list(reasons.values()), axis=0)].tolist()):
         if square:
             ratio = stats.contingency.odds_ratio(cells := distinct[row][:, ::-1])
-            found[row] = stats.fisher_exact(cells, side).pvalue, ratio.statistic, *ratio.confidence_interval(1 - alpha, side)
+            found[row] = (
+                stats.fisher_exact(cells, side).pvalue,
+                ratio.statistic,
+                *ratio.confidence_interval(1 - alpha, side),
+            )
         else:
             found[row, 0] = _freeman_halton(distinct[row])
     figures["p"], estimate, low, high = found[index].T
@@ -158,13 +211,28 @@ def fisher_exact(table: pd.DataFrame, *, factor: str, levels: list[str] | None, 
     else:
         expected = expected_counts(counts)
         smaller = np.minimum(*((expected > 0).any(axis=axis).sum(axis=1) - 1 for axis in (1, 2)))
-        figures["effect_size"] = np.sqrt(np.nansum((counts - expected) ** 2 / expected, axis=(1, 2)) / (samples.n * smaller))
+        figures["effect_size"] = np.sqrt(
+            np.nansum((counts - expected) ** 2 / expected, axis=(1, 2)) / (samples.n * smaller)
+        )
     reasons["Its margins allow too many tables to count. Use chi_square."] = np.isnan(figures["p"])
     return samples.conclude(figures, reasons, notes, correction, family)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def mcnemar(table: pd.DataFrame, *, factor: str, levels: list[str], alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def mcnemar(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str],
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     table, names = coded(table, value, design)
     if len(names) > 2:
         raise Refusal(f"mcnemar takes two categories, and {value} has {len(names)}.", at=("value",))
@@ -174,12 +242,28 @@ def mcnemar(table: pd.DataFrame, *, factor: str, levels: list[str], alternative:
     figures = _wald((up - down) / n, np.sqrt(up + down - (up - down) ** 2 / n) / n, alpha)
     p = sided(stats.binom.cdf(up, up + down, 0.5), stats.binom.cdf(down, up + down, 0.5), alternative)
     figures |= {"statistic": up.astype(float), "p": p, "effect_size": up / (up + down) - 0.5}
-    notes = hypotheses(samples.subject(f"the share of {label(names[-1]) if names else value}"), 0, alternative, "Cohen's g")
+    notes = hypotheses(
+        samples.subject(f"the share of {label(names[-1]) if names else value}"), 0, alternative, "Cohen's g"
+    )
     reasons = {TOO_FEW: n < 2, "No unit's category differs between the levels.": up + down == 0}
     return samples.conclude(figures, reasons, notes, correction, family)
 
 
-def beta_binomial(table: pd.DataFrame, *, success: str | None, prior: list[float], proportion: float, thresholds: list[float], correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def beta_binomial(
+    table: pd.DataFrame,
+    *,
+    success: str | None,
+    prior: list[float],
+    proportion: float,
+    thresholds: list[float],
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     table, names = coded(table, value, design)
     hits = [index for index, name in enumerate(names) if success is not None and same(name, success)]
     if success is None and len(names) != 2:
@@ -189,7 +273,10 @@ def beta_binomial(table: pd.DataFrame, *, success: str | None, prior: list[float
     samples = collect(table, value, unit_of_analysis, by, {}, {})
     n, k = samples.n, np.isin(samples.values[..., 0], [1] if success is None else hits).sum(axis=1)
     a, b = prior[0] + k, prior[1] + n - k
-    tails = {(x, m): stats.binomtest(x, m, proportion).pvalue if m else np.nan for x, m in set(zip(k.tolist(), n.tolist(), strict=True))}
+    tails = {
+        (x, m): stats.binomtest(x, m, proportion).pvalue if m else np.nan
+        for x, m in set(zip(k.tolist(), n.tolist(), strict=True))
+    }
     with np.errstate(over="ignore"):
         factor = np.exp(betaln(a, b) - betaln(*prior) - xlogy(k, proportion) - xlogy(n - k, 1 - proportion))
     figures = {

@@ -61,7 +61,11 @@ def _flips(values: np.ndarray, draws: _Arrangements, two_sided: bool) -> tuple[n
         r = np.clip(sums.astype(float) / scale, -1, 1)
         return r * np.sqrt((size - 1) / (1 - r**2))
 
-    parts = [own[at : at + _TESTS] for own in (np.flatnonzero(n == size) for size in np.unique(n)) for at in range(0, len(own), _TESTS)]
+    parts = [
+        own[at : at + _TESTS]
+        for own in (np.flatnonzero(n == size) for size in np.unique(n))
+        for at in range(0, len(own), _TESTS)
+    ]
     blocks = [(own, np.ascontiguousarray(whole[own].T, dtype=kind), least[own].astype(kind)) for own in parts]
     hits, peaks = np.zeros(len(n)), []
     for kept in draws:
@@ -76,7 +80,9 @@ def _flips(values: np.ndarray, draws: _Arrangements, two_sided: bool) -> tuple[n
     return hits / draws.count, t(least, n), np.concatenate(peaks)
 
 
-def _shuffles(values: np.ndarray, draws: _Arrangements, two_sided: bool, equal_variance: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _shuffles(
+    values: np.ndarray, draws: _Arrangements, two_sided: bool, equal_variance: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `_flips`, for two groups. An arrangement that leaves a test with too small a group does not count for it."""
     present = ~np.isnan(values.T)
     centred = np.nan_to_num(values.T - np.nanmean(values, axis=1))
@@ -89,7 +95,9 @@ def _shuffles(values: np.ndarray, draws: _Arrangements, two_sided: bool, equal_v
             m, a, aa = (first @ each[:, own] for each in powers)
             n, b, bb = (each[:, own].sum(axis=0) - part for each, part in zip(powers, (m, a, aa), strict=True))
             aa, bb = np.maximum(aa - a * a / m, 0), np.maximum(bb - b * b / n, 0)
-            variance = (aa + bb) / (m + n - 2) * (1 / m + 1 / n) if equal_variance else aa / (m * (m - 1)) + bb / (n * (n - 1))
+            variance = (
+                (aa + bb) / (m + n - 2) * (1 / m + 1 / n) if equal_variance else aa / (m * (m - 1)) + bb / (n * (n - 1))
+            )
             t = np.where(np.minimum(m, n) > (0 if equal_variance else 1), (a / m - b / n) / np.sqrt(variance), np.nan)
             t = np.clip(np.abs(t) if two_sided else t, -1e6, 1e6)
             if not peaks:
@@ -102,8 +110,16 @@ def _shuffles(values: np.ndarray, draws: _Arrangements, two_sided: bool, equal_v
 
 
 class _Permuter:
-    def __init__(self, samples: Samples, mu: float, alternative: str, equal_variance: bool, most: int, seed: int) -> None:
-        self.samples, self.two_sided, self.equal_variance, self.most, self.seed = samples, alternative == "two_sided", equal_variance, most, seed
+    def __init__(
+        self, samples: Samples, mu: float, alternative: str, equal_variance: bool, most: int, seed: int
+    ) -> None:
+        self.samples, self.two_sided, self.equal_variance, self.most, self.seed = (
+            samples,
+            alternative == "two_sided",
+            equal_variance,
+            most,
+            seed,
+        )
         first, *second = samples.sides()
         self.values = (np.fmax(first - mu, second[0]) if second else first - mu) * (-1 if alternative == "less" else 1)
 
@@ -133,7 +149,24 @@ class _Permuter:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def permutation_test(table: pd.DataFrame, *, permutations: int, equal_variance: bool, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design, seed: int) -> Outcome:
+def permutation_test(
+    table: pd.DataFrame,
+    *,
+    permutations: int,
+    equal_variance: bool,
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    seed: int,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     figures, reasons = mean_test(samples, mu, alternative, alpha, equal_variance)
     permuter, usable = _Permuter(samples, mu, alternative, equal_variance, permutations, seed), ~np.isnan(figures["p"])
@@ -148,7 +181,9 @@ def permutation_test(table: pd.DataFrame, *, permutations: int, equal_variance: 
                 p[own] = permuter.run(own)[0]
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
     notes["rearranged"] = "group labels" if samples.between else "signs"
-    outcome = samples.conclude(figures | {"p": p, "exact": exact}, reasons, notes, "none" if correction == "max_t" else correction, family)
+    outcome = samples.conclude(
+        figures | {"p": p, "exact": exact}, reasons, notes, "none" if correction == "max_t" else correction, family
+    )
     if correction == "max_t":
         outcome.outputs["tests"]["p_adjusted"] = np.maximum(adjusted, p)
     return outcome

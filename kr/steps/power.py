@@ -21,7 +21,9 @@ def _power(test: str, n: float, effect: float, alpha: float, alternative: str, g
         df = groups - 1, groups * (n - 1)
         return float(stats.ncf.sf(stats.f.isf(alpha, *df), *df, max(groups * n * effect**2, 1e-12)))
     if test == "z_test":
-        return float(sum(stats.norm.sf(stats.norm.isf(tail) - sign * effect * np.sqrt(n)) for sign in (1, -1)[: 1 + both]))
+        return float(
+            sum(stats.norm.sf(stats.norm.isf(tail) - sign * effect * np.sqrt(n)) for sign in (1, -1)[: 1 + both])
+        )
     if test == "correlation":
         # Cohen's (1988) approximation by Fisher's z.
         t = stats.t.isf(tail, n - 2)
@@ -39,12 +41,24 @@ def _solve(shortfall: Callable[[float], float], low: float, most: float, what: s
     high = min(max(2 * low, 0.5), most)
     while shortfall(high) < 0:
         if high == most:
-            raise Refusal(f"No {what} gives that power. Check the size of the effect, and its sign against `alternative`.")
+            raise Refusal(
+                f"No {what} gives that power. Check the size of the effect, and its sign against `alternative`."
+            )
         low, high = high, min(2 * high, most)
     return brentq(shortfall, low, high, xtol=1e-12)
 
 
-def power(table: pd.DataFrame, *, test: str, n: int | None, power: float | None, effect_size: float | None, groups: int, alpha: float, alternative: str) -> pd.DataFrame:
+def power(
+    table: pd.DataFrame,
+    *,
+    test: str,
+    n: int | None,
+    power: float | None,
+    effect_size: float | None,
+    groups: int,
+    alpha: float,
+    alternative: str,
+) -> pd.DataFrame:
     if [n, power, effect_size].count(None) != 1:
         raise Refusal("Give two of `n`, `power` and `effect_size`; the third is solved for.")
     if test == "anova" and alternative != "two_sided":

@@ -91,7 +91,21 @@ def _present(values: np.ndarray) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def wilcoxon(table: pd.DataFrame, *, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def wilcoxon(
+    table: pd.DataFrame,
+    *,
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
     values = samples.sides()[0] - mu
     zeros = (values == 0).sum(axis=1)
@@ -114,7 +128,21 @@ def wilcoxon(table: pd.DataFrame, *, factor: str | None, levels: list[str] | Non
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def mann_whitney(table: pd.DataFrame, *, factor: str, levels: list[str], mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def mann_whitney(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str],
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     (first, second), sizes = samples.sides(), group_sizes(samples)
     (m, n), values = sizes.values(), np.fmax(first - mu, second)
@@ -139,7 +167,19 @@ def _alike(factor: str, effect_size: str) -> dict[str, str]:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def kruskal_wallis(table: pd.DataFrame, *, factor: str, levels: list[str] | None, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def kruskal_wallis(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str] | None,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     n, names = samples.n, samples.between[factor]
     centred = np.nan_to_num(ranks(samples.values[..., 0]) - (n[:, None] + 1) / 2)
@@ -154,7 +194,19 @@ def kruskal_wallis(table: pd.DataFrame, *, factor: str, levels: list[str] | None
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def friedman(table: pd.DataFrame, *, factor: str, levels: list[str] | None, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def friedman(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str] | None,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
     n, names = samples.n, samples.within[factor]
     centred, df = np.nan_to_num(ranks(samples.values) - (len(names) + 1) / 2), np.full(len(n), len(names) - 1.0)
@@ -181,7 +233,19 @@ def _smirnov_tail(m: int, n: int, gap: int, checked: bytes) -> float:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def kolmogorov_smirnov(table: pd.DataFrame, *, factor: str, levels: list[str], correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def kolmogorov_smirnov(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str],
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     sizes, order = group_sizes(samples), np.argsort(samples.values[..., 0], axis=1)
     (m, n), group = sizes.values(), np.take_along_axis(samples.group, order, 1)

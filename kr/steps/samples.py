@@ -215,7 +215,9 @@ def collect(
     wide = np.full((len(pairs), width, len(columns)), np.nan)
     wide[row, place] = read
     whole = counts.all(axis=1)
-    for key, who, gap in zip(records(keys.iloc[test[~whole]]), member[~whole], counts[~whole].argmin(axis=1), strict=True):
+    for key, who, gap in zip(
+        records(keys.iloc[test[~whole]]), member[~whole], counts[~whole].argmin(axis=1), strict=True
+    ):
         indices = np.unravel_index(gap, [len(levels) for levels in within.values()])
         absent = phrase({name: label(within[name][index]) for name, index in zip(within, indices, strict=True)})
         what, name = "participant" if unit == "participant" else "row", names[order[who] : order[who] + 1].tolist()[0]

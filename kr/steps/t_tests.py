@@ -13,7 +13,9 @@ from kr.values.outcome import Outcome
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def mean_test(samples: Samples, mu: float, alternative: str, alpha: float, equal_variance: bool = False) -> tuple[Figures, dict[str, np.ndarray]]:
+def mean_test(
+    samples: Samples, mu: float, alternative: str, alpha: float, equal_variance: bool = False
+) -> tuple[Figures, dict[str, np.ndarray]]:
     """The figures of the t-test that fits `samples`, and the reasons for which a row has none."""
     sides = samples.sides()
     n, mean, variance = summary(np.stack(sides))
@@ -41,27 +43,92 @@ def effect_name(samples: Samples) -> str:
     return "Cohen's d" + (" of the differences" if samples.within else ", pooled" if samples.between else "")
 
 
-def _t_test(samples: Samples, mu: float, alternative: str, alpha: float, equal_variance: bool, correction: str, family: list[str] | None) -> Outcome:
+def _t_test(
+    samples: Samples,
+    mu: float,
+    alternative: str,
+    alpha: float,
+    equal_variance: bool,
+    correction: str,
+    family: list[str] | None,
+) -> Outcome:
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
     return samples.conclude(*mean_test(samples, mu, alternative, alpha, equal_variance), notes, correction, family)
 
 
-def one_sample_t(table: pd.DataFrame, *, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str]) -> Outcome:
-    return _t_test(collect(table, value, unit_of_analysis, by, {}, {}), mu, alternative, alpha, False, correction, family)
+def one_sample_t(
+    table: pd.DataFrame,
+    *,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+) -> Outcome:
+    return _t_test(
+        collect(table, value, unit_of_analysis, by, {}, {}), mu, alternative, alpha, False, correction, family
+    )
 
 
-def paired_t(table: pd.DataFrame, *, factor: str, levels: list[str], mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def paired_t(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str],
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
     return _t_test(samples, mu, alternative, alpha, False, correction, family)
 
 
-def two_sample_t(table: pd.DataFrame, *, factor: str, levels: list[str], equal_variance: bool, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def two_sample_t(
+    table: pd.DataFrame,
+    *,
+    factor: str,
+    levels: list[str],
+    equal_variance: bool,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     return _t_test(samples, mu, alternative, alpha, equal_variance, correction, family)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def z_test(table: pd.DataFrame, *, sigma: float, factor: str | None, levels: list[str] | None, mu: float, alternative: str, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def z_test(
+    table: pd.DataFrame,
+    *,
+    sigma: float,
+    factor: str | None,
+    levels: list[str] | None,
+    mu: float,
+    alternative: str,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     n, mean, _ = summary(np.stack(sides := samples.sides()))
     estimate = mean[0] - mean[1] if samples.between else mean[0]
@@ -73,7 +140,21 @@ def z_test(table: pd.DataFrame, *, sigma: float, factor: str | None, levels: lis
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def equivalence_test(table: pd.DataFrame, *, bounds: list[float], factor: str | None, levels: list[str] | None, equal_variance: bool, correction: str, family: list[str] | None, alpha: float, value: str, unit_of_analysis: str, by: list[str], design: Design) -> Outcome:
+def equivalence_test(
+    table: pd.DataFrame,
+    *,
+    bounds: list[float],
+    factor: str | None,
+    levels: list[str] | None,
+    equal_variance: bool,
+    correction: str,
+    family: list[str] | None,
+    alpha: float,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+) -> Outcome:
     """Two one-sided t-tests (Schuirmann 1987). The interval covers 1 - 2 alpha, and lies inside the bounds when p < alpha."""
     low, high = bounds if len(bounds) == 2 else (-bounds[0], bounds[0])
     if not low < high:
@@ -84,5 +165,7 @@ def equivalence_test(table: pd.DataFrame, *, bounds: list[float], factor: str | 
     weaker = np.where(above < -below, above, below)
     figures |= {"statistic": weaker, "p": stdtr(figures["df"], -np.minimum(above, -below))}
     claim, span = "T" + samples.subject("mean")[1:], f"{low:g} to {high:g}"
-    notes = stated(f"{claim} lies outside {span}.", f"{claim} lies within {span}.", effect_name(samples), "two_one_sided")
+    notes = stated(
+        f"{claim} lies outside {span}.", f"{claim} lies within {span}.", effect_name(samples), "two_one_sided"
+    )
     return samples.conclude(figures, reasons, notes, correction, family)
