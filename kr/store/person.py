@@ -15,6 +15,7 @@ from kr.values.packing import Columns, length, type_of
 NOBODY = "[forgotten]"
 _WITHHELD = "A message that named a forgotten participant was removed."
 _MESSAGES = (KR.warning, KR.reason, KR.failure, KR.repair, KR.notEstimable)
+_COMPARISON = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
 _WHO = ("participant", "recording")
 _IN_CLAUSE = re.compile(r"/(_entry/(participant|recording)$|_?where/(participant|recording)(/|$))")
 
@@ -56,7 +57,7 @@ class Person:
         """A value of something that stays. A message goes whole, as it may quote their figures."""
         if type(value) is not str:
             return value
-        if predicate in _MESSAGES:
+        if predicate in _MESSAGES or (_COMPARISON.match(subject) and predicate != KR.step):
             return _WITHHELD if self._in_messages.search(value) else value
         return NOBODY if self.in_clause(subject, predicate, value) else self._anywhere.sub(NOBODY, value)
 

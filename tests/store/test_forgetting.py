@@ -103,6 +103,18 @@ def test_a_name_that_other_things_share_takes_only_the_person(project):
     assert "outdated" not in project.results("group") and count(project, "?r kr:outdated true") == 0
 
 
+def test_what_a_reproduction_quoted_of_them_goes_and_an_old_export_brings_nothing_back(project):
+    run = project.run(*table_study())
+    project.export("old.zip")
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("77.125", "88.375"))
+    assert not project.reproduce() and b"77.125 \xe2\x86\x92 88.375" in everything("store")
+    project.forget("zelda7")
+    assert project.import_("old.zip") == run.id and list(project.runs().status) == ["outdated"] * 2
+    assert not any(trace in everything("store") for trace in (b"zelda7", b"77.125", b"88.375"))
+    with pytest.raises(Refusal, match="since been forgotten"):
+        project.reproduce()
+
+
 def test_the_command_says_what_goes_and_asks(project):
     project.run(*table_study())
     before = everything("store")

@@ -52,6 +52,7 @@ def test_a_plain_query_on_the_server_is_right_after_each_push(project, server, r
     assert len(project.query(QUERY, endpoint=server)) == 5
     for name in (None, "test", run.id[-6:], run.iri):
         assert same_facts(Record.drafted(fetch_run(server, name)), project.record())
+    assert Project("elsewhere").reproduce(run.id, endpoint=server, data=".").verdict == "identical"
 
 
 def test_stores_share_a_server_and_forgetting_reaches_it(project, server):
