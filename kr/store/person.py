@@ -57,7 +57,7 @@ class Person:
         """A value of something that stays. A message goes whole, as it may quote their figures."""
         if type(value) is not str:
             return value
-        if predicate in _MESSAGES or (_COMPARISON.match(subject) and predicate != KR.step):
+        if predicate in _MESSAGES or (_COMPARISON.match(subject) and predicate == RDFS.comment):
             return _WITHHELD if self._in_messages.search(value) else value
         return NOBODY if self.in_clause(subject, predicate, value) else self._anywhere.sub(NOBODY, value)
 
@@ -73,6 +73,9 @@ class Person:
     def out_of_graph(self, graph: Graph, gone: set[IRI]) -> None:
         """Delete their nodes and those in `gone`, the parts of these, and what nothing else refers to."""
         gone = gone | self._rules(graph)
+        gone |= {
+            node for node in graph.instances(KR.Change) if self._in_messages.search(graph.one(node, RDFS.label, ""))
+        }
         for subject, facts in graph.facts.items():
             if self.owns(subject) or any(self.owns(v) for who in _WHO for v in facts.get(KR[who], ())):
                 gone.add(subject)
