@@ -1,17 +1,32 @@
-"""The general linear model of one recording. Estimates are peak changes in µM."""
+"""The general linear model of one recording. Estimates are in µM."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from kr.errors import Refusal, listing
-from kr.steps import serial_regression
-from kr.steps.hrf import response
+from kr.steps.block_average import curve_rows
+from kr.steps.drift import cosines, polynomials
+from kr.steps.first_level_design import Effect, Regressors, aux_regressors, thinned, trial_regressors
+from kr.steps.hrf import FREE_SHAPES, Basis
 from kr.steps.inference import t_figures
+from kr.steps.serial_regression import Model
+from kr.steps.short_channels import Scalp, scalp_groups
 from kr.steps.weights import cells
 from kr.values.design import Contrast, Design
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.recording import CHROMOPHORES, MICROMOLAR, Event, Recording
+from kr.values.packing import Columns, stacked
+from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
+
+Sum = list[tuple[Effect, float]]
+_DERIVATIVES = ("none", "time", "time_and_width")
+_BATCH_BYTES = 16_000_000
+# How many times an effect's variance may exceed that of the same trials, each alone.
+_DOUBTFUL_INFLATION, _HOPELESS_INFLATION = 30, 1000
+_NOT_ESTIMABLE = (
+    "Its regressor cannot be told from the others: it is constant, all but coincides with them, "
+    "or lies outside the recording."
+)
 
 
 def glm(
@@ -19,74 +34,139 @@ def glm(
     *,
     noise: str,
     hrf: str,
+    derivatives: str,
+    basis_step_s: float,
+    basis_tail_s: float,
+    window_s: list[float] | None,
+    modulators: list[str] | None,
     short_channels: str,
     short_mm: float,
+    short_variance: float,
+    aux: list[str] | None,
     drift: str,
     drift_hz: float,
+    drift_order: int,
     ar_max_s: float,
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
-    short = signal.is_short(short_mm)
-    outcome = Outcome({})
+    short, rate, outcome = signal.is_short(short_mm), signal.sampling_rate, Outcome({})
+    _check_shape(hrf, derivatives, window_s, basis_step_s * rate)
     if short.all() or not signal.conditions:
         reason = "It has no long channel left." if short.all() else "It has no trial of a reported condition."
         outcome.exclusions.append(Exclusion("recording", {}, "nothing_to_estimate", reason))
         return outcome
     if short_channels == "auto":
         short_channels = "mean" if short.any() else "none"
-    elif short_channels != "none" and not short.any():
-        raise Refusal(
-            f"No usable channel is shorter than {short_mm:g} mm. Use `auto` or `none`.", at=("short_channels",)
-        )
     outcome.notes["short_channels"] = short_channels
+    groups = scalp_groups(signal, short_mm, short_channels, short_variance)
 
-    trials: dict[str, list[Event]] = {}
-    for event in (event for event in signal.events if event.role != "ignored"):
-        trials.setdefault(event.condition, []).append(event)
-    if instant := [name for name in signal.conditions if not any(event.duration_s for event in trials[name])]:
-        outcome.warnings.append(f"The trials of {listing(instant)} have no duration, so they are modelled as instants.")
-    shared = [*(response(hrf, signal.times, events) for events in trials.values()), *_drifts(signal, drift, drift_hz)]
-    max_order = 0 if noise == "ols" else max(1, round(ar_max_s * signal.sampling_rate))
-    if signal.samples < 3 * max_order + len(shared) + 10:
-        raise Refusal(f"Its {signal.samples} samples are too few for {len(shared)} regressors and this noise model.")
-
-    fits = [
-        (
-            channels,
-            serial_regression.fit(
-                signal.data[channels].reshape(-1, signal.samples),
-                np.vstack([*shared, *scalp]),
-                noise,
-                max_order,
-                signal.sampling_rate,
-            ),
+    modulators = list(dict.fromkeys(modulators or []))
+    basis = partial(Basis, hrf, derivatives=_DERIVATIVES.index(derivatives), step_s=basis_step_s, tail_s=basis_tail_s)
+    shared = trial_regressors(signal, basis, window_s, modulators, outcome)
+    shared.add("intercept", np.ones((1, signal.samples)))
+    if drift != "none":
+        slow = (
+            cosines(signal.samples, rate, drift_hz) if drift == "cosine" else polynomials(signal.samples, drift_order)
         )
-        for channels, scalp in _scalp_regressors(signal, short, short_channels)
-    ]
+        shared.add("drift", slow[1:])
+    for name, row in aux_regressors(signal, aux or []).items():
+        shared.add(name, row[None])
+    max_order = 0 if noise == "ols" else max(1, round(ar_max_s * rate))
+    count = len(shared.rows) + len(groups[0].names)
+    if signal.samples < 3 * max_order + count + 10:
+        raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
+
     reported = design.levels("condition", signal.conditions)
-    counts = {name: len(events) for name, events in trials.items()}
-    outcome.outputs["estimates"] = _table(signal, fits, counts, "condition", {name: {name: 1.0} for name in reported})
-    outcome.outputs["contrasts"] = _table(
-        signal, fits, counts, "contrast", _testable(contrasts, design, reported, outcome)
+    own = {name: shared.effects[name, None] for name in reported}
+    testable = _testable(contrasts, design, reported, outcome)
+    sums: dict[tuple[str, ...], Sum] = {
+        **{("estimates", name): [(effect, 1.0)] for name, effect in own.items()},
+        **{("contrasts", name): [(own[c], weight) for c, weight in each.items()] for name, each in testable.items()},
+        **{("modulation", c, name): [(shared.effects[c, name], 1.0)] for c in reported for name in modulators},
+    }
+    lags = {name: _curve_lags(effect.basis) for name, effect in own.items() if hrf in FREE_SHAPES}
+    weights = _weights(list(sums.values()), [(own[name], each) for name, each in lags.items()], count)
+    figures, variance = _fit(signal, shared, groups, weights, noise, max_order)
+    _screen(figures, variance, sums, outcome)
+
+    names, figures = np.array(signal.names, dtype=object)[~short], figures[:, ~short]
+    for output, *columns in [
+        ("estimates", "condition"),
+        ("contrasts", "contrast"),
+        ("modulation", "condition", "term"),
+    ]:
+        if output != "modulation" or modulators:
+            outcome.outputs[output] = _table(names, figures, sums, output, columns)
+    if lags:
+        parts = np.split(figures[:2, ..., len(sums) :], np.cumsum([len(each) for each in lags.values()])[:-1], axis=3)
+        outcome.outputs["curves"] = stacked(
+            [
+                curve_rows(names, c, lags[c], part[0], part[1], own[c].trials)
+                for c, part in zip(lags, parts, strict=True)
+            ]
+        )
+    outcome.outputs["design"] = thinned(
+        [*shared.names, *(name for group in groups for name in group.names)],
+        [*shared.rows, *(row for group in groups for row in group.series)],
+        rate,
     )
     return outcome
 
 
-def _drifts(signal: Recording, drift: str, drift_hz: float) -> np.ndarray:
-    """The intercept, then a discrete cosine basis."""
-    count = int(2 * signal.samples / signal.sampling_rate * drift_hz) if drift == "cosine" else 0
-    return np.cos(np.pi / signal.samples * np.outer(np.arange(count + 1), np.arange(signal.samples) + 0.5))
+def _check_shape(hrf: str, derivatives: str, window_s: list[float] | None, samples_per_step: float) -> None:
+    if hrf not in FREE_SHAPES:
+        if window_s:
+            raise Refusal(f"With hrf {hrf}, the estimate is a peak. A window needs gaussian or fir.", at=("window_s",))
+    elif derivatives != "none":
+        raise Refusal(f"The shape of hrf {hrf} is already free, so it takes no derivatives.", at=("derivatives",))
+    elif samples_per_step < 1 - 1e-6:
+        raise Refusal("The basis functions must be at least one sample apart.", at=("basis_step_s",))
 
 
-def _scalp_regressors(signal: Recording, short: np.ndarray, method: str) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The long channels in groups that share their short-channel regressors."""
-    long, near = np.flatnonzero(~short), np.flatnonzero(short)
-    if method != "nearest":
-        return [(long, signal.data[near].mean(axis=0) if method == "mean" else np.empty((0, signal.samples)))]
-    middles = np.array([np.add(channel.source_position, channel.detector_position) / 2 for channel in signal.channels])  # type: ignore[arg-type]
-    nearest = near[np.linalg.norm(middles[long, None] - middles[near], axis=2).round(6).argmin(axis=1)]
-    return [(long[nearest == each], signal.data[each]) for each in np.unique(nearest)]
+def _curve_lags(basis: Basis) -> np.ndarray:
+    return np.arange(2 * len(basis.knots) + 3) * basis.step_s / 2
+
+
+def _weights(sums: list[Sum], curves: list[tuple[Effect, np.ndarray]], regressors: int) -> np.ndarray:
+    """One row for each sum, then one for each lag of each curve."""
+    blocks = [np.zeros((len(sums), regressors))]
+    for row, parts in zip(blocks[0], sums, strict=True):
+        for effect, weight in parts:
+            row[effect.columns] += weight * effect.weights
+    for effect, lags in curves:
+        blocks.append(np.zeros((len(lags), regressors)))
+        blocks[-1][:, effect.columns] = effect.basis.at(lags, effect.basis.duration_s).T
+    return np.vstack(blocks)
+
+
+def _fit(
+    signal: Recording, shared: Regressors, groups: list[Scalp], weights: np.ndarray, noise: str, max_order: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(Estimate, error, df) × channel × chromophore × row of `weights`, and channel × row: the variance in white noise."""
+    figures = np.full((3, *signal.data.shape[:2], len(weights)), np.nan)
+    variance = np.zeros((len(signal.channels), len(weights)))
+    slow_bytes = 16 * sum(weights.shape) * signal.samples // max(1, int(signal.sampling_rate))
+    size = max(1, _BATCH_BYTES // (signal.data[0].nbytes + slow_bytes))
+    for group in groups:
+        model = Model(np.vstack([*shared.rows, *group.series]), noise, max_order, signal.sampling_rate)
+        variance[group.channels] = model.white_variance(weights)
+        for batch in (group.channels[start : start + size] for start in range(0, len(group.channels), size)):
+            found = model.fit(signal.data[batch].reshape(-1, signal.samples)).contrasts(weights)
+            figures[:, batch] = found.reshape(3, len(batch), -1, len(weights))
+    return figures, variance
+
+
+def _screen(figures: np.ndarray, variance: np.ndarray, sums: dict[tuple[str, ...], Sum], outcome: Outcome) -> None:
+    """Blank what the design can barely tell. Its error would show that, but a mean over recordings never sees errors."""
+    for index, (key, parts) in enumerate(sums.items()):
+        inflation = variance[:, index] / (sum(weight**2 * effect.best_variance for effect, weight in parts) or 1)
+        figures[:, inflation > _HOPELESS_INFLATION, :, index] = np.nan
+        if inflation.max() > _DOUBTFUL_INFLATION:
+            outcome.warnings.append(
+                f"The regressor of {' × '.join(key[1:])} is hard to tell from the others: "
+                f"its variance is {inflation.max():.3g} times that of the same trials alone."
+            )
 
 
 def _testable(
@@ -107,30 +187,22 @@ def _testable(
 
 
 def _table(
-    signal: Recording,
-    fits: list[tuple[np.ndarray, serial_regression.Fit]],
-    counts: dict[str, int],
-    column: str,
-    effects: dict[str, dict[str, float]],
-) -> dict[str, Any]:
-    """One row for each long channel, effect and chromophore. `counts` are trials, in the design's order."""
-    figures = np.empty((3, len(signal.channels), len(effects), len(CHROMOPHORES)))
-    for channels, fit in fits if effects else ():
-        weights = np.zeros((len(effects), len(fit.span)))
-        weights[:, : len(counts)] = [[effect.get(name, 0.0) for name in counts] for effect in effects.values()]
-        figures[:, channels] = fit.contrasts(weights).reshape(3, len(channels), -1, len(effects)).swapaxes(2, 3)
-    long = np.sort(np.concatenate([channels for channels, _ in fits]))
-    channel, effect_index, chromophore = np.indices(figures[0, long].shape).reshape(3, -1)
-    estimate, error, df = figures[:, long].reshape(3, -1)
+    names: np.ndarray, figures: np.ndarray, sums: dict[tuple[str, ...], Sum], output: str, columns: list[str]
+) -> Columns:
+    """One row for each long channel, sum of this `output`, and chromophore. `columns` head the rest of a sum's key."""
+    places = {key: index for index, key in enumerate(sums) if key[0] == output}
+    own = figures[..., list(places.values())].swapaxes(2, 3)
+    channel, effect, chromophore = np.indices(own.shape[1:]).reshape(3, -1)
+    estimate, error, df = own.reshape(3, -1)
+    units = [f"{MICROMOLAR}/{key[2]}" if output == "modulation" else MICROMOLAR for key in places]
     table = {
-        "channel": np.array(signal.names, dtype=object)[long[channel]],
-        column: np.array(list(effects), dtype=object)[effect_index],
+        "channel": names[channel],
+        **{name: np.array([key[at] for key in places], dtype=object)[effect] for at, name in enumerate(columns, 1)},
         "chromophore": np.array(CHROMOPHORES, dtype=object)[chromophore],
         **t_figures(estimate, error, df, "two_sided", 0.05),
-        "n": np.array([sum(counts[name] for name in effect) for effect in effects.values()], dtype=int)[effect_index],
-        "unit": np.full(len(df), MICROMOLAR, dtype=object),
+        "n": np.array([sum(part.trials for part, _ in sums[key]) for key in places], dtype=int)[effect],
+        "unit": np.array(units, dtype=object)[effect],
     }
     if np.isnan(estimate).any():
-        cause = "Its regressor cannot be told from the others: its trials coincide with theirs or lie outside the recording."
-        table["not_estimable"] = np.array([None, cause], dtype=object)[np.isnan(estimate).astype(int)]
+        table["not_estimable"] = np.array([None, _NOT_ESTIMABLE], dtype=object)[np.isnan(estimate).astype(int)]
     return table

@@ -17,6 +17,7 @@ _SETTLED = 0.01  # of a standard error
 _MAX_PASSES = 10
 _MAX_REWEIGHTINGS = 50
 _BATCH_BYTES = 2_000_000
+_UNSEEN_SHARE = 0.99
 _SMOOTHING_HZ = 0.01
 _MIN_SMOOTHING_BINS = 4
 
@@ -66,24 +67,42 @@ def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
     return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
 
 
-def fit(series: np.ndarray, design: np.ndarray, noise: str, max_order: int, rate: float) -> Fit:
-    """`series` and `design` are rows over time."""
-    norms = np.linalg.norm(design, axis=1)
-    norms[norms == 0] = 1
-    rows, singular, turn = np.linalg.svd((design / norms[:, None]).T, full_matrices=False)
-    rank = int((singular > singular[0] * 1e-8).sum())
-    regressors, basis = np.ascontiguousarray(rows.T[:rank]), turn[:rank].T / singular[:rank] / norms[:, None]
-    span = norms[:, None] * (turn[:rank].T @ turn[:rank]) / norms
-    if noise == "ols":
-        coefficients, df = series @ regressors.T, series.shape[1] - rank
-        variance = np.square(series - coefficients @ regressors).sum(axis=1) / df
-        return Fit(basis, span, df, coefficients, np.tile(np.eye(rank), (len(series), 1, 1)), variance)
-    model = _Autoregressive(regressors, max_order, rate)
-    size = 1 if noise == "ar_irls" else max(1, _BATCH_BYTES // regressors.nbytes)
-    method = model.robust if noise == "ar_irls" else model.plain
-    parts = [method(series[start : start + size]) for start in range(0, len(series), size)]
-    coefficients, inverse, variance, slow = map(np.concatenate, zip(*parts, strict=True))
-    return Fit(basis, span, model.df, coefficients, inverse, variance, slow, series.shape[1] / rate)
+class Model:
+    """One design, ready to be fitted to any number of series. Both are rows over time."""
+
+    def __init__(self, design: np.ndarray, noise: str, max_order: int, rate: float) -> None:
+        norms = np.linalg.norm(design, axis=1)
+        norms[norms == 0] = 1
+        rows, singular, turn = np.linalg.svd((design / norms[:, None]).T, full_matrices=False)
+        rank = int((singular > singular[0] * 1e-8).sum())
+        self.regressors = np.ascontiguousarray(rows.T[:rank])
+        self.basis = turn[:rank].T / singular[:rank] / norms[:, None]
+        self.span = norms[:, None] * (turn[:rank].T @ turn[:rank]) / norms
+        self.noise, self.rate = noise, rate
+        self.unseen = self.basis[:, :0]
+        if np.square(self.regressors[:, :max_order]).sum() > _UNSEEN_SHARE:
+            # The first samples only start the whitening filter, so what lies wholly in them cannot be fitted.
+            directions, early, _ = np.linalg.svd(self.regressors[:, :max_order])
+            hidden = int((early**2 > _UNSEEN_SHARE).sum())
+            self.unseen, self.basis = np.split(self.basis @ directions, [hidden], axis=1)
+            self.regressors = directions[:, hidden:].T @ self.regressors
+        self.serial = None if noise == "ols" else _Autoregressive(self.regressors, max_order, rate)
+
+    def white_variance(self, weights: np.ndarray) -> np.ndarray:
+        """The variance of each row's sum of coefficients, were the noise white and of variance 1."""
+        return np.square(weights @ self.basis).sum(axis=1) + 1e4 * np.square(weights @ self.unseen).sum(axis=1)
+
+    def fit(self, series: np.ndarray) -> Fit:
+        regressors, serial = self.regressors, self.serial
+        if serial is None:
+            coefficients, df = series @ regressors.T, series.shape[1] - len(regressors)
+            variance = np.square(series - coefficients @ regressors).sum(axis=1) / df
+            return Fit(self.basis, self.span, df, coefficients, np.eye(len(regressors))[None], variance)
+        size = 1 if self.noise == "ar_irls" else max(1, _BATCH_BYTES // regressors.nbytes)
+        method = serial.robust if self.noise == "ar_irls" else serial.plain
+        parts = [method(series[start : start + size]) for start in range(0, len(series), size)]
+        coefficients, inverse, variance, slow = map(np.concatenate, zip(*parts, strict=True))
+        return Fit(self.basis, self.span, serial.df, coefficients, inverse, variance, slow, series.shape[1] / self.rate)
 
 
 class _Autoregressive:
@@ -140,7 +159,9 @@ def _bisquare(x: np.ndarray, y: np.ndarray, beta: np.ndarray) -> tuple[np.ndarra
         scale = robust_scale(residual)
         root = bisquare_root(residual, scale)
         weighted = x * root
-        inverse = np.linalg.inv(weighted @ weighted.T)
+        gram = weighted @ weighted.T
+        gram.flat[:: len(gram) + 1] += 1e-14 * gram.trace()  # every sample of a narrow regressor can be an outlier
+        inverse = np.linalg.inv(gram)
         step = inverse @ (weighted @ (root * residual))
         beta = beta + step
         if (np.abs(step) <= _SETTLED * scale * np.sqrt(np.diag(inverse))).all():

@@ -4,29 +4,28 @@ from functools import lru_cache
 
 import numpy as np
 
+from kr.steps.batches import in_batches
 from kr.steps.robust import bisquare_root, robust_scale
 from kr.values.recording import Recording
 
 _SPLIT_HZ = 0.5
 _TOLERANCE = 1e-9  # of the changes' scale
-_BATCH_BYTES = 600_000
 _BLOCK = 32
 
 
 def tddr(signal: Recording) -> Recording:
-    series, repaired = signal.series, np.empty_like(signal.series)
-    size = max(1, _BATCH_BYTES // series[0].nbytes)
-    for start in range(0, len(series), size):
-        own, out = series[start : start + size], repaired[start : start + size]
-        slow = own
+    def repaired(series: np.ndarray) -> np.ndarray:
+        slow, out = series, np.empty_like(series)
         if signal.sampling_rate > 2 * _SPLIT_HZ:
-            slow = _low_pass(_low_pass(own, signal.sampling_rate)[:, ::-1], signal.sampling_rate)[:, ::-1]
+            slow = _low_pass(_low_pass(series, signal.sampling_rate)[:, ::-1], signal.sampling_rate)[:, ::-1]
         out[:, 0] = 0
         np.cumsum(_shrunk(np.diff(slow)), axis=1, out=out[:, 1:])
-        out += (own.mean(axis=1) - out.mean(axis=1))[:, None]
-        out += own
+        out += (series.mean(axis=1) - out.mean(axis=1))[:, None]
+        out += series
         out -= slow
-    return signal.with_data(repaired)
+        return out
+
+    return signal.with_data(in_batches(repaired, signal.series))
 
 
 def _shrunk(changes: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ def test_ar_estimates_agree_with_whitening_by_the_true_model_and_irls_with_stats
             filters.lfilter(true_filter, 1, series)[20:], filters.lfilter(true_filter, 1, design).T[20:], **options
         ).fit()
         estimate, error, _ = (
-            serial_regression.fit(series[None], design, noise, 20, 5).contrasts(np.array([[1.0, 0]])).ravel()
+            serial_regression.Model(design, noise, 20, 5).fit(series[None]).contrasts(np.array([[1.0, 0]])).ravel()
         )
         assert abs(estimate - expected.params[0]) < 0.05 * expected.bse[0]
         assert error == pytest.approx(expected.bse[0], rel=0.15)

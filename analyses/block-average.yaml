@@ -1,0 +1,14 @@
+analysis: block-average
+title: What is the time course of each condition's response, and is its mean from 5 to 15 s above or below zero?
+steps:
+  density:  {use: optical_density}
+  coupled:  {use: scalp_coupling, threshold: 0.5}
+  levelled: {use: spline}
+  despiked: {use: wavelet}
+  filtered: {use: band_pass, low_hz: 0.01, high_hz: 0.5}
+  hb:       {use: beer_lambert, ppf: 6}
+  curves:   {use: block_average, start_s: -2, end_s: 20}
+  regions:  {use: region_average}
+  people:   {use: average}
+  features: {use: response_features, measures: mean, start_s: 5, end_s: 15}
+  group:    {use: one_sample_t, correction: fdr_bh, tests: all}

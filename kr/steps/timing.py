@@ -1,0 +1,66 @@
+"""Steps that change a recording's clock: its rate, or its ends. Events and aux signals follow."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import i0
+
+from kr.errors import Refusal
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.recording import Recording
+
+_LOBES = 12  # of the sinc, on each side
+_KAISER = 8.0  # 80 dB
+_BLOCK = 64
+
+
+def resample(signal: Recording, *, rate_hz: float) -> Recording:
+    step = signal.sampling_rate / rate_hz
+    if abs(step - 1) < 1e-9:
+        return signal
+    if step < 0.99:
+        cause = f"It was sampled at {signal.sampling_rate:.4g} Hz, and a higher rate would only invent samples."
+        raise Refusal(cause, at=("rate_hz",))
+    count = int((signal.samples - 1) / step + 1e-9) + 1
+    if count < 2:
+        raise Refusal(f"At {rate_hz:g} Hz, one sample of it would be left.", at=("rate_hz",))
+    sources = [signal.series, *([signal.aux] if signal.aux_names else [])]
+    results = [np.empty((len(rows), count)) for rows in sources]
+    grid = np.linspace(0, _LOBES, 4096 * _LOBES + 1)
+    kernel = np.sinc(grid) * i0(_KAISER * np.sqrt(1 - (grid / _LOBES) ** 2))
+    kernel[-1], last = 0, signal.samples - 1
+    for start in range(0, count, _BLOCK):
+        places = np.arange(start, min(count, start + _BLOCK)) * step
+        near = np.arange(int(places[0] - _LOBES * step), int(places[-1] + _LOBES * step) + 1)
+        weights = kernel.take((np.abs(near[:, None] - places) * (4096 / step) + 0.5).astype(int), mode="clip")
+        weights /= weights.sum(axis=0)
+        inside = near[0] >= 0 and near[-1] <= last
+        mirrored = slice(near[0], near[-1] + 1) if inside else last - np.abs(near % (2 * last) - last)
+        for rows, result in zip(sources, results, strict=True):
+            result[:, start : start + _BLOCK] = rows[:, mirrored] @ weights
+    aux = results[1] if signal.aux_names else signal.aux
+    return replace(signal.with_data(results[0]), sampling_rate=rate_hz, aux=aux)
+
+
+def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trials_s: float | None) -> Outcome:
+    rate, end_s = signal.sampling_rate, np.inf if end_s is None else end_s
+    if around_trials_s is not None:
+        if not (trials := [event for event in signal.events if event.role == "interest"]):
+            return Outcome({}, [Exclusion("recording", {}, "cropped", "It has no trial to crop around.")])
+        start_s = max(start_s, min(event.onset_s for event in trials) - around_trials_s)
+        end_s = min(end_s, max(event.onset_s + event.duration_s for event in trials) + around_trials_s)
+    first, stop = int(start_s * rate + 1e-6), int(min(end_s * rate + 1 + 1e-6, signal.samples))
+    if stop - first < 2:
+        raise Refusal(f"Nothing of it is left: it lasts {signal.samples / rate:.4g} s.", at=("start_s",))
+    outcome = Outcome({}, notes={"first_s": first / rate, "last_s": (stop - 1) / rate})
+    events = []
+    for event in signal.events:
+        # A trial before the cut still evokes a response after it, so it stays, as nuisance.
+        if event.role == "interest" and not first - 1e-6 <= event.onset_s * rate < stop:
+            keys = {"trial": event.trial, "condition": event.condition}
+            outcome.exclusions.append(Exclusion("trial", keys, "cropped", "It starts outside the part that is kept."))
+            event = event.excluded()
+        events.append(replace(event, onset_s=event.onset_s - first / rate))
+    data, aux = (np.ascontiguousarray(each[..., first:stop]) for each in (signal.data, signal.aux))
+    outcome.outputs["signal"] = replace(signal, data=data, aux=aux, events=tuple(events))
+    return outcome
