@@ -55,6 +55,12 @@ def stretches(mask: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
+def level(piece: np.ndarray, rate: float) -> np.ndarray:
+    """The mean of each row's first second. Over less than a heartbeat, each joint would add a step of the pulse's size."""
+    opening = piece[:, : max(1, round(rate))]
+    return opening.sum(axis=1, keepdims=True) / opening.shape[1]
+
+
 def corrected(signal: Recording, data: np.ndarray, share: float) -> Outcome:
     """The outcome of a correction that changed this share of the samples."""
     outcome = Outcome({"signal": signal.with_data(data)}, notes={"share_in_motion": share})

@@ -7,11 +7,9 @@ import numpy as np
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dpbtrs
 
-from kr.steps.artefacts import Detector, corrected, stretches
+from kr.steps.artefacts import Detector, corrected, level, stretches
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
-
-_SHORT_S, _LONG_S = 0.3, 3.0
 
 
 def spline(
@@ -34,15 +32,9 @@ def spline(
             channel[:, start:stop] = spline_residual(channel[:, start:stop], rate, smoothing)
         edges = sorted({0, signal.samples, *(edge for artefact in artefacts for edge in artefact)})
         for before, after in pairwise(channel[:, start:stop] for start, stop in pairwise(edges)):
-            ending, opening = _level_width(before.shape[1], rate), _level_width(after.shape[1], rate)
-            after += (before[:, -ending:].sum(axis=1) / ending - after[:, :opening].sum(axis=1) / opening)[:, None]
+            after += level(before[:, ::-1], rate) - level(after, rate)
         channel += mean - channel.mean(axis=1, keepdims=True)
     return corrected(signal, data, float(moving.mean()))
-
-
-def _level_width(samples: int, rate: float) -> int:
-    """How many samples at an end of a piece give its level."""
-    return max(1, min(samples, int(_SHORT_S * rate)) if samples < _LONG_S * rate else samples // 10)
 
 
 @lru_cache(maxsize=256)

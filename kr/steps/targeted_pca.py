@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kr.steps.artefacts import Detector, corrected, stretches
+from kr.steps.artefacts import Detector, corrected, level, stretches
 from kr.steps.components import leading_components
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
@@ -28,19 +28,21 @@ def targeted_pca(
         if not moving.any():
             break
         touched |= moving
-        _remove_shared(data.reshape(-1, signal.samples), stretches(moving), variance)
+        _remove_shared(data.reshape(-1, signal.samples), stretches(moving), variance, signal.sampling_rate)
     return corrected(signal, data, float(touched.mean()))
 
 
-def _remove_shared(series: np.ndarray, artefacts: list[list[int]], variance: float) -> None:
-    """In place. What is removed starts from 0 in each artefact and holds its last value after it, so no step is made."""
+def _remove_shared(series: np.ndarray, artefacts: list[list[int]], variance: float, rate: float) -> None:
+    """In place. What is removed starts from level 0 in each artefact, and holds its last level after it."""
     pieces = np.hstack([series[:, a:b] - series[:, a:b].mean(axis=1, keepdims=True) for a, b in artefacts])
     courses = leading_components(pieces, variance)
     loadings = pieces @ courses.T
     changes = np.zeros((len(courses), series.shape[1]))
     done = 0
     for start, stop in artefacts:
-        changes[:, start + 1 : stop] = np.diff(courses[:, done : done + stop - start])
+        own = courses[:, done : done + stop - start]
+        steps = np.diff(own, prepend=level(own, rate), append=level(own[:, ::-1], rate))
+        changes[:, start : stop + 1] = steps[:, : series.shape[1] - start]
         done += stop - start
     np.cumsum(changes, axis=1, out=changes)
     changes -= changes.mean(axis=1, keepdims=True)
