@@ -47,6 +47,9 @@ def take_bids(inventory: Inventory, workers: Workers) -> None:
     study.recordings = workers.map(entry, scans, "Hashing")
     for scan, recording in zip(scans, study.recordings, strict=True):
         inventory.acquisitions[recording.name] = sidecars.acquisition(scan)
+        if "device" not in declared and text_of(sidecars.settings(*scan.settings), "Manufacturer") == "SNIRF":
+            cause = "The Manufacturer is 'SNIRF', which is a file format. Name the `device` in a study file."
+            sidecars.flaw(cause, scan.settings[-1])
         if recording.absent:
             fetchable = os.path.lexists(path := folder / recording.absent)
             cause = "It is not fetched yet (`datalad get` fetches it)" if fetchable else "The signal file is absent"

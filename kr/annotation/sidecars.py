@@ -96,10 +96,6 @@ class Sidecars:
         settings = self.settings(*scan.settings)
         types = list(dict.fromkeys(filter(None, self._table(scan.sidecars.get("channels")).get("type", ()))))
         maker, model = text_of(settings, "Manufacturer"), text_of(settings, "ManufacturersModelName")
-        if maker.lower() == "snirf":
-            self.flaw(
-                "The Manufacturer is 'SNIRF', which is a file format. Name the `device` in a study file.", scan.signal
-            )
         light = [kind for kind in types if kind.startswith("NIRS")]
         stated = _number(settings, "NIRSChannelCount")
         rows = sum(kind in light for kind in self._table(scan.sidecars.get("channels")).get("type", ()))

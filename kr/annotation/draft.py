@@ -1,0 +1,143 @@
+"""Drafts a commented study file from what a folder holds."""
+
+import copy
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from kr.annotation.bids import is_bids
+from kr.annotation.consistency import check_study
+from kr.annotation.gathering import take_inventory
+from kr.annotation.inventory import Inventory
+from kr.annotation.layout import guess_patterns
+from kr.annotation.probe import short_channels
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.errors import Refusal, listing
+from kr.ontology.catalogue import Catalogue
+from kr.readers.formats import recordings_in
+from kr.values.design import natural
+
+_CORRECTION = re.compile(r"`(corrections: \{.*?\})`")
+_MOST_MARKERS = 40
+_ABOUT = """
+# What a reader of the paper will need. `kr check` lists what is still missing.
+# goal: What the study is meant to find out.
+# design: block                  # or event-related, resting, naturalistic
+# device: NIRx NIRSport2
+# task: finger tapping
+# blinded: no
+# mitigations: [light shielding, landmark placement]
+# factors:
+#   group: {varies: between, role: observed, levels: [control, patient]}   # a column of the participants' table
+"""
+
+
+def _quoted(value: Any) -> str:
+    """JSON is YAML, so a name stays one text whatever it holds."""
+    return json.dumps(value, ensure_ascii=not all(each.isprintable() for each in json.dumps(value, ensure_ascii=False)))
+
+
+def _comment(text: str) -> str:
+    return "# " + "".join(each if each.isprintable() else " " for each in text)
+
+
+def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources, workers: Workers) -> str:
+    """`lead` is the way from the study file to `folder`: empty, or ending in a slash."""
+    declared: dict[str, Any] = {"study": folder.name}
+    if is_bids(folder):
+        declared["bids"] = "."
+    elif paths := [path.relative_to(folder).as_posix() for path in recordings_in(folder)]:
+        declared["recordings"] = guess_patterns(folder, paths)
+    else:
+        raise Refusal("It holds no recording that kr can read. docs/formats.md lists the formats.", file=str(folder))
+
+    def take(more: dict[str, Any]) -> Inventory:
+        return take_inventory(copy.deepcopy(declared | more), folder, catalogue, sources, workers, lenient=True)
+
+    inventory = take({})
+    lines = [f"study: {_quoted(folder.name)}"]
+    if "bids" in declared:
+        lines.append(f"bids: {_quoted(lead or '.')}")
+    else:
+        patterns = [lead + each for each in declared["recordings"]]
+        people = dict.fromkeys(each.keys["participant"] for each in inventory.study.recordings)
+        lines += [
+            _comment(
+                f"{len(inventory.study.recordings)} recordings. Check that the participants are: {listing(people)}."
+            ),
+            f"recordings: {_quoted(patterns if len(patterns) > 1 else patterns[0])}",
+        ]
+        for table in sorted(folder.glob("[Pp]articipants.[ctx]*"))[:1]:
+            line = f"participants: {_quoted(lead + table.name)}"
+            try:
+                check_study(take({"participants": table.name}))
+                lines.append(line)
+            except Refusal as refusal:
+                lines += [_comment(refusal.cause), f"# {line}"]
+    parts = (_problems(inventory), _conditions(inventory), _examples(inventory))
+    return "\n".join([*lines, *(line for part in parts for line in part), _ABOUT])
+
+
+def _problems(inventory: Inventory) -> list[str]:
+    lines = [_comment(flaw) for flaw in inventory.flaws if not _CORRECTION.search(flaw)]
+    doubted: dict[str, list[tuple[str, str]]] = {}
+    for recording, outline in inventory.outlines.items():
+        for doubt in outline.doubts.values():
+            fix = _CORRECTION.search(doubt)
+            doubted.setdefault(fix[1] if fix else "", []).append((recording.name, doubt))
+    for fix_line, cases in doubted.items():
+        lines.append(_comment(f"{listing((name for name, _ in cases), 3)}: {cases[0][1]}"))
+        lines += [_comment(fix_line)] if fix_line else []
+    if inventory.unreadable:
+        lines.append("exclude:   # kr cannot read these")
+        for name, cause in inventory.unreadable.items():
+            reason = cause.replace(f"{inventory.base}", ".")
+            lines.append(f"  - {{where: {{recording: {_quoted(name)}}}, reason: {_quoted(reason)}}}")
+    return ["", *lines] if lines else []
+
+
+def _conditions(inventory: Inventory) -> list[str]:
+    durations: dict[str, list[float]] = {}
+    held: Counter[str] = Counter()
+    for outline in inventory.outlines.values():
+        held.update({event.marker for event in outline.events})
+        for event in outline.events:
+            durations.setdefault(event.marker, []).append(event.duration_s)
+    if not durations:
+        return ["", "# The recordings hold no events. If tables do, name them:", '# events: "{participant}/events.csv"']
+    if len(durations) > _MOST_MARKERS:
+        return ["", _comment(f"There are {len(durations)} markers. Without `conditions`, each is a condition.")]
+    lines = [
+        "",
+        "# Rename each condition. Add `role: ignored` to a baseline, and `role: nuisance` to what is not of interest.",
+    ]
+    lines.append("conditions:")
+    for marker in sorted(durations, key=natural):
+        usual = median(durations[marker])
+        length = f"about {usual:.3g} s long" if usual else "with no duration: add duration_s"
+        note = f"{len(durations[marker])} events in {held[marker]} recordings, {length}"
+        lines.append(f"  {_quoted(marker)}: {{marker: {_quoted(marker)}}}   # {note}")
+    return lines
+
+
+def _examples(inventory: Inventory) -> list[str]:
+    first = next(iter(inventory.outlines.values()), None)
+    if first is None:
+        return []
+    short = short_channels(first) or set()
+    names = [name for name in first.names if name not in short]
+    marker = next((event.marker for event in first.events), "NAME")
+    where = f"{{region: first, condition: {_quoted(marker)}, chromophore: hbo}}"
+    return [
+        "",
+        _comment(f"Without regions, each long channel is its own: {listing(names, 200)}."),
+        *([_comment(f"Short channels: {listing(sorted(short, key=natural), 200)}.")] if short else []),
+        "# regions:",
+        f"#   first: {{channels: {_quoted(names[:2])}, anatomy: left primary motor cortex}}",
+        "# hypotheses:",
+        f"#   rise: {{where: {where}, expect: positive}}",
+    ]

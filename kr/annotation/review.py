@@ -1,0 +1,143 @@
+"""Reviews a description: what it amounts to, what a paper's reader would still need, and what HermiT makes of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pyoxigraph as ox
+
+from kr.engine.run import Described
+from kr.errors import listing
+from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
+from kr.ontology.files import ONTOLOGIES, parse, quads
+from kr.ontology.graph import Graph, native
+from kr.ontology.hermit import closure, reason
+from kr.syntax.analysis import Analysis, write_plan
+from kr.terms import IRI, KR, OWL, RDF, RDFS, SKOS, run_iri
+
+_FIRST_SUSPECT = "Look first at the lab's own terms."
+BRIDGE = ONTOLOGIES / "mappings" / "bridge.ttl"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """`level` is error, warning, missing or threat. Only an error fails a check."""
+
+    level: str
+    where: str
+    message: str
+    fix: str = ""
+
+
+def _text(graph: Graph) -> bytes:
+    return "".join(f"{line} .\n" for line in graph.lines()).encode()
+
+
+def inferred_classes(described: Described) -> list[IRI]:
+    terms = described.study.catalogue.graph
+    return [kind for kind in described.graph.all(described.study.iri, RDF.type) if terms.one(kind, OWL.equivalentClass)]
+
+
+def gaps(described: Described) -> Iterator[Remark]:
+    graph, study, declared = described.graph, described.study, described.study.declared
+
+    def lacks(predicate: IRI) -> bool:
+        return bool(study.recordings) and not graph.one(study.iri, predicate)
+
+    columns = {column.casefold() for file in study.covariates for column in file.columns}
+    traits = {
+        "age": KR.AgeRecorded in graph.all(study.iri, KR.usesMitigation),
+        "sex": bool(columns & {"sex", "gender"}),
+    }
+    for trait in (trait for trait, known in traits.items() if not known and graph.one(study.iri, KR.hasParticipant)):
+        yield Remark("missing", "participants", f"No one's {trait} is known.", f"Add a column {trait} to their table.")
+    # Whether it is missing, its key, what a reader lacks, and a line that would supply it.
+    wanted = [
+        ("goal" not in declared, "goal", "The goal is not stated.", "goal: What you meant to find out."),
+        (
+            not study.hypotheses,
+            "hypotheses",
+            "Without any, every result is exploratory.",
+            "hypotheses: {NAME: {expect: positive}}",
+        ),
+        (
+            not study.design.factors,
+            "factors",
+            "Without any, no design is inferred.",
+            "factors: {NAME: {varies: within}}",
+        ),
+        (lacks(KR.hasDesign), "design", "The timing of the trials is not stated.", "design: block"),
+        (lacks(KR.usesDevice), "device", "The device is not named.", "device: MAKE AND MODEL"),
+        (lacks(KR.hasModality), "modality", "The optical modality is not known.", "modality: continuous wave"),
+        (lacks(KR.usesParadigm), "task", "The kind of task is not named.", "task: finger tapping"),
+        ("blinded" not in declared, "blinded", "It does not say whether anyone was blinded.", "blinded: no"),
+    ]
+    for name, factor in declared.get("factors", {}).items():
+        at, set_by_hand = f"factors.{name}", factor.get("role") == "manipulated"
+        wanted += [
+            ("varies" not in factor, at, "It may vary within or between participants.", "varies: within"),
+            ("role" not in factor, at, "It may have been set or only observed.", "role: manipulated"),
+            (set_by_hand and "randomised" not in factor, at, "It may or may not be randomised.", "randomised: yes"),
+        ]
+    for name, region in declared.get("regions", {}).items():
+        wanted.append(("anatomy" not in region, f"regions.{name}", "It names no brain area.", "anatomy: left M1"))
+    for name, variable in declared.get("variables", {}).items():
+        wanted.append(("scale" not in variable, f"variables.{name}", "Its scale is not stated.", "scale: interval"))
+    for name, claim in declared.get("hypotheses", {}).items():
+        wanted.append(("claim" not in claim, f"hypotheses.{name}", "It is not put in words.", "claim: A sentence."))
+    for missing, key, message, line in wanted:
+        if missing:
+            yield Remark("missing", key, message, f"Add, say, `{line}`.")
+
+
+def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Remark]:
+    """As a query would find them after a run of `analysis`. Without one, those that only steps mitigate are left out."""
+    study, planned = described.study, Graph()
+    if analysis:
+        run = planned.describe(run_iri("planned"), KR.Run, None, {KR.study: study.iri})
+        write_plan(planned, run, replace(analysis, steps=[s for s in analysis.steps if not s.variant]), study.catalogue)
+    view = ox.Store()
+    facts = with_superclasses(_text(described.graph) + _text(planned))
+    view.load(entailed_ontology() + facts, ox.RdfFormat.N_TRIPLES, lenient=True)
+    settle_threats(view)
+    left = {native(quad.object) for quad in view.quads_for_pattern(None, ox.NamedNode(KR.hasOpenThreat), None)}
+
+    def about(term: IRI, predicate: IRI) -> list[str]:
+        return [*study.catalogue.graph.all(term, predicate), *described.graph.all(term, predicate)]
+
+    def label(term: IRI) -> str:
+        return next(iter(about(term, RDFS.label)), term)
+
+    for threat in (each for each in described.graph.all(study.iri, KR.facesThreat) if each in left):
+        ways = [IRI(each) for each in about(threat, KR.mitigatedBy)]
+        by_step = [each for each in ways if about(each, KR.doneBy)]
+        stated = [each for each in ways if each not in by_step]
+        fixes = [f"If it was done, list under `mitigations`: {' or '.join(map(label, stated))}."] if stated else []
+        fixes += [f"An analysis can mitigate it: {listing(map(label, by_step))}."] if by_step else []
+        if analysis or not by_step:
+            definition = next(iter(about(threat, SKOS.definition)), "")
+            yield Remark("threat", label(threat), definition, " ".join(fixes) or "Answer it under `addressed`.")
+
+
+def consult_hermit(described: Described) -> Iterator[Remark]:
+    """HermiT gets the description without kr's inferences, and must come to the same ones."""
+    study, terms, stated = described.study.iri, described.study.catalogue.graph, Graph()
+    defined = set(terms.subjects(OWL.equivalentClass))
+    things = [study, *described.graph.all(study, KR.hasFactor)]
+    for subject, predicate, value in described.graph:
+        if not (predicate == RDF.type and subject in things and value in defined):
+            stated.add(subject, predicate, value)
+    ontologies = ox.serialize((q.triple for q in (*quads(), *parse(BRIDGE))), format=ox.RdfFormat.N_TRIPLES) or b""
+    found = reason(ontologies + _text(stated) + _text(closure(stated, things, [KR.hasFactor, KR.role])), things)
+    if not found.consistent:
+        yield Remark("error", "hermit", "The description contradicts the ontology.", _FIRST_SUSPECT)
+    for kind in found.unsatisfiable:
+        yield Remark("error", "hermit", f"Nothing can be a <{kind}>.", "Correct that class's definition.")
+    for thing, kinds in found.classes.items():
+        if differing := (kinds ^ set(described.graph.all(thing, RDF.type))) & defined:
+            names = listing(sorted(map(described.study.catalogue.label, differing)))
+            yield Remark(
+                "error",
+                "hermit",
+                f"HermiT and kr differ on whether {thing.leaf} is: {names}.",
+                _FIRST_SUSPECT,
+            )

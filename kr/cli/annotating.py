@@ -1,0 +1,72 @@
+"""`init`, `check`, `terms` and `schema`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kr.cli.app import DataOption, Format, FormatOption, StoreOption, app, project, say
+from kr.cli.output import print_json, show
+from kr.errors import listing
+
+_HEADINGS = {
+    "error": "Errors",
+    "warning": "Warnings",
+    "missing": "What a reader of the paper would still need",
+    "threat": "Threats left open",
+}
+
+
+@app.command()
+def init(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="A folder of recordings, or a BIDS folder.")] = Path(),
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: FOLDER/study.yaml.")] = None,
+    store: StoreOption = None,
+) -> None:
+    """Draft a study file from the recordings in a folder."""
+    path = project(context, store).init(folder, output=output)
+    print(f"Wrote {path}.")
+    say(f"Next: read its comments, then kr check activation --study {path}")
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    analysis: Annotated[str | None, typer.Argument(help="An analysis file, or the name of a ready one.")] = None,
+    study: Annotated[Path, typer.Option("--study", help="The study file, or a BIDS folder.")] = Path(),
+    data: DataOption = None,
+    reasoner: Annotated[str | None, typer.Option(help="hermit adds full OWL 2 DL, and needs Java.")] = None,
+    form: FormatOption = Format.table,
+    store: StoreOption = None,
+) -> None:
+    """Check a study, and an analysis on it, without running. Exit status 1 means that there is an error."""
+    checked = project(context, store).check(analysis, study, data=data, reasoner=reasoner)
+    if form is not Format.table:
+        show(checked.rows(), form)
+    else:
+        for level, heading in _HEADINGS.items():
+            if remarks := [each for each in checked.remarks if each.level == level]:
+                lines = (f"  {each.where}: {each.message} {each.fix}".rstrip() for each in remarks)
+                print(f"{heading}:", *lines, "", sep="\n")
+        if checked.classes:
+            print(f"Inferred: {listing(checked.classes)}.")
+        agreed = " HermiT finds it consistent, and infers the same." if reasoner else ""
+        print(f"The check passed.{agreed}" if checked.passed else "The check failed.")
+    raise typer.Exit(0 if checked.passed else 1)
+
+
+@app.command()
+def terms(
+    context: typer.Context,
+    text: Annotated[str | None, typer.Argument(help="Part of a label or a synonym, or a kind such as device.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Look up the terms that a study file may name: brain areas, devices, tasks, threats and more."""
+    show(project(context).term_rows(text), form, hidden=("iri",))
+
+
+@app.command()
+def schema(context: typer.Context, kind: Annotated[str, typer.Argument(help="study or analysis.")]) -> None:
+    """Print the JSON Schema with which an editor completes and checks a study or an analysis file."""
+    print_json(project(context).schema(kind))
