@@ -67,7 +67,7 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
         people = dict.fromkeys(each.keys["participant"] for each in inventory.study.recordings)
         lines += [
             _comment(
-                f"{len(inventory.study.recordings)} recordings. Check that the participants are: {listing(people)}."
+                f"Recordings: {len(inventory.study.recordings)}. Check that the participants are: {listing(people)}."
             ),
             f"recordings: {_quoted(patterns if len(patterns) > 1 else patterns[0])}",
         ]

@@ -7,6 +7,7 @@ from kr.annotation.patterns import find
 from kr.errors import Refusal
 
 _PERSON = re.compile(r"(sub|subj|subject|participant|pp?|s|vp|id)[-_ ]?\d+\w?", re.IGNORECASE)
+_CODE = re.compile(r"[^\W\d]*[-_]?\d{1,4}\D?")  # not a date
 _NAMED = {
     "probe": re.compile(r"probe\d+", re.IGNORECASE),
     "run": re.compile(r"run[-_ ]?\d+", re.IGNORECASE),
@@ -57,7 +58,7 @@ def _placeholders(columns: list[tuple[str, ...]]) -> list[str]:
         index: name for name, form in _NAMED.items() for index in varying if all(map(form.fullmatch, columns[index]))
     }
     unnamed = [index for index in varying if index not in named]
-    numbered = [index for index in unnamed if all(re.search(r"\d", cell) for cell in columns[index])]
+    numbered = [index for index in unnamed if all(_CODE.fullmatch(cell) for cell in columns[index])]
     person = next(iter([*likely, *numbered, *unnamed, 0]))
     parts, keys = [], [columns[person]]
     for index, column in enumerate(columns):

@@ -10,7 +10,7 @@ from kr.errors import listing
 from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
 from kr.ontology.files import ONTOLOGIES, parse, quads
 from kr.ontology.graph import Graph, native
-from kr.ontology.hermit import closure, reason
+from kr.ontology.hermit import closure, excerpt, is_consistent, reason
 from kr.syntax.analysis import Analysis, write_plan
 from kr.terms import IRI, KR, OWL, RDF, RDFS, SKOS, run_iri
 
@@ -120,16 +120,16 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
 
 def consult_hermit(described: Described) -> Iterator[Remark]:
     """HermiT gets the description without kr's inferences, and must come to the same ones."""
-    study, terms, stated = described.study.iri, described.study.catalogue.graph, Graph()
-    defined = set(terms.subjects(OWL.equivalentClass))
-    things = [study, *described.graph.all(study, KR.hasFactor)]
-    for subject, predicate, value in described.graph:
-        if not (predicate == RDF.type and subject in things and value in defined):
-            stated.add(subject, predicate, value)
+    study, terms, graph = described.study.iri, described.study.catalogue.graph, described.graph
+    defined, things = set(terms.subjects(OWL.equivalentClass)), [study, *graph.all(study, KR.hasFactor)]
     ontologies = ox.serialize((q.triple for q in (*quads(), *parse(BRIDGE))), format=ox.RdfFormat.N_TRIPLES) or b""
-    found = reason(ontologies + _text(stated) + _text(closure(stated, things, [KR.hasFactor, KR.role])), things)
-    if not found.consistent:
+    ontologies += _text(closure(graph, things, [KR.hasFactor, KR.role]))
+    if not is_consistent(ontologies + _text(graph)):
         yield Remark("error", "hermit", "The description contradicts the ontology.", _FIRST_SUSPECT)
+        return
+    stated = excerpt(graph, terms, things)
+    stated.facts |= {s: facts for s, facts in graph.facts.items() if not s.startswith(study) or "/term/" in s}
+    found = reason(ontologies + _text(stated), things)
     for kind in found.unsatisfiable:
         yield Remark("error", "hermit", f"Nothing can be a <{kind}>.", "Correct that class's definition.")
     for thing, kinds in found.classes.items():

@@ -11,7 +11,9 @@ import numpy as np
 
 from kr.annotation.bids import Scan, is_fetched, read_json
 from kr.errors import Refusal, listing
-from kr.readers.assembly import Contents, Optodes, assemble
+from kr.readers.assembly import assemble
+from kr.readers.contents import Column, Contents, Optodes
+from kr.readers.sidecars import read_events
 from kr.readers.tables import read_table
 from kr.values.packing import Columns
 from kr.values.recording import Event, Recording
@@ -22,8 +24,8 @@ _QUANTITIES = {
     "NIRSCWHBO": "haemoglobin",
     "NIRSCWHBR": "haemoglobin",
 }
-_TEXT = ("name", "type", "source", "detector", "trial_type", "event_type", "short_channel")
-_NO_MAKER = ("n/a", "", "snirf")  # MNE-BIDS writes the file format where the maker belongs
+_TEXT = ("name", "type", "source", "detector")
+_NO_MAKER = "snirf"  # MNE-BIDS writes the file format where the maker belongs
 _USED_KEYS = (
     *("Name", "BIDSVersion", "License", "Authors", "DatasetDOI", "TaskName", "TaskDescription", "Manufacturer"),
     *("ManufacturersModelName", "SamplingFrequency", "RecordingDuration", "NIRSChannelCount"),
@@ -107,7 +109,7 @@ class Sidecars:
             if key.endswith("ChannelCount") and _number(settings, key)
         ]
         return Acquisition(
-            manufacturer="" if maker.lower() in _NO_MAKER else maker,
+            manufacturer="" if maker.lower() == _NO_MAKER else maker,
             model=model,
             modality=light[0][4:6] if light else "",
             task=text_of(settings, "TaskDescription"),
@@ -149,12 +151,13 @@ class Sidecars:
             labels = list(dict.fromkeys(row[column] for row in light))
             ends.append(Optodes(prefix, np.array([placed.get(label, [np.nan] * 3) for label in labels]), labels))
         numbers = [{label: number for number, label in enumerate(end.labels or (), 1)} for end in ends]
-        columns = [
-            (numbers[0][source], numbers[1][detector], float(kind == "NIRSCWHBR") if quantity == "haemoglobin" else nm)
+        columns: list[Column | None] = [
+            Column(numbers[0][source], numbers[1][detector], kind == "NIRSCWHBR" if quantity == "haemoglobin" else nm)
             for kind, source, detector, nm in light
         ]
         unit = text_of(self._json(scan.sidecars.get("coordsystem")), "NIRSCoordinateUnits") or None
-        return Contents(np.ones((2, len(columns))), np.arange(2) / rate, columns, quantity, ends[0], ends[1], unit, [])
+        values, times = np.ones((2, len(columns))), np.arange(2) / rate
+        return Contents(values, times, columns, quantity, ends[0], ends[1], unit, haemoglobin_unit="uM")
 
     @staticmethod
     def _positions(optodes: Columns) -> dict[str, list[float]]:
@@ -168,23 +171,13 @@ class Sidecars:
         return placed
 
     def _events(self, path: Path | None) -> tuple[Event, ...]:
-        table = self._table(path)
-        if not path or not table:
+        if not path or not is_fetched(path):
             return ()
-        named = (self.corrections.get("marker_column"), "trial_type", "event_type", "value")
-        column = next((name for name in named if name in table), None)
-        if not column or any(name not in table or table[name].dtype.kind != "f" for name in ("onset", "duration")):
-            self.flaw(
-                "It needs numbers under onset and duration, and a trial_type. Its events are not described.", path
-            )
-            return ()
-        if column not in named[:2]:
-            self.flaw(f"There is no trial_type column, so {column} is read as the marker.", path)
-        events = []
-        for cells in zip(*(cells.tolist() for cells in table.values()), strict=True):
-            row = dict(zip(table, cells, strict=True))
-            onset, duration, marker = row.pop("onset"), row.pop("duration"), row[column]
-            if onset == onset and marker is not None and marker == marker:
-                text = f"{marker:.15g}" if isinstance(marker, float) else marker
-                events.append(Event(onset, duration if duration == duration else 0.0, text, columns=row))
+        said: list[str] = []
+        try:
+            events = read_events(path, self.corrections.get("marker_column"), said)
+        except Refusal as refusal:
+            events, said = [], [f"{refusal.cause} Its events are not described."]
+        for message in said:
+            self.flaw(message, path)
         return tuple(sorted(events, key=lambda event: (event.onset_s, event.marker)))

@@ -8,6 +8,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -18,6 +19,7 @@ from kr.ontology.files import ontology_digest
 from kr.store import atomic
 from kr.store.commit import StoredGraph, ending
 from kr.store.log import Store
+from kr.store.snapshot import kept
 from kr.store.views import visible
 
 IN_MEMORY_TRIPLES = 40_000
@@ -31,18 +33,20 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
 
 def open_view(store: Store, scope: str) -> ox.Store:
     graphs = visible(store.commits(), scope)
-    if sum(graph.triples for graph in graphs) <= IN_MEMORY_TRIPLES:
-        view = ox.Store()
-        view.load(entailed_ontology() + _triples(store, graphs), ox.RdfFormat.N_TRIPLES, lenient=True)
-        settle_threats(view)
-        return view
-    checkpoint = (
-        store.root / "index" / scope / digest.of_data([ontology_digest(), sorted(g.digest for g in graphs)])[:32]
-    )
-    try:
-        return _open(store, graphs, checkpoint, rebuild=False)
-    except (OSError, RuntimeError, ValueError):
-        return _open(store, graphs, checkpoint, rebuild=True)
+    key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
+    folder = store.root / "index" / scope
+    if sum(graph.triples for graph in graphs) > IN_MEMORY_TRIPLES:
+        for rebuild in (False, True):
+            with suppress(OSError, RuntimeError, ValueError, TypeError, AttributeError):
+                return _open(store, graphs, folder / key, rebuild)
+
+    def triples() -> bytes:
+        return entailed_ontology() + _triples(store, graphs)
+
+    view = ox.Store()  # also where a full or read-only disk has no room for an index
+    view.load(kept(folder / "view", key, triples) if graphs else triples(), ox.RdfFormat.N_TRIPLES, lenient=True)
+    settle_threats(view)
+    return view
 
 
 def _open(store: Store, graphs: list[StoredGraph], checkpoint: Path, rebuild: bool) -> ox.Store:

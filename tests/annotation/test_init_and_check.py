@@ -68,7 +68,7 @@ def test_a_draft_of_bids_is_added_from_another_folder(shared, project):
 
 def test_a_doubt_is_drafted_as_a_commented_correction(shared, project):
     (folder := Path("data")).mkdir()
-    shutil.copy(next((shared / "data/formats/snirf/Homer3").rglob("*.snirf")), folder / "p1.snirf")
+    shutil.copy(shared / "data/formats/snirf/Homer3/neuro_run02.snirf", folder / "p1.snirf")
     path = project.init(folder)
     text = path.read_text()
     assert "cannot be right" in text and "\n# corrections: {length_unit: cm}\n" in text

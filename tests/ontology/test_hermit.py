@@ -10,7 +10,7 @@ from kr.annotation.review import BRIDGE
 from kr.ontology.classification import main_kinds, step_classes
 from kr.ontology.files import ontology, parse, quads
 from kr.ontology.graph import Graph
-from kr.ontology.hermit import closure, reason
+from kr.ontology.hermit import closure, excerpt, is_consistent, reason
 from kr.terms import DATA, KR, OWL, RDF
 from tests.annotation.designs import DESIGNS, design_study
 from tests.support import need, variant
@@ -31,8 +31,9 @@ def text(graph):
 
 def test_ontology_bridge_expo_and_a_real_run_are_consistent(tapping, shared):
     expo = ox.parse(path=shared / "data/vocabularies/EXPO.owl", format=ox.RdfFormat.RDF_XML, rename_blank_nodes=True)
-    found = reason(triples(quads(), parse(BRIDGE), expo, parse(Path(tapping.export("run.ttl")))))
-    assert found.consistent
+    ontologies = triples(quads(), parse(BRIDGE), expo)
+    assert is_consistent(ontologies + triples(parse(Path(tapping.export("run.ttl")))))
+    found = reason(ontologies)
     assert len(found.unsatisfiable) == 18 and all("EXPO" in kind for kind in found.unsatisfiable)  # EXPO's own
 
 
@@ -49,12 +50,13 @@ def test_hermit_classifies_studies_and_steps_as_kr_does(project, simulated):
             stated.add(subject, predicate, value)
     things = [*stated.instances(KR.Study), *stated.instances(KR.Factor)]
     closed = closure(stated, things, [KR.hasFactor, KR.role])
-    for step, kinds in step_classes(terms).items():
+    stated = excerpt(stated, terms, things)
+    for step in {str(main_kinds(terms, step)): step for step in step_classes(terms)}.values():
         node = stated.describe(DATA.child("example", step), step)
         for predicate, data in zip((KR.takesData, KR.givesData), main_kinds(terms, step), strict=True):
             if data:
                 stated.add(node, predicate, stated.describe(node.child(predicate), data[0]))
-        ours[node] = set(kinds)
+        ours[node] = set(step_classes(terms)[step])
         things.append(node)
     found = reason(triples(quads()) + text(stated) + text(closed), things)
     assert {each: kinds & defined for each, kinds in found.classes.items()} == {t: ours.get(t, set()) for t in things}

@@ -89,4 +89,4 @@ def test_no_term_of_the_domain_is_there_for_show():
     for field in graph.subjects(KR.valuesFrom):
         used |= set(Glossary(graph, graph.one(field, KR.valuesFrom)).members)
     for name in ("experiment", "fnirs", "anatomy", "threats", "study"):
-        assert {term for term in Graph(parse(ONTOLOGIES / f"{name}.ttl")).facts if term.startswith(KR[""])} <= used
+        assert set(Graph(parse(ONTOLOGIES / f"{name}.ttl")).subjects(SKOS.definition)) - used == set()
