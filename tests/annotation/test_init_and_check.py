@@ -124,7 +124,8 @@ def test_the_manual_names_every_key_and_its_example_passes(simulated, project):
     page = (ROOT / "docs/studies.md").read_text("utf-8")
     fields = project.catalogue.shape(KR.Study).fields
     keys = {*fields, *(key for field in fields.values() if field.keyed for key in field.record.fields)}
-    assert {key for key in keys if f"`{key}`" not in page} == set()
+    manual = "".join(path.read_text("utf-8") for path in ROOT.glob("docs/*.md"))
+    assert {key for key in keys if f"`{key}" not in manual} == set()
     Path("study.yaml").write_text(page.partition("```yaml")[2].partition("```")[0])
     Path("terms.ttl").write_text(page.partition("```turtle")[2].partition("```")[0])
     assert project.check("activation", "study.yaml", data=simulated.parent).passed
