@@ -111,7 +111,13 @@ def _check_options(shape: Shape, value: Any, at: Place) -> Any:
         try:
             return check(option, value, at)
         except Refusal:
-            continue
+            if (
+                option.bounds
+                and form is str
+                and _NUMBER.fullmatch(str(value))
+                and sum(bool(o.bounds) for o in fitting) == 1
+            ):
+                raise
     raise Refusal(f"Found {_shown(value)}, but it takes {expected(shape)}.", at=at)
 
 
@@ -142,6 +148,9 @@ def _check_scalar(shape: Shape, value: Any, at: Place) -> Any:
         return _TRUTH[text.lower()]
     if shape.datatype not in (int, float):
         return text
+    text = text.replace("−", "-")
+    if re.fullmatch(r"[+-]?\d+,\d+", text):
+        raise Refusal(f"Found '{text}'. Write a number with a decimal point, and no comma.", at=at)
     if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text)):
         raise wrong
     if shape.datatype is int and not number.is_integer():

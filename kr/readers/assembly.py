@@ -14,7 +14,7 @@ from kr.values.recording import Channel, Recording
 
 Pairs = dict[tuple[int, int], dict[float, int]]
 _ABSENT = -1
-_BLOCK_VALUES = 1 << 18
+_BLOCK_VALUES = 1 << 15
 
 
 def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
@@ -103,7 +103,7 @@ def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float
         ends: list[tuple[Optodes, int]] = [(contents.sources, source), (contents.detectors, detector)]
         labels = contents.sources.label(source), contents.detectors.label(detector)
         start, end = (optodes.position(number, scale) for optodes, number in ends)
-        measured = float(np.linalg.norm(np.subtract(start, end))) if start and end else None
+        measured = math.dist(start, end) if start and end else None
         distance = distance_mm or measured or contents.distances_mm.get((source, detector))
         nominal = () if contents.quantity == "haemoglobin" else tuple(components)
         actual = tuple(contents.actual_wavelengths.get(Column(source, detector, each), each) for each in nominal)

@@ -1,5 +1,6 @@
 """What a format's reader is given, and what it gives back."""
 
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -51,10 +52,10 @@ class Optodes:
         return self.labels[number - 1] if self.labels else f"{self.prefix}{number}"
 
     def position(self, number: int, scale: float) -> Position | None:
-        if self.positions is None or number > len(self.positions) or not np.isfinite(self.positions[number - 1]).all():
+        if self.positions is None or number > len(self.positions):
             return None
-        x, y, z = (self.positions[number - 1] * scale).tolist()
-        return x, y, z
+        x, y, z = self.positions[number - 1].tolist()
+        return (x * scale, y * scale, z * scale) if math.isfinite(x + y + z) else None
 
 
 class Aux(NamedTuple):

@@ -34,9 +34,22 @@ def format_of(path: Path) -> str | None:
     found = next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), None)
     if found == "hitachi" and b"File Version" not in start:
         return None
-    if b"Start Code:" in start and b"marker file" not in start:
+    if start.startswith(b"MATLAB 7.3") and _has_nirs_group(path):
+        return "snirf"
+    if not found and b"Start Code:" in start and b"marker file" not in start:
         return "fnir_devices"
     return found or _SUFFIXES.get(path.suffix.lower())
+
+
+def _has_nirs_group(path: Path) -> bool:
+    """MATLAB's own `save` can write SNIRF, as both are HDF5."""
+    import h5py
+
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            return bool({"nirs", "nirs1"} & set(file))
+    except OSError:
+        return False
 
 
 def files_of(path: Path) -> list[tuple[str, Path]]:

@@ -69,7 +69,8 @@ def _delimited(text: str) -> Grid:
     rows = _split(text, delimiter)
     if rows and delimiter == "\t":
         header = rows[0][1]
-        typed_by_hand = len(header) == 1 or "  " in "".join(header) or len({len(cells) for _, cells in rows}) > 1
+        widths = {len(cells) for _, cells in rows}
+        typed_by_hand = widths == {1} or (len(header) > 1 and ("  " in "".join(header) or len(widths) > 1))
         words = [(line, " ".join(cells).split()) for line, cells in rows] if typed_by_hand else []
         if len({len(cells) for _, cells in words}) == 1:
             rows = words

@@ -35,18 +35,27 @@ def _opened(group: h5py.Group, name: str) -> Any:
     return found
 
 
-def dataset(group: h5py.Group, name: str, limit: int = MAX_HEADER_VALUES) -> h5py.Dataset:
+def _bounded(group: h5py.Group, name: str, limit: int) -> tuple[Any, tuple[int, ...] | None, np.dtype]:
     found = _opened(group, name)
-    size = math.prod(found.shape or ()) * max(1, found.dtype.itemsize // 8)
-    within(limit, size, f"values in '{name}'")
-    return h5py.Dataset(found, readonly=True)
+    shape, dtype = found.shape, found.dtype
+    within(limit, math.prod(shape or ()) * max(1, dtype.itemsize // 8), f"values in '{name}'")
+    return found, shape, dtype
+
+
+def dataset(group: h5py.Group, name: str, limit: int) -> h5py.Dataset:
+    return h5py.Dataset(_bounded(group, name, limit)[0], readonly=True)
 
 
 def array(group: h5py.Group, name: str) -> np.ndarray:
     """Empty if there is no such dataset."""
-    if name not in group or (found := dataset(group, name)).shape is None:
+    try:
+        found, shape, dtype = _bounded(group, name, MAX_HEADER_VALUES)
+    except KeyError:
         return np.empty(0)
-    return np.asarray(found[()])
+    values = np.zeros(0 if shape is None else shape, dtype)
+    if values.size:
+        found.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
 
 
 def texts(cells: np.ndarray) -> list[str]:

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.contents import Aux, Column, Contents, Optodes, Request, marked_events, optode_counts, positions
+from kr.readers.contents import (
+    Aux,
+    Column,
+    Contents,
+    Optodes,
+    Request,
+    correction,
+    marked_events,
+    optode_counts,
+    positions,
+)
 from kr.readers.matlab import read_matlab
 
 
@@ -50,8 +60,15 @@ def _read_events(file: dict[str, Any], contents: Contents) -> None:
     ]
     for index, column in enumerate(marks.reshape(len(marks), -1).T if marks.size else []):
         marker = names[index] if index < len(names) and names[index] else str(index + 1)
-        events = marked_events(np.sign(column), contents.times)
-        contents.events += [replace(event, marker=marker, rejected=event.marker == "-1") for event in events]
+        events = marked_events(column, contents.times)
+        codes = [float(event.marker) for event in events]
+        contents.events += [
+            replace(event, marker=marker, rejected=code < 0, columns={"value": abs(code)})
+            for event, code in zip(events, codes, strict=True)
+        ]
+        if len({code for code in codes if code > 0}) > 1:
+            advice = f"If each value is a marker, {correction('marker_column: value')}."
+            contents.repairs.append(f"Marker '{marker}' has several values, which Homer reads as one marker. {advice}")
         if any(event.duration_s for event in events):
             contents.repairs.append(
                 f"Marker '{marker}' stays on for several samples; each stretch was read as one event."

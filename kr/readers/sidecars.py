@@ -27,12 +27,10 @@ def _need(table: Columns, path: Path, *names: str, numbers: tuple[str, ...] = ()
     if missing := [name for name in names if name not in table]:
         raise Refusal(f"It needs the column {listing(missing)}, and has: {listing(table)}.", file=str(path))
     for name in (name for name in numbers if name in table and table[name].dtype == object):
-        try:
-            table[name] = np.array([cell or "nan" for cell in table[name]], dtype=float)
-        except ValueError:
-            odd = [cell for cell in table[name] if cell and not cell.replace(".", "", 1).lstrip("-").isdecimal()]
+        if odd := [cell for cell in table[name] if cell and not cell.replace(".", "", 1).lstrip("-").isdecimal()]:
             unit = " of seconds" if name in ("onset", "duration") else ""
-            raise Refusal(f"Column '{name}' takes a number{unit}, and has '{odd[0]}'.", file=str(path)) from None
+            raise Refusal(f"Column '{name}' takes a number{unit}, and has '{odd[0]}'.", file=str(path))
+        table[name] = np.array([cell or "nan" for cell in table[name]], dtype=float)
 
 
 def read_events(path: Path, marker_column: str | None, repairs: list[str]) -> list[Event]:

@@ -43,7 +43,8 @@ def read_snirf(request: Request) -> Contents:
 
 
 def _block(file: h5py.File, chosen: int | None, contents: Contents) -> tuple[h5py.Group, h5py.Group]:
-    every = [(file[nirs], file[nirs][data]) for nirs in numbered(file, "nirs") for data in numbered(file[nirs], "data")]
+    roots = [file[name] for name in numbered(file, "nirs")]
+    every = [(nirs, nirs[data]) for nirs in roots for data in numbered(nirs, "data")]
     blocks = [(nirs, data) for nirs, data in every if "dataTimeSeries" in data and data["dataTimeSeries"].size]
     if not blocks:
         raise Refusal("It holds no data.")

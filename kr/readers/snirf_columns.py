@@ -41,7 +41,9 @@ class Measurements:
     """A field of every column, from either `measurementLists` or the numbered groups."""
 
     def __init__(self, data: h5py.Group) -> None:
-        self.data, self.groups = data, numbered(data, "measurementList")
+        names: list[bytes] = []
+        data.id.links.iterate(names.append)  # one pass, where iterating the group looks each name up anew
+        self.data, self.groups = data, numbered(map(bytes.decode, names), "measurementList")
         self.lists = None if self.groups else data.get("measurementLists")
         if self.lists is None and not self.groups:
             raise Refusal("It has no measurementList, so nothing says what its columns are.")

@@ -27,7 +27,8 @@ def read_table(
         grid = _choose(read_grids(path), names)
         start = _header_row(grid.rows, names)
         line, headings = grid.rows[start]
-        body = [row for row in grid.rows[start + 1 :] if row[1] != headings]  # joined files repeat their header
+        # Joined files repeat their header, and some have a rule of dashes under it.
+        body = [row for row in grid.rows[start + 1 :] if row[1] != headings and "".join(row[1]).strip("-–—=")]
         if not body and not empty:
             raise Refusal("A table needs a line of column names and at least one row.")
         headings = [names.get(_folded(name), name) for name in headings]
@@ -66,9 +67,10 @@ def _header_row(rows: list[Row], names: dict[str, str]) -> int:
     widths = [len(_filled(row)) for row in rows[: _TITLE_ROWS * 2]]
     usual = sorted(widths)[len(widths) * 3 // 4]
     wide = next(index for index, width in enumerate(widths) if width >= min(usual, 3) and width > usual / 2)
-    # In a table of two columns, a title such as "Exported, today" is as wide as the header.
-    nearby = rows[: _TITLE_ROWS if usual <= 2 else wide + 1]
-    return max(range(len(nearby)), key=lambda index: (_known(rows[index], names), index == wide))
+    # A title such as "Exported, today" may be as wide as the header, and then only the known names tell them apart.
+    known = [_known(row, names) for row in rows[:_TITLE_ROWS]]
+    offered = [index for index, count in enumerate(known) if index <= wide or usual <= 2 or count > 1]
+    return max(offered, key=lambda index: (known[index], index == wide))
 
 
 def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]:

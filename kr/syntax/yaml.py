@@ -1,5 +1,6 @@
 """YAML as plain data whose scalars are all text, with the line of every key."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from kr.errors import Place, Refusal
 MAX_BYTES = 4_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 32
+_CURLY_QUOTED = re.compile("[“„‘]([^“”]*)[”“’]")
 
 
 @dataclass
@@ -34,13 +36,14 @@ def read_yaml(path: Path, kind: str) -> Document:
     if path.stat().st_size > MAX_BYTES:
         raise Refusal(f"It is larger than the limit of {MAX_BYTES // 10**6} MB for a {kind} file.", file=str(path))
     try:
-        root = YAML(typ="safe", pure=True).compose(path.read_bytes())
+        # Text pasted from a page or a word processor has no-break spaces, which YAML does not take for spaces.
+        root = YAML(typ="safe", pure=True).compose(path.read_bytes().replace("\u00a0".encode(), b" "))
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None) or getattr(error, "context_mark", None)
         problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}; save it as UTF-8"
-        hint = (
-            " Indent with spaces." if "\\t" in problem else " Put text that starts with { or * or holds ': ' in quotes."
-        )
+        hints = {"\\t": " Indent with spaces.", "`": " Remove the ``` lines.", "escape": " Write paths with /, not \\."}
+        quote = " Put text that starts with { or * or holds ': ' in quotes."
+        hint = next((each for sign, each in hints.items() if sign in problem), quote)
         cause = f"This is not valid YAML: {problem}.{hint if mark else ''}"
         raise Refusal(cause, file=str(path), line=mark and mark.line + 1) from None
     except RecursionError:
@@ -58,7 +61,8 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
         cause = f"With its aliases written out, it passes the limit of {MAX_VALUES} values or {MAX_DEPTH} levels."
         raise Refusal(cause, file=str(document.path))
     if node.id == "scalar":
-        return None if str(node.tag).endswith(":null") else node.value
+        curly = not node.style and _CURLY_QUOTED.fullmatch(node.value)
+        return None if str(node.tag).endswith(":null") else curly[1] if curly else node.value
     if node.id == "sequence":
         return [_plain(each, (*at, index), document) for index, each in enumerate(node.value)]
     merged: dict[str, Any] = {}

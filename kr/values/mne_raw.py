@@ -1,5 +1,7 @@
 """Converts between a Recording and MNE's Raw."""
 
+import math
+
 import mne
 import numpy as np
 
@@ -82,7 +84,7 @@ def _channel(raw: mne.io.BaseRaw, name: str, picks: list[int], quantity: str) ->
     places = [raw.info["chs"][index]["loc"] for index in picks]
     source, _, detector = name.rpartition("_")
     start, end = _position(places[0][3:6]), _position(places[0][6:9])
-    distance = float(np.linalg.norm(np.subtract(start, end))) if start and end else None
+    distance = math.dist(start, end) if start and end else None
     if quantity == "haemoglobin":
         return Channel(name, source, detector, (), start, end, distance)
     labels = [raw.ch_names[index].rpartition(" ")[2] for index in picks]

@@ -10,6 +10,7 @@ from kr import Refusal
 from kr.engine.covariates import respelt
 from kr.readers.recordings import read_recording
 from kr.readers.tables import read_table
+from kr.syntax.yaml import read_yaml
 from tests.readers.dialects import RECORDING, write
 from tests.support import FIRST_LEVEL, analysis, read
 
@@ -41,6 +42,7 @@ def assert_clean(path):
         CLEAN.replace(",", " , ").replace("participant", "Participant ID").replace("score", "SCORE"),
         CLEAN.replace("\n", ",,\n").replace("n/a", "-").replace("-1234.25", '"−1,234.25"'),
         ",participant,group,score\n0,007,control,1.5\n1,008,patient,NA\n2,010,patient,-1234.25\n",
+        "# Exported by me\n" + CLEAN.replace(",", "\t").replace("007", "\t-\t-\n007"),
         CLEAN.replace("010", "participant,group,score\n010"),
     ],
 )
@@ -118,3 +120,14 @@ def test_sidecars_win_and_are_joined_by_name():
     np.testing.assert_allclose(found.distances_mm(), 2 * read(files["signal"]).distances_mm())
     assert list(found.flagged) == ["S10_D10"] and len(found.repairs) == 3
     assert [(event.onset_s, event.duration_s, event.marker) for event in found.events] == [(3, 0, "left")]
+
+
+def test_yaml_from_a_word_processor_is_the_clean_file():
+    pasted = "study:\u00a0s\nconditions:\n\u00a0\u00a0left: {marker: “007”}\n"
+    assert read_yaml(saved(pasted), "study").data == {"study": "s", "conditions": {"left": {"marker": "007"}}}
+
+
+def test_yaml_aliases_that_explode_are_refused():
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+    with pytest.raises(Refusal, match="limit"):
+        read_yaml(saved("\n".join(["a0: &a0 x", *levels])), "study")
