@@ -1,6 +1,7 @@
 """`export`, `import`, `reproduce`, `diff` and `analysis`."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -102,7 +103,7 @@ def _as_data(done: "Reproduction") -> dict[str, Any]:
     }
 
 
-def _show_all(outcomes: list[tuple[str, "Reproduction | Exception"]], form: Format) -> None:
+def _show_all(outcomes: Sequence[tuple[str, "Reproduction | Exception"]], form: Format) -> None:
     from kr.verbs.base import Rows
 
     found = [

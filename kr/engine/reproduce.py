@@ -12,11 +12,15 @@ from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
+from kr.ontology.files import ontology_digest
 from kr.ontology.graph import Graph
-from kr.planning.study import SourceFile, read_study
+from kr.planning.plan import wire
+from kr.planning.rules import violations
+from kr.planning.study import SourceFile, Study, read_study
 from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.store.record import Record
+from kr.syntax.analysis import Analysis
 from kr.terms import IRI, KR, PROV, RDFS
 
 _AGREEMENTS = dict(zip(VERDICTS, (KR.Identical, KR.WithinTolerance, KR.BeyondTolerance), strict=True))
@@ -56,7 +60,8 @@ class Reproduction:
 
 def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:
     steps, found = compare(before, after, catalogue), changes(before, after, catalogue)
-    if not any(change.kind in ("input", "study") for change in found):
+    # Between a step and its table, the engine joins in the study's factors.
+    if not any(each.kind in ("input", "study") or each.name.startswith(("kr/engine/", "kr/values/")) for each in found):
         detail = "its table was edited or rounded after the run, which gave the same bytes as now"
         found += [Change("record", step.step, detail, step.step) for step in steps if step.rewritten]
     done = Reproduction(before.run.leaf, after.run.leaf, steps, hypothesis_changes(before, after), found, [])
@@ -91,6 +96,16 @@ def _stated(done: Reproduction, run: IRI) -> Graph:
     return graph
 
 
+def _waive_later_rules(original: Record, analysis: Analysis, study: Study) -> None:
+    """A method rule that came after a run is reported, but does not keep anyone from checking its numbers."""
+    if original.graph.one(original.environment, KR.ontologyDigest) == ontology_digest():
+        return
+    met = {original.graph.one(node, KR.breaks) for node in original.graph.instances(KR.Finding)}
+    broken = (each for own in violations(wire(analysis, study), None).values() for each in own)
+    if later := {v.rule.name: "The run predates this rule." for v in broken if v.refuses and v.rule.iri not in met}:
+        analysis.settings["waive"] = (analysis.settings["waive"] or {}) | later
+
+
 def reproduce(
     original: Record,
     folders: list[Path],
@@ -106,6 +121,7 @@ def reproduce(
         raise Refusal(f"{cause} Run the analysis again.")
     analysis = recorded_plan(original, catalogue)
     study, sources = read_study(original.description, original.commit.study, catalogue), Sources(Cache(None))
+    _waive_later_rules(original, analysis, study)
     runner = Runner(
         analysis, Described(original.commit.version, original.description, study, sources), store, original.run
     )

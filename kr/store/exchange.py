@@ -105,7 +105,8 @@ def read_export(path: Path, rename: str | None = None) -> Draft:
             _require_shallow(json.loads(content))
         elif content.count(b"<<") > _MAX_DEPTH:
             raise Refusal(_QUOTED)
-        return draft_from(ox.parse(content, syntax, rename_blank_nodes=True), rename, limit)
+        quads = ox.parse(content, syntax, rename_blank_nodes=True)
+        return draft_from(quads, rename, limit) if syntax.supports_datasets else _drafted(quads, rename, limit)
     except (SyntaxError, json.JSONDecodeError) as error:
         raise Refusal(f"This is not valid {syntax.name}: {error.msg}", file=str(path), line=error.lineno) from None
     except (RecursionError, UnicodeDecodeError):
@@ -141,9 +142,13 @@ class _Bounded(io.BytesIO):
 
 def draft_from(quads: Iterable[ox.Quad], rename: str | None = None, limit: int = MAX_BYTES) -> Draft:
     """The commit that an export's triples make. `rename` gives the study another name."""
+    return _drafted((quad.triple for quad in quads), rename, limit)
+
+
+def _drafted(triples: Iterable[ox.Triple] | Iterable[ox.Quad], rename: str | None, limit: int) -> Draft:
     buffer = _Bounded()
     buffer.limit = limit
-    ox.serialize((quad.triple for quad in quads), buffer, ox.RdfFormat.N_TRIPLES)
+    ox.serialize(triples, buffer, ox.RdfFormat.N_TRIPLES)
     text = buffer.getvalue()
     if b"> <<(" in text and re.search(rb"^\S+ \S+ <<", text, re.MULTILINE):
         raise Refusal(_QUOTED)
@@ -185,8 +190,13 @@ def _without_blank_nodes(triples: bytes) -> bytes:
 
 def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
     subjects: dict[IRI, dict[str, None]] = {}
+    own: dict[str, None] = {}
+    start = "\n"
     for line in triples.decode().split(" .\n")[:-1]:
-        subjects.setdefault(IRI(line[1 : line.index(">")]), {})[line] = None
+        if not line.startswith(start):
+            start = line[: line.index(">") + 1]
+            own = subjects.setdefault(IRI(start[1:-1]), {})
+        own[line] = None
     return subjects
 
 

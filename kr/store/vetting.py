@@ -13,11 +13,15 @@ from kr.store.commit import FORMAT_VERSION, Commit, Draft, as_quads, parse
 from kr.store.record import Record, damaged
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS, camel, study_iri
 
-# The datatypes of the facts by which kr orders, names and finds things.
-_TYPES: dict[type, tuple[IRI, ...]] = {
-    int: (KR.position, KR.variant, KR.rowCount, KR.size),
-    str: (KR.name, KR.path, KR.sha256, KR.digest, KR.preview, KR.layout, KR.fingerprint, KR.version, KR.tests),
-    IRI: (KR.stage, KR.executes, KR.hasStage, KR.hasPackage, KR.hasParameter, PROV.used, PROV.wasGeneratedBy),
+# For each class, the datatypes of the facts by which kr orders, names and finds its members.
+_TYPES: dict[IRI, dict[IRI, type]] = {
+    KR.File: {KR.path: str, KR.sha256: str, KR.size: int},
+    KR.Package: {KR.version: str},
+    KR.Universe: {KR.position: int, KR.hasStage: IRI, RDFS.label: str},
+    KR.Stage: {KR.position: int, KR.executes: IRI},
+    KR.Execution: {KR.stage: IRI, KR.executes: IRI, KR.recording: IRI, PROV.used: IRI},
+    KR.Output: {KR.position: int, KR.stage: IRI, KR.name: str, KR.rowCount: int, KR.layout: str},
+    KR.Parameter: {KR.name: str, KR.property: IRI},
 }
 _OWNED = (f"{DATA}/run/", f"{DATA}/study/")
 _SHARED = re.compile(rf"^<((?!{re.escape(DATA)}/(?:run|study)/)[^>]*)> (.*) <[^>]*> \.\n".encode(), re.MULTILINE)
@@ -103,14 +107,11 @@ def deferring(draft: Draft, held: Iterable[bytes]) -> Draft:
 def require_whole(record: Record) -> None:
     """Refuse a record on which a later command would stumble."""
     graph, study = record.graph, record.commit.study
-    kinds = {term: kind for kind, terms in _TYPES.items() for term in terms}
     for each in (graph, record.description):
         for subject, facts in each.facts.items():
-            # A step's parameters and a participant's covariates may use any property.
-            if KR.hasParameter not in facts and KR.Participant not in facts.get(RDF.type, ()):
-                for term in facts.keys() & kinds.keys():
-                    if not all(isinstance(value, kinds[term]) for value in facts[term]):
-                        raise Refusal(f"The record is damaged: <{subject}> has the wrong sort of <{term}>.")
+            for term, kind in (pair for own in facts.get(RDF.type, ()) for pair in _TYPES.get(own, {}).items()):
+                if not all(isinstance(value, kind) for value in facts.get(term, ())):
+                    raise Refusal(f"The record is damaged: <{subject}> has the wrong sort of <{term}>.")
     if {*record.description.all(study, RDFS.label), *record.description.all(study, KR.name)} != {study.leaf}:
         raise Refusal(f"The record is damaged: its study must be called {study.leaf}. To rename it, use --as.")
     with damaged("its list of steps"):

@@ -19,7 +19,8 @@ def _plain(value: Any) -> Any:
 
 def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
     """One step whose parameters may vary."""
-    first, body = variants[0], {}
+    first = variants[0]
+    body: dict[str, Any] = {}
     keys = [
         {"use": step.type.name, "from": step.source}
         | step.parameters

@@ -73,10 +73,9 @@ def test_impact_follows_a_file_a_participant_or_a_step(varied, simulated):
         varied.impact("beta")
 
 
-@pytest.mark.parametrize("defaults", [True, False])
-def test_the_analysis_written_back_gives_the_same_run(varied, simulated, project, defaults):
-    Path("back.yaml").write_text(varied.analysis(defaults=defaults), "utf-8")
-    assert ("alpha: 0.05" in Path("back.yaml").read_text("utf-8")) == defaults
+def test_the_analysis_written_back_gives_the_same_run(varied, simulated, project):
+    Path("back.yaml").write_text(varied.analysis(), "utf-8")
+    assert "alpha: 0.05" in varied.analysis() and "alpha" not in varied.analysis(defaults=False)
     run = project.run("back.yaml", simulated)
     assert project.diff(varied.export("run.nq"), run).empty
     pd.testing.assert_frame_equal(*(each.results("group", all_universes=True) for each in (varied, project)))

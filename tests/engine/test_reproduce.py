@@ -11,7 +11,7 @@ import pytest
 import rdflib
 
 from kr import Project, Refusal
-from tests.support import ROOT, analysis, count, kr, variant
+from tests.support import FIRST_LEVEL, ROOT, analysis, count, kr, variant
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +25,14 @@ def original(simulated, tmp_path_factory):
 def data(simulated):
     """The raw files alone, somewhere else."""
     return Path(shutil.copytree(simulated.parent, "elsewhere", ignore=shutil.ignore_patterns("*.yaml", "*.csv")))
+
+
+@pytest.fixture
+def other_kr():
+    """A copy of kr in `tree`, to edit, and the environment in which the command uses it."""
+    for folder in ("kr", "ontologies"):
+        shutil.copytree(ROOT / folder, Path("tree", folder))
+    return {"PYTHONPATH": str(Path("tree").resolve())}
 
 
 def edited(project, pattern, replacement):
@@ -73,9 +81,7 @@ def test_one_sample_changed_by_a_millionth_is_traced_to_its_file(original, data,
     assert len(project.store.commits()) == 1
 
 
-def test_one_changed_line_of_a_step_is_traced_to_its_file(original, data):
-    for folder in ("kr", "ontologies"):
-        shutil.copytree(ROOT / folder, Path("tree", folder))
+def test_one_changed_line_of_a_step_is_traced_to_its_file(original, data, other_kr):
     with Path("tree/kr/steps/k_means.py").open("a") as file:
         file.write("# An edit to a step that this run does not use.\n")
     with Path("tree/kr/steps/optical_density.py").open("a") as file:
@@ -89,7 +95,7 @@ def test_one_changed_line_of_a_step_is_traced_to_its_file(original, data):
         data,
         "--format",
         "json",
-        PYTHONPATH=str(Path("tree").resolve()),
+        **other_kr,
     )
     told = json.loads(done.stdout)
     assert (done.returncode, told["verdict"], told["first_difference"]) == (1, "different", "density")
@@ -104,18 +110,23 @@ def test_a_changed_verdict_and_an_edited_study_are_named(original, data, project
     assert [(each.kind, each.name) for each in done.changes] == [("study", "hypotheses")]
 
 
-def test_recorded_parameters_win_over_todays_defaults(simulated, project):
+def test_recorded_parameters_win_over_todays_defaults(simulated, project, other_kr):
     project.run(analysis({"test": {"use": "one_sample_t", "from": "study.cohort", "value": "score"}}), simulated)
-    Path("tree").mkdir()
-    for folder in ("kr", "ontologies"):
-        shutil.copytree(ROOT / folder, Path("tree", folder))
     text = (plan := Path("tree/ontologies/plan.ttl")).read_text("utf-8")
     text = text.replace("sh:defaultValue 0.05", "sh:defaultValue 0.2")
     plan.write_text(text.replace("sh:path kr:by ;", 'sh:path kr:by ; sh:defaultValue ("site") ;'), "utf-8")
-    later = {"PYTHONPATH": str(Path("tree").resolve())}
-    assert kr("reproduce", **later).stdout.endswith(": identical.\n")
-    kr("run", "test.yaml", "--study", simulated, **later)
+    assert kr("reproduce", **other_kr).stdout.endswith(": identical.\n")
+    kr("run", "test.yaml", "--study", simulated, **other_kr)
     assert len(project.results("test")) == 3
+
+
+def test_a_rule_that_is_newer_than_the_run_does_not_stop_its_reproduction(simulated, project, other_kr):
+    Path("tree/ontologies/rules/methods.ttl").unlink()
+    filtered = {"low": {"use": "band_pass", "high_hz": 0.2}, "betas": FIRST_LEVEL["betas"]}
+    steps = {name: FIRST_LEVEL[name] for name in ("density", "hb")} | filtered
+    assert not kr("run", analysis(steps), "--study", simulated, **other_kr).returncode
+    done = project.reproduce()
+    assert done and "predates this rule" in str(done.changes)
 
 
 def test_all_checks_every_run_and_goes_on_after_one_that_cannot_be(simulated, project):
