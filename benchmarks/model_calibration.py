@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from kr.steps.cluster_structure import structure_p
 from tests.steps.model_tables import cloud, varying_effects
 from tests.support import output
+
+from kr.steps.cluster_structure import structure_p
 
 repeats = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
 for people, spread in ((8, 0.3), (8, 1), (16, 0), (16, 0.5)):

@@ -67,7 +67,7 @@ def test_impact_follows_a_file_a_participant_or_a_step(varied, simulated):
     assert primary("p2").results["betas"] == (betas.participant == "p2").sum()
     assert list(primary("people").index) == ["people", "group", "rise"]
     assert names(varied.impact("people"), "hypothesis") == ["rise"] * 4
-    assert "betas" not in primary("participants.tsv").index and "group" in primary("participants.tsv").index
+    assert "density" not in primary("participants.tsv").index and "group" in primary("participants.tsv").index
     assert varied.impact("cohort.csv").empty
     with pytest.raises(Refusal, match="Did you mean 'betas'"):
         varied.impact("beta")
