@@ -52,7 +52,7 @@ def _fit(
         distances = cdist(seeds, space, "sqeuclidean")
         nearest[distances < gaps], gaps = index, np.minimum(gaps, distances)
     chances, last = np.eye(classes)[nearest], np.full(starts, -np.inf)
-    for _ in range(300):
+    for iteration in range(300):
         count, total, squares = chances.mT @ moments[:, None]
         rows, shape = _ROWS + count, _SHAPE + count / 2
         mean, rate = total / rows, _RATE + (squares - total**2 / rows) / 2
@@ -69,6 +69,9 @@ def _fit(
         chances = softmax(logs, axis=2)
         if (bound - last).max() < 1e-6 * len(space):
             break
+        # Starts that lag after the first iterations seldom catch up.
+        leading = np.argsort(-bound, kind="stable")[: 3 if iteration == 25 else None]
+        chances, bound = chances[leading], bound[leading]
         last = bound
     # The bound covers one of the classes' orderings, and the evidence all of them.
     return chances[bound.argmax()], float(bound.max() + gammaln(classes + 1))

@@ -43,7 +43,7 @@ class Partition:
 def clustering_step(*outputs: str, mixed: bool = False) -> Callable[[Callable[..., Partition]], Callable[..., Outcome]]:
     """Make a step of a method: it takes the method's keyword parameters and those of `cluster_table`.
 
-    `outputs` are the method's own tables. A `mixed` method takes categories and gaps, and judges one class for itself.
+    `outputs` are the method's own tables. A `mixed` method takes categories and gaps, and may prefer one class by its own score.
     """
 
     def keywords(function: Callable[..., Any]) -> list[Parameter]:
@@ -69,6 +69,7 @@ def cluster_table(
     *,
     clusters: int | str,
     max_clusters: int,
+    null_shapes: list[str],
     alpha: float,
     resamples: int,
     reference: str | None,
@@ -118,7 +119,7 @@ def cluster_table(
         summary, sizes = [], [wanted] if wanted else list(range(1, min(max_clusters, distinct, len(points) // 2) + 1))
         apart = None
         if not wanted and not used.levels:
-            apart = (p := structure_p(space, max_clusters, alpha, seed)) <= alpha
+            apart = (p := structure_p(space, max_clusters, null_shapes, alpha, seed)) <= alpha
             summary.append(block(term="structure", estimate=float(apart), p=p))
         tried, widths, failure = {}, {}, NotEstimable()
         for size in sizes:
@@ -133,7 +134,7 @@ def cluster_table(
                 if several
                 else np.full(len(points), np.nan)
             )
-        allowed = [size for size in tried if wanted or mixed or (size > 1) == apart]
+        allowed = [size for size in tried if apart is None or (size > 1) == apart or (mixed and apart)]
         if not allowed:
             raise failure
         chosen = max(allowed, key=lambda size: widths[size].mean() if (score := tried[size].score) is None else score)
@@ -142,8 +143,6 @@ def cluster_table(
             outcome.notes["clusters"] = chosen
             if chosen == 1:
                 outcome.warnings.append("No structure was found: the data are compatible with a single cluster.")
-            elif apart is False:
-                outcome.warnings.append("The classes are not clearly apart: they may only reflect skew or correlation.")
         selection = [
             block(clusters=size, chosen=size == chosen, silhouette=widths[size].mean(), **each.figures)
             for size, each in tried.items()
@@ -210,7 +209,7 @@ def _report(
     _, first, labels, sizes = np.unique(best.labels, return_index=True, return_inverse=True, return_counts=True)
     labels = np.argsort(np.lexsort((first, -sizes)))[labels]
     sizes, count = np.bincount(labels), len(sizes)
-    each = {"cluster": np.arange(1, count + 1), "n": sizes}
+    each: Columns = {"cluster": np.arange(1, count + 1), "n": sizes}
     members = columns_of(found.units[names]) | {"cluster": labels + 1}
     summary = [figures(clusters=count), *summary]
     if count > 1:

@@ -1,6 +1,7 @@
 """What models share: their usable rows, and one fit for each combination of `by`, where a failure stops no other."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def fit_each(
         for name, tables in parts.items():
             tables.append(outcome.outputs.get(name, {}))
         place = f" ({phrase(key)})" if key else ""
-        whole.exclusions += [Exclusion(**vars(each) | {"keys": key | each.keys}) for each in outcome.exclusions]
+        whole.exclusions += [replace(each, keys=key | each.keys) for each in outcome.exclusions]
         whole.warnings += [warning + place for warning in outcome.warnings]
         whole.notes |= {name + place: note for name, note in outcome.notes.items()}
     for name, tables in parts.items():

@@ -114,14 +114,14 @@ def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> t
     normality = np.full((2, len(rows), 1), np.nan)
     if 3 <= n <= 5000 and sound.any():
         normality[:, sound[:, 0], 0] = shapiro((residuals / np.sqrt(variance))[sound[:, 0]], axis=1)
-    checks = [
+    checks: list[dict] = [
         {"term": "residual_normality", "statistic": normality[0], "p": normality[1]},
         {"term": "equal_variance", "statistic": koenker, "df": used, "p": chdtrc(used, koenker)},
         {"term": "largest_cooks_distance", "estimate": np.fmax.reduce(influence, 1, keepdims=True, initial=np.nan)},
     ]
     unfit = np.where(sound, "This check does not apply to a model of this size.", fault)
     for check in checks:
-        check["not_estimable"] = np.where(np.isnan(check.get("p", check.get("estimate"))), unfit, None)
+        check["not_estimable"] = np.where(np.isnan(check["p" if "p" in check else "estimate"]), unfit, fault)
     points = {
         "observed": outcome,
         "fitted": outcome - residuals,

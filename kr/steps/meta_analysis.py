@@ -44,7 +44,7 @@ def meta_analysis(
         q = fixed @ (effects - np.average(effects, weights=fixed)) ** 2
         typical = df / (fixed.sum() - fixed @ fixed / fixed.sum())
         reach = -stdtrit(df, alpha / 2) * np.sqrt(between + error**2)
-        test = block(term="pooled", **t_figures(*np.array([[pooled], [error], [df]]), "two_sided", alpha))
+        test = block(term="pooled", **t_figures(np.r_[pooled], np.r_[error], np.r_[df], "two_sided", alpha))
         parts = [
             test,
             block(term="prediction", estimate=pooled, ci_low=pooled - reach, ci_high=pooled + reach),

@@ -37,7 +37,7 @@ def mixed_model(
         raise Refusal(f"'{unit}' has the random effects, so it cannot be a predictor too.", at=("predictors",))
     table, exclusions, keys, members = usable_rows(table, [value, *used], unit, by)
     model, values, units = model_matrix(table, predictors, design), numbers(table, value), table[unit].to_numpy()
-    names = [name for name in table if name in (unit, *design.sources, *design.measured, *used) and name not in by]
+    names = [name for name in table if name in (unit, *used) or name in {*design.sources, *design.measured} - {*by}]
     labels = {name: table[name].to_numpy() for name in names}
 
     def fit(rows: np.ndarray) -> Outcome:

@@ -47,9 +47,9 @@ def tables(seed):
     return {"people": people, "trials": trials.sample(frac=0.75, random_state=seed)}
 
 
-def varying_effects(channels, people, spread):
+def varying_effects(channels, people, spread, seed=0):
     """Eight trials a side, with no mean effect. Each participant's own effect has the standard deviation `spread`."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     channel, person, side, _ = np.indices((channels, people, 2, 8)).reshape(4, -1)
     level, effect = random.normal(size=(2, channels, people))[:, channel, person]
     values = random.normal(level + spread * effect * (side - 0.5))

@@ -12,6 +12,7 @@ from tests.steps.model_tables import cloud
 from tests.support import call, output
 
 METHODS = ["k_means", "hierarchical_clustering", "gaussian_mixture", "autoclass"]
+SHAPES = ["normal", "flat", "skewed"]
 QUICK = {"features": list("abc"), "resamples": 3, "max_clusters": 4}
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -44,14 +45,17 @@ def test_auto_finds_three_clusters_and_none_in_one_cloud(method):
     assert figures(outcome)[["clusters", "purity"]].tolist() == [3, 1] and figures(outcome).stability > 0.9
     centres = outcome.outputs["centres"].pivot(index="cluster", columns="term", values="estimate")
     np.testing.assert_allclose(centres, table.groupby("kind")[list("abc")].mean())
-    none = call(method, points("normal"), **QUICK)
+    none = call(method, points("correlated"), **QUICK)
     assert figures(none).clusters == 1 and "No structure" in none.warnings[0]
     assert set(none.outputs["memberships"].cluster) == {1}
 
 
 def test_structure_is_seldom_found_in_one_cloud():
     shapes = ["normal", "correlated", "wide", "uniform", "skewed"] * 6
-    assert sum(structure_p(cloud(shape, seed, 24), 5, 0.05, seed) <= 0.05 for seed, shape in enumerate(shapes)) <= 3
+    assert (
+        sum(structure_p(cloud(shape, seed, 24), 5, SHAPES, 0.05, seed) <= 0.05 for seed, shape in enumerate(shapes))
+        <= 3
+    )
 
 
 def test_clusters_forced_on_one_cloud_are_unstable():

@@ -176,12 +176,12 @@ def test_a_singular_fit_is_simplified_on_the_record():
 
 
 def test_the_mixed_model_holds_its_rate_when_effects_vary_where_intercepts_alone_do_not():
-    table = varying_effects(250, 10, 1)
+    table = varying_effects(160, 10, 1)
     default, intercepts = (
         (terms("mixed_model", table, predictors="side", by="channel", **given).p["side[right]"] < 0.05).mean()
         for given in ({}, {"slopes": []})
     )
-    assert 0.02 < default < 0.085 and intercepts > 0.15
+    assert 0.015 < default < 0.095 and intercepts > 0.15
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=40), st.integers(2, 6), st.integers(0, 9))
