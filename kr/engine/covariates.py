@@ -45,6 +45,14 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
     return np.array([changes.get(cell, cell) for cell in cells], dtype=object) if changes else cells
 
 
+def refuse_mixed_case(factor: str, cells: np.ndarray, file: str) -> None:
+    spellings: dict[str, str] = {}
+    for cell in dict.fromkeys(filter(None, cells.tolist())):
+        if (first := spellings.setdefault(str(cell).casefold(), cell)) != cell:
+            cause = f"Column '{factor}' has both '{first}' and '{cell}'."
+            raise Refusal(f"{cause} List the factor's `levels` in the study, to say whether they are one.", file=file)
+
+
 def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
     return list(zip(*([key_of(name, cell) for cell in table[name].tolist()] for name in columns), strict=True))
 

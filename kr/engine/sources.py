@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kr import digest
-from kr.engine.covariates import respelt
+from kr.engine.covariates import refuse_mixed_case, respelt
 from kr.engine.environment import environment
 from kr.engine.signals import load_signal, save_signal, signal_header
 from kr.errors import Refusal
@@ -47,7 +47,10 @@ class Sources:
         self._confirm([file])
         spellings = {name: {each.keys.get(name) for each in study.recordings} for name in design.sources}
         spellings |= {name: set(factor.levels) for name, factor in design.factors.items()}
-        return {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
+        columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
+        for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
+            refuse_mixed_case(name, columns[name], file.path)
+        return columns
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]

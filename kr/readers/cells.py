@@ -75,7 +75,7 @@ def _refuse_stray(name: str, column: Cells, lines: list[int]) -> None:
     """A column of numbers with a few other cells would otherwise become a factor with a level for each number."""
     filled = [(line, cell) for line, cell in zip(lines, column, strict=True) if cell]
     strays = min(([each for each in filled if not form.fullmatch(each[1])] for form in _NOTATIONS.values()), key=len)
-    numbers = {cell for _, cell in filled if _marks([cell])}
+    numbers = {cell for cell in set(column) if cell and _marks([cell])}
     if strays and len(numbers) > 2 and sum(cell in numbers for _, cell in filled) >= 0.7 * len(filled):
         line, cell = strays[0]
         cause = f"Column '{name}' holds numbers, but '{cell}' is not one, or has another decimal mark."

@@ -67,6 +67,8 @@ def _delimited(text: str) -> Grid:
     text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", text)
     delimiter = max("\t;,|", key=fit)
     rows = _split(text, delimiter)
+    if text.count('"') % 2 and (line := next((at for at, cells in rows if "\n" in "".join(cells)), None)):
+        raise Refusal("A quote is left open here, and would swallow the rows below it.", line=line)
     if rows and delimiter == "\t":
         header = rows[0][1]
         widths = {len(cells) for _, cells in rows}

@@ -1,6 +1,7 @@
 """Tables as people save them: CSV, TSV or xlsx."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]
     named = sorted(_filled(header))
     if all(re.fullmatch(r"[-+.,\d]+", headings[index]) for index in named):
         raise Refusal("A table needs a line of column names, and this one holds only numbers.", line=line)
-    if repeated := {headings[index] for index in named if headings.count(headings[index]) > 1}:
+    if repeated := [name for name, count in Counter(headings).items() if name and count > 1]:
         raise Refusal(f"Each column needs a name of its own, and several are '{min(repeated)}'.", line=line)
     for at, cells in body:
         # A first column without a name holds the row numbers of R or pandas.

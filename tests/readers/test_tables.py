@@ -75,6 +75,7 @@ def test_a_workbook_is_the_clean_table():
         (CLEAN.replace("1.5", "1,5"), ":2: This row has 4 cells"),
         (CLEAN.replace("score", "Group"), "several are 'group'"),
         (CLEAN + "Total,,3\n", ":5: The row 'Total'"),
+        ('participant,note\na,"late\nb,fine\n', ":2: A quote is left open"),
         ("1,2,3\n4,5,6\n", "column names"),
     ],
 )
@@ -131,3 +132,12 @@ def test_yaml_aliases_that_explode_are_refused():
     levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
     with pytest.raises(Refusal, match="limit"):
         read_yaml(saved("\n".join(["a0: &a0 x", *levels])), "study")
+
+
+def test_levels_that_differ_in_letter_case_are_refused_until_they_are_declared(project):
+    saved(CLEAN.replace("008,patient", "008,Patient"))
+    study = "study: s\ntables: {scores: table.csv}\nfactors: {group: {varies: between%s}}\n"
+    with pytest.raises(Refusal, match="both 'Patient' and 'patient'"):
+        project.add(saved(study % "", "study.yaml"))
+    project.add(saved(study % ", levels: [control, patient]", "study.yaml"))
+    assert "Patient" not in set(project.query("SELECT ?name { ?thing rdfs:label ?name }").name)
