@@ -18,7 +18,7 @@ _SELF = DATA.child("commit")
 
 @dataclass(frozen=True)
 class StoredGraph:
-    """`role` is description, names, run or rows. `scope` is the narrowest view that may see it."""
+    """`role` is description, names, run, rows or registration. `scope` is the narrowest view that sees it."""
 
     iri: IRI
     role: str

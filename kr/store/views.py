@@ -13,7 +13,7 @@ def _counted(commits: list[Commit]) -> list[Commit]:
 
 def current_descriptions(commits: list[Commit]) -> dict[IRI, Commit]:
     """For each study, the commit that holds its current description."""
-    return {commit.study: commit for commit in _counted(commits)}
+    return {each.study: each for each in _counted(commits) if any(g.role == "description" for g in each.graphs)}
 
 
 def current_runs(commits: list[Commit]) -> list[Commit]:
@@ -35,4 +35,5 @@ def visible(commits: list[Commit], scope: str) -> list[StoredGraph]:
         graphs += [
             g for commit in current_runs(commits) for g in commit.graphs if g.role != "description" and g.scope in seen
         ]
+        graphs += [g for commit in commits for g in commit.graphs if g.role == "registration"]
     return list({graph.digest: graph for graph in graphs}.values())
