@@ -55,7 +55,7 @@ def calibration():
         "a real effect": (trials, norm.cdf(1)),
     }
     for name, (make, truth) in cases.items():
-        rows = _summaries(map(make, range(200)), permutations=19 if truth == 0.5 else 0)
+        rows = _summaries(map(make, range(1000, 1200)), permutations=19 if truth == 0.5 else 0)
         covered = ((rows.ci_low <= truth) & (truth <= rows.ci_high)).mean()
         print(f"{name}: covered {covered:.3f}", f"p <= 0.05 in {(rows.p <= 0.05).mean():.3f}" if "p" in rows else "")
 

@@ -115,6 +115,6 @@ class Search:
             "estimate": scores,
             "selected": numbers == best,
         }
-        gaps = {"not_estimable": [reasons.get(index) for index in numbers]} if reasons else {}
+        gaps = {"not_estimable": [reasons.get(index) for index in numbers.tolist()]} if reasons else {}
         self.log.append(pd.DataFrame(rows_of_log | gaps))
         return self.pipelines[best](sample)

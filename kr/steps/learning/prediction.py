@@ -18,8 +18,9 @@ from kr.steps.learning.validation import Learner, exchangeable, held_out, labell
 from kr.values.design import Design
 from kr.values.outcome import Exclusion, Outcome
 
-# Any two units sway each other's predictions, which at chance doubles the variance of a cross-validated score.
-_SHARED_TRAINING = 2.0
+# Units sway each other's predictions, so a cross-validated score varies more than their spread shows. In simulations
+# at chance, 95% intervals cover only 90 to 94% unless the variance is raised by this factor.
+_SHARED_TRAINING = 1.5
 
 
 @dataclass
