@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.covariance import ledoit_wolf
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, confusion_matrix
@@ -53,6 +54,26 @@ def test_predictions_and_scores_agree_with_a_scikit_learn_pipeline():
     assert list(ours.predicted) == list(theirs)
     assert figure(found["summary"], "balanced_accuracy") == pytest.approx(balanced_accuracy_score(ours.label, theirs))
     assert list(found["confusion"].n) == list(confusion_matrix(ours.label, theirs).ravel())
+
+
+@pytest.mark.parametrize("width", [1, 5, 80])
+def test_lda_has_the_weights_that_scikit_learns_shrunken_covariance_gives(width):
+    table = trials(participants=3, each=12, width=width, classes="abc")
+    features = named(table)
+    table[features] = table[features].cumsum(axis=1)
+    model = call("classify", table, features=features, standardize=False, **QUICK).outputs["model"]
+    means = table.groupby("label")[features].mean()
+    residuals = table[features].to_numpy() - means.loc[table.label].to_numpy()
+    spread = residuals.std(axis=0)
+    covariance = ledoit_wolf(residuals / spread)[0] * np.outer(spread, spread)
+    expected = np.linalg.solve(covariance, (means - means.mean()).T)
+    np.testing.assert_allclose(model.query("part == 'weights'").estimate, expected.ravel(), rtol=1e-6)
+
+
+def test_a_constant_feature_is_harmless_and_a_perfect_one_is_used():
+    table = trials(shift=0).assign(x1=0.1)
+    assert accuracy(table) == pytest.approx(accuracy(table.drop(columns="x1")), abs=0.02)
+    assert accuracy(table.assign(x2=(table.label == "a") * 0.3)) == 1
 
 
 def test_labels_of_participants_with_no_signal_stay_at_chance():
@@ -198,3 +219,12 @@ def test_a_printed_model_is_a_table_for_another_study(project, simulated):
     Path("other.yaml").write_text("study: other\ntables: {cohort: cohort.csv, model: model.csv}\n")
     project.run(analysis({"new": {"use": "apply_model", "model": "study.model"} | sites}), "other.yaml")
     assert figure(project.results("new.summary"), "balanced_accuracy") > 0.9
+
+
+def test_the_ready_analyses_decode_the_hand_and_map_the_trials(project, simulated):
+    project.run("decoding", simulated)
+    first = project.results("decoded").iloc[0]
+    assert first.term == "balanced_accuracy" and first.ci_low > 0.5 and first.p == 1 / 200
+    project.run("manifold", simulated)
+    assert len(project.results("map")) == len(project.results("kinds.memberships")) == first.n
+    assert 1 < figure(project.results("dimension"), "dimension") < 8

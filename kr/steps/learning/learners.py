@@ -2,7 +2,6 @@
 
 import numpy as np
 from sklearn.decomposition import PCA, FastICA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
 
@@ -112,13 +111,33 @@ def fit_classifier(method: str, points: np.ndarray, labels: np.ndarray, settings
     points, labels = points[labels >= 0], labels[labels >= 0]
     if method in ("svm", "random_forest"):
         return [Stage(method, recipe(method, points, labels, settings))]
-    classes = labels.max() + 1
     if method == "lda":
-        if len(labels) <= classes:
-            raise Refusal("lda needs more labelled observations than classes in each training fold.", at=("model",))
-        model = LinearDiscriminantAnalysis("lsqr", "auto", np.full(classes, 1 / classes))
-    else:
-        model = LogisticRegression(C=1 / settings["penalty"], class_weight="balanced", max_iter=1000)
-    model.fit(points, labels)
-    both = np.array([-0.5, 0.5]) if classes == 2 else 1.0
+        return [_discriminant(points, labels)]
+    model = LogisticRegression(C=1 / settings["penalty"], class_weight="balanced", max_iter=1000).fit(points, labels)
+    both = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else 1.0
     return [dense("affine", model.coef_.T * both, model.intercept_ * both)]
+
+
+def _discriminant(points: np.ndarray, labels: np.ndarray) -> Stage:
+    """LDA with the pooled correlation matrix shrunk by Ledoit and Wolf's rule (2004).
+
+    It works on the smaller Gram matrix. scikit-learn's is cubic in the features, too slow to repeat for each shuffle.
+    """
+    means = np.array([points[labels == code].mean(axis=0) for code in range(labels.max() + 1)])
+    centre, residuals, (count, width) = means.mean(axis=0), points - means[labels], points.shape
+    spread = np.sqrt(np.square(residuals).mean(axis=0))
+    # A feature may vary only between the classes, or not at all.
+    spread = np.where(np.ptp(points, axis=0) > 0, np.maximum(spread, 1e-6 * means.std(axis=0)), 1.0)
+    residuals /= spread * np.sqrt(count)
+    gram = residuals.T @ residuals if width <= count else residuals @ residuals.T
+    level, squared = np.trace(gram) / width, np.square(gram).sum()
+    noise, distance = np.square(np.square(residuals).sum(axis=1)).sum() - squared / count, squared - width * level**2
+    shrinkage = np.clip(noise / distance, 1e-6, 1) if distance > 0 else 1.0
+    ridge, targets = shrinkage * max(level, 1e-6), ((means - centre) / spread).T
+    system = (1 - shrinkage) * gram + ridge * np.eye(len(gram))
+    if width <= count:
+        weights = np.linalg.solve(system, targets)
+    else:
+        weights = (targets - (1 - shrinkage) * residuals.T @ np.linalg.solve(system, residuals @ targets)) / ridge
+    weights /= spread[:, None]
+    return dense("affine", weights, -((means + centre) / 2 * weights.T).sum(axis=1))

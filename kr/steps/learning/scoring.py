@@ -46,18 +46,12 @@ def balanced_accuracy(labels: np.ndarray, predicted: np.ndarray) -> float:
     return float((hits[counts > 0] / counts[counts > 0]).mean())
 
 
-def _interval(
-    weights: np.ndarray, right: np.ndarray, errors: np.ndarray, units: np.ndarray, alpha: float, widen: float
-) -> tuple[float, float]:
-    """Wilson's interval for a weighted share, at the sample size that the spread between units implies.
-
-    That size is never above the one of independent rows. Where no spread shows, it is the number of units.
-    """
-    share, count = float(np.clip(weights @ right, 0, 1)), len(np.unique(units[weights > 0]))
-    if count < 2:
+def _interval(share: float, pulls: np.ndarray, most: float, alpha: float, widen: float) -> tuple[float, float]:
+    """Wilson's interval, at the sample size that the units' `pulls` on the share imply, or at `most` if that is less."""
+    if (count := len(pulls)) < 2:
         return np.nan, np.nan
-    variance = np.square(np.bincount(units, weights * errors)).sum() * count / (count - 1)
-    size = min(share * (1 - share) / variance if variance > 1e-20 else count, 1 / np.square(weights).sum()) / widen
+    variance = np.square(pulls).sum() * count / (count - 1)
+    size = (min(share * (1 - share) / variance, most) if variance > 1e-20 else most) / widen
     reach = stdtrit(count - 1, 1 - alpha / 2) ** 2 / size
     half = np.sqrt(reach * share * (1 - share) + reach**2 / 4)
     return max((share + reach / 2 - half) / (1 + reach), 0), min((share + reach / 2 + half) / (1 + reach), 1)
@@ -72,18 +66,21 @@ def scores(
     counts = np.bincount(labels * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
     sizes, right = counts.sum(axis=1), (labels == predicted) * 1.0
     shares, present = counts / np.maximum(sizes, 1)[:, None], np.flatnonzero(sizes)
-    errors = right - np.diag(shares)[labels]
-    weighed = {
-        "balanced_accuracy": 1 / (sizes[labels] * len(present)),
-        "accuracy": np.full(len(labels), 1 / len(labels)),
-    }
-    weighed |= {f"recall[{classes[each]}]": (labels == each) / sizes[each] for each in present}
+    recalls, errors = np.diag(shares), right - np.diag(shares)[labels]
+    measures = {
+        "balanced_accuracy": (recalls[present].mean(), 1 / (sizes[labels] * len(present)), errors),
+        "accuracy": (right.mean(), np.full(len(labels), 1 / len(labels)), right - right.mean()),
+    } | {f"recall[{classes[each]}]": (recalls[each], (labels == each) / sizes[each], errors) for each in present}
+    # A label that belongs to the unit is one piece of evidence, however many rows repeat it.
+    of_units = len(np.unique(units * len(classes) + labels)) == len(np.unique(units))
     rows = []
-    for term, weights in weighed.items():
-        low, high = _interval(
-            weights, right, right - right.mean() if term == "accuracy" else errors, units, alpha, widen
+    for term, (estimate, weights, deviations) in measures.items():
+        totals = np.bincount(units, weights)
+        pulls, most = (
+            np.bincount(units, weights * deviations)[totals > 0],
+            1 / np.square(totals if of_units else weights).sum(),
         )
-        estimate = min(float(weights @ right), 1.0)
+        low, high = _interval(estimate, pulls, most, alpha, widen)
         rows.append({"term": term, "estimate": estimate, "ci_low": low, "ci_high": high, "n": int((weights > 0).sum())})
     rows.append({"term": "chance", "estimate": 1 / len(classes), "n": len(labels)})
     actual, guess = np.array(classes, dtype=object)[np.indices(counts.shape).reshape(2, -1)]
