@@ -1,6 +1,5 @@
 """What is certain, before anything is computed, about the rows that a table step will get."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kr.errors import listing
-from kr.planning.columns import compared_factors, resolve_by
+from kr.planning.columns import compared_factors, named_columns, resolve_by
 from kr.planning.plan import Stage
 from kr.planning.study import SourceFile, Study
 from kr.syntax.analysis import Step
@@ -62,20 +61,19 @@ class Foresight:
         for rule in self.study.exclude:
             keep &= ~_chosen(table, {column: each for column, each in rule["where"].items() if column in table} or None)
         table = {column: cells[keep] for column, cells in table.items()}
-        by = resolve_by(step, table, self.design)
-        rows.splits = [column for column in by if column not in table or len(set(table[column].tolist())) > 1]
+        by, cells = resolve_by(step, table, self.design), _Cells(table)
+        rows.splits = [column for column in by if column not in table or cells.count([column]) > 1]
         if not direct:
             return rows
-        keys = {*self.design.factors, *self.design.sources, *self.design.measured}
-        text = [column for column, cells in table.items() if cells.dtype.kind == "O" and column not in keys]
-        rows.scales = {column: "nominal" for column in text if _all_words(table[column])} | rows.scales
+        text = [column for column in named_columns(step) if column in table and table[column].dtype.kind == "O"]
+        rows.scales = {column: "nominal" for column in text if _all_words(cells.encoded(column)[0])} | rows.scales
         unit, factors = step.parameters["unit_of_analysis"], compared_factors(step)
         if {unit, *by, *factors, *where} <= set(table):
-            rows.repeated = _repeated(table, [unit, *by, *factors])
-            for factor in factors if unit == "participant" and length(table) else ():
-                crossed = len(set(_cells(table, [unit, *by, factor]))) > len(set(_cells(table, [unit, *by])))
-                if crossed or len(set(table[factor].tolist())) > 1:
-                    rows.variation.setdefault(factor, "within" if crossed else "between")
+            rows.repeated = cells.repeated([unit, *by, *factors])
+            for factor in factors if unit == "participant" else ():
+                if factor not in rows.variation and cells.count([factor]) > 1:
+                    crossed = cells.count([unit, *by, factor]) > cells.count([unit, *by])
+                    rows.variation[factor] = "within" if crossed else "between"
         return rows
 
     def _of_recordings(self, step: Step, one_per_recording: bool) -> Rows:
@@ -92,7 +90,7 @@ class Foresight:
         constant = {name for name, factor in design.factors.items() if factor.varies == "between"}
         known = {*table, *design.measured}
         if one_per_recording and keys[0] in table and set(keys) <= known | constant and set(where) <= known:
-            rows.repeated = _repeated(table, [column for column in (*keys, "condition") if column in table])
+            rows.repeated = _Cells(table).repeated([column for column in (*keys, "condition") if column in table])
         return rows
 
     @cached_property
@@ -120,9 +118,9 @@ def _levels(step: Step) -> Where:
     return {given["factor"]: given["levels"]} if given.get("factor") and given.get("levels") else {}
 
 
-def _all_words(cells: np.ndarray) -> bool:
+def _all_words(cells: list[str | None]) -> bool:
     """A column of numbers with a stray word is a typing fault, which the step names."""
-    return not any(cell and cell.lstrip("+-.")[:1].isdigit() for cell in set(cells.tolist()))
+    return not any(cell and cell.lstrip("+-.")[:1].isdigit() for cell in cells)
 
 
 def _chosen(table: Columns, where: Where | None) -> np.ndarray:
@@ -134,17 +132,32 @@ def _chosen(table: Columns, where: Where | None) -> np.ndarray:
     return keep
 
 
-def _cells(table: Columns, columns: list[str]) -> list[tuple[Any, ...]]:
-    return list(zip(*(table[column].tolist() for column in columns), strict=True))
+class _Cells:
+    """The combinations of values that a table's rows have. A row that lacks a value is in none."""
 
+    def __init__(self, table: Columns) -> None:
+        self.table = table
+        self.encoded = cache(lambda column: encoded(table[column]))
 
-def _repeated(table: Columns, keys: list[str]) -> str | None:
-    keys = list(dict.fromkeys(keys))
-    cells = _cells(table, keys)
-    cell, count = next((each for each in Counter(cells).items() if each[1] > 1 and None not in each[0]), ((), 0))
-    if not count:
-        return None
-    own = [row for row, each in enumerate(cells) if each == cell]
-    differing = [name for name in table if table[name].dtype.kind == "O" and len(set(table[name][own])) > 1]
-    words = f"{count} rows for {phrase(dict(zip(keys, cell, strict=True)))}"
-    return words + (f", which differ in {listing(differing)}" if differing else "")
+    def _distinct(self, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's combination, or -1, and the size of each."""
+        cells, whole = np.zeros(length(self.table), dtype=int), np.ones(length(self.table), dtype=bool)
+        for column in columns:
+            values, codes = self.encoded(column)
+            whole &= np.array([value is not None and value == value for value in values], dtype=bool)[codes]
+            cells = cells * len(values) + codes
+            if cells.max(initial=0) > len(cells):
+                cells = np.unique(cells, return_inverse=True)[1]
+        return np.where(whole, cells, -1), np.bincount(cells[whole])
+
+    def count(self, columns: list[str]) -> int:
+        return int(np.count_nonzero(self._distinct(columns)[1]))
+
+    def repeated(self, columns: list[str]) -> str | None:
+        (cells, sizes), table = self._distinct(columns), self.table
+        if sizes.max(initial=0) < 2:
+            return None
+        own = np.flatnonzero(cells == np.argmax(sizes > 1))
+        differing = [name for name in table if table[name].dtype.kind == "O" and len(set(table[name][own])) > 1]
+        words = f"{len(own)} rows for {phrase({column: table[column][own[0]] for column in columns})}"
+        return words + (f", which differ in {listing(differing)}" if differing else "")

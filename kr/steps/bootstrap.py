@@ -7,6 +7,7 @@ from scipy.special import fdtrc
 from kr.errors import Refusal
 from kr.steps.anova import welch
 from kr.steps.assumptions import checks
+from kr.steps.inference import sided
 from kr.steps.samples import TOO_FEW, Figures, Samples, compared, hypotheses, one_way, stated, summary
 from kr.steps.t_tests import effect_name, mean_test
 from kr.values.design import Design
@@ -15,20 +16,42 @@ from kr.values.outcome import Outcome
 _BLOCK = 500_000  # how many numbers are worked on at once
 
 
-def _resampled(values: np.ndarray, resamples: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of each resample of each centred row of `values`."""
+def _resampled(values: np.ndarray, resamples: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The size, mean and variance of each resample of each centred row of `values`.
+
+    The samples that mislead a t-test are those that missed a long tail, and so understate the skew. Resamples of half
+    the size have a more skewed t, which makes up for most of that; it keeps the test's limit in large samples.
+    """
     n, random = values.shape[1], np.random.default_rng(seed)
+    half = max(-(-n // 2), min(n, 5))
     centred, sums, squares = values - values.mean(axis=1, keepdims=True), [], []
     for start in range(0, resamples, step := max(_BLOCK // n, 1)):
         size = min(step, resamples - start)
-        drawn = random.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
+        drawn = random.integers(n, size=(size, half)) + n * np.arange(size)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n).T.astype(float)
         sums.append(centred @ counts)
         squares.append(centred**2 @ counts)
-    mean = np.hstack(sums) / n
+    mean = np.hstack(sums) / half
     # A resample of one repeated value has no spread; a floor keeps its statistic large and the same on any machine.
     floor = 1e-12 * (centred**2).mean(axis=1, keepdims=True)
-    return mean, np.maximum((np.hstack(squares) - n * mean**2) / (n - 1), floor)
+    return np.full((1, 1), half), mean, np.maximum((np.hstack(squares) - half * mean**2) / (half - 1), floor)
+
+
+def _tail(null: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    bar = observed - 1e-9 * (1 + np.abs(observed))
+    return (1 + (null >= bar[:, None]).sum(axis=1)) / (null.shape[1] + 1)
+
+
+def _widen(figures: Figures, rows: np.ndarray, null: np.ndarray, alternative: str, alpha: float) -> None:
+    """Give `rows` the largest p, and the widest interval, of the t-test and the symmetric and equal-tailed bootstraps."""
+    t, both = figures["statistic"][rows], alternative == "two_sided"
+    p = np.maximum(figures["p"][rows], sided(_tail(-null, -t), _tail(null, t), alternative))
+    figures["p"][rows] = np.maximum(p, _tail(np.abs(null), np.abs(t))) if both else p
+    symmetric = np.quantile(np.abs(null), 1 - alpha, axis=1, method="higher") if both else 0
+    for name, sign in (("ci_low", -1), ("ci_high", 1)):
+        reach = np.maximum(np.quantile(-sign * null, 1 - alpha / (1 + both), axis=1, method="higher"), symmetric)
+        limit = figures["estimate"][rows] + sign * reach * figures["standard_error"][rows]
+        figures[name][rows] = sign * np.maximum(sign * figures[name][rows], sign * limit)
 
 
 def _figures(samples: Samples, mu: float, alternative: str, alpha: float) -> tuple[Figures, dict[str, np.ndarray]]:
@@ -72,25 +95,18 @@ def bootstrap_test(
     sides = np.sort(np.stack(samples.sides()))
     counts, usable = (~np.isnan(sides)).sum(axis=2), ~np.isnan(figures["p"])
     for sizes in np.unique(counts[:, usable], axis=1).T:
-        alike, n = np.flatnonzero(usable & (sizes == counts.T).all(axis=1)), sizes[:, None, None]
-        for rows in np.array_split(alike, -(-len(alike) * resamples // _BLOCK)):
+        alike = np.flatnonzero(usable & (sizes == counts.T).all(axis=1))
+        for rows in np.array_split(alike, min(-(-len(alike) * resamples // _BLOCK), len(alike))):
             drawn = [
                 _resampled(sides[index, rows, :size], resamples, [seed, index]) for index, size in enumerate(sizes)
             ]
-            mean, variance = map(np.stack, zip(*drawn, strict=True))
+            n, mean, variance = map(np.stack, zip(*drawn, strict=True))
             if len(sides) > 2:
-                null = welch(n, mean, variance)[0]
+                p = _tail(welch(n, mean, variance)[0], figures["statistic"][rows])
+                figures["p"][rows] = np.maximum(p, figures["p"][rows])
             else:
                 null = (mean[0] - mean[1:].sum(axis=0)) / np.sqrt((variance / n).sum(axis=0))
-            turn = {"two_sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
-            null, observed = turn(null), turn(figures["statistic"][rows])[:, None]
-            p = (1 + (null >= observed - 1e-9 * (1 + np.abs(observed))).sum(axis=1)) / (resamples + 1)
-            # Resamples never reach past the sample, so with light tails the t distribution is the safer one.
-            figures["p"][rows] = np.maximum(p, figures["p"][rows])
-            if len(sides) <= 2:
-                margin = np.quantile(null, 1 - alpha, axis=1, method="higher") * figures["standard_error"][rows]
-                figures["ci_low"][rows] = np.minimum(figures["ci_low"][rows], figures["estimate"][rows] - margin)
-                figures["ci_high"][rows] = np.maximum(figures["ci_high"][rows], figures["estimate"][rows] + margin)
+                _widen(figures, rows, null, alternative, alpha)
     if names:
         figures["compared"] = np.full(len(usable), compared(names), dtype=object)
     if len(sides) > 2:

@@ -118,8 +118,11 @@ def varies_within(table: pd.DataFrame, factor: str, unit: str, by: list[str], de
         return design.factors[factor].varies == "within"
     if unit not in table:
         require_independent(table, unit, by)
-    keys = list(dict.fromkeys([unit, *by]))
-    return bool(table[[*keys, factor]].dropna(subset=[unit, factor]).drop_duplicates().duplicated(keys).any())
+    keys, cells = groups(table, list(dict.fromkeys([unit, *by])))
+    level, one = pd.factorize(np.asarray(table[factor]))[0], np.zeros(len(keys), dtype=int)
+    known = (level >= 0) & keys[unit].notna().to_numpy()[cells]
+    one[cells[known]] = level[known]
+    return bool((one[cells] != level)[known].any())
 
 
 def one_or_two(

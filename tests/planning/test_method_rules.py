@@ -10,6 +10,7 @@ from tests.support import FIRST_LEVEL, analysis, variant
 CONVERTED = {"density": {"use": "optical_density"}, "hb": {"use": "beer_lambert"}}
 FILTERED = CONVERTED | {"band": {"use": "band_pass"}}
 REPEATED = {"from": "study.repeated", "value": "score"}
+LOADS = {"factor": "load", "levels": ["high", "low"]}
 COHORT = {"from": "study.cohort", "value": "score"}
 
 
@@ -17,6 +18,13 @@ COHORT = {"from": "study.cohort", "value": "score"}
     ("steps", "message"),
     [
         (FILTERED | {"betas": {"use": "glm"}}, "band removes what lies above 0.5 Hz.*low_pass_before_ar"),
+        (CONVERTED | {"band": {"use": "band_pass", "low_hz": 0.1}, "it": {"use": "block_average"}}, "with it the task"),
+        (FIRST_LEVEL | {"it": {"use": "one_sample_t"}}, "2 rows for participant p1.*session.*average"),
+        ({"it": {"use": "one_sample_t"} | REPEATED}, "3 rows for participant c0.*load.*average"),
+        ({"it": {"use": "two_sample_t"} | REPEATED | LOADS}, "load varies within participants. Use paired_t"),
+        ({"it": {"use": "kruskal_wallis", "factor": "load"} | REPEATED}, "Use friedman"),
+        ({"it": {"use": "wilcoxon", "factor": "site", "levels": ["a", "b"]} | COHORT}, "between.*Use mann_whitney"),
+        ({"it": COHORT | {"use": "one_sample_t", "value": "responder"}}, "responder is nominal. Use chi_square"),
     ],
 )
 def test_a_wrong_method_is_refused_before_anything_is_computed(simulated, project, monkeypatch, steps, message):
@@ -58,3 +66,22 @@ def test_a_universe_that_breaks_a_rule_is_left_out_with_its_reason(simulated, pr
     run = project.run(analysis(CONVERTED | {"band": band, "betas": FIRST_LEVEL["betas"]}), simulated)
     assert run.universes == 1 and run.executions == 12 * 4
     assert "1 universe was left out (band=narrow). Step band removes" in run.warnings[0]
+
+
+def test_an_ordinal_variable_takes_a_rank_test(simulated, project):
+    study = variant(simulated, extra="variables: {score: {scale: ordinal}}")
+    with pytest.raises(Refusal, match=r"score is ordinal. Use wilcoxon"):
+        project.run(analysis({"it": {"use": "one_sample_t"} | COHORT}), **study)
+    with pytest.raises(Refusal, match="method: spearman"):
+        project.run(analysis({"it": {"use": "correlation", "against": "age"} | COHORT}), **study)
+    project.run(analysis({"it": {"use": "compare"} | COHORT}), **study)
+    assert project.results("it").chosen_test[0] == "wilcoxon"
+
+
+def test_a_waiver_unpairs_only_the_unpaired_test(simulated, project):
+    steps = {name: {"use": name} | REPEATED | LOADS for name in ("two_sample_t", "bayes_t")}
+    Path("a.yaml").write_text(
+        json.dumps({"analysis": "a", "steps": steps, "waive": {"unpaired_on_within": "To compare"}})
+    )
+    project.run("a.yaml", simulated)
+    assert [project.results(name).n[0] for name in steps] == [24, 12]
