@@ -1,6 +1,5 @@
 """Analysis of variance with type III sums of squares, for any mix of between and within factors."""
 
-from functools import reduce
 from itertools import combinations, product
 from math import comb, prod
 
@@ -13,6 +12,7 @@ from kr.steps.assumptions import checks, normality
 from kr.steps.inference import correct, t_figures
 from kr.steps.samples import (
     TOO_FEW,
+    Factors,
     Figures,
     Samples,
     collect,
@@ -37,6 +37,14 @@ def _orthonormal(size: int) -> np.ndarray:
     """Helmert contrasts."""
     rows = np.tri(size - 1, size) - np.eye(size - 1, size, 1) * np.arange(1, size)[:, None]
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _crossed(factors: Factors, weights: Weights) -> np.ndarray:
+    """The weights of the cells that `factors` make."""
+    cells: np.ndarray = np.eye(1)
+    for name, levels in factors.items():
+        cells = np.kron(cells, weights.get(name, np.full((1, len(levels)), 1 / len(levels))))
+    return cells
 
 
 def welch(n: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,14 +74,7 @@ class _CellMeans:
 
     def _contrasted(self, weights: Weights) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The contrasts of the means, their covariance in units of the error's, and the contrasts of the residuals."""
-        between, within = (
-            reduce(
-                np.kron,
-                [weights.get(name, np.full((1, len(own)), 1 / len(own))) for name, own in factors.items()],
-                np.eye(1),
-            )
-            for factors in (self.samples.between, self.samples.within)
-        )
+        between, within = _crossed(self.samples.between, weights), _crossed(self.samples.within, weights)
         covariance = (between / np.maximum(self.counts, 1)[:, None]) @ between.T
         return between @ self.means @ within.T, covariance, self.residuals @ within.T
 
@@ -202,7 +203,7 @@ def anova(
             n, mean, variance = summary(np.stack(samples.sides()))
             figures["statistic"], figures["df2"] = welch(n, mean, variance)
             figures["p"] = fdtrc(figures["df"], figures["df2"], figures["statistic"])
-            reasons["One of its groups has no spread."] = ~(variance > 0).all(axis=0)
+            reasons["One of its groups has no spread."] = ~(variance.min(axis=0) > 0)
         if len(term) == 1 and len(levels[term[0]]) == 2:
             difference, _ = model.difference(term[0], (0, 1), {}, alpha, equal_variance)
             difference["estimate"] = np.where((model.counts > 0).all(axis=1), difference["estimate"], np.nan)

@@ -1,17 +1,16 @@
 """Tests on counts of categories."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from math import lgamma, prod
+from math import prod
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.special import betainc, betaincinv, betaln, chdtrc, gammaln, ndtri, xlogy
+from scipy.special import betainc, betaincinv, betaln, chdtrc, ndtri, xlogy
 
 from kr.errors import Refusal, unknown
 from kr.steps.bayes_t import wording
+from kr.steps.exact_tables import freeman_halton
 from kr.steps.inference import sided
 from kr.steps.samples import (
     CONSTANT,
@@ -30,9 +29,6 @@ from kr.steps.samples import (
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import same
-
-_MOST_PATHS = 3_000_000
-_MOST_COLUMNS = 200_000
 
 
 def coded(table: pd.DataFrame, value: str, design: Design) -> tuple[pd.DataFrame, list[Any]]:
@@ -126,50 +122,6 @@ def _wald(estimate: np.ndarray, error: np.ndarray, alpha: float) -> Figures:
     return {"estimate": estimate, "standard_error": error, "ci_low": low, "ci_high": high}
 
 
-def _splits(total: int, room: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-    """Each way to share `total` among places that hold at most `room`."""
-    if len(room) == 1:
-        yield (total,)
-        return
-    for first in range(max(0, total - sum(room[1:])), min(total, room[0]) + 1):
-        yield from ((first, *rest) for rest in _splits(total - first, room[1:]))
-
-
-def _freeman_halton(counts: np.ndarray) -> float:
-    """The chance of a table no likelier than this one, given its margins; NaN if they are too many to count.
-
-    Tables are built a column at a time, and those that leave the same row totals are carried on together.
-    """
-    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    counts = counts.T if len(counts) > counts.shape[1] else counts
-    rows, columns = counts.sum(axis=1), np.sort(counts.sum(axis=0))
-    scale = gammaln(rows + 1).sum() + gammaln(columns + 1).sum() - lgamma(rows.sum() + 1)
-    observed, p, paths, tried = gammaln(counts + 1).sum(), 0.0, 0, 0
-    states = {tuple(sorted(rows.tolist())): [(np.zeros(1), np.ones(1))]}
-    for left, total in zip(range(len(columns) - 1, 0, -1), columns.tolist(), strict=False):
-        following = defaultdict(list)
-        for room, parts in states.items():
-            costs, ways = (np.concatenate(each) for each in zip(*parts, strict=True))
-            _, first, index = np.unique(costs.round(9), return_index=True, return_inverse=True)
-            costs, ways, endings = costs[first], np.bincount(index, ways), []
-            for column in _splits(total, room):
-                rest = tuple(sorted(held - taken for held, taken in zip(room, column, strict=True)))
-                cost = sum(lgamma(cell + 1) for cell in (*column, *(rest if left == 1 else ())))
-                if left == 1:
-                    endings.append(cost)
-                else:
-                    following[rest].append((costs + cost, ways))
-                    paths += len(costs)
-                if (tried := tried + 1) > _MOST_COLUMNS or paths > _MOST_PATHS:
-                    return np.nan
-            if endings:
-                ordered = np.sort(endings)
-                tails = np.append(np.logaddexp.accumulate(-ordered[::-1])[::-1], -np.inf)
-                p += float(ways @ np.exp(scale - costs + tails[np.searchsorted(ordered, observed - costs - 1e-7)]))
-        states = dict(following)
-    return min(p, 1)
-
-
 @np.errstate(divide="ignore", invalid="ignore")
 def fisher_exact(
     table: pd.DataFrame,
@@ -203,7 +155,7 @@ def fisher_exact(
                 *ratio.confidence_interval(1 - alpha, side),
             )
         else:
-            found[row, 0] = _freeman_halton(distinct[row])
+            found[row, 0] = freeman_halton(distinct[row])
     figures["p"], estimate, low, high = found[index].T
     if square:
         figures |= {"estimate": estimate, "ci_low": low, "ci_high": high, "effect_size": np.log(estimate)}

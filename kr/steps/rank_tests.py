@@ -71,7 +71,7 @@ def _shift_figures(
         lower[row], upper[row] = cdf[int(statistic[row])], cdf[int(most[row] - statistic[row])]
         outside[row] = np.searchsorted(cdf, tail * (1 - 1e-12))
     estimate, low, high = np.full((3, len(statistic)), np.nan)
-    for row in np.flatnonzero((most > 0) & (variance >= 0)):
+    for row in np.flatnonzero((most > 0) & (variance >= 0)).tolist():
         size, edge = int(most[row]), int(np.clip(outside[row], 1, most[row]))
         low[row], *middle, high[row] = shifts(row, [edge - 1, (size - 1) // 2, size // 2, size - edge])
         estimate[row] = sum(middle) / 2

@@ -136,7 +136,7 @@ def z_test(
     del figures["df"]
     figures |= {"effect_size": (estimate - mu) / sigma} | group_sizes(samples) | checks(sides)
     notes = hypotheses(samples.subject("mean"), mu, alternative, "the difference in units of sigma")
-    return samples.conclude(figures, {TOO_FEW: (n < 1).any(axis=0)}, notes, correction, family)
+    return samples.conclude(figures, {TOO_FEW: n.min(axis=0) < 1}, notes, correction, family)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

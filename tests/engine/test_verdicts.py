@@ -53,9 +53,8 @@ def test_each_test_gives_the_right_verdicts(project):
 
 def test_a_factor_of_the_conditions_can_be_compared(simulated, project):
     where = "{region: left_motor, chromophore: hbo}"
-    study = variant(
-        simulated, extra=f"  hand: {{where: {where}, factor: side, levels: [right, left], expect: positive}}"
-    )
+    hand = f"  hand: {{where: {where}, factor: side, levels: [right, left], expect: positive}}\n"
+    study = variant(simulated, "hypotheses:\n", f"hypotheses:\n{hand}")
     steps = {
         "regions": {"use": "region_average"},
         "people": {"use": "average"},
