@@ -21,7 +21,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.readers.formats import recordings_in
 from kr.values.design import natural
 
-_CORRECTION = re.compile(r"`(corrections: \{.*?\})`")
+_CORRECTION = re.compile(r"`corrections: \{(.*?)\}`")
 _MOST_MARKERS = 40
 _ABOUT = """
 # What a reader of the paper will need. `kr check` lists what is still missing.
@@ -89,9 +89,9 @@ def _problems(inventory: Inventory) -> list[str]:
         for doubt in outline.doubts.values():
             fix = _CORRECTION.search(doubt)
             doubted.setdefault(fix[1] if fix else "", []).append((recording.name, doubt))
-    for fix_line, cases in doubted.items():
-        lines.append(_comment(f"{listing((name for name, _ in cases), 3)}: {cases[0][1]}"))
-        lines += [_comment(fix_line)] if fix_line else []
+    lines += [_comment(f"{listing((name for name, _ in cases), 3)}: {cases[0][1]}") for cases in doubted.values()]
+    if fixes := {each.partition(":")[0]: each for each in doubted if each}:
+        lines.append(_comment(f"corrections: {{{', '.join(fixes.values())}}}"))
     if inventory.unreadable:
         lines.append("exclude:   # kr cannot read these")
         for name, cause in inventory.unreadable.items():

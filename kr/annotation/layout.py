@@ -8,6 +8,7 @@ from kr.errors import Refusal
 
 _PERSON = re.compile(r"(sub|subj|subject|participant|pp?|s|vp|id)[-_ ]?\d+\w?", re.IGNORECASE)
 _CODE = re.compile(r"[^\W\d]*[-_]?\d{1,4}\D?")  # not a date
+_DATE = re.compile(r"\d{4}-?\d\d-?\d\d")  # several people may come on one day
 _NAMED = {
     "probe": re.compile(r"probe\d+", re.IGNORECASE),
     "run": re.compile(r"run[-_ ]?\d+", re.IGNORECASE),
@@ -59,7 +60,8 @@ def _placeholders(columns: list[tuple[str, ...]]) -> list[str]:
     }
     unnamed = [index for index in varying if index not in named]
     numbered = [index for index in unnamed if all(_CODE.fullmatch(cell) for cell in columns[index])]
-    person = next(iter([*likely, *numbered, *unnamed, 0]))
+    undated = [index for index in unnamed if not all(map(_DATE.fullmatch, columns[index]))]
+    person = next(iter([*likely, *numbered, *undated, *unnamed, 0]))
     parts, keys = [], [columns[person]]
     for index, column in enumerate(columns):
         if index == person:

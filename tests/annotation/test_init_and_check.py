@@ -30,6 +30,7 @@ def touched(folder, paths):
         ("p1/left.nirs p1/right.nirs", "{participant}/{session}.nirs"),
         ("ann/2020-01.hdr bob/2020-02.hdr", "{participant}/*.hdr"),
         ("s01_pre.nirs s01_post.nirs s02_pre.nirs", "{participant}_{session}.nirs"),
+        ("2020-01-02/2020-01-02_001/a.hdr 2020-01-03/2020-01-03_001/a.hdr", "*/{participant}/a.hdr"),
         ("sub_01.nirs sub_02.nirs", "{participant}.nirs"),
         ("control/p1/x.nirs control/p2/x.nirs patient/p3/x.nirs", "*/{participant}/x.nirs"),
         ("p1_MES_Probe1.csv p1_MES_Probe2.csv p2_MES_Probe1.csv", "{participant}_MES_{probe}.csv"),

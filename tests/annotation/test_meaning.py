@@ -90,7 +90,9 @@ variables: {hbo: {scale: interval, unit: µM}}
     assert project.reproduce().verdict == "identical"
 
 
-def test_threats_close_through_the_description_and_through_the_runs_in_view(simulated, project):
+@pytest.mark.parametrize("in_memory", [10**9, 0])
+def test_threats_close_through_the_description_and_through_the_runs_in_view(simulated, project, monkeypatch, in_memory):
+    monkeypatch.setattr("kr.store.index.IN_MEMORY_TRIPLES", in_memory)
     project.add(simulated)
     before = open_threats(project)
     assert {"head motion", "scalp blood flow", "ambient light", "order effects"} <= before and "age" not in before
