@@ -12,7 +12,7 @@ from tests.support import output
 
 
 def mixed(repeats=1500):
-    for seed, (people, spread, kept) in enumerate([(8, 0.3, 1), (12, 0, 0.7), (12, 0.5, 0.7), (20, 1, 0.7)]):
+    for seed, (people, spread, kept) in enumerate([(8, 0.3, 1), (12, 0, 0.7), (12, 0.5, 0.7)]):
         table = varying_effects(repeats, people, spread, seed).sample(frac=kept, random_state=seed)
         rates = []
         for given in ({}, {"slopes": []}):

@@ -217,7 +217,7 @@ def _report(
         summary.append(figures(silhouette=widths.mean()))
         if resamples:
             each["stability"] = stability(labels, best.again, resamples, seed)
-            summary.append(figures(stability=np.nanmean(each["stability"])))
+            summary.append(figures(stability=float(np.nanmean(each["stability"]))))
     else:
         summary.append(block(term=["silhouette", "stability"], estimate=np.nan, not_estimable="There is one cluster."))
     if best.probabilities is not None:
