@@ -5,21 +5,27 @@ from pathlib import Path
 from kr.verbs.annotating import Annotating
 from kr.verbs.base import Rows
 from kr.verbs.demo import QUESTION, Demo
+from kr.verbs.explaining import Explaining
 from kr.verbs.inspecting import Inspecting
 from kr.verbs.lineage import Lineage
 from kr.verbs.multiverse import Multiverse
 from kr.verbs.querying import Querying
 from kr.verbs.reference import Reference
+from kr.verbs.registering import Registering
 from kr.verbs.remote import Remote
 from kr.verbs.results import Results
 from kr.verbs.running import Running
 from kr.verbs.sharing import Sharing
+from kr.verbs.suggesting import Suggesting
 from kr.verbs.upkeep import Upkeep
 
 
 class Project(
     Lineage,
+    Suggesting,
+    Explaining,
     Multiverse,
+    Registering,
     Remote,
     Upkeep,
     Inspecting,

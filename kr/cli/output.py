@@ -1,6 +1,5 @@
 """Prints rows as an aligned table, CSV or JSON. Only the table rounds."""
 
-import csv
 import json
 import math
 import re
@@ -8,22 +7,16 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from kr.cli.app import Format
+from kr.syntax.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     from kr.verbs.base import Rows
 
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\w.]*$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def _absent(cell: Any) -> bool:
     return cell is None or cell != cell
-
-
-def _for_csv(cell: Any) -> Any:
-    if isinstance(cell, str) and _FORMULA.match(cell):
-        return f"'{cell}"  # or a spreadsheet would run it
-    return "" if _absent(cell) else cell
 
 
 def _for_json(cell: Any) -> Any:
@@ -49,9 +42,7 @@ def show(rows: "Rows", form: Format, hidden: tuple[str, ...] = ()) -> None:
     if form is Format.json:
         print_json([dict(zip(rows.columns, map(_for_json, row), strict=True)) for row in rows.rows])
     elif form is Format.csv:
-        csv.writer(sys.stdout, lineterminator="\n").writerows(
-            [_for_csv(cell) for cell in row] for row in [rows.columns, *rows.rows]
-        )
+        write_csv(sys.stdout, [rows.columns, *rows.rows])
     else:
         columns = []
         for index, name in enumerate(rows.columns):

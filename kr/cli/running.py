@@ -89,6 +89,11 @@ def print_run(done: "Run") -> None:
         counts = listing(f"{count} {what}{'s' * (count > 1)}" for what, count in done.exclusions.items())
         print(f"Excluded: {counts}. `kr exclusions` says why.")
     for each in done.verdicts:
+        standing = f", {each['standing']}" if done.registered else ""
         print(
-            f"Hypothesis {each['hypothesis']}: {each['verdict']} (step {each['step']}). {each['reason'] or ''}".rstrip()
+            f"Hypothesis {each['hypothesis']}: {each['verdict']} (step {each['step']}{standing}). {each['reason'] or ''}".rstrip()
         )
+    for departure in done.departures:
+        print(f"Departs from the registration: {departure}")
+    if done.variants_tried:
+        print(f"Other pipelines tried on these hypotheses before: {done.variants_tried}.")

@@ -15,6 +15,7 @@ from kr.engine.evidence import weigh
 from kr.engine.execution import Context, Execution
 from kr.engine.per_recording import RecordingJob, entering
 from kr.engine.recorder import Executions, Recorder
+from kr.engine.registration import mark_standing, statement
 from kr.engine.robustness import Robustness
 from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
@@ -87,6 +88,10 @@ class Runner:
 
     def commit(self, status: IRI = KR.Complete) -> Commit:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()
+        if status == KR.Complete and not self.draft.commit.reproduces:
+            plan = self.plan
+            stated = statement(plan.analysis, plan.study.declared)
+            mark_standing(self.graph, self.run, stated, len(plan.universes), self.store, plan.study.iri)
         self.recorder.finish(self.started)
         return self.store.write(self.draft)
 

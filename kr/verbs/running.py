@@ -44,6 +44,9 @@ class Run:
     exclusions: dict[str, int]
     warnings: list[str]
     verdicts: list[dict[str, Any]]
+    registered: bool
+    departures: list[str]
+    variants_tried: int | None
 
     def __str__(self) -> str:
         return self.id
@@ -185,6 +188,9 @@ def summarise(graph: Graph, run: IRI) -> Run:
         exclusions=dict(Counter(graph.one(node, KR.excluded) for node in exclusions)),
         warnings=list(said),
         verdicts=verdicts(graph, own),
+        registered=bool(graph.one(run, KR.registration)),
+        departures=graph.all(run, KR.departure),
+        variants_tried=graph.one(run, KR.variantsTried),
     )
 
 
@@ -193,6 +199,7 @@ def verdicts(graph: Graph, executions: set[IRI]) -> list[dict[str, Any]]:
         {
             "hypothesis": graph.one(node, KR.hypothesis).leaf,
             "verdict": graph.one(node, KR.verdict).rpartition("#")[2].lower(),
+            "standing": graph.one(node, KR.standing, "").rpartition("#")[2].lower() or None,
             "step": graph.one(graph.one(node, PROV.wasGeneratedBy), KR.stage).leaf,
             "result": graph.one(node, KR.result),
             "reason": graph.one(node, KR.reason),

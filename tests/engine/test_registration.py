@@ -1,0 +1,45 @@
+from pathlib import Path
+
+from tests.support import FIRST_LEVEL, analysis, count, kr, variant
+
+PLAN = FIRST_LEVEL | {
+    "regions": {"use": "region_average"},
+    "people": {"use": "average"},
+    "group": {"use": "one_sample_t", "tests": "all"},
+}
+
+
+def standings(run):
+    return {each["hypothesis"]: each["standing"] for each in run.verdicts}
+
+
+def test_runs_are_held_against_a_registration_made_before_the_data(simulated, project):
+    Path("early.yaml").write_text(simulated.read_text())  # none of its files is in this folder
+    first = project.register(analysis(PLAN), "early.yaml")
+    assert (
+        project.register(analysis(PLAN), simulated) == first
+        and first.sha256 in kr("register", "test.yaml", "--study", simulated).stdout
+    )
+
+    other = project.run(analysis(PLAN | {"hb": {"use": "beer_lambert", "ppf": {"vary": [5, 4]}}}), simulated)
+    assert standings(other) == {"rise": "exploratory"} and "steps.hb.ppf was 6.0, and is 5.0." in other.departures
+    planned = project.run(analysis(PLAN | {"hb": {"use": "beer_lambert", "ppf": 6}}), simulated)
+    assert (standings(planned), planned.departures, planned.variants_tried) == ({"rise": "confirmatory"}, [], 2)
+    assert count(project, "?run kr:standing kr:Confirmatory ; kr:registration/a kr:Registration") == 1
+
+    added = "hypotheses:\n  late: {where: {region: left_motor, condition: right, chromophore: hbr}, expect: negative}\n"
+    more = project.run(analysis(PLAN), **variant(simulated, "hypotheses:\n", added))
+    assert standings(more) == {"late": "exploratory", "rise": "confirmatory"}
+    pruned = project.run(
+        analysis(PLAN), **variant(simulated, extra="exclude: [{where: {participant: p1}, reason: Odd}]")
+    )
+    assert (standings(pruned), pruned.departures) == ({"rise": "exploratory"}, ["The exclusions have changed."])
+
+
+def test_a_late_registration_counts_what_was_tried_and_hides_no_description(simulated, project):
+    assert standings(project.run(analysis(PLAN), simulated)) == {"rise": "exploratory"}
+    people = count(project, "?p a kr:Participant")
+    assert project.register(analysis(PLAN), simulated).variants_tried == 1
+    assert count(project, "?p a kr:Participant") == people and project.verify()
+    project.run(analysis(PLAN), simulated)
+    assert count(project, "?run kr:variantsBeforeRegistration 1") == 1
