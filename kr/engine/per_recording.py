@@ -12,6 +12,7 @@ from kr.planning.study import RecordingEntry
 from kr.steps.intake import whole_exclusions
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import frame, unpack
+from kr.values.recording import Recording
 
 
 def entering(source: Source, recording: RecordingEntry) -> Source:
@@ -42,6 +43,13 @@ class RecordingJob:
             for done in [each for each in self.values if last_reader.get(each, stage) is stage]:
                 del self.values[done]
         return {stage.id: execution for stage, execution in self.executions.items()}
+
+    def signal(self, source: Source) -> tuple[Source, str, Recording] | None:
+        """The signal at `source` with the stage that gave it and its digest, unless the recording was excluded before."""
+        for stage in (*reversed(source.stage.upstream), source.stage):
+            self._reach(stage, only_cached=False)
+        product = self._product(source := entering(source, self.recording))
+        return (source, product.digest, self._value(source)) if product else None
 
     def _reach(self, stage: Stage, only_cached: bool) -> bool:
         """Execute the stage if it applies to this recording. False if that would take more than the cache."""

@@ -17,7 +17,7 @@ from kr.planning.columns import named_columns
 from kr.planning.plan import Source, Stage, Universe
 from kr.steps.joint_test import joint_test
 from kr.syntax.records import thing
-from kr.terms import IRI, KR, PROV
+from kr.terms import IRI, KR, PROV, SH
 from kr.values.packing import Columns
 from kr.values.selection import selected
 
@@ -64,17 +64,14 @@ class Robustness:
 
     def _scale(self, stage: Stage, row: dict[str, Any]) -> str:
         """Estimates can be compared only where this is the same."""
-        parts = [row.get("unit")]
+        graph, parts = self.plan.catalogue.graph, [row.get("unit")]
         for step in (each.step for each in reversed([stage, *stage.upstream])):
-            for key in step.type.inherited(KR.setsScale):
-                value = step.parameters.get(key)
-                parts.append(
-                    step.type.name
-                    if key is True
-                    else f"{key}={value:g}"
-                    if isinstance(value, float)
-                    else f"{key}={value}"
-                )
+            for stated in step.type.inherited(KR.setsScale):
+                key, only = graph.one(stated, KR.key, stated), graph.all(stated, SH.hasValue)
+                if stated is True:
+                    parts.append(step.type.name)
+                elif (value := step.parameters.get(key)) is not None and (not only or value in only):
+                    parts.append(f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}")
         return ", ".join(filter(None, parts))
 
     def record(self, graph: Graph, run: IRI, stage_iri: Callable[[Stage], IRI]) -> None:

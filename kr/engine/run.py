@@ -59,7 +59,7 @@ class Runner:
         written = write_plan(self.graph, self.run, analysis, catalogue)
         # A reproduction has not yet found its files, and repeats what was run whatever today's rules say of it.
         read = None if reproduces else partial(described.sources.table, study=described.study)
-        self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study, read)
+        self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study, read, enforce=not reproduces)
         for step in (step for step in self.plan.analysis.steps if step.type.plugin):
             # A query knows only kr's own classes, so the record says which of them a plug-in's step belongs to.
             self.graph.add(step.iri, RDF.type, *(kind for kind in step.type.lineage[1:] if kind not in catalogue.types))

@@ -106,7 +106,7 @@ def _best_orders(overlap: np.ndarray, own: np.ndarray, samples: int) -> np.ndarr
     gram[:, ::2, 1::2] = overlap[:, :, :most].swapaxes(1, 2)
     reach = np.zeros((targets, 2 * most, most))
     reach[:, 1::2] = np.cumsum((overlap * own[:, None])[..., ::-1], axis=2)[..., -2::-1]
-    solved = solve_triangular(np.linalg.cholesky(gram), reach, lower=True, check_finite=False)
+    solved = np.linalg.solve(np.linalg.cholesky(gram), reach)
     gains = (solved**2 * (np.arange(2 * most)[:, None] < 2 * np.arange(1, most + 1))).sum(axis=1)
     left = np.cumsum(own[:, ::-1] ** 2, axis=1)[:, -2::-1] - gains
     return (
