@@ -65,10 +65,12 @@ def _take_participants(inventory: Inventory, sidecars: Sidecars, folder: Path, p
     """The study file did not ask for this table, so one that cannot be used is a flaw and not a refusal."""
     try:
         if not is_fetched(path):
-            raise Refusal("It is not fetched yet.")
+            raise Refusal("It is empty, or not fetched yet.")
         file = inventory.table(path.relative_to(folder).as_posix(), "participants", "bids", folder=folder)
         if "participant" not in file.columns:
             raise Refusal("It has no participant_id column.")
+        if not all(inventory.tables[file]["participant"]):
+            raise Refusal("Some rows have no participant_id.")
     except Refusal as refusal:
         sidecars.flaw(f"{refusal.cause} It is left out.", path)
         return
@@ -79,16 +81,16 @@ def _take_participants(inventory: Inventory, sidecars: Sidecars, folder: Path, p
 
 def _participant_flaws(inventory: Inventory, file: SourceFile, path: Path) -> list[str]:
     table, flaws = inventory.tables[file], []
-    headings = path.read_bytes().partition(b"\n")[0].strip().split(b"\t")
-    if len(headings) < len(table):
-        flaws.append(f"Some columns are parted by spaces, not tabs. They are read as {listing(table)}.")
+    if path.read_bytes().partition(b"\n")[0].count(b"\t") + 1 < len(table):
+        flaws.append(f"Its first line does not part all the column names by tabs. They are read as {listing(table)}.")
     recorded = {key_of("participant", each.keys["participant"]) for each in inventory.study.recordings}
     if idle := [name for name in table["participant"] if name and key_of("participant", name) not in recorded]:
         flaws.append(f"It lists {listing(idle)}, who have no recording.")
-    ages = table.get("age", np.array([]))
+    age = next((name for name in table if name.casefold() == "age"), "")
+    ages = table.get(age, np.array([]))
     if ages.dtype.kind == "f" and len(known := ages[np.isfinite(ages)]):
         if not known.any():
-            inventory.placeholders.add("age")
+            inventory.placeholders.add(age)
             flaws.append("Every age is 0, which stands for unknown. No age is put in the description.")
         elif known.min() < 0 or known.max() > 120 or (known.min() == 0 and np.median(known) > 5):
             flaws.append(f"Ages run from {known.min():g} to {known.max():g} years. Write n/a for an unknown one.")

@@ -13,7 +13,7 @@ PUBLISHED = {
     "fresh-audio": (17, 17, ["Manufacturer is 'SNIRF'"]),
     "fresh-motor": (10, 40, ["Every age is 0"]),
     "automaticity": (24, 192, ["'Licence'", "'event_type' names the trials", "sub-10 as not included"]),
-    "driving": (20, 222, ["spaces, not tabs", "sub-1/1 and 221 more"]),
+    "driving": (20, 222, ["column names by tabs", "sub-1/1 and 221 more"]),
     "pain": (42, 42, ["sub-VP01/pain and 41 more"]),
 }
 
