@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
+from kr.report.verbs import Reporting
 from kr.verbs.annotating import Annotating
 from kr.verbs.base import Rows
 from kr.verbs.demo import QUESTION, Demo
 from kr.verbs.explaining import Explaining
 from kr.verbs.inspecting import Inspecting
 from kr.verbs.lineage import Lineage
-from kr.verbs.multiverse import Multiverse
 from kr.verbs.querying import Querying
 from kr.verbs.reference import Reference
 from kr.verbs.registering import Registering
 from kr.verbs.remote import Remote
-from kr.verbs.results import Results
 from kr.verbs.running import Running
 from kr.verbs.sharing import Sharing
 from kr.verbs.suggesting import Suggesting
@@ -24,7 +23,7 @@ class Project(
     Lineage,
     Suggesting,
     Explaining,
-    Multiverse,
+    Reporting,
     Registering,
     Remote,
     Upkeep,
@@ -32,7 +31,6 @@ class Project(
     Annotating,
     Querying,
     Reference,
-    Results,
     Running,
     Sharing,
 ):

@@ -1,0 +1,100 @@
+"""One table of a run, with what a figure or a page needs to know of it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from kr.ontology.catalogue import Catalogue
+from kr.report.figure import Figure
+from kr.report.registry import figures_of
+from kr.report.tables import Table
+from kr.terms import IRI, KR
+from kr.values.packing import Columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
+    from kr.report.view import RunView, Step
+
+_IDENTIFYING = ("time", "cluster", "fold", "candidate")
+
+
+def as_frame(columns: Columns) -> pd.DataFrame:
+    """Text stays as objects: pandas would otherwise check millions of cells."""
+    return pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()})
+
+
+def slug(text: str) -> str:
+    """Part of a figure's name, which is also a file's."""
+    return re.sub(r"[^\w-]+", "_", text)[:60]
+
+
+@dataclass(eq=False)
+class Output:
+    view: "RunView"
+    step: "Step"
+    name: str
+    node: IRI
+
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.view.catalogue
+
+    @property
+    def address(self) -> str:
+        """What `kr results` calls it."""
+        return f"{self.step.name}.{self.name}"
+
+    @property
+    def kind(self) -> IRI:
+        return self.view.graph.need(self.node, KR.kind)
+
+    def is_a(self, kind: IRI) -> bool:
+        return self.catalogue.is_a(self.kind, kind)
+
+    @property
+    def rows(self) -> int:
+        return self.view.graph.need(self.node, KR.rowCount)
+
+    @property
+    def has_results(self) -> bool:
+        """Whether its rows are results with IRIs, as opposed to a stored file."""
+        return bool(self.view.graph.one(self.node, KR.layout))
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return as_frame(self.view.record.table(self.node, self.catalogue))
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The columns that say what a row is about, as opposed to where it came from or what was found."""
+        frame, view = self.frame, self.view
+        other = {*self.catalogue.columns_with(KR.Figure), *view.design.sources}
+        if "participant" in frame:
+            other |= {name for name, factor in view.design.factors.items() if factor.varies == "between"}
+        return [name for name in frame if name not in other and (frame[name].dtype == object or name in _IDENTIFYING)]
+
+    def setting(self, name: str, default: Any = None) -> Any:
+        """A parameter of its step, as it was recorded."""
+        found = self.step.parameters.get(name)
+        return default if found is None or found.value is None else found.value
+
+    def figure(self, title: str, caption: str, draw: Callable[["Canvas"], None], *suffixes: str) -> Figure:
+        name = ".".join(slug(part) for part in (self.step.name, self.name, *suffixes) if part)
+        return Figure(name, title, caption, draw)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        return figures_of(self)
+
+    def table(self, limit: int = 40) -> Table:
+        """Its first rows, each linked to its result."""
+        shown = self.frame.head(limit)
+        stem = self.view.record.rows_graph(self.node)
+        iris = [stem.child(row) for row in shown.index] if self.has_results else None
+        table = Table.of(shown.to_dict("records"), iris, total=self.rows, more=f"kr results {self.address}")
+        return table.condensed() if len(shown) == self.rows else table

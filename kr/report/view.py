@@ -1,0 +1,149 @@
+"""One recorded run, arranged as its page tells it. All of it comes from the store."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from kr.errors import Refusal
+from kr.planning.study import Study, read_study
+from kr.report.figure import Figure
+from kr.report.output import Output, as_frame
+from kr.report.tables import Table
+from kr.store.record import Record, Setting, damaged
+from kr.store.views import current_runs
+from kr.terms import IRI, KR, PROV, RDFS, SKOS
+from kr.values.design import Design
+from kr.values.packing import unpack
+from kr.verbs.running import Run, summarise
+
+if TYPE_CHECKING:
+    from kr.report.verbs import Reporting
+
+ROWS = 40
+
+
+@dataclass(eq=False)
+class Step:
+    """A stage of the primary universe."""
+
+    stage: IRI
+    name: str
+    method: str
+    label: str
+    definition: str
+    parameters: dict[str, Setting]
+    outputs: list[Output] = field(default_factory=list)
+    reads: list["Step"] = field(default_factory=list)
+
+    @property
+    def is_source(self) -> bool:
+        return self.name.partition(".")[0] == "study"
+
+    @property
+    def results(self) -> list[Output]:
+        """The outputs that are shown under its name. Quality has a section of its own."""
+        apart = (KR.QualityTable, KR.FittedModel)
+        return [each for each in self.outputs if each.rows and not self.is_source and not any(map(each.is_a, apart))]
+
+
+class RunView:
+    def __init__(self, project: "Reporting", record: Record) -> None:
+        self.project, self.record, self.catalogue = project, record, project.catalogue
+        self.graph, self.description, self.commit = record.graph, record.description, record.commit
+        if self.commit.status != KR.Complete:
+            raise Refusal(f"Run {record.run.leaf} failed: {self.graph.one(record.run, KR.failure)}")
+
+    @cached_property
+    def run(self) -> Run:
+        return summarise(self.graph, self.record.run)
+
+    @cached_property
+    def study(self) -> Study:
+        return read_study(self.description, self.commit.study, self.catalogue)
+
+    @property
+    def design(self) -> Design:
+        return self.study.design
+
+    @property
+    def title(self) -> str:
+        return self.study.declared.get("title") or self.run.study
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        record, graph, catalogue = self.record, self.graph, self.catalogue
+        found: dict[IRI, Step] = {}
+        for stage in record.stages(record.universes[0]):
+            node = graph.need(stage, KR.executes)
+            kind, method = record.step_class(node, catalogue), record.method(node, catalogue)
+            label, definition = (catalogue.graph.one(kind, term) for term in (RDFS.label, SKOS.definition))
+            parameters = record.parameters(node, catalogue)
+            step = Step(stage, record.step_name(stage), method, label or method, definition or "", parameters)
+            step.outputs = [Output(self, step, name, each) for name, each in record.outputs(stage).items()]
+            used = (entity for each in record.executions(stage) for entity in graph.all(each, PROV.used))
+            makers = dict.fromkeys(graph.one(graph.one(entity, PROV.wasGeneratedBy), KR.stage) for entity in used)
+            step.reads = [found[each] for each in makers if each in found]
+            found[stage] = step
+        return list(found.values())
+
+    def preview(self, step: Step) -> pd.DataFrame | None:
+        """The outline of one channel of each recording, if the step gives a signal."""
+        if not (name := self.graph.one(step.stage, KR.preview)):
+            return None
+        with damaged(f"the preview of <{step.stage}>"):
+            return as_frame(unpack(self.record.file(name)))
+
+    @cached_property
+    def notices(self) -> list[str]:
+        """What a reader must know before trusting any number."""
+        said = []
+        if self.commit.outdated:
+            said.append("This run is outdated: a participant in it has since been forgotten. Run the analysis again.")
+        if self.commit.reproduces:
+            said.append(f"This is a reproduction of run {self.commit.reproduces.leaf}.")
+        elif not said and self.commit.digest not in {
+            each.digest for each in current_runs(self.project.store.commits())
+        }:
+            said.append("A later run of this analysis has replaced this one.")
+        return said
+
+    @cached_property
+    def hypotheses(self) -> list[dict[str, Any]]:
+        """Each with its claim, and each test of it: the verdict and the result that it rests on."""
+        main = {step.stage.leaf: step.outputs[0] for step in self.steps if step.outputs}
+
+        def tested(verdict: dict[str, Any]) -> dict[str, Any]:
+            rows = main[verdict["step"]].frame.iloc[[int(verdict["result"].leaf)] if verdict["result"] else []]
+            cells = next(iter(rows.dropna(axis="columns").to_dict("records")), {})
+            return verdict | {"cells": cells, "step": main[verdict["step"]].step}
+
+        return [
+            {
+                "name": name,
+                "claim": each.get("claim"),
+                "tests": [tested(verdict) for verdict in self.run.verdicts if verdict["hypothesis"] == name],
+            }
+            for name, each in self.study.hypotheses.items()
+        ]
+
+    @cached_property
+    def exclusions(self) -> list[dict[str, Any]]:
+        return self.project.exclusion_rows(self.record.run).records()
+
+    @property
+    def exclusion_table(self) -> Table:
+        ranked = sorted(self.exclusions, key=lambda each: each["excluded"] != "recording")
+        return Table.of(ranked[:ROWS], total=len(ranked), more="kr exclusions")
+
+    @property
+    def quality_figures(self) -> list[Figure]:
+        outputs = (each for step in self.steps for each in step.outputs if each.is_a(KR.QualityTable))
+        return [figure for each in outputs for figure in each.figures]
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        """All of them by name, in the page's order. None is drawn yet."""
+        results = [figure for step in self.steps for output in step.results for figure in output.figures]
+        return {figure.name: figure for figure in (*self.quality_figures, *results)}
