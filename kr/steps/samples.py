@@ -193,9 +193,13 @@ def collect(
     codes, names = pd.factorize(np.asarray(table[unit]))
     order = sorted(range(len(names)), key=lambda index: natural(names[index]))
     member = np.append(np.argsort(order), -1)[codes]
-    lacking = np.isnan(read).any(axis=1) | (cell < 0) | (member < 0)
+    lacking = ~np.isfinite(read).all(axis=1) | (cell < 0) | (member < 0)
     needed = list(dict.fromkeys([*columns, *factors, unit]))
-    exclusions = missing(table[lacking], needed, [unit, *by, *factors])[1] if lacking.any() else []
+    exclusions = (
+        missing(table[lacking].replace([np.inf, -np.inf], np.nan), needed, [unit, *by, *factors])[1]
+        if lacking.any()
+        else []
+    )
     if (cell < 0).any():
         table, read, member, lacking, cell = (each[cell >= 0] for each in (table, read, member, lacking, cell))
     keys, test = groups(table, by)
