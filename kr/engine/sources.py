@@ -28,6 +28,7 @@ class Sources:
     cache: Cache
     paths: dict[str, Path] = field(default_factory=dict)
     stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
+    parsed: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
 
     def identify(self, path: Path) -> tuple[str, int]:
         """The SHA-256 and size of a file, which can be read by that hash from now on."""
@@ -43,7 +44,9 @@ class Sources:
     def table(self, file: SourceFile, study: Study) -> Columns:
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
-        columns = read_table(self.paths[file.sha256], text, design.figures, strict=True)
+        if (key := (file.sha256, tuple(text), tuple(design.figures))) not in self.parsed:
+            self.parsed[key] = read_table(self.paths[file.sha256], text, design.figures, strict=True)
+        columns = {name: cells.copy() for name, cells in self.parsed[key].items()}
         self._confirm([file])
         spellings = {name: {each.keys.get(name) for each in study.recordings} for name in design.sources}
         spellings |= {name: set(factor.levels) for name, factor in design.factors.items()}

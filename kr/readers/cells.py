@@ -23,7 +23,7 @@ _NOTATIONS = {
 def typed(
     columns: dict[str, Sequence[str]], lines: list[int], text: Collection[str], delimiter: str, strict: bool
 ) -> Columns:
-    cells = {name: [None if c.casefold() in _MISSING else c for c in column] for name, column in columns.items()}
+    cells = {name: _present(column) for name, column in columns.items()}
     numeric = {name: _spelt(column) for name, column in cells.items() if name not in text and not _codes(column)}
     marks = {name: _marks(column) for name, column in numeric.items()}
     proven = {each for each in marks.values() if len(each) == 1}
@@ -40,6 +40,11 @@ def typed(
     return table
 
 
+def _present(column: Sequence[str]) -> Cells:
+    missing = {cell for cell in set(column) if cell.casefold() in _MISSING}
+    return [None if cell in missing else cell for cell in column] if missing else column
+
+
 def _codes(column: Cells) -> bool:
     """Identifiers such as 007, and those too long for a number to hold."""
     filled = [cell for cell in column if cell]
@@ -49,7 +54,7 @@ def _codes(column: Cells) -> bool:
 
 
 def _spelt(column: Cells) -> Cells:
-    if all(cell is None or _PLAIN.fullmatch(cell) for cell in column):
+    if all(map(_PLAIN.fullmatch, filter(None, column))):
         return column
     spelt = [None if c is None or c.casefold() in _NO_NUMBER else c.translate(_SPELLING).strip() for c in column]
     return spelt if any(spelt) else column
@@ -57,7 +62,7 @@ def _spelt(column: Cells) -> Cells:
 
 def _marks(column: Cells) -> str:
     """The decimal marks with which every cell is a number."""
-    return "".join(mark for mark, form in _NOTATIONS.items() if all(c is None or form.fullmatch(c) for c in column))
+    return "".join(mark for mark, form in _NOTATIONS.items() if all(map(form.fullmatch, filter(None, column))))
 
 
 def _settle(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:

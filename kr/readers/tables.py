@@ -82,6 +82,8 @@ def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]
     if repeated := [name for name, count in Counter(headings).items() if name and count > 1]:
         raise Refusal(f"Each column needs a name of its own, and several are '{min(repeated)}'.", line=line)
     for at, cells in body:
+        if len(cells) == len(named) == len(headings):
+            continue
         # A first column without a name holds the row numbers of R or pandas.
         unnamed = [i for i, cell in enumerate(cells) if cell and i and (i >= len(headings) or not headings[i])]
         if not ragged and (len(cells) <= named[-1] or (unnamed and len(cells) != len(headings))):
