@@ -38,7 +38,11 @@ def check(shape: Shape, value: Any, at: Place) -> Any:
     if value is None:
         raise Refusal(f"A value is missing: give {expected(shape)}.", at=at)
     if shape.options:
-        return _check_options(shape, value, at)
+        chosen = _check_options(shape, value, at)
+        for sign, bound in shape.bounds.items() if type(chosen) in (int, float) else ():
+            if not _COMPARISONS[sign](chosen, bound):
+                raise Refusal(f"{chosen:g} is out of range: it must be {_BOUND_WORDS[sign]} {bound:g}.", at=at)
+        return chosen
     if shape.record:
         return check(shape.record, value, at)
     if shape.member:
