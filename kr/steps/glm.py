@@ -58,6 +58,11 @@ def glm(
         return outcome
     if short_channels == "auto":
         short_channels = "mean" if short.any() else "none"
+        if not short.any() and (signal.shortest_excluded_mm or np.inf) < short_mm - 1e-4:
+            outcome.warnings.append(
+                "All its short channels were excluded, so its estimates still hold the scalp's signal. "
+                "To treat all recordings alike, exclude it or use `short_channels: none`."
+            )
     outcome.notes["short_channels"] = short_channels
     groups = scalp_groups(signal, short_mm, short_channels, short_variance)
 

@@ -73,24 +73,26 @@ class Model:
     def __init__(self, design: np.ndarray, noise: str, max_order: int, rate: float) -> None:
         norms = np.linalg.norm(design, axis=1)
         norms[norms == 0] = 1
-        rows, singular, turn = np.linalg.svd((design / norms[:, None]).T, full_matrices=False)
-        rank = int((singular > singular[0] * 1e-8).sum())
-        self.regressors = np.ascontiguousarray(rows.T[:rank])
-        self.basis = turn[:rank].T / singular[:rank] / norms[:, None]
+        scaled = design / norms[:, None]
+        while True:
+            rows, singular, turn = np.linalg.svd(scaled.T, full_matrices=False)
+            rank = int((singular > singular[0] * 1e-8).sum())
+            self.regressors, basis = np.ascontiguousarray(rows.T[:rank]), turn[:rank].T / singular[:rank]
+            # The first samples only start the whitening filter, so a regressor that lies in them cannot be fitted.
+            early = self.regressors[:, :max_order]
+            shares, directions = np.linalg.eigh(early @ early.T)
+            if shares[-1] < _UNSEEN_SHARE:
+                break
+            part = np.abs(basis @ directions[:, -1])
+            scaled[np.where(part > 0.1 * part.max(), np.square(scaled[:, :max_order]).sum(axis=1), -1).argmax()] = 0
+        self.basis = basis / norms[:, None]
         self.span = norms[:, None] * (turn[:rank].T @ turn[:rank]) / norms
         self.noise, self.rate = noise, rate
-        self.unseen = self.basis[:, :0]
-        if np.square(self.regressors[:, :max_order]).sum() > _UNSEEN_SHARE:
-            # The first samples only start the whitening filter, so what lies wholly in them cannot be fitted.
-            directions, early, _ = np.linalg.svd(self.regressors[:, :max_order])
-            hidden = int((early**2 > _UNSEEN_SHARE).sum())
-            self.unseen, self.basis = np.split(self.basis @ directions, [hidden], axis=1)
-            self.regressors = directions[:, hidden:].T @ self.regressors
         self.serial = None if noise == "ols" else _Autoregressive(self.regressors, max_order, rate)
 
     def white_variance(self, weights: np.ndarray) -> np.ndarray:
         """The variance of each row's sum of coefficients, were the noise white and of variance 1."""
-        return np.square(weights @ self.basis).sum(axis=1) + 1e4 * np.square(weights @ self.unseen).sum(axis=1)
+        return np.square(weights @ self.basis).sum(axis=1)
 
     def fit(self, series: np.ndarray) -> Fit:
         regressors, serial = self.regressors, self.serial

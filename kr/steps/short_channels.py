@@ -7,6 +7,7 @@ import numpy as np
 from kr.errors import Refusal
 from kr.steps.components import leading_components
 from kr.values.design import natural
+from kr.values.outcome import Outcome
 from kr.values.recording import CHROMOPHORES, Recording
 
 _SAME_WAVELENGTH_NM = 15
@@ -57,10 +58,10 @@ def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarra
     return near[np.linalg.norm(middles[long, None] - middles[near], axis=2).round(6).argmin(axis=1)]
 
 
-def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float) -> Recording:
+def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float) -> Outcome:
     """Saager and Berger 2005, for each wavelength or chromophore apart."""
     if signal.quantity != "haemoglobin":
-        spread = np.ptp([channel.wavelengths for channel in signal.channels], axis=0).max()
+        spread = np.ptp([channel.nominal or channel.wavelengths for channel in signal.channels], axis=0).max()
         if spread > _SAME_WAVELENGTH_NM:
             raise Refusal(f"Its channels' wavelengths differ by {spread:g} nm. Put this step after beer_lambert.")
     data = signal.data.copy()
@@ -69,4 +70,4 @@ def short_channel_regression(signal: Recording, *, short_channels: str, short_mm
         inverse = scalp / np.vecdot(scalp, scalp)[:, None]
         for index in group.channels:
             data[index] -= np.vecdot(data[index], inverse)[:, None] * scalp
-    return signal.with_data(data)
+    return Outcome({"signal": signal.with_data(data)}, notes={"short_channels": short_channels})
