@@ -27,6 +27,9 @@ def export(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="Ends in .zip (an RO-Crate), .nq, .trig, .ttl or .jsonld.")],
     run: RunOption = None,
+    derivatives: Annotated[
+        bool, typer.Option("--derivatives", help="Write processed SNIRF and tables to a folder, as a BIDS derivative.")
+    ] = False,
     with_data: Annotated[bool, typer.Option("--with-data", help="Put the raw files in the zip.")] = False,
     data: FoldersOption = None,
     allow_identifying: Annotated[
@@ -37,7 +40,10 @@ def export(
 ) -> None:
     """Write a run, with all that it depends on, to one file."""
     opened = project(context, store, plugins)
-    print(f"Wrote {opened.export(file, run=run, with_data=with_data, data=data, allow_identifying=allow_identifying)}.")
+    written = opened.export(
+        file, run=run, with_data=with_data, data=data, allow_identifying=allow_identifying, derivatives=derivatives
+    )
+    print(f"Wrote {written}.")
 
 
 @app.command("import")

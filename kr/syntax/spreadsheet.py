@@ -14,5 +14,5 @@ def _cell(cell: Any) -> Any:
     return "" if cell is None or cell != cell else cell
 
 
-def write_csv(file: TextIO, rows: Iterable[Iterable[Any]]) -> None:
-    csv.writer(file, lineterminator="\n").writerows([_cell(cell) for cell in row] for row in rows)
+def write_csv(file: TextIO, rows: Iterable[Iterable[Any]], delimiter: str = ",") -> None:
+    csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows([_cell(cell) for cell in row] for row in rows)

@@ -57,15 +57,20 @@ class Sharing(Verbs):
         with_data: bool = False,
         data: Folders = None,
         allow_identifying: bool = False,
+        derivatives: bool = False,
     ) -> Path:
         """Write a run with all that it depends on as .nq, .trig, .ttl or .jsonld, or as an RO-Crate (.zip).
 
         `with_data` puts the raw files in a .zip, but stops at headers that identify people unless `allow_identifying`.
+        With `derivatives`, `file` is a new folder, which gets the processed signals and the tables in BIDS form.
         """
         record, path = self.record(run), Path(file)
+        if with_data and (derivatives or path.suffix.lower() != ".zip"):
+            raise Refusal("Only a .zip can hold the raw files.", file=str(path))
+        if derivatives:
+            self._export_derivatives(record, path, _folders(data))
+            return path
         if path.suffix.lower() != ".zip":
-            if with_data:
-                raise Refusal("Only a .zip can hold the raw files.", file=str(path))
             write_export(record, path)
             return path
         from kr.engine.crate import write_crate
@@ -77,6 +82,17 @@ class Sharing(Verbs):
         paths = self._shareable(record, needed, _folders(data), allow_identifying) if with_data else {}
         write_crate(record, path, catalogue, [RawFile(each.path, each.sha256, each.size) for each in needed], paths)
         return path
+
+    def _export_derivatives(self, record: Record, path: Path, folders: list[Path]) -> None:
+        from kr.engine.derivatives import write_derivatives
+        from kr.engine.locate import remembered
+        from kr.engine.sources import Sources
+        from kr.engine.workers import Workers
+        from kr.store.cache import Cache
+
+        sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, record.commit.study)
+        with Workers(progress=self.progress) as workers:
+            write_derivatives(record, path, folders or known, sources, self.catalogue, workers, bool(known))
 
     def _shareable(
         self, record: Record, files: list["SourceFile"], folders: list[Path], allow_identifying: bool

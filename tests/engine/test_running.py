@@ -100,7 +100,7 @@ def test_lineage_reaches_the_raw_files_and_holds_no_path_of_this_machine(simulat
     why = project.why(result)
     assert len(files) == 13 and set("sha256 " + files.hash) == set(why[why.kind == "file"].detail)
     assert why[why.kind == "step"].name.tolist() == ["group", "people", "regions", "betas", "hb", "density", "study"]
-    assert project.why("betas/0").query("kind == 'file'").name.tolist() == ["p1/a.snirf"]
+    assert project.why("betas/0").query("kind == 'file'").name.tolist() == ["p1/a.snirf", "participants.tsv"]
     study = variant(simulated, '"{participant}', f'"{simulated.parent.as_posix()}/{{participant}}')
     project.run(analysis(GROUP), **study)
     assert simulated.parent.name not in project.export("run.nq").read_text("utf-8")
@@ -121,7 +121,7 @@ def test_the_record_says_which_values_were_chosen(simulated, project):
 
 def test_editing_a_bound_in_the_ontology_changes_what_is_accepted(simulated, project, monkeypatch):
     graph = Graph(quads())
-    graph.facts[Catalogue(graph).types[KR.BeerLambert].fields["ppf"].node][SH.maxInclusive] = [5]
+    graph.facts[Catalogue(graph).types[KR.BeerLambert].fields["ppf"].options[0].node][SH.maxInclusive] = [5]
     project.run(analysis(GROUP), simulated)
     monkeypatch.setattr(Project, "catalogue", Catalogue(graph))
     with pytest.raises(Refusal, match="6 is out of range"):
