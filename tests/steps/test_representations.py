@@ -151,6 +151,13 @@ def test_a_long_table_of_trials_embeds_as_the_wide_one(seed):
     )
 
 
+def test_rows_without_keys_can_be_matched_to_their_coordinates(roll):
+    bare = roll[XYZ][:20]
+    np.testing.assert_allclose(
+        bare.merge(output("embed", bare, features=XYZ))[PLANE], output("embed", roll[:20], features=XYZ)[PLANE]
+    )
+
+
 def test_a_row_with_a_gap_is_a_recorded_exclusion(roll):
     outcome = call("embed", roll[:20].assign(x1=roll.x1[1:20]), features=XYZ)
     assert len(outcome.outputs["embedding"]) == 19

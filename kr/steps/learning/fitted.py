@@ -86,7 +86,8 @@ class Model:
 def read_model(table: pd.DataFrame, keys: dict[str, Any], port: str) -> Model:
     """The model that was fitted for `keys`, among those that `table` holds."""
     if not {"layer", "layer_kind", "part", "row", "column", "word", "estimate"} <= set(table) or not len(table):
-        raise Refusal("This is not a fitted model. Name one, such as `STEP.model`.", at=(port,))
+        cause = "This is not a fitted model. Name one as `STEP.model`; embed gives one only for pca, kernel_pca, ica, isomap and lle."
+        raise Refusal(cause, at=(port,))
     for column in sorted(set(table.loc[table["part"] == "by", "word"])):
         if column not in keys:
             raise Refusal(f"There is one model for each {column}, so `by` must have that column.", at=(port,))

@@ -18,7 +18,7 @@ _NUMBER = "observation"
 
 @dataclass
 class Observations:
-    """`rows` has, for each row of `matrix`, the cells that are not features. `names` are the features'."""
+    """`rows` has, for each row of `matrix`, its own cells. `names` are the features'."""
 
     matrix: np.ndarray
     rows: pd.DataFrame
@@ -79,7 +79,9 @@ class Layout:
         table = table[~lacking]
         table = table.iloc[_ordered(table, [*keys, *sorted(table, key=lambda n: (table[n].dtype.kind == "f", n))])]
         matrix = np.column_stack([numbers(table, name) for name in names])
-        rows = table.drop(columns=[name for name in names if name not in keys]).reset_index(drop=True)
+        # Rows that no key tells apart keep their features, or results could not be matched to them.
+        keyed = bool(keys) and not table.duplicated(keys).any()
+        rows = table.drop(columns=[name for name in names if keyed and name not in keys]).reset_index(drop=True)
         return Observations(matrix, rows, names, exclusions)
 
     def _pivoted(self, table: pd.DataFrame, keys: dict[str, Any], wanted: list[str] | None) -> Observations:
