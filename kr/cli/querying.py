@@ -7,30 +7,65 @@ import typer
 
 from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import show
-from kr.errors import listing
+from kr.errors import Refusal, listing
 
 TimeoutOption = Annotated[float | None, typer.Option(metavar="SECONDS", help="When to give up. Default: 120.")]
+
+
+def _bindings(pairs: list[str]) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise Refusal(f"--bind takes NAME=VALUE, not '{pair}'.")
+        values.setdefault(name.strip(), []).append(value)
+    return values
+
+
+def _list(name: str | None, form: Format) -> None:
+    from kr.store.questions import saved_question, saved_questions
+    from kr.verbs.base import Rows
+
+    if name and form is Format.table:
+        print(saved_question(name).text, end="")
+        return
+    questions = [saved_question(name)] if name else saved_questions()
+    records = [vars(each) | {"parameters": " ".join(map(str, each.parameters))} for each in questions]
+    if form is Format.table:
+        records = [each | {"description": each["description"].partition("?")[0] + "?"} for each in records]
+    show(Rows.of(records, "name description parameters scope text"), form, hidden=("scope", "text"))
 
 
 @app.command()
 def query(
     context: typer.Context,
-    query: Annotated[str, typer.Argument(help="SPARQL text, or a .rq file. Common prefixes are declared.")],
-    scope: Annotated[str | None, typer.Option(help="current (the default), universes or history.")] = None,
+    query: Annotated[str | None, typer.Argument(help="A saved question's name, SPARQL text, or a .rq file.")] = None,
+    bind: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A parameter's or variable's value. Repeatable.")
+    ] = None,
+    listed: Annotated[bool, typer.Option("--list", help="List the saved questions, or show the named one.")] = False,
+    scope: Annotated[
+        str | None, typer.Option(help="current, universes or history. Default: the question's own, or current.")
+    ] = None,
     endpoint: Annotated[str | None, typer.Option(metavar="URL", help="Ask this SPARQL server instead.")] = None,
     timeout: TimeoutOption = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
-    """Ask the store a question in SPARQL."""
+    """Ask the store a saved question, or one in SPARQL. Common prefixes are declared."""
     import pyoxigraph as ox
 
     from kr.store.views import current_runs
     from kr.terms import PREFIXES
     from kr.verbs.base import Rows
 
+    if listed:
+        _list(query, form)
+        return
+    if query is None:
+        raise Refusal("Give SPARQL, a .rq file, or the name of a saved question. `kr query --list` lists those.")
     opened = project(context, store)
-    found = opened.answer(query, scope, endpoint, timeout)
+    found = opened.answer(query, scope, endpoint, timeout, _bindings(bind or []))
     current = [] if endpoint else current_runs(opened.store.commits())
     if stale := [commit.analysis for commit in current if commit.outdated]:
         say(f"warning: The group results of {listing(stale)} are outdated (kr:outdated): a participant was forgotten.")

@@ -1,5 +1,7 @@
 """SPARQL over the store."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,22 +9,16 @@ import pyoxigraph as ox
 
 from kr.errors import Refusal
 from kr.ontology.graph import native
+from kr.store.binding import bound
 from kr.store.index import open_view
 from kr.store.isolation import Answer, ask
+from kr.store.questions import Question, find_question, saved_questions
 from kr.terms import IRI, PREFIXES
 from kr.verbs.base import Rows, Verbs
 
 if TYPE_CHECKING:
     import pandas as pd
     import rdflib
-
-
-def _text(query: str | Path) -> str:
-    if not isinstance(query, Path) and not query.strip().lower().endswith((".rq", ".sparql")):
-        return query
-    if not Path(query).is_file():
-        raise Refusal("There is no such file.", file=str(query))
-    return Path(query).read_text("utf-8-sig", "surrogateescape")
 
 
 def _cell(term: Any) -> Any:
@@ -41,20 +37,42 @@ def as_rdflib(triples: Any) -> "rdflib.Graph":
 
 
 class Querying(Verbs):
-    def _ask(self, query: str, scope: str | None, endpoint: str | None, timeout: float | None) -> Answer:
+    def _ask(self, query: str, scope: str, endpoint: str | None, timeout: float | None) -> Answer:
         if endpoint is None:
-            return ask(self.store, query, scope or "current", timeout_s=timeout)
-        if scope not in (None, "current"):
+            return ask(self.store, query, scope, timeout_s=timeout)
+        if scope != "current":
             raise Refusal(f"A server holds the current view only, and this query needs the scope {scope}.")
         from kr.store.endpoint import Endpoint
 
         return Endpoint(endpoint, timeout).ask(query)
 
+    def questions(self) -> list[Question]:
+        """The saved questions, each with its name, description, scope, parameters and text."""
+        return saved_questions()
+
+    def prepared(
+        self,
+        query: str | Path,
+        scope: str | None = None,
+        endpoint: str | None = None,
+        timeout: float | None = None,
+        bind: Mapping[str, Any] | None = None,
+    ) -> tuple[str, str]:
+        """The SPARQL that `query` would run, with its values, and the scope in which it would."""
+        question = find_question(query)
+        scope = scope or question.scope or "current"
+        return bound(question, bind or {}, partial(self._ask, scope=scope, endpoint=endpoint, timeout=timeout)), scope
+
     def answer(
-        self, query: str | Path, scope: str | None = None, endpoint: str | None = None, timeout: float | None = None
+        self,
+        query: str | Path,
+        scope: str | None = None,
+        endpoint: str | None = None,
+        timeout: float | None = None,
+        bind: Mapping[str, Any] | None = None,
     ) -> "Rows | bool | list[ox.Triple]":
         """As `query`, but with no library between the store and the caller."""
-        answer = self._ask(_text(query), scope, endpoint, timeout)
+        answer = self._ask(*self.prepared(query, scope, endpoint, timeout, bind), endpoint, timeout)
         try:
             if isinstance(found := answer.parsed(), ox.QuerySolutions):
                 return Rows([each.value for each in found.variables], [[_cell(term) for term in row] for row in found])
@@ -63,14 +81,21 @@ class Querying(Verbs):
             raise Refusal(f"The answer is not valid {answer.media_type}: {error.msg}") from None
 
     def query(
-        self, query: str | Path, *, scope: str | None = None, endpoint: str | None = None, timeout: float | None = None
+        self,
+        query: str | Path,
+        *,
+        bind: Mapping[str, Any] | None = None,
+        scope: str | None = None,
+        endpoint: str | None = None,
+        timeout: float | None = None,
     ) -> "pd.DataFrame | bool | rdflib.Graph":
         """A DataFrame for SELECT, a bool for ASK, and an rdflib graph for CONSTRUCT and DESCRIBE.
 
-        `query` is SPARQL or a `.rq` file. `scope` is current (the default), universes or history.
+        `query` is SPARQL, a `.rq` file or a saved question's name. `bind` gives values to its parameters or variables.
+        `scope` is current, universes or history; by default the question's own, or else current.
         `endpoint` is a server to ask instead of the store. `timeout` is in seconds; by default, 120.
         """
-        found = self.answer(query, scope, endpoint, timeout)
+        found = self.answer(query, scope, endpoint, timeout, bind)
         return found.frame() if isinstance(found, Rows) else found if isinstance(found, bool) else as_rdflib(found)
 
     def graph(self, *, scope: str = "current") -> "rdflib.Graph":

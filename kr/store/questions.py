@@ -1,0 +1,77 @@
+"""Saved questions: SPARQL files whose opening comments say what they ask, of which scope, and with what parameters."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from kr.errors import Refusal, unknown
+from kr.ontology.files import ONTOLOGIES
+
+_FOLDER = ONTOLOGIES / "queries"
+_OPENING = re.compile(r"(?:\s*#.*)*")
+_PARAMETER = re.compile(
+    r"@param\s+(?P<name>\w+)(?P<optional>\?|=(?P<default>\S+))?\s+"
+    r"(?P<kind>text|number|iri|\w+:\w+|(?:name|subclass)\(\w+:\w+(?:,\w+:\w+)*\))(?:\s+(?P<description>.*))?"
+)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`kind` is text, number, iri, a class, `name(CLASS)` for a member's label, or `subclass(CLASS)`."""
+
+    name: str
+    kind: str
+    required: bool
+    default: str | None
+    description: str
+
+    def __str__(self) -> str:
+        return self.name if self.required else f"[{self.name}={self.default}]" if self.default else f"[{self.name}]"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    description: str
+    scope: str | None
+    parameters: tuple[Parameter, ...]
+    text: str
+
+
+def read_question(text: str, name: str = "") -> Question:
+    words, scope, parameters = [], None, []
+    for line in re.findall(r"#+[ \t]*(.*)", _OPENING.match(text)[0]):  # type: ignore[index]
+        if line.startswith("@scope"):
+            scope = line.removeprefix("@scope").strip()
+        elif found := _PARAMETER.fullmatch(line.strip()):
+            about = (found["kind"], not found["optional"], found["default"], found["description"] or "")
+            parameters.append(Parameter(found["name"], *about))
+        elif line.startswith("@param"):
+            raise Refusal(f"'{line.strip()}' should read like: @param device kr:Device What it is for.")
+        else:
+            words += line.split()
+    return Question(name, " ".join(words), scope, tuple(parameters), text)
+
+
+def _saved() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in _FOLDER.glob("*.rq")))
+
+
+def saved_questions() -> list[Question]:
+    return [read_question(path.read_text("utf-8"), name) for name, path in _saved().items()]
+
+
+def saved_question(name: str) -> Question:
+    saved = _saved()
+    if (spelt := name.strip().lower().replace("_", "-")) not in saved:
+        raise unknown("saved question", name, saved)
+    return read_question(saved[spelt].read_text("utf-8"), spelt)
+
+
+def find_question(query: str | Path) -> Question:
+    """SPARQL text, a `.rq` file, or a saved question's name."""
+    if isinstance(query, Path) or query.strip().lower().endswith((".rq", ".sparql")):
+        if not Path(query).is_file():
+            raise Refusal("There is no such file.", file=str(query))
+        return read_question(Path(query).read_text("utf-8-sig", "surrogateescape"), Path(query).stem)
+    return saved_question(query) if re.fullmatch(r"[\w-]+", query.strip()) else read_question(query)
