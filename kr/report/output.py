@@ -65,6 +65,11 @@ class Output:
         """Whether its rows are results with IRIs, as opposed to a stored file."""
         return bool(self.view.graph.one(self.node, KR.layout))
 
+    @property
+    def is_headline(self) -> bool:
+        """Whether its table is shown unfolded: a step's main one, unless it is a row for each person."""
+        return self is self.step.outputs[0] and not {"participant", "recording"} & set(self.frame)
+
     @cached_property
     def frame(self) -> pd.DataFrame:
         return as_frame(self.view.record.table(self.node, self.catalogue))
@@ -77,6 +82,18 @@ class Output:
         if "participant" in frame:
             other |= {name for name, factor in view.design.factors.items() if factor.varies == "between"}
         return [name for name in frame if name not in other and (frame[name].dtype == object or name in _IDENTIFYING)]
+
+    @property
+    def model_keys(self) -> list[str]:
+        """The keys for whose every combination its step fitted a model, as opposed to an observation's own columns."""
+        summary = next((each for each in self.step.outputs if each.has_results and each.rows), self)
+        return [key for key in self.keys if key in summary.keys and key != "term"]
+
+    def summary(self, term: str, part: pd.DataFrame) -> pd.DataFrame:
+        """The row for `term` in its step's main table, of the model to which the rows of `part` belong."""
+        rows = self.step.outputs[0].frame
+        rows = rows[rows["term"] == term] if "term" in rows else rows.head(0)
+        return rows.merge(part[self.model_keys].head(1), on=self.model_keys) if self.model_keys else rows
 
     def setting(self, name: str, default: Any = None) -> Any:
         """A parameter of its step, as it was recorded."""

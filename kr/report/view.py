@@ -1,5 +1,6 @@
 """One recorded run, arranged as its page tells it. All of it comes from the store."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,14 @@ import pandas as pd
 
 from kr.errors import Refusal
 from kr.planning.study import Study, read_study
+from kr.report.drawings.multiverse import specification_curve
+from kr.report.drawings.pipeline import pipeline
+from kr.report.drawings.probe import probe
+from kr.report.drawings.signals import signal
 from kr.report.figure import Figure
+from kr.report.layout import Layout, read_layout
 from kr.report.output import Output, as_frame
+from kr.report.participants import design_facts, design_tables
 from kr.report.tables import Table
 from kr.store.record import Record, Setting, damaged
 from kr.store.views import current_runs
@@ -123,6 +130,7 @@ class RunView:
             {
                 "name": name,
                 "claim": each.get("claim"),
+                "paragraphs": [],
                 "tests": [tested(verdict) for verdict in self.run.verdicts if verdict["hypothesis"] == name],
             }
             for name, each in self.study.hypotheses.items()
@@ -143,7 +151,64 @@ class RunView:
         return [figure for each in outputs for figure in each.figures]
 
     @property
+    def methods(self) -> list[str]:
+        return []
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return read_layout(self.description, self.commit.study)
+
+    @property
+    def design_facts(self) -> list[tuple[str, str]]:
+        return design_facts(self)
+
+    @property
+    def design_tables(self) -> list[Table]:
+        return design_tables(self)
+
+    @cached_property
+    def specifications(self) -> pd.DataFrame:
+        return self.project.multiverse(run=self.record.run)
+
+    @cached_property
+    def robustness(self) -> list[dict[str, Any]]:
+        """For each hypothesis of a multiverse: its summary, with a table of the choices and a specification curve."""
+        found = self.project.robustness(run=self.record.run) if self.run.universes > 1 else []
+        for each in found:
+            options = [
+                {"choice": choice["choice"], "influence (z)": choice["influence"], "option": option["option"]}
+                | {"universes": option["universes"], "mean z": option["mean_z"]}
+                | {"supported (%)": round(100 * option["supported"])}
+                for choice in each["choices"]
+                for option in choice["options"]
+            ]
+            each |= {"tables": [Table.of(each["ranges"]), Table.of(options)], "figure": specification_curve(self, each)}
+        return found
+
+    @property
+    def repairs(self) -> Table:
+        """What the readers mended, and in how many recordings."""
+        executions = (each for step in self.steps for each in self.record.executions(step.stage))
+        counts = Counter(repair for each in executions for repair in self.graph.all(each, KR.repair))
+        rows = [{"repair": repair, "recordings": count} for repair, count in counts.most_common(ROWS)]
+        return Table.of(rows, total=len(counts))
+
+    @property
+    def raw_files(self) -> Table:
+        files = [
+            {"file": each.path, "bytes": each.size, "SHA-256": each.sha256} for each in self.record.raw_files.values()
+        ]
+        return Table.of(files[: 5 * ROWS], total=len(files), more="kr export run.trig")
+
+    @cached_property
     def figures(self) -> dict[str, Figure]:
         """All of them by name, in the page's order. None is drawn yet."""
+        curves = [each["figure"] for each in self.robustness]
         results = [figure for step in self.steps for output in step.results for figure in output.figures]
-        return {figure.name: figure for figure in (*self.quality_figures, *results)}
+        found = [*curves, probe(self), *self.quality_figures, signal(self), *results, pipeline(self)]
+        named: dict[str, Figure] = {}
+        for figure in filter(None, found):
+            while figure.name in named:  # two names may differ only in what a file's name cannot hold
+                figure.name += "_"
+            named[figure.name] = figure
+        return named

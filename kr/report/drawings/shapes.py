@@ -1,10 +1,41 @@
-"""The figure for a table whose kind has none of its own, chosen by its columns."""
+"""The figures for a table whose kind has none of its own, chosen by its columns."""
 
 from collections.abc import Iterator
 
+from kr.report.drawings.curves import curves
+from kr.report.drawings.estimates import individuals, points
+from kr.report.drawings.matrices import PAIRS, matrix, pairs
+from kr.report.drawings.probe import on_probe
 from kr.report.figure import Figure
 from kr.report.output import Output
+from kr.report.registry import draws
+from kr.report.summaries import is_individual
+from kr.terms import KR
 
 
 def by_shape(output: Output) -> Iterator[Figure]:
+    frame = output.frame
+    column = next((name for name in ("estimate", "effect_size") if name in frame and frame[name].notna().any()), None)
+    if column is None or frame[column].dtype == object:
+        return
+    if column != "estimate":
+        yield from points(output, frame, column)
+    elif "time" in frame and frame["time"].nunique() > 1:
+        yield from curves(output)
+    elif any(second in frame for second in PAIRS.values()):
+        yield from pairs(output)
+    elif output.is_a(KR.Matrix) and len(output.keys) > 1:
+        yield from matrix(output, *output.keys[-2:])
+    else:
+        mapped = list(on_probe(output, frame))
+        yield from mapped
+        if not is_individual(frame):
+            yield from points(output, frame)
+        elif not mapped:
+            yield from individuals(output)
+
+
+@draws(KR.FittedModel, KR.FoldTable, KR.RegressionDiagnostics, KR.ClusterSummary, KR.PowerTable, KR.Predictions)
+def nothing(output: Output) -> Iterator[Figure]:
+    """Their numbers have no common scale, or say more as a table."""
     yield from ()

@@ -1,0 +1,146 @@
+"""Responses over time."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import ceil
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+
+from kr.report.canvas import (
+    CHROMOPHORES,
+    FAINT,
+    INK,
+    WIDTH,
+    Canvas,
+    chromophore_legend,
+    label_axes,
+    panels,
+    text,
+    zero_line,
+)
+from kr.report.figure import Figure
+from kr.report.output import Output
+from kr.report.summaries import Facets, by_unit, distinguishing, facets, is_individual, over_participants
+from kr.values.design import Membership, natural
+
+_MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 120, 64, 8
+
+
+def curves(output: Output) -> Iterator[Figure]:
+    for suffix, label, frame in by_unit(output, output.frame):
+        keys = [key for key in output.keys if key != "time"]
+        if not is_individual(frame):
+            shown = facets(output, frame, "time", "chromophore", most=12)
+            caption = ("Bands are the table's intervals." if "ci_low" in frame else "") + shown.note
+            yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, label), suffix)
+            continue
+        frame = _on_one_clock(frame)
+        pooled, what = frame, ""
+        if "channel" in frame and "region" not in frame and "channel_2" not in frame:
+            pooled, what = _by_region(frame, output.view.study.regions)
+            keys = ["region", *(key for key in keys if key != "channel")]
+        means = over_participants(pooled, [*keys, "time"])
+        shown = facets(output, means, "time", "chromophore", most=12, keys=keys)
+        people = int(means["n"].max())
+        caption = f"The mean of {people} participants, with its 95% interval." if people > 1 else "One participant."
+        title = "Block averages" if output.step.method == "block_average" else "Responses over time"
+        yield output.figure(title, caption + what + shown.note, partial(_draw_bands, shown, label), suffix)
+        if what and frame["channel"].nunique() > 1:
+            yield from _channel_figures(output, frame, title, label, suffix)
+
+
+def _on_one_clock(frame: pd.DataFrame) -> pd.DataFrame:
+    """Recordings with different sampling rates are interpolated onto the same times."""
+    if "recording" not in frame:
+        return frame
+    times = np.unique(frame["time"])
+    clocks = frame.groupby("recording", sort=False)["time"].nunique()
+    if (clocks == len(times)).all():
+        return frame[frame["time"].isin(times[:: ceil(len(times) / _MOST_POINTS)])]
+    common = np.linspace(times[0], times[-1], min(int(clocks.min()), _MOST_POINTS))
+    keys = [name for name in frame if frame[name].dtype == object]
+    at, values = frame["time"].to_numpy(), frame["estimate"].to_numpy()
+    series = list(frame.groupby(frame.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()).indices.values())
+    series = [rows[np.argsort(at[rows])] for rows in series]
+    found = frame.iloc[np.repeat([rows[0] for rows in series], len(common))]
+    estimates = np.concatenate([np.interp(common, at[rows], values[rows]) for rows in series])
+    return found.assign(time=np.tile(common, len(series)), estimate=estimates)
+
+
+def _by_region(frame: pd.DataFrame, members: list[Membership]) -> tuple[pd.DataFrame, str]:
+    """A channel's rows once for each region that it is in."""
+    table = pd.DataFrame([vars(each) for each in members], columns=["region", "channel", "participant"], dtype=object)
+    shared = table["participant"].isna()
+    parts = [table[shared].drop(columns="participant").merge(frame, on="channel")]
+    if "participant" in frame and not shared.all():
+        parts.append(table[~shared].merge(frame, on=["channel", "participant"]))
+    if (found := pd.concat(parts)).empty:
+        return frame.assign(region="all channels"), " All channels are averaged first."
+    return found, " A region's channels are averaged first."
+
+
+def _draw_bands(shown: Facets, label: str, canvas: Canvas) -> None:
+    count = len(shown.parts)
+    columns, size = (2, (3.4, 1.9)) if count in (1, 2, 4) else (3 if count % 4 else 4, (2.4, 1.6))
+    grid = panels(canvas, shown.titles, size, columns, sharex=True, sharey=True)
+    for axes, part in zip(grid, shown.parts, strict=True):
+        zero_line(axes)
+        zero_line(axes, upright=True)
+        for name, line in part.groupby("chromophore", sort=False) if "chromophore" in part else [(None, part)]:
+            line, shade = line.sort_values("time"), CHROMOPHORES.get(name or "", INK)
+            axes.plot(line["time"], line["estimate"], color=shade, ls="--" if name == "hbr" else "-")
+            if "ci_low" in line:
+                axes.fill_between(line["time"], line["ci_low"], line["ci_high"], color=shade, alpha=0.16, lw=0)
+        axes.margins(x=0)
+    label_axes(grid, "Time from onset (s)", label.replace("Estimate", "Change"))
+    chromophore_legend(canvas, shown.parts[0])
+
+
+def _channel_figures(output: Output, frame: pd.DataFrame, title: str, label: str, suffix: str) -> Iterator[Figure]:
+    keys = distinguishing(frame, [key for key in output.keys if key != "time"])
+    shown = facets(output, over_participants(frame, [*keys, "time"]), "time", "channel", "chromophore", most=4)
+    names = sorted(frame["channel"].unique(), key=natural)
+    caption = "The mean over participants. All channels share the scale of the bars." + shown.note
+    if len(names) > _MOST_CHANNELS:
+        caption += f" The first {_MOST_CHANNELS} of {len(names)} channels are drawn."
+    unit = label.partition("(")[2].removesuffix(")")
+    draw = partial(_draw_channels, shown, names[:_MOST_CHANNELS], unit)
+    yield output.figure(f"{title} by channel", caption, draw, "channels", suffix)
+
+
+def _draw_channels(shown: Facets, names: list[str], unit: str, canvas: Canvas) -> None:
+    """Small plots are placed by hand in one pair of axes: a pair for each would take seconds."""
+    rows = ceil(len(names) / _COLUMNS)
+    grid = panels(canvas, shown.titles, (WIDTH, 0.62 * rows + 0.25), 1)
+    every = pd.concat(shown.parts)
+    low, high = min(every["estimate"].min(), 0), max(every["estimate"].max(), 0)
+    start, duration, reach = every["time"].min(), np.ptp(every["time"]), (high - low) or 1.0
+    corners = {name: np.array([index % _COLUMNS, -(index // _COLUMNS)]) for index, name in enumerate(names)}
+
+    def placed(corner: np.ndarray, times: object, values: object) -> np.ndarray:
+        x, y = (np.asarray(times) - start) / duration, (np.asarray(values) - low) / reach
+        return corner + np.c_[0.88 * x, 0.74 * y]
+
+    for axes, part in zip(grid, shown.parts, strict=True):
+        guides = [placed(corner, [start, start + duration], [0, 0]) for corner in corners.values()]
+        guides += [placed(corner, [max(start, 0)] * 2, [low, high]) for corner in corners.values()]
+        axes.add_collection(LineCollection(guides, colors=FAINT, linewidths=0.6))
+        part = part[part["channel"].isin(names)].sort_values("time", kind="stable")
+        for name, own in part.groupby("chromophore") if "chromophore" in part else [(None, part)]:
+            lines = [
+                placed(corners[channel], each["time"], each["estimate"]) for channel, each in own.groupby("channel")
+            ]
+            dashes = "--" if name == "hbr" else "-"
+            axes.add_collection(LineCollection(lines, colors=CHROMOPHORES.get(name or "", INK), lw=1, ls=dashes))
+        for name, corner in corners.items():
+            axes.text(corner[0], corner[1] + 0.78, text(name, 14), fontsize=7, in_layout=False)
+        axes.set(xlim=(-0.02, _COLUMNS + 0.9), ylim=(0.95 - rows, 1))
+        axes.set_axis_off()
+    seconds, size = (float(f"{each:.1g}") for each in (duration / 2, reach / 2))
+    bars = placed(np.array([_COLUMNS + 0.05, 0.2]), [start, start, start + seconds], [low + size, low, low])
+    grid[0].plot(*bars.T, color=INK, lw=1)
+    grid[0].text(*bars[0] + (0.05, 0), f"{size:g} {unit}", fontsize=7, va="top")
+    grid[0].text(*bars[1] - (0, 0.05), f"{seconds:g} s", fontsize=7, va="top")
+    chromophore_legend(canvas, every)

@@ -1,0 +1,67 @@
+"""The steps as a diagram, drawn like a history of commits: one row each, with lanes for the branches."""
+
+from typing import TYPE_CHECKING
+
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+
+from kr.report.canvas import GREY, INK, WIDTH, Canvas, colour, legend, text
+from kr.report.figure import Figure
+from kr.terms import KR
+
+if TYPE_CHECKING:
+    from kr.report.view import RunView, Step
+
+_ROW, _LANE = 0.27, 0.22
+_SORTS = {
+    "data": {"marker": "s", "color": INK},
+    "for each recording": {"marker": "o", "color": colour(0)},
+    "on a table": {"marker": "D", "color": colour(1)},
+}
+
+
+def lanes(steps: list["Step"]) -> dict["Step", int]:
+    """A step's lane stays taken down to its last reader, which inherits it."""
+    last = {source: index for index, step in enumerate(steps) for source in step.reads}
+    placed: dict[Step, int] = {}
+    for index, step in enumerate(steps):
+        taken = {lane for each, lane in placed.items() if last.get(each, -1) > index}
+        inherited = [placed[each] for each in step.reads if placed[each] not in taken]
+        taken |= {placed[each] for each in step.reads}
+        placed[step] = inherited[0] if inherited else min(set(range(len(taken) + 1)) - taken)
+    return placed
+
+
+def pipeline(view: "RunView") -> Figure:
+    steps = view.steps
+
+    def sort(step: "Step") -> str:
+        repeated = any(view.graph.one(each, KR.recording) for each in view.record.executions(step.stage))
+        return "data" if step.is_source else "for each recording" if repeated else "on a table"
+
+    def draw(canvas: Canvas) -> None:
+        placed, height = lanes(steps), _ROW * len(steps) + 0.35
+        at = {step: (0.15 + _LANE * placed[step], 0.45 + _ROW * index) for index, step in enumerate(steps)}
+        canvas.set_size_inches(WIDTH, height)
+        canvas.set_layout_engine("none")
+        axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, WIDTH), ylim=(height, 0))
+        axes.set_axis_off()
+        left = 0.4 + _LANE * max(placed.values())
+        middle = left + 0.25 + 0.075 * max(len(text(step.name, 24)) for step in steps)
+        for step, (x, y) in at.items():
+            for from_x, from_y in (at[each] for each in step.reads):
+                corners = [(from_x, from_y), (from_x, y - _ROW), (from_x, y), (x, y)]
+                curve = Path(corners, [Path.MOVETO, Path.LINETO, Path.CURVE3, Path.CURVE3])
+                axes.add_patch(PathPatch(curve, fill=False, edgecolor=GREY, lw=1))
+            axes.plot(x, y, ms=7, mec="white", **_SORTS[sort(step)])
+            chosen = ", ".join(f"{name}: {each.value}" for name, each in step.parameters.items() if each.chosen)
+            axes.text(left, y, text(step.name, 24), va="center", weight="bold")
+            said = text(f"{step.label} ({chosen})" if chosen else step.label, int(15 * (WIDTH - middle)))
+            axes.text(middle, y, said, va="center")
+        entries = {name: style | {"ls": ""} for name, style in _SORTS.items() if name in map(sort, steps)}
+        legend(canvas, entries)
+
+    caption = "Data flow downwards along the lines. In brackets are the parameters that the analysis sets."
+    return Figure(
+        "pipeline", "The pipeline", caption + " This is the primary universe." * (view.run.universes > 1), draw
+    )

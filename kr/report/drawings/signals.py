@@ -1,0 +1,116 @@
+"""Signal quality, and a signal on its way through the steps."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.patheffects import withStroke
+
+from kr.report.canvas import (
+    CHROMOPHORES,
+    FAINT,
+    INK,
+    SEQUENTIAL,
+    WIDTH,
+    Canvas,
+    colour_bar,
+    heatmap,
+    label_axes,
+    legend,
+    panels,
+)
+from kr.report.figure import Figure
+from kr.report.output import Output
+from kr.report.registry import draws
+from kr.report.summaries import wide
+from kr.report.tables import heading
+from kr.terms import KR, RDF
+from kr.values.design import natural
+
+if TYPE_CHECKING:
+    from kr.report.view import RunView, Step
+
+_QUANTITIES = {KR.Intensity: "Intensity (a.u.)", KR.OpticalDensity: "ΔOD", KR.Haemoglobin: "Change (µM)"}
+_WAVELENGTHS = ("#009e73", "#7b3294", "#e69f00", "#000000")
+_MEASURES = {"distance_mm": "Distance (mm)", "scalp_coupling": "Scalp coupling index (r)"}
+
+
+@draws(KR.QualityTable)
+def quality(output: Output) -> Iterator[Figure]:
+    frame = output.frame
+    if not {"recording", "channel", "term", "estimate"} <= set(frame):
+        return
+    dropped = {
+        (each.get("recording"), each.get("channel"))
+        for each in output.view.exclusions
+        if each["step"] == output.step.name and each["excluded"] == "channel"
+    }
+    for index, (term, rows) in enumerate(frame.groupby("term", sort=False)):
+        label = _MEASURES.get(term, heading(term).capitalize())
+        caption = f"Step {output.step.name}. " + ("A cross marks a channel that it left out." if dropped else "")
+        caption += "" if dropped else "It left no channel out."
+        draw = partial(_draw_quality, rows, dropped, label)
+        yield output.figure(f"{label.partition(' (')[0]} by channel and recording", caption, draw, term * bool(index))
+
+
+def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str, canvas: Canvas) -> None:
+    matrix = wide(rows, "recording", "channel")
+    matrix = matrix[sorted(matrix.columns, key=natural)]
+    height, width = matrix.shape
+    (axes,) = panels(canvas, [""], (1.8 + 0.25 * width, min(7.0, 0.9 + 0.15 * height)))
+    image = heatmap(axes, matrix, cmap=SEQUENTIAL)
+    if places := [(x, y) for y, a in enumerate(matrix.index) for x, b in enumerate(matrix) if (a, b) in dropped]:
+        halo = [withStroke(linewidth=2.4, foreground=INK)]
+        size = min(4.5, 250 / max(height, width))
+        axes.plot(*np.array(places).T, "x", color="white", ms=size, mew=1.1, path_effects=halo)
+    axes.set(xlabel="Channel", ylabel="Recording")
+    colour_bar(canvas, image, [axes], label)
+
+
+def signal(view: "RunView") -> Figure | None:
+    previews = {step: frame for step in view.steps if (frame := view.preview(step)) is not None and len(frame)}
+    if not previews:
+        return None
+    # A recording that reaches every step, and is previewed by the same channel at each.
+    seen = pd.concat(frame[["recording", "channel"]].drop_duplicates() for frame in previews.values())
+    name = seen.groupby(["recording", "channel"], sort=False).size().idxmax()[0]
+    own = {step: rows for step, frame in previews.items() if len(rows := frame[frame["recording"] == name])}
+
+    def unchanged(step: "Step") -> bool:
+        before = own.get(step.reads[0]) if step.reads else None
+        return before is not None and np.array_equal(before["estimate"], own[step]["estimate"], equal_nan=True)
+
+    def quantity(step: "Step") -> str:
+        execution = next(each for each in view.record.executions(step.stage) if each.leaf == name)
+        return _QUANTITIES.get(view.graph.one(execution.child("signal"), RDF.type), "Value")
+
+    shown = [step for step in own if not unchanged(step)]
+
+    def draw(canvas: Canvas) -> None:
+        titles = [("As recorded" if s.is_source else f"{s.name}: {s.label}") for s in shown]
+        titles = [f"{title} · {own[step]['channel'].iloc[0]}" for title, step in zip(titles, shown, strict=True)]
+        grid, shades = panels(canvas, titles, (WIDTH, 1.15), 1, sharex=True), {}
+        for axes, step in zip(grid, shown, strict=True):
+            source = step.reads[0] if step.reads else None
+            if source in own and quantity(source) == quantity(step):
+                for _, line in own[source].groupby("component"):
+                    axes.plot(line["time"], line["estimate"], color=FAINT, lw=0.9)
+                shades["before the step"] = FAINT
+            for index, (component, line) in enumerate(own[step].groupby("component", sort=False)):
+                shade = shades[component] = CHROMOPHORES.get(component, _WAVELENGTHS[index % len(_WAVELENGTHS)])
+                axes.plot(line["time"], line["estimate"], color=shade, lw=0.9)
+            axes.margins(x=0)
+        label_axes(grid, "Time (s)", "")
+        for axes, step in zip(grid, shown, strict=True):
+            axes.set_ylabel(quantity(step))
+        canvas.align_ylabels()
+        legend(canvas, {name: {"color": shade, "lw": 2} for name, shade in shades.items()})
+
+    caption = (
+        f"One channel of recording {name}, as the store keeps it: means over short stretches, which hide the pulse."
+    )
+    if same := [step.name for step in own if step not in shown]:
+        caption += f" These steps left it as it was: {', '.join(same)}."
+    return Figure("signal", "A signal before and after each step", caption, draw)

@@ -1,0 +1,81 @@
+"""A study's design and participants, in summary: a report is sent on, so it lists nobody's attributes."""
+
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean, stdev
+from typing import TYPE_CHECKING, Any
+
+from kr.errors import listing
+from kr.report.tables import Table, heading, number
+from kr.store.rows import Vocabulary, cell_of
+from kr.terms import KR, RDF
+
+if TYPE_CHECKING:
+    from kr.report.view import RunView
+
+_MOST_LEVELS = 8
+
+
+def _span(values: Iterable[Any], unit: str = "") -> str | None:
+    known = sorted(float(each) for each in values if each is not None)
+    return f"{'–'.join(dict.fromkeys(map(number, (known[0], known[-1]))))} {unit}".strip() if known else None
+
+
+def _attribute(values: list[Any], people: int) -> str:
+    if all(isinstance(each, int | float) for each in values) and len(set(values)) > 2:
+        said = f"mean {number(fmean(values))}, SD {number(stdev(map(float, values)))}, range {_span(values)}"
+    elif len(counts := Counter(values)) > min(_MOST_LEVELS, max(2, people // 2)):
+        said = f"{len(counts)} different values"
+    else:
+        said = ", ".join(f"{number(level)} ({count})" for level, count in counts.items())
+    return said + (f"; missing for {people - len(values)}" if len(values) < people else "")
+
+
+def design_facts(view: "RunView") -> list[tuple[str, str]]:
+    graph, study, catalogue = view.description, view.study, view.catalogue
+    people, recordings = graph.all(study.iri, KR.hasParticipant), [each.iri for each in study.recordings]
+    channels, short = graph.all(study.iri, KR.hasChannel), graph.instances(KR.ShortChannel)
+    kinds = [catalogue.label(kind) for kind in graph.all(study.iri, RDF.type) if kind != KR.Study]
+    facts: list[tuple[str, Any]] = [("Design", ", ".join(kinds)), ("Participants", len(people))]
+    vocabulary = Vocabulary(study.iri, list(study.design.factors), catalogue)
+    for column in dict.fromkeys(name for file in study.covariates for name in file.columns):
+        stated = (graph.one(person, vocabulary.property(column)) for person in people)
+        if values := [cell_of(each, catalogue) for each in stated if each is not None]:
+            facts.append((heading(column), _attribute(values, len(people))))
+    timed = [each for each in recordings if graph.one(each, KR.samplingRate) and graph.one(each, KR.sampleCount)]
+    wavelengths = sorted({each for node in recordings for each in graph.all(node, KR.wavelength)})
+    facts += [
+        ("Recordings", len(recordings)),
+        ("Length", _span((graph.one(r, KR.sampleCount) / graph.one(r, KR.samplingRate) / 60 for r in timed), "min")),
+        ("Sampling rate", _span((each.sampling_rate for each in study.recordings), "Hz")),
+        ("Wavelengths", wavelengths and f"{listing(map(number, wavelengths))} nm"),
+        ("Channels", channels and f"{len(channels)}" + (f", of which {len(short)} short" if short else "")),
+        ("Long separations", _span((graph.one(c, KR.separationMm) for c in channels if c not in short), "mm")),
+        ("Tables", ", ".join(study.tables)),
+    ]
+    return [(name, str(value)) for name, value in facts if value]
+
+
+def design_tables(view: "RunView") -> list[Table]:
+    study = view.study
+    factors = [
+        {"factor": name, "varies": each.varies, "role": each.role, "levels": ", ".join(each.levels) or None}
+        for name, each in study.design.factors.items()
+    ]
+    conditions = [
+        {
+            "condition": name,
+            "markers": ", ".join(each["marker"]),
+            "duration (s)": each.get("duration_s"),
+            "role": each["role"],
+            "levels": ", ".join(f"{factor}: {level}" for factor, level in (each["factors"] or {}).items()) or None,
+        }
+        for name, each in study.conditions.items()
+    ]
+    regions = []
+    for name, each in study.declared.get("regions", {}).items():
+        members = [member for member in study.regions if member.region == name]
+        own = any(member.participant for member in members)
+        channels = "by participant" if own else ", ".join(member.channel for member in members)
+        regions.append({"region": name, "anatomy": each.get("anatomy"), "channels": channels})
+    return [Table.of(rows) for rows in (factors, conditions, regions) if rows]
