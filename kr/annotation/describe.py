@@ -18,6 +18,7 @@ from kr.engine.workers import Workers
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
+from kr.store.log import Store
 from kr.store.rows import Vocabulary
 from kr.syntax.records import thing, write_entries, write_fields
 from kr.terms import IRI, KR, PROV, RDF, RDFS
@@ -25,10 +26,18 @@ from kr.values.recording import Event
 
 
 def describe(
-    declared: dict[str, Any], base: Path, catalogue: Catalogue, sources: Sources, workers: Workers
+    declared: dict[str, Any],
+    base: Path,
+    catalogue: Catalogue,
+    sources: Sources,
+    workers: Workers,
+    store: Store | None = None,
 ) -> Described:
-    """`declared` are a study's checked keys, and `base` the folder from which its paths count."""
-    return write_description(take_inventory(declared, base, catalogue, sources, workers))
+    """`declared` are a study's checked keys, and `base` the folder from which its paths count.
+
+    `store` answers its queries.
+    """
+    return write_description(take_inventory(declared, base, catalogue, sources, workers, store=store))
 
 
 def write_description(inventory: Inventory) -> Described:
@@ -69,6 +78,7 @@ class _Description:
 
     def _file(self, file: SourceFile) -> IRI:
         facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
+        facts |= {KR.frozenRows: file.frozen, PROV.wasDerivedFrom: self.inventory.read_results.get(file)}
         return self.graph.describe(file.iri, KR.File, file.path, facts | {KR.hasColumn: file.columns})
 
     def _participants(self) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from kr.annotation.bids_study import take_bids
+from kr.annotation.frozen import freeze_answers
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.patterns import find
 from kr.annotation.vocabulary import Terms
@@ -16,6 +17,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.planning.study import RecordingEntry, Study
 from kr.readers.formats import files_of
 from kr.steps.intake import whole_exclusions
+from kr.store.log import Store
 from kr.terms import study_iri
 from kr.values.design import Membership
 from kr.values.selection import wanted
@@ -28,10 +30,11 @@ def take_inventory(
     sources: Sources,
     workers: Workers,
     lenient: bool = False,
+    store: Store | None = None,
 ) -> Inventory:
     """Paths in `declared` are rewritten as they are recorded. If `lenient`, a file that cannot be read is only noted."""
-    if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables")):
-        raise Refusal("A study needs a name, and data: `recordings`, `bids` or `tables`.", at=("study",))
+    if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables", "queries")):
+        raise Refusal("A study needs a name, and data: `recordings`, `bids`, `tables` or `queries`.", at=("study",))
     for key in ("recordings", "events"):
         if key in declared and "bids" in declared:
             raise Refusal(f"A BIDS folder brings its own {key}. Give `bids` or `{key}`, not both.", at=("study", key))
@@ -45,6 +48,8 @@ def take_inventory(
             factor.setdefault("randomised", declared["randomised"])
     (take_bids if declared.get("bids") else _find_recordings)(inventory, workers)
     _read_tables(inventory)
+    if store:
+        freeze_answers(inventory, store)
     _respell_keys(inventory)
     _read_regions(inventory)
     inventory.attributes = {each: inventory.covariates.of_row(each.keys) for each in study.recordings}

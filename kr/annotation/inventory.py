@@ -11,6 +11,7 @@ from kr.engine.covariates import Covariates, key_of
 from kr.engine.sources import Sources
 from kr.errors import Refusal, located, suggest
 from kr.planning.study import RecordingEntry, SourceFile, Study
+from kr.terms import IRI
 from kr.values.packing import Columns
 from kr.values.recording import Event, Recording
 
@@ -34,6 +35,7 @@ class Inventory:
     attributes: dict[RecordingEntry, dict[str, Any]] = field(default_factory=dict)
     acquisitions: dict[str, Acquisition] = field(default_factory=dict)
     placeholders: set[str] = field(default_factory=set)
+    read_results: dict[SourceFile, list[IRI]] = field(default_factory=dict)
     flaws: list[str] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
     covariates: Covariates = field(init=False)

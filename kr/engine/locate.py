@@ -3,7 +3,9 @@
 import os
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from kr import digest
 from kr.engine.sources import Sources
@@ -49,6 +51,20 @@ def plain_parts(path: str) -> tuple[str, ...]:
     return parts[max(leaving, default=-1) + 1 :]
 
 
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="kr-answers-")
+
+
+def thaw(file: SourceFile, sources: Sources) -> SourceFile:
+    """Make a frozen answer readable as any table is. Returns it with the hash and size of the rows that it holds."""
+    content = str(file.frozen).encode()
+    if not (path := Path(_scratch().name, f"{digest.of_bytes(content)}.csv")).exists():
+        atomic.write(path, content, durable=False)
+    sha256, size = sources.identify(path)
+    return replace(file, sha256=sha256, size=size)
+
+
 def locate(
     files: list[SourceFile], folders: list[Path], sources: Sources, workers: Workers, follow_links: bool = False
 ) -> dict[SourceFile, SourceFile]:
@@ -66,6 +82,8 @@ def locate(
         return False
 
     def at_path(file: SourceFile) -> SourceFile | None:
+        if file.frozen is not None:
+            return thaw(file, sources)
         parts = plain_parts(file.path)
         # A path that left the study's folder may be given by any folder along it.
         starts = range(1 if parts == PurePosixPath(file.path).parts else min(len(parts), 8))
@@ -84,6 +102,8 @@ def locate(
                 sources.identify(path)
     lost = {file: now for file, now in seen.items() if file.sha256 not in sources.paths}
     if missing := [file.path for file, now in lost.items() if now is None]:
+        if not folders:
+            raise Refusal("Name the folder that holds the raw files with --data.")
         links = f" {linked[0]} is a link that leads elsewhere; give --data once more, for that place." if linked else ""
         cause = f"Raw files are missing from {listing(folders)}: {listing(missing, 20)}."
         raise Refusal(f"{cause} Name their folder with --data.{links}")

@@ -15,12 +15,15 @@ from kr.values.design import Design, Factor, Membership
 
 @dataclass(frozen=True)
 class SourceFile:
+    """`frozen` is the content of a query's answer, which lies in the description and in no folder."""
+
     iri: IRI
     path: str
     sha256: str
     size: int
     role: str
     columns: tuple[str, ...] = ()
+    frozen: str | None = None
 
 
 @dataclass(eq=False)
@@ -113,7 +116,12 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
     def files(owner: IRI, predicate: IRI = KR.hasFile) -> list[SourceFile]:
         about = (KR.path, KR.sha256, KR.size, KR.fileRole)
         found = [
-            SourceFile(node, *(graph.need(node, term) for term in about), tuple(sorted(graph.all(node, KR.hasColumn))))  # type: ignore[call-arg]
+            SourceFile(
+                node,
+                *(graph.need(node, term) for term in about),
+                tuple(sorted(graph.all(node, KR.hasColumn))),
+                graph.one(node, KR.frozenRows),
+            )  # type: ignore[call-arg]
             for node in graph.all(owner, predicate)
         ]
         return sorted(found, key=lambda file: file.path)

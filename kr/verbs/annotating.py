@@ -101,7 +101,7 @@ class Annotating(Verbs):
         try:
             with Workers(progress=self.progress) as workers, ExitStack() as files:
                 declared = files.enter_context(open_study(Path(study), self.catalogue))
-                described = describe(declared, base, self.catalogue, self._sources(), workers)
+                described = describe(declared, base, self.catalogue, self._sources(), workers, self.store)
                 if analysis:
                     opened = files.enter_context(open_analysis(analysis, self.catalogue))
                     checked.remarks += _plan_remarks(opened, described)

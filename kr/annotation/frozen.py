@@ -1,0 +1,137 @@
+"""Answers a study's queries, and freezes each answer as a table. No two of its rows count the same people twice."""
+
+import csv
+import io
+from dataclasses import replace
+from functools import partial
+from itertools import combinations
+from typing import Any
+from urllib.parse import unquote
+
+from kr.annotation.inventory import Inventory
+from kr.engine.locate import thaw
+from kr.errors import Refusal, listing, located
+from kr.ontology.graph import native
+from kr.planning.study import SourceFile
+from kr.store.binding import Ask, bound, select
+from kr.store.isolation import ask
+from kr.store.log import Store
+from kr.store.questions import read_question, saved_question
+from kr.terms import DATA, IRI
+
+Row = dict[str, Any]
+_BATCH = 300  # of IRIs in one query, whose length is limited
+
+_ORIGINS = """SELECT ?result ?study ?run ?person ?outdated { ?result kr:run ?run ; kr:study/rdfs:label ?study .
+  OPTIONAL { ?result kr:participant ?person } OPTIONAL { ?result kr:outdated ?outdated } }"""
+_SCALES = """SELECT DISTINCT ?result ?part {
+  { ?result kr:unit ?part }
+  UNION { ?result kr:unit ?unit ; prov:wasGeneratedBy/kr:executes/kr:levels/rdf:first ?level
+          BIND (CONCAT(?level, " first") AS ?part) }
+  UNION {
+    { SELECT DISTINCT ?result ?node {
+        ?result kr:unit ?unit ; prov:wasGeneratedBy/(prov:used/prov:wasGeneratedBy)*/kr:executes ?node } }
+    { ?kind kr:setsScale true . ?node a ?kind ; a/skos:notation ?part }
+    UNION { ?kind kr:setsScale ?setting . ?setting kr:key? ?name .
+            ?node a ?kind ; kr:hasParameter [ kr:name ?name ; kr:property ?property ] ; ?property ?stated .
+            ?stated (rdf:first|rdf:rest)* ?value .
+            FILTER (isLiteral(?value) && (isLiteral(?setting) || EXISTS { ?setting sh:hasValue ?value }))
+            BIND (CONCAT(?name, "=", STR(?value)) AS ?part) } } }"""
+
+
+def freeze_answers(inventory: Inventory, store: Store) -> None:
+    study = inventory.study
+    for name, query in study.declared.get("queries", {}).items():
+        with located("study", "queries", name):
+            if name in study.tables:
+                raise Refusal("The study has a table of this name too.")
+            rows, results = _answer(query, store, study.iri.leaf)
+            file = thaw(SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources)
+            columns = inventory.sources.table(file, study)
+        iri = study.iri.child("file", file.role, file.path, file.sha256[:16])
+        study.tables[name] = file = replace(file, iri=iri, columns=tuple(sorted(columns)))
+        inventory.tables[file], inventory.read_results[file] = columns, results
+
+
+def _as_csv(rows: list[Row]) -> str:
+    """A result's IRI is provenance, and no column: nothing can take it for an independent unit."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(names := [name for name in rows[0] if name != "result"])
+    writer.writerows([_cell(row[name]) for name in names] for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    return unquote(value.rpartition("/")[2]) if isinstance(value, IRI) and value.startswith(DATA) else value
+
+
+def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
+    batches = (results[start : start + _BATCH] for start in range(0, len(results), _BATCH))
+    return [row for batch in batches for row in select(asking, query, result=batch)]
+
+
+def _answer(query: dict[str, Any], store: Store, own: str) -> tuple[list[Row], list[IRI]]:
+    """The rows, but for those from the study's own runs, and the results that they hold."""
+    if ("question" in query) == ("sparql" in query):
+        raise Refusal("A query needs either `question` or `sparql`.")
+    question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
+    asking = partial(ask, store, scope=question.scope or "current")
+    found = asking(bound(question, query.get("bind", {}), asking)).parsed()
+    names = [each.value for each in getattr(found, "variables", ())]
+    if not {"result", "study"} & set(names) or names == ["result"]:
+        raise Refusal(
+            "It must SELECT its figures with ?result or ?study, which say whose participants each row rests on."
+        )
+    rows = [dict(zip(names, map(native, row), strict=True)) for row in found]
+    origins = {first: rest for first, *rest in _about(asking, _ORIGINS, _results(rows))}
+    kept: list[Row] = []
+    runs: dict[str, set[str]] = {}
+    for row in rows:
+        unknown = (_cell(row.get("study")), _cell(row.get("run") or row.get("analysis")), None, None)
+        study, run, person, outdated = origins.get(row.get("result"), unknown)
+        if study is None:
+            raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
+        if person or row.get("participant") or row.get("recording"):
+            raise Refusal(
+                "It gives rows of single participants, whom `kr forget` could not erase from the frozen copy."
+            )
+        if study != own:
+            if outdated:
+                raise Refusal(f"The results of {study} are outdated, as a participant was forgotten. Run it again.")
+            kept.append(row)
+            runs.setdefault(str(study), set()).add(run and _cell(run))
+    if not kept:
+        raise Refusal("It has no answer in this store. Run or import the studies first, and try it with `kr query`.")
+    _require_separate(runs, asking)
+    if not query.get("mixed_scales"):
+        _require_one_scale(_results(kept), origins, asking)
+    return kept if "ORDER BY" in question.text.upper() else sorted(kept, key=repr), _results(kept)
+
+
+def _results(rows: list[Row]) -> list[IRI]:
+    return sorted({row["result"] for row in rows if isinstance(row.get("result"), IRI)})
+
+
+def _require_separate(runs: dict[str, set[str]], asking: Ask) -> None:
+    fix = "The same participants would count twice. Narrow the query to one of them."
+    for study, own in runs.items():
+        if len(own) > 1:
+            raise Refusal(f"It gives {len(own)} analyses of {study}: {listing(sorted(map(str, own)), 4)}. {fix}")
+    sharing = {(one, other) for one, other, _ in select(asking, saved_question("studies-sharing-data").text)}
+    for pair in combinations(sorted(runs), 2):
+        if pair in sharing:
+            raise Refusal(f"The studies {' and '.join(pair)} hold the same raw files. {fix}")
+
+
+def _require_one_scale(results: list[IRI], origins: dict[IRI, list[Any]], asking: Ask) -> None:
+    parts: dict[IRI, list[str]] = {}
+    for result, part in sorted(_about(asking, _SCALES, results)):
+        parts.setdefault(result, []).append(part)
+    scales = {", ".join(own): origins[result][0] for result, own in parts.items()}
+    if len(scales) > 1:
+        seen = "; ".join(f"{study} has {scale}" for scale, study in list(scales.items())[:4])
+        raise Refusal(
+            f"Its estimates are on different scales: {seen}. Run one analysis on every study, and bind `analysis`. "
+            "If the query makes them comparable, say `mixed_scales: true`."
+        )
