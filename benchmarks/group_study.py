@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness import KR, PEERS, measure, scratch, simulate_study, typical
+from harness import GROUP, KR, PEERS, measure, scratch, simulate_study, typical
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--recordings", type=int, default=30)
@@ -15,7 +15,7 @@ options = parser.parse_args()
 
 with scratch() as folder:
     study, store = simulate_study(folder, options.recordings, seed=options.seed), Path(folder, "store")
-    run = [*KR, "--store", store, "run", Path(__file__).with_name("group.yaml"), "--study", study, "--jobs", 2]
+    run = [*KR, "--store", store, "run", GROUP, "--study", study, "--jobs", 2]
     rounds = []
     for _ in range(options.repeats):
         shutil.rmtree(store, ignore_errors=True)
