@@ -26,13 +26,18 @@ with scratch() as folder:
     plan = Path(folder, "plan.yaml")
     if options.thousand:
         plan.write_text(THOUSAND)
-        print("1,000 universes  ", measure(*KR, "--store", Path(folder, "store"), "run", plan, "--study", options.thousand))
+        print(
+            "1,000 universes  ",
+            measure(*KR, "--store", Path(folder, "store"), "run", plan, "--study", options.thousand),
+        )
         sys.exit()
     varied = "noise: {vary: [ar, ols]}, hrf: {vary: [spm, glover]}, short_channels: {vary: [mean, nearest, none]}"
     text = GROUP.read_text().replace("{use: tddr}", "{vary: {tddr: {use: tddr}, none: {use: skip}}}")
     plan.write_text(text.replace("noise: ar, short_channels: mean", varied))
     study = simulate_study(Path(folder, "all"), 30)
-    one, many = (measure(*KR, "--store", Path(folder, each.stem), "run", each, "--study", study) for each in (GROUP, plan))
+    one, many = (
+        measure(*KR, "--store", Path(folder, each.stem), "run", each, "--study", study) for each in (GROUP, plan)
+    )
     few = simulate_study(Path(folder, "few"), options.peer_recordings).parent
     script = [sys.executable, PEERS / "mne_nirs_group.py"]
     imports = measure(sys.executable, "-c", "import runpy, sys; runpy.run_path(sys.argv[1])", script[1]).seconds

@@ -62,7 +62,9 @@ def growth():
         with scratch() as folder:
             costs.append(first_run(simulate_study(folder, recordings, seed=3)))
     few, many = costs
-    print(f"30 recordings {few}; 300 {many}: {many.seconds / few.seconds:.1f} times the time, {many.megabytes / few.megabytes:.2f} the memory")
+    print(
+        f"30 recordings {few}; 300 {many}: {many.seconds / few.seconds:.1f} in time, {many.megabytes / few.megabytes:.2f} in memory"
+    )
 
 
 for part in sys.argv[1:] or ("shapes", "overhead", "growth"):

@@ -58,24 +58,36 @@ def need(available, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def simulate_study(folder):
-    """Six participants with two sessions each. HbO rises by 0.8 µM opposite the tapping hand, and not beside it."""
+def simulate_study(folder, times=1):
+    """Six participants with two sessions each. HbO rises by 0.8 µM opposite the tapping hand, and not beside it.
+
+    `times` multiplies the participants, and the rows of the tables.
+    """
     effects = {"1": [0, 0, 0.8, 0.8], "2": [0.8, 0.8, 0, 0]}
     scenario = Scenario(effects=effects, long_channels=4, duration_s=240, sampling_rate=5)
-    names = [f"p{number}" for number in range(1, 7)]
+    names = [f"p{number}" for number in range(1, 6 * times + 1)]
     for index, (name, session) in enumerate((name, session) for name in names for session in "ab"):
         write_snirf(simulate(scenario, index), folder / name / f"{session}.snirf", name)
-    people = {"participant": names, "group": ["control", "patient"] * 3, "age": [23, 61, 35, 47, 52, 29]}
+    people = {
+        "participant": names,
+        "group": ["control", "patient"] * 3 * times,
+        "age": [23, 61, 35, 47, 52, 29] * times,
+    }
     pd.DataFrame(people).to_csv(folder / "participants.tsv", sep="\t", index=False)
+    rows = 36 * times
     random = np.random.default_rng(0)
-    cohort = pd.DataFrame({"participant": [f"c{n}" for n in range(36)], "group": ["control", "patient"] * 18})
+    cohort = pd.DataFrame({"participant": [f"c{n}" for n in range(rows)], "group": ["control", "patient"] * 18 * times})
     cohort = cohort.assign(
-        site=["a", "b", "c"] * 12, age=random.uniform(20, 70, 36), responder=random.choice(["no", "yes"], 36)
+        site=["a", "b", "c"] * 12 * times,
+        age=random.uniform(20, 70, rows),
+        responder=random.choice(["no", "yes"], rows),
     )
-    cohort[["x1", "x2", "x3"]] = random.normal(size=(36, 3)) + 5 * np.eye(3)[np.arange(36) % 3]
+    cohort[["x1", "x2", "x3"]] = random.normal(size=(rows, 3)) + 5 * np.eye(3)[np.arange(rows) % 3]
     cohort.assign(score=random.normal(cohort.age / 50)).to_csv(folder / "cohort.csv", index=False)
-    repeated = cohort[["participant", "group"]][:12].merge(pd.DataFrame({"load": ["low", "mid", "high"]}), how="cross")
-    repeated.assign(score=random.normal(np.arange(36) % 3 / 2 + random.normal(size=12).repeat(3))).to_csv(
+    repeated = cohort[["participant", "group"]][: 12 * times].merge(
+        pd.DataFrame({"load": ["low", "mid", "high"]}), how="cross"
+    )
+    repeated.assign(score=random.normal(np.arange(rows) % 3 / 2 + random.normal(size=12 * times).repeat(3))).to_csv(
         folder / "repeated.csv", index=False
     )
     (folder / "study.yaml").write_text(STUDY)

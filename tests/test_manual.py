@@ -68,4 +68,4 @@ def test_the_python_example(simulated, monkeypatch, capsys):
 
 def test_the_finger_tapping_study_fits_the_published_metadata(shared, project):
     study, data = ROOT / "examples/finger-tapping/study.yaml", shared / "data/bids/tapping"
-    assert project.add(study, data=data).participants == 5 and project.check("activation", study, data=data).passed
+    assert project.add(study, data=data).participants == 5 and project.check(study=study, data=data).passed

@@ -28,7 +28,9 @@ def first_level(tddr, hrf, scalp, noise, path):
     density = nirs.tddr(density) if tddr else density
     haemoglobin = nirs.beer_lambert_law(short_channel_regression(density) if scalp == "nearest" else density, ppf=6)
     long = get_long_channels(haemoglobin)
-    design = make_first_level_design_matrix(long, stim_dur=10, hrf_model=hrf, drift_model="cosine" if noise == "ols" else None)
+    design = make_first_level_design_matrix(
+        long, stim_dur=10, hrf_model=hrf, drift_model="cosine" if noise == "ols" else None
+    )
     for chromophore in ("hbo", "hbr") if scalp == "mean" else ():
         design[f"short_{chromophore}"] = get_short_channels(haemoglobin).get_data(picks=chromophore).mean(axis=0)
     fitted, conditions = run_glm(long, design, noise_model=noise), len(set(long.annotations.description))
@@ -41,5 +43,7 @@ if __name__ == "__main__":
         universes = product((False, True), ("spm", "glover"), ("mean", "nearest", "none"), ("auto", "ols"))
     with ProcessPoolExecutor(2) as pool:
         for choices in universes:
-            betas = pd.concat(pool.map(partial(first_level, *choices), sorted(Path(sys.argv[1]).glob("*.snirf"))), axis=1)
+            betas = pd.concat(
+                pool.map(partial(first_level, *choices), sorted(Path(sys.argv[1]).glob("*.snirf"))), axis=1
+            )
             print(stats.false_discovery_control(stats.ttest_1samp(betas, 0, axis=1, nan_policy="omit").pvalue))

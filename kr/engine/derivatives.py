@@ -126,7 +126,7 @@ def write_derivatives(
                     entity = record.run.child("stage", reached.stage.id, "on", recording.name, reached.output)
                     if name != record.graph.one(entity, KR.digest):
                         raise Refusal(
-                            f"Step {reached.stage.id} no longer gives the recorded signal for {recording.name}. Run the analysis again."
+                            f"Step {reached.stage.id} no longer gives the recorded signal for {recording.name}. Run again."
                         )
                     stem = root / f"{stems[recording]}_desc-{_label(source.stage.id)}"
                     _write_signal(
