@@ -113,7 +113,7 @@ def peers(cedalion):
     scripts = "group_study scaling multiverse reading reproduce statistics_speed many_models dependence query questions report serving"
     for words in [
         *([name] for name in scripts.split()),
-        *([["steps", cedalion], ["ar_irls", cedalion]] if cedalion else []),
+        *([["steps", "--cedalion", cedalion], ["ar_irls", cedalion]] if cedalion else []),
     ]:
         print(f"\n{words[0]}.py", flush=True)
         subprocess.run([sys.executable, f"{words[0]}.py", *words[1:]], cwd=HERE, env=environment(), check=True)
