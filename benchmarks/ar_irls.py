@@ -11,20 +11,22 @@ import numpy as np
 from harness import PEERS, environment, scratch
 
 from kr.simulation.physiology import Scenario, simulate
-from kr.steps.beer_lambert import beer_lambert
 from kr.steps.hrf import response
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.support import haemoglobin
+
 TIMED = """import sys, time, numpy as np
-from kr.steps.serial_regression import fit
+from kr.steps.serial_regression import Model
 work = np.load(sys.argv[1])
 series, design = work["series"], work["design"]
 start = time.perf_counter()
-found = fit(series, design, "ar_irls", 31, 7.8).contrasts(np.eye(len(design))[:1])
+found = Model(design, "ar_irls", 31, 7.8).fit(series).contrasts(np.eye(len(design))[:1])
 print((time.perf_counter() - start) / len(series), *found[0].ravel())"""
 
 for motions in (0, 2):
     light = simulate(Scenario({"1": 0.5}, long_channels=12, motions_per_minute=motions), 7)
-    signal = beer_lambert(light.with_data(-np.log(light.data / light.data.mean(axis=2, keepdims=True))), ppf=6)
+    signal = haemoglobin(light)
     design = np.vstack(
         [response("spm", signal.times, signal.events), np.ones(signal.samples), *signal.data[12:].mean(axis=0)]
     )

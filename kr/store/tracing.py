@@ -44,8 +44,9 @@ class Trace:
         """All that it rests on. With `participant`, others' recordings are left out where they cannot matter."""
         reached = _closure([execution], self.reads)
         if participant and all(self.keeps_people_apart(each) for each in reached if each in self.reads):
+            # A step on one recording that reads another, as a dyad's does, needs all that it read.
             own = {
-                node: [each for each in read if self.participant(each) in (None, participant)]
+                node: [each for each in read if self.participant(node) or self.participant(each) in (None, participant)]
                 for node, read in self.reads.items()
             }
             return _closure([execution], own)
