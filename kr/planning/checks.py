@@ -30,14 +30,14 @@ def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None,
 def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool) -> None:
     """Refuse a primary universe that breaks a rule, leave out any other that does, and note the rest."""
     kept: list[Universe] = []
-    left_out: dict[tuple[Step, Violation], list[str]] = {}
+    left_out: dict[tuple[str, Violation], list[tuple[Step, Universe]]] = {}
     for universe in plan.universes:
         judged = (stage for stage in universe.stages if enforce or not stage.primary)
         cause = next(((stage.step, each) for stage in judged for each in broken[stage] if each.refuses), None)
         if not cause:
             kept.append(universe)
         elif kept:
-            left_out.setdefault(cause, []).append(" ".join(f"{q}={option}" for q, option in universe.choices.items()))
+            left_out.setdefault((cause[0].name, cause[1]), []).append((cause[0], universe))
         else:
             step, violation = cause
             way_out = f"To go on regardless, add `waive: {{{violation.rule.name}: YOUR REASON}}`."
@@ -45,9 +45,11 @@ def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool
     used = {stage for universe in kept for stage in universe.stages}
     plan.universes, plan.stages = kept, [stage for stage in plan.stages if stage in used]
     findings = [Finding(v.rule.iri, stage.step, v.message, v.waiver) for stage in plan.stages for v in broken[stage]]
-    for (step, violation), names in left_out.items():
-        count = "1 universe was" if len(names) == 1 else f"{len(names)} universes were"
-        findings.append(Finding(violation.rule.iri, step, f"{count} left out ({listing(names)}). {violation.message}"))
+    for (_, violation), lost in left_out.items():
+        shared = [pair for pair in lost[0][1].choices.items() if all(pair in each.choices.items() for _, each in lost)]
+        count = "1 universe was" if len(lost) == 1 else f"{len(lost)} universes were"
+        named = f" ({' '.join(map('='.join, shared))})" if shared else ""
+        findings.append(Finding(violation.rule.iri, lost[0][0], f"{count} left out{named}. {violation.message}"))
     plan.findings = list(dict.fromkeys(findings))
 
 

@@ -24,15 +24,20 @@ def typed(
     columns: dict[str, Sequence[str]], lines: list[int], text: Collection[str], delimiter: str, strict: bool
 ) -> Columns:
     cells = {name: _present(column) for name, column in columns.items()}
-    numeric = {name: _spelt(column) for name, column in cells.items() if name not in text and not _codes(column)}
-    marks = {name: _marks(column) for name, column in numeric.items()}
+    numeric = {name: column for name, column in cells.items() if name not in text and not _codes(column)}
+    simple = {name for name, column in numeric.items() if all(map(_PLAIN.fullmatch, filter(None, column)))}
+    numeric = {name: column if name in simple else _spelt(column) for name, column in numeric.items()}
+    marks = {name: _marks(column, name in simple) for name, column in numeric.items()}
     proven = {each for each in marks.values() if len(each) == 1}
     table: Columns = {}
     for name, column in cells.items():
         if marks.get(name):
             mark = marks[name] if len(marks[name]) == 1 else _settle(name, numeric[name], lines, proven, delimiter)
             plain = str.maketrans({" ": "", ".": "", ",": ""} | {mark: "."})
-            table[name] = np.array([np.nan if c is None else float(c.translate(plain)) for c in numeric[name]])
+            spelt = (
+                numeric[name] if name in simple and mark == "." else [c and c.translate(plain) for c in numeric[name]]
+            )
+            table[name] = np.array([np.nan if cell is None else float(cell) for cell in spelt])
         else:
             if strict and name in numeric:
                 _refuse_stray(name, numeric[name], lines)
@@ -47,22 +52,24 @@ def _present(column: Sequence[str]) -> Cells:
 
 def _codes(column: Cells) -> bool:
     """Identifiers such as 007, and those too long for a number to hold."""
-    filled = [cell for cell in column if cell]
-    if not all(cell.isdecimal() for cell in filled) or len(widths := set(map(len, filled))) != 1:
+    filled = list(filter(None, column))
+    if not all(map(str.isdecimal, filled)) or len(widths := set(map(len, filled))) != 1:
         return False
     return max(widths) > 15 or (max(widths) > 2 and any(cell[0] == "0" for cell in filled))
 
 
 def _spelt(column: Cells) -> Cells:
-    if all(map(_PLAIN.fullmatch, filter(None, column))):
-        return column
     spelt = [None if c is None or c.casefold() in _NO_NUMBER else c.translate(_SPELLING).strip() for c in column]
     return spelt if any(spelt) else column
 
 
-def _marks(column: Cells) -> str:
-    """The decimal marks with which every cell is a number."""
-    return "".join(mark for mark, form in _NOTATIONS.items() if all(map(form.fullmatch, filter(None, column))))
+def _marks(column: Cells, simple: bool = False) -> str:
+    """The decimal marks with which every cell is a number. A `simple` column is known to fit the point."""
+    fits = {
+        mark: (simple and mark == ".") or all(map(form.fullmatch, filter(None, column)))
+        for mark, form in _NOTATIONS.items()
+    }
+    return "".join(mark for mark in fits if fits[mark])
 
 
 def _settle(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:

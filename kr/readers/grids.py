@@ -47,9 +47,10 @@ def read_grids(path: Path) -> list[Grid]:
 def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
+    padded = any(each in text for each in {*_BLANK, '"'} - {"\r", "\n", delimiter})
     try:
         for row in islice(reader, most):
-            cells = [cell.strip(_BLANK) for cell in row]
+            cells = [cell.strip(_BLANK) for cell in row] if padded else row
             if any(cells):
                 rows.append((line, cells))
             line = reader.line_num + 1

@@ -24,9 +24,8 @@ def columns_of(table: "pd.DataFrame | Columns") -> Columns:
     columns = {}
     for name in table:
         column = np.asarray(table[name])
-        if type_of(column) == "text":
-            cells = [None if cell is None or cell != cell else str(cell) for cell in column.tolist()]
-            column = np.array(cells, dtype=object)
+        if type_of(column) == "text" and not set(map(type, cells := column.tolist())) <= {str, type(None)}:
+            column = np.array([None if cell is None or cell != cell else str(cell) for cell in cells], dtype=object)
         elif type_of(column) == "double":
             column = np.where(np.isnan(column), np.nan, column)  # NaNs differ in their bits, which RDF cannot keep
         columns[str(name)] = column.astype(DTYPES[type_of(column)], copy=False)
