@@ -14,7 +14,7 @@ from kr.ontology.files import PACKAGE, ontology_digest
 from kr.terms import KR
 
 _COMPUTING = ("steps", "readers", "values", "planning", "engine")
-_LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "statsmodels", "mne", "PyWavelets")
+_LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")
 
 
 @dataclass(frozen=True)

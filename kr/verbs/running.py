@@ -73,6 +73,7 @@ class Running(Verbs):
                 self.catalogue,
                 sources,
                 workers,
+                self.store,
             )
             self.store.refuse_forgotten(described.draft(self.store.now()))
             yield described

@@ -170,8 +170,6 @@ class Sharing(Verbs):
                 folders = stack.enter_context(packed_data(path, original))
             own = bool(known) and not path and not endpoint
             folders = folders or known or ([path.parent] if path else [])
-            if not folders:
-                raise Refusal("Name the folder that holds the raw files with --data.")
             workers = stack.enter_context(Workers(jobs, self.progress))
             return reproduce(original, folders, self.store, self.catalogue, workers, own or folders is known)
 
