@@ -18,7 +18,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0
 MARKERS = "os^Dv<>P"
 CHROMOPHORES = {"hbo": "#cc3311", "hbr": "#1f64b4"}
 # Red and blue mean HbO and HbR, so a sign is orange or purple.
-DIVERGING, SEQUENTIAL = "PuOr_r", "cividis"
+DIVERGING, SEQUENTIAL = "PuOr_r", "GnBu_r"
 WIDTH = 8.0
 
 STYLE: dict[str, Any] = {

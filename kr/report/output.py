@@ -89,6 +89,23 @@ class Output:
         summary = next((each for each in self.step.outputs if each.has_results and each.rows), self)
         return [key for key in self.keys if key in summary.keys and key != "term"]
 
+    @cached_property
+    def _unit_read(self) -> str | None:
+        """The unit of what its step analysed, if the tables before it have just one."""
+        if self.setting("value", "estimate") != "estimate":
+            return None
+        sources = [each for step in self.step.reads for each in step.outputs if each.rows and "unit" in each.frame]
+        units = {unit for each in sources for unit in each.frame["unit"].unique()}
+        return units.pop() if len(units) == 1 else None
+
+    @property
+    def value_label(self) -> str:
+        return self.setting("value", "estimate") + (f" ({self._unit_read})" if self._unit_read else "")
+
+    def with_unit(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """For estimates that are in the unit of what was analysed, and do not say so."""
+        return rows if "unit" in rows else rows.assign(unit=self._unit_read)
+
     def summary(self, term: str, part: pd.DataFrame) -> pd.DataFrame:
         """The row for `term` in its step's main table, of the model to which the rows of `part` belong."""
         rows = self.step.outputs[0].frame
@@ -111,6 +128,9 @@ class Output:
     def table(self, limit: int = 40) -> Table:
         """Its first rows, each linked to its result."""
         shown = self.frame.head(limit)
+        if "condition" in shown:  # whose levels the design section lists
+            implied = {factor for levels in self.view.design.conditions.values() for factor in levels}
+            shown = shown.drop(columns=[name for name in implied & set(shown) if shown["condition"].notna().all()])
         stem = self.view.record.rows_graph(self.node)
         iris = [stem.child(row) for row in shown.index] if self.has_results else None
         table = Table.of(shown.to_dict("records"), iris, total=self.rows, more=f"kr results {self.address}")

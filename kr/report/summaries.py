@@ -31,6 +31,12 @@ def distinguishing(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     return kept
 
 
+def naming(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """The columns that a row's label needs. What was compared is always said."""
+    needed = {*distinguishing(frame, columns), "condition", "contrast", "compared"}
+    return [name for name in columns if name in frame and name in needed]
+
+
 def labels(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     def part(name: str, cell: object) -> str:
         return number(cell) if isinstance(cell, str) else f"{heading(name)} {number(cell)}"
@@ -44,7 +50,7 @@ def facets(
 ) -> Facets:
     """A panel for each combination of the output's keys, but for those that vary `within` a panel."""
     outer = [name for name in (output.keys if keys is None else keys) if name not in within]
-    if not (keys := distinguishing(frame, outer)):
+    if not (keys := naming(frame, outer)):
         return Facets([""], [frame], "")
     groups = frame.groupby(keys, sort=False, dropna=False)
     codes = groups.ngroup().to_numpy()

@@ -59,8 +59,8 @@ class Table:
             return self
         first = self.rows[0]
         same = [
-            not isinstance(cell, float) and all(row[index] == cell for row in self.rows)
-            for index, cell in enumerate(first)
+            (name == "df" or not isinstance(cell, float)) and all(row[index] == cell for row in self.rows)
+            for index, (name, cell) in enumerate(zip(self.columns, first, strict=True))
         ]
         kept = [index for index, constant in enumerate(same) if not constant]
         return replace(

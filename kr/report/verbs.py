@@ -15,19 +15,17 @@ if TYPE_CHECKING:
 
 class Reporting(Multiverse, Results):
     def view(self, run: object = None) -> "RunView":
-        """A run as the templates take it."""
+        """A run's report, before it is written. In Jupyter it shows itself."""
         from kr.report.view import RunView
 
         return RunView(self, self.record(run))
 
     def report(self, file: str | Path = "report.html", *, run: object = None) -> Path:
         """Write a run's report: one HTML file that needs nothing else."""
-        from kr.report.pages import environment
-
         path = Path(file)
         if path.suffix.lower() not in (".html", ".htm"):
             raise Refusal("A report's file must end in .html. For a PDF, print it from a browser.", file=str(path))
-        page = environment().get_template("report.html").render(view=self.view(run))
+        page = self.view(run).html()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
         return path

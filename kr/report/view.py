@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,6 +17,7 @@ from kr.report.drawings.signals import signal
 from kr.report.figure import Figure
 from kr.report.layout import Layout, read_layout
 from kr.report.output import Output, as_frame
+from kr.report.pages import environment
 from kr.report.participants import design_facts, design_tables
 from kr.report.tables import Table
 from kr.store.record import Record, Setting, damaged
@@ -212,3 +214,11 @@ class RunView:
                 figure.name += "_"
             named[figure.name] = figure
         return named
+
+    def html(self) -> str:
+        return environment().get_template("report.html").render(view=self)
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that its style and the notebook's stay apart."""
+        page = escape(self.html().replace("<head>", '<head><base href="about:srcdoc">', 1))
+        return f'<iframe title="Report" sandbox srcdoc="{page}" style="width:100%;height:44rem;border:0"></iframe>'

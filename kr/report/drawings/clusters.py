@@ -63,7 +63,7 @@ def centres(output: Output) -> Iterator[Figure]:
             name_ticks(axes.yaxis, names, _MOST_FEATURES)
             axes.set_ylim(len(names) - 0.5, -0.5)
 
-    mean = "Mean, in the feature's unit"
+    mean = "Mean, in the feature's unit" if "term" in features else f"Mean {output.value_label}"
     axis_labels = ("Time (s)", mean) if over_time else (mean, "")
     size = (3.8, 2.2) if over_time else (4.6, 0.5 + 0.2 * min(len(names), _MOST_FEATURES))
     key = _key(frame, ls="")
@@ -93,11 +93,14 @@ def selection(output: Output) -> Iterator[Figure]:
 def dendrogram(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         nodes = part.set_index("node")
+        cluster = nodes["cluster"].dropna().to_dict()
+        for parent, pair in nodes.groupby("parent_node").groups.items():  # children come before their parent
+            cluster[parent] = cluster.get(pair[0]) if cluster.get(pair[0]) == cluster.get(pair[-1]) else None
         children = nodes.dropna(subset="parent_node").nlargest(2 * _MOST_JOINS, "parent_node")
         parents = nodes.loc[children["parent_node"].astype(int)]
         corners = [(children, children), (children, parents), (parents, parents)]
         lines = np.stack([np.c_[across["position"], up["height"]] for across, up in corners], axis=1)
-        shades = [GREY if pd.isna(each) else colour(int(each) - 1) for each in parents["cluster"]]
+        shades = [GREY if pd.isna(each) else colour(int(each) - 1) for each in map(cluster.get, parents.index)]
         axes.add_collection(LineCollection(list(lines), colors=shades, linewidths=1))
         leaves = nodes[nodes["n"] == 1].sort_values("position")["leaf"].tolist()
         axes.set_xticks([])

@@ -22,10 +22,10 @@ from kr.report.canvas import (
 )
 from kr.report.figure import Figure
 from kr.report.output import Output
-from kr.report.summaries import Facets, by_unit, distinguishing, facets, is_individual, over_participants
+from kr.report.summaries import Facets, by_unit, facets, is_individual, naming, over_participants
 from kr.values.design import Membership, natural
 
-_MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 120, 64, 8
+_MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 300, 64, 8
 
 
 def curves(output: Output) -> Iterator[Figure]:
@@ -36,7 +36,7 @@ def curves(output: Output) -> Iterator[Figure]:
             caption = ("Bands are the table's intervals." if "ci_low" in frame else "") + shown.note
             yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, label), suffix)
             continue
-        frame = _on_one_clock(frame)
+        frame = _in_study_order(_on_one_clock(frame), list(output.view.study.conditions))
         pooled, what = frame, ""
         if "channel" in frame and "region" not in frame and "channel_2" not in frame:
             pooled, what = _by_region(frame, output.view.study.regions)
@@ -51,6 +51,15 @@ def curves(output: Output) -> Iterator[Figure]:
             yield from _channel_figures(output, frame, title, label, suffix)
 
 
+def _in_study_order(frame: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
+    """A recording lists its conditions as they first occurred."""
+    if "condition" not in frame:
+        return frame
+    codes, names = pd.factorize(frame["condition"], use_na_sentinel=False)
+    order = {name: index for index, name in enumerate(conditions or sorted(names, key=natural))}
+    return frame.iloc[np.argsort(np.array([order.get(name, len(order)) for name in names])[codes], kind="stable")]
+
+
 def _on_one_clock(frame: pd.DataFrame) -> pd.DataFrame:
     """Recordings with different sampling rates are interpolated onto the same times."""
     if "recording" not in frame:
@@ -58,15 +67,22 @@ def _on_one_clock(frame: pd.DataFrame) -> pd.DataFrame:
     times = np.unique(frame["time"])
     clocks = frame.groupby("recording", sort=False)["time"].nunique()
     if (clocks == len(times)).all():
-        return frame[frame["time"].isin(times[:: ceil(len(times) / _MOST_POINTS)])]
-    common = np.linspace(times[0], times[-1], min(int(clocks.min()), _MOST_POINTS))
+        return _coarser(frame, _MOST_POINTS)
+    common = np.linspace(times[0], times[-1], int(clocks.max()))
     keys = [name for name in frame if frame[name].dtype == object]
     at, values = frame["time"].to_numpy(), frame["estimate"].to_numpy()
     series = list(frame.groupby(frame.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()).indices.values())
     series = [rows[np.argsort(at[rows])] for rows in series]
     found = frame.iloc[np.repeat([rows[0] for rows in series], len(common))]
     estimates = np.concatenate([np.interp(common, at[rows], values[rows]) for rows in series])
-    return found.assign(time=np.tile(common, len(series)), estimate=estimates)
+    return _coarser(found.assign(time=np.tile(common, len(series)), estimate=estimates), _MOST_POINTS)
+
+
+def _coarser(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Neighbouring samples get one time, and so are averaged. Skipping samples would alias the pulse."""
+    places, times = pd.factorize(frame["time"], sort=True)
+    bins = np.arange(len(times)) // ceil(len(times) / most)
+    return frame.assign(time=(np.bincount(bins, times) / np.bincount(bins))[bins[places]])
 
 
 def _by_region(frame: pd.DataFrame, members: list[Membership]) -> tuple[pd.DataFrame, str]:
@@ -99,8 +115,10 @@ def _draw_bands(shown: Facets, label: str, canvas: Canvas) -> None:
 
 
 def _channel_figures(output: Output, frame: pd.DataFrame, title: str, label: str, suffix: str) -> Iterator[Figure]:
-    keys = distinguishing(frame, [key for key in output.keys if key != "time"])
-    shown = facets(output, over_participants(frame, [*keys, "time"]), "time", "channel", "chromophore", most=4)
+    keys = naming(frame, [key for key in output.keys if key != "time"])
+    shown = facets(
+        output, over_participants(_coarser(frame, 40), [*keys, "time"]), "time", "channel", "chromophore", most=4
+    )
     names = sorted(frame["channel"].unique(), key=natural)
     caption = "The mean over participants. All channels share the scale of the bars." + shown.note
     if len(names) > _MOST_CHANNELS:

@@ -25,9 +25,9 @@ from kr.report.summaries import (
     Facets,
     alpha,
     by_unit,
-    distinguishing,
     facets,
     labels,
+    naming,
     over_participants,
     per_participant,
     significant,
@@ -73,7 +73,7 @@ def points(
         caption = ""
         if column != "estimate":
             rows = rows.drop(columns=["ci_low", "ci_high"], errors="ignore").assign(estimate=rows[column])
-        keys = distinguishing(rows, output.keys) or [key for key in output.keys if key in rows]
+        keys = naming(rows, output.keys) or [key for key in output.keys if key in rows]
         if ranged := "ci_low" in rows and rows["ci_low"].notna().any():
             caption = f"Lines are {100 * (1 - alpha(output)):g}% intervals, as in the table."
             if "bounds" in output.step.parameters:
@@ -110,7 +110,7 @@ def _draw_points(
 
 def individuals(output: Output) -> Iterator[Figure]:
     for suffix, label, rows in by_unit(output, output.frame):
-        keys = distinguishing(rows, output.keys)
+        keys = naming(rows, output.keys)
         means = over_participants(rows, keys)
         caption = "Small dots are participants. Large ones are their mean, with its uncorrected 95% interval."
         if len(means) > MOST_ROWS:
@@ -136,7 +136,7 @@ def forest(output: Output) -> Iterator[Figure]:
     caption = "Each estimate with its interval; a square's area is its weight. The diamond is the pooled estimate."
     if max(map(len, shown.parts)) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} rows are drawn."
-    _, label, _ = next(by_unit(output, output.frame))
+    _, label, _ = next(by_unit(output, output.with_unit(output.frame)))
     yield output.figure("Forest plot", caption + shown.note, partial(_draw_forest, output, shown, label))
 
 

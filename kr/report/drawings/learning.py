@@ -41,7 +41,7 @@ def embedding(output: Output) -> Iterator[Figure]:
 
 @draws(KR.AccuracyTable)
 def accuracy(output: Output) -> Iterator[Figure]:
-    frame = output.frame
+    frame = output.frame.drop(columns="p_adjusted", errors="ignore")  # only one of the rows is tested
     chance = frame["estimate"][frame["term"] == "chance"].unique()
     null = float(chance[0]) if len(chance) == 1 else None
     label = "Share predicted rightly" + ("" if null is None else "; the line is chance")

@@ -23,6 +23,8 @@ def pairs(output: Output) -> Iterator[Figure]:
     first, second = next(each for each in PAIRS.items() if each[1] in output.frame)
     for suffix, label, frame in by_unit(output, output.frame):
         caption = ""
+        if output.is_a(KR.EdgeTable) and (method := output.setting("method")):
+            label = f"{label} ({heading(method)})"
         if is_individual(frame):
             frame, caption = over_participants(frame, output.keys), "The mean over participants."
         elif (marked := significant(output, frame)) is not None:
@@ -51,7 +53,7 @@ def _draw_pairs(shown: Facets, first: str, second: str, directed: bool, label: s
             rows, columns = np.nonzero(wide(part, first, second, "marked").reindex_like(square).to_numpy() > 0)
             axes.plot(columns, rows, "o", ms=min(4, 80 / len(names)), color=INK, mec="white", mew=0.4)
     if directed:
-        label_axes(grid, heading(second), heading(first))
+        label_axes(grid, heading(second).capitalize(), heading(first).capitalize())
     colour_bar(canvas, image, grid, label)
 
 
@@ -82,7 +84,7 @@ def confusion(output: Output) -> Iterator[Figure]:
     clustered = output.is_a(KR.ClusterConfusion)
     rows, columns = ("reference", "cluster") if clustered else ("actual", "predicted")
     shown = facets(output, output.frame, rows, columns, most=4)
-    scale = {"cmap": "Greys", "vmin": 0, "vmax": max(output.frame["n"].max(), 1)}
+    scale = {"cmap": "GnBu", "vmin": 0, "vmax": max(output.frame["n"].max(), 1)}
     title = "Clusters against known classes" if clustered else "Confusion matrix"
     yield output.figure(title, shown.note, partial(_draw_matrix, shown, rows, columns, "n", "Count", scale))
 

@@ -29,12 +29,30 @@ def coefficients(output: Output) -> Iterator[Figure]:
     if not {"term", "ci_low"} <= set(frame):
         return
     effects = frame[frame["ci_low"].notna() & ~frame["term"].isin(_NOT_EFFECTS)]
-    yield from on_probe(output, effects)
     if "predictors" not in output.step.parameters:
+        effects = output.with_unit(effects)
+        yield from on_probe(output, effects)
         yield from points(output, effects, null=0)
         return
-    outcome = "log odds" if "odds_ratio" in frame else output.setting("value", "estimate")
+    yield from on_probe(output, effects)
+    outcome = "log odds" if "odds_ratio" in frame else output.value_label
     yield from points(output, effects, null=0, label=f"Change in {outcome} for one unit of the term")
+
+
+def _against_fit(axes: Any, part: pd.DataFrame) -> None:
+    zero_line(axes)
+    dots(axes, part["fitted"], part["residual"])
+
+
+@draws(KR.RandomEffectTable)
+def random_effects(output: Output) -> Iterator[Figure]:
+    def panel(axes: Any, part: pd.DataFrame) -> None:
+        zero_line(axes)
+        dots(axes, np.arange(1, len(part) + 1), np.sort(part["estimate"]))
+        axes.locator_params("x", integer=True)
+
+    caption, axis_labels = "How far each unit lies from the fixed effect.", ("Unit, by rank", output.value_label)
+    yield from faceted(output, "Random effects", caption, axis_labels, panel)
 
 
 @draws(KR.ResidualTable)
@@ -44,19 +62,26 @@ def residuals(output: Output) -> Iterator[Figure]:
         return
     # A row's own predictors are among its columns; only what the coefficients are split by makes a separate model.
     shown = facets(output, frame, keys=output.model_keys, most=3)
-    what = output.setting("value", "estimate")
+    what = output.value_label
+    residual = "Residual" + what.removeprefix(output.setting("value", "estimate"))
+
+    if "odds_ratio" in output.step.outputs[0].frame:
+        caption = "A yes-or-no outcome always gives two bands. Look for points far from zero."
+        yield from faceted(
+            output, "Residuals", caption, ("Fitted probability", "Residual"), _against_fit, keys=output.model_keys
+        )
+        return
 
     def draw(canvas: Canvas) -> None:
         grid = panels(canvas, [each for title in shown.titles for each in (title, "")], (3.2, 2.0))
         for against, quantiles, part in zip(grid[::2], grid[1::2], shown.parts, strict=True):
-            zero_line(against)
-            dots(against, part["fitted"], part["residual"])
-            against.set(xlabel=text(f"Fitted {what}"), ylabel="Residual")
+            _against_fit(against, part)
+            against.set(xlabel=text(f"Fitted {what}"), ylabel=residual)
             ordered = np.sort(part["residual"])
             normal = ndtri((np.arange(len(ordered)) + 0.5) / len(ordered))
             quantiles.plot(normal[[0, -1]], ordered.mean() + ordered.std() * normal[[0, -1]], color=GREY, lw=0.8)
             dots(quantiles, normal, ordered)
-            quantiles.set(xlabel="Normal quantile (SD)", ylabel="Residual")
+            quantiles.set(xlabel="Normal quantile (SD)", ylabel=residual)
 
     caption = "Left: a trend or a funnel speaks against the model. Right: normal residuals follow the line."
     yield output.figure("Residuals", caption + shown.note, draw)
@@ -120,7 +145,7 @@ def predictive(output: Output) -> Iterator[Figure]:
 
     def draw(canvas: Canvas) -> None:
         grid = panels(canvas, shown.titles + [""] * (len(along) - 1), (3.0, 2.2), 3, sharey=True)
-        label_axes(grid, "", output.setting("value", "estimate"))
+        label_axes(grid, "", output.value_label)
         for axes, (name, part) in zip(grid, along, strict=True):
             if part[name].dtype == object:
                 places = np.arange(len(part))

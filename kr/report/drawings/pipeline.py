@@ -1,5 +1,6 @@
 """The steps as a diagram, drawn like a history of commits: one row each, with lanes for the branches."""
 
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from matplotlib.patches import PathPatch
@@ -56,7 +57,9 @@ def pipeline(view: "RunView") -> Figure:
             axes.plot(x, y, ms=7, mec="white", **_SORTS[sort(step)])
             chosen = ", ".join(f"{name}: {each.value}" for name, each in step.parameters.items() if each.chosen)
             axes.text(left, y, text(step.name, 24), va="center", weight="bold")
-            said = text(f"{step.label} ({chosen})" if chosen else step.label, int(15 * (WIDTH - middle)))
+            said = shorten(
+                f"{step.label} ({chosen})" if chosen else step.label, int(15 * (WIDTH - middle)), placeholder=" …)"
+            )
             axes.text(middle, y, said, va="center")
         entries = {name: style | {"ls": ""} for name, style in _SORTS.items() if name in map(sort, steps)}
         legend(canvas, entries)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from kr.report.view import RunView
 
 _OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
+_BESIDE = {"textcoords": "offset points", "va": "center", "fontsize": 7, "in_layout": False}
 
 
 def _probe_panels(canvas: Canvas, layout: Layout, titles: list[str], width: float) -> list[Any]:
@@ -54,13 +55,15 @@ def probe(view: "RunView") -> Figure | None:
 
     def draw(canvas: Canvas) -> None:
         (axes,) = _probe_panels(canvas, layout, [""], 5.8)
+        long_ends = {tuple(end) for name, ends in layout.ends.items() if name not in layout.short for end in ends}
         shades = {name: colour(index) for index, name in enumerate(names[:7])}
         colours = [shades.get(regions.get(name, ""), FAINT) for name in layout.ends]
         axes.add_collection(LineCollection(list(layout.ends.values()), colors=colours, linewidths=2.5))
         for style, optodes in zip(_OPTODES.values(), (layout.sources, layout.detectors), strict=True):
             axes.plot(*np.array(list(optodes.values())).T, ls="", ms=5, **style)
             for name, place in optodes.items() if len(optodes) <= 40 else ():
-                axes.annotate(text(name, 8), place, (4, 3), textcoords="offset points", fontsize=7, in_layout=False)
+                if tuple(place) in long_ends:  # a short channel's detector lies too near its source to be named
+                    axes.annotate(text(name, 8), place, (5, 0), **_BESIDE)
         entries: dict[str, dict[str, Any]] = {name: style | {"ls": ""} for name, style in _OPTODES.items()}
         legend(canvas, entries | {name: {"color": shade, "lw": 2.5} for name, shade in shades.items()}, beside=True)
 

@@ -26,13 +26,22 @@ def by_shape(output: Output) -> Iterator[Figure]:
         yield from pairs(output)
     elif output.is_a(KR.Matrix) and len(output.keys) > 1:
         yield from matrix(output, *output.keys[-2:])
-    else:
+    elif not _drawn_later(output):
         mapped = list(on_probe(output, frame))
         yield from mapped
         if not is_individual(frame):
             yield from points(output, frame)
         elif not mapped:
             yield from individuals(output)
+
+
+def _drawn_later(output: Output) -> bool:
+    """Whether a later step only pools each participant's recordings, and so gets the same figure."""
+    later = (step for step in output.view.steps if output.step in step.reads and step.method == "average")
+    return is_individual(output.frame) and any(
+        step.outputs[0].keys == output.keys and step.outputs[0].rows and not step.parameters["where"].chosen
+        for step in later
+    )
 
 
 @draws(KR.FittedModel, KR.FoldTable, KR.RegressionDiagnostics, KR.ClusterSummary, KR.PowerTable, KR.Predictions)

@@ -60,7 +60,8 @@ def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str,
     matrix = matrix[sorted(matrix.columns, key=natural)]
     height, width = matrix.shape
     (axes,) = panels(canvas, [""], (1.8 + 0.25 * width, min(7.0, 0.9 + 0.15 * height)))
-    image = heatmap(axes, matrix, cmap=SEQUENTIAL)
+    image = heatmap(axes, matrix, most=54, cmap=SEQUENTIAL)
+    axes.tick_params(labelsize=6.5 if width > 36 else 8)
     if places := [(x, y) for y, a in enumerate(matrix.index) for x, b in enumerate(matrix) if (a, b) in dropped]:
         halo = [withStroke(linewidth=2.4, foreground=INK)]
         size = min(4.5, 250 / max(height, width))
