@@ -69,6 +69,6 @@ def participants(inventory: Inventory) -> dict[str, str]:
     for file in (*study.tables.values(), *(() if "bids" in study.declared else study.covariates)):
         names += [name for name in inventory.tables[file].get("participant", ()) if name]
     found: dict[str, str] = {}
-    for name in names:
+    for name in dict.fromkeys(names):
         found.setdefault(key_of("participant", name), name)
     return found

@@ -10,6 +10,7 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     query: str
     results_type: str
     triples_type: str
@@ -68,12 +69,16 @@ def ask(
     triples_type: str = "application/n-triples",
     timeout_s: float | None = None,
     max_bytes: int = MAX_BYTES,
+    run: Callable[[Store, str, Job], bytes] | None = None,
 ) -> Answer:
-    """Safe from any thread. A query that is invalid, too slow, too large or crashes the engine is a Refusal."""
+    """Safe from any thread. A query that is invalid, too slow, too large or crashes the engine is a Refusal.
+
+    `run` stands in for a new child process.
+    """
     check_text(query)
-    job = _Job(query, results_type, triples_type, checked_timeout(timeout_s), max_bytes)
+    job = Job(query, results_type, triples_type, checked_timeout(timeout_s), max_bytes)
     # A fork saves starting Python, but would copy the locks of other threads in whatever state they are.
-    run = _forked if sys.platform == "linux" and threading.active_count() == 1 else _spawned
+    run = run or (_forked if sys.platform == "linux" and threading.active_count() == 1 else _spawned)
     kind, _, content = run(store, scope, job).partition(b"\n")
     if kind == b"damaged":  # the index checks a block only when a query reads it
         shutil.rmtree(store.root / "index" / scope, ignore_errors=True)
@@ -100,7 +105,7 @@ class _Bounded(io.BytesIO):
         return super().write(data)
 
 
-def _confine(job: _Job) -> None:
+def _confine(job: Job) -> None:
     if sys.platform != "win32":
         import resource
 
@@ -112,7 +117,7 @@ def _confine(job: _Job) -> None:
             resource.setrlimit(resource.RLIMIT_AS, (held + _MEMORY_BYTES, held + _MEMORY_BYTES))
 
 
-def _reply(view: ox.Store, job: _Job) -> bytes:
+def reply_to(view: ox.Store, job: Job) -> bytes:
     """In the child: a word, a line break, and the answer or the message."""
     _confine(job)
     output = _Bounded(job.max_bytes)
@@ -130,7 +135,7 @@ def _reply(view: ox.Store, job: _Job) -> bytes:
         return f"{'damaged' if damaged else 'refused'}\nThe query failed: {error}".encode()
 
 
-def _forked(store: Store, scope: str, job: _Job) -> bytes:
+def _forked(store: Store, scope: str, job: Job) -> bytes:
     view = open_view(store, scope)
     reading, writing = os.pipe()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of libraries' idle native threads
@@ -142,7 +147,7 @@ def _forked(store: Store, scope: str, job: _Job) -> bytes:
             for fatal in (signal.SIGSEGV, signal.SIGABRT):
                 signal.signal(fatal, signal.SIG_DFL)
             with os.fdopen(writing, "wb", closefd=False) as pipe:
-                pipe.write(_reply(view, job))
+                pipe.write(reply_to(view, job))
             os._exit(0)
         finally:
             os._exit(1)
@@ -161,7 +166,7 @@ def _forked(store: Store, scope: str, job: _Job) -> bytes:
     return b"late" if not ended else b"" if status else b"".join(chunks)
 
 
-def _spawned(store: Store, scope: str, job: _Job) -> bytes:
+def _spawned(store: Store, scope: str, job: Job) -> bytes:
     import subprocess
 
     # -P and the explicit path: the child imports this kr, and nothing from the current folder.
@@ -191,7 +196,7 @@ def _serve() -> None:
         return
     sys.stdout.buffer.write(b"ready\n")
     sys.stdout.buffer.flush()
-    sys.stdout.buffer.write(_reply(view, _Job(**json.loads(sys.stdin.buffer.read()))))
+    sys.stdout.buffer.write(reply_to(view, Job(**json.loads(sys.stdin.buffer.read()))))
 
 
 if __name__ == "__main__":
