@@ -57,6 +57,7 @@ def _write_json(path: Path, data: dict[str, Any]) -> None:
 def _write_signal(signal: Recording, stem: Path, participant: str, task: str) -> None:
     write_snirf(signal, Path(f"{stem}_nirs.snirf"), participant)
     channels = []
+    components: list[tuple[Any, ...]]
     for channel in signal.channels:
         if signal.quantity == "haemoglobin":
             components = [(name, f"NIRSCW{name.upper()}", None, "M") for name in CHROMOPHORES]

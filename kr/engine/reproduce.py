@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kr.display import summary_html
 from kr.engine.changes import Change, causes, changes, hypothesis_changes
 from kr.engine.compare import DIFFERENT, VERDICTS, StageVerdict, compare
 from kr.engine.locate import locate, needed_files
@@ -56,6 +57,11 @@ class Reproduction:
 
     def __bool__(self) -> bool:
         return self.verdict != DIFFERENT
+
+    def _repr_html_(self) -> str:
+        steps = ([each.step, each.verdict, each.detail] for each in self.steps if not each.universe or each.detail)
+        title = f"Reproduction of {self.original}: {self.verdict}"
+        return summary_html(title, ("step", "verdict", "detail"), steps, map(str, [*self.hypotheses, *self.changes]))
 
 
 def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kr.display import summary_html
 from kr.errors import Refusal, listing
 from kr.ontology.graph import Graph
 from kr.store.views import current_descriptions
@@ -50,6 +51,13 @@ class Run:
 
     def __str__(self) -> str:
         return self.id
+
+    def _repr_html_(self) -> str:
+        columns = ("hypothesis", "verdict", "step", "standing", "reason")
+        verdicts = ([each[name] for name in columns] for each in self.verdicts)
+        left_out = [f"{what.capitalize()}s left out: {count}" for what, count in self.exclusions.items()]
+        notes = [f"Steps: {', '.join(self.steps)}", *left_out, *self.departures, *self.warnings]
+        return summary_html(f"Run {self.id}: {self.analysis} on {self.study}", columns, verdicts, notes)
 
 
 class Running(Verbs):
