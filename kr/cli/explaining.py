@@ -1,0 +1,64 @@
+"""`explain` and `methods`."""
+
+import re
+import shutil
+import sys
+import textwrap
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from kr.cli.app import RunOption, StoreOption, app, project
+from kr.cli.output import print_json
+
+
+class Prose(StrEnum):
+    text = "text"
+    json = "json"
+
+
+ProseOption = Annotated[Prose, typer.Option("--format", help="json gives the IRI and property of every number.")]
+
+
+def _print(text: str) -> None:
+    """Wrapped for a terminal, and otherwise one line to a paragraph, ready to paste."""
+    width = min(shutil.get_terminal_size().columns, 110)
+    for line in re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text).split("\n"):
+        print(textwrap.fill(line, width, break_on_hyphens=False) if sys.stdout.isatty() else line)
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    thing: Annotated[
+        str | None, typer.Argument(help="A hypothesis, a step, STEP/ROW or a result's IRI. Default: the whole run.")
+    ] = None,
+    run: RunOption = None,
+    form: ProseOption = Prose.text,
+    store: StoreOption = None,
+) -> None:
+    """Say what was found, how robust and plausible it is, and how far it may be read."""
+    opened = project(context, store)
+    if form is Prose.json:
+        print_json([each.traced() for each in opened.explained(thing, run)])
+    else:
+        _print(opened.explain(thing, run=run))
+
+
+@app.command()
+def methods(
+    context: typer.Context,
+    bibtex: Annotated[bool, typer.Option("--bibtex", help="Print the cited works as BibTeX instead.")] = False,
+    run: RunOption = None,
+    form: ProseOption = Prose.text,
+    store: StoreOption = None,
+) -> None:
+    """Write a run's methods section, with every parameter, exclusion and version."""
+    section = project(context, store).methods_section(run)
+    if form is Prose.json:
+        print_json(section.traced())
+    elif bibtex:
+        print(section.bibtex)
+    else:
+        _print(str(section))

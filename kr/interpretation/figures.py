@@ -1,0 +1,226 @@
+"""One result in words: what it is of, its size, interval and unit, and its test."""
+
+import re
+
+from kr.interpretation.recorded import Recorded, Result
+from kr.interpretation.text import Fact, Part, Text, joined, listed, say, stated
+from kr.terms import IRI, KR, RDFS, SKOS
+
+
+def gloss(run: Recorded, key: str, option: object) -> IRI | None:
+    """The ontology's entry for a word that a parameter or a column can hold."""
+    ontology = run.ontology
+    entries = ontology.all(KR.Glossary, KR.hasGloss)
+    return next((e for e in entries if ontology.one(e, KR.key) == key and ontology.one(e, KR.option) == option), None)
+
+
+def in_words(run: Recorded, key: str, option: str) -> str:
+    entry = gloss(run, key, option)
+    return run.ontology.need(entry, KR.wording) if entry else option
+
+
+def is_coefficient(result: Result) -> bool:
+    """Whether its term is a predictor, and not a summary of the model."""
+    term = str(result.cells.get("term", ""))
+    named = {name for each in result.stage.given.get("predictors") or () for name in each.split(":")}
+    return bool(term) and set(term_columns(term)) <= named
+
+
+def term_columns(term: str) -> list[str]:
+    """`group[patient]:age` is about group and age."""
+    return [each.partition("^")[0] for each in re.sub(r"\[.*?\](?=:|$)", "", term).split(":")]
+
+
+def place(result: Result) -> Text:
+    """What was measured, where and when. Empty if the step has only this result."""
+    run, keys = result.stage.run, dict(result.keys)
+    implied = run.declared.get("conditions", {}).get(keys.get("condition"), {}).get("factors", {})
+    parts: list[Part] = []
+    if chromophore := keys.pop("chromophore", None):
+        term = run.catalogue.columns["chromophore"].terms.get(chromophore)
+        parts.append(run.label(term) if term else chromophore)
+    for name, cell in keys.items():
+        if name in implied or name == "compared" or name.removesuffix("_2") in keys.keys() - {name}:
+            continue
+        value = cell if isinstance(cell, str) else result.fact(name)
+        if f"{name}_2" in keys:
+            link = "{} {} to {}" if result.stage.is_a(KR.Granger) else "{} {} with {}"
+            parts.append(say(link, name, value, str(keys[f"{name}_2"])))
+        elif name != "term" or not _term_names_estimate(result):
+            parts.append(say("{} {} s" if name == "time" else "{} {}", name, value))
+    return joined(parts, ", ")
+
+
+def _term_names_estimate(result: Result) -> bool:
+    return not result.stage.is_a(KR.StatisticalTest, KR.Aggregation) or result.stage.is_a(KR.Anova)
+
+
+def known(result: Result, term: IRI) -> str | None:
+    """What the ontology says under `term` of the result's summary figure, or else of its test."""
+    stage, run = result.stage, result.stage.run
+    if (entry := gloss(run, "term", result.cells.get("term"))) and not is_coefficient(result):
+        if (own := run.ontology.one(entry, term)) is not None:
+            return own
+    if chosen := run.catalogue.steps.get(result.cells.get("chosen_test", "")):
+        return next(iter(chosen.inherited(term)), None)
+    return stage.inherited(term)
+
+
+def _subject(result: Result) -> Text:
+    """What the estimate estimates."""
+    stage, cells, given = result.stage, result.cells, result.stage.given
+    term, value = cells.get("term"), given.get("value", "estimate")
+    of_value = say(" of {}", value) if value != "estimate" else None
+    if term and is_coefficient(result):
+        return say("the coefficient of {}", term)
+    if stage.is_a(KR.CausalEffect):
+        return say("the adjusted coefficient of {}", stage.note("effect_of"))
+    if term and stage.is_a(KR.Anova):
+        return say("the interaction {}" if ":" in term else "the term {}", term)
+    if term and _term_names_estimate(result) and "term_2" not in cells:
+        return say("the {}", in_words(stage.run, "term", term) if gloss(stage.run, "term", term) else term)
+    if given.get("against"):
+        held = say(", with {} held constant,", listed(given["controlling"])) if given.get("controlling") else None
+        return say("the correlation{} with {}{}", of_value, given["against"], held)
+    levels, compared = given.get("levels") or [], cells.get("compared", "")
+    pair = compared.split(" - ") if " - " in compared else levels if len(levels) == 2 else None
+    if pair and "estimate" in cells:
+        what = stage.note("estimate") or say("the {}{}", say(known(result, KR.differenceIs) or "difference"), of_value)
+        return say("{} ({}: {} against {})", what, given.get("factor"), *pair)
+    if given.get("factor"):
+        return say("the comparison{} across {}", of_value, given["factor"])
+    return say("the {}{}", say(known(result, KR.estimateIs) or "estimate"), of_value)
+
+
+def unit(result: Result) -> Text:
+    stage, value = result.stage, result.stage.given.get("value")
+    if "unit" in result.cells:
+        return say(" {}", result.cells["unit"])
+    coefficient = is_coefficient(result) or result.cells.get("term") in ("intercept", "effect", "pooled")
+    if coefficient and stage.is_a(KR.LogisticRegression):
+        return say(" in log odds")
+    if not (coefficient or stage.is_a(KR.LocationTest)):
+        return Text()
+    units = {stage.run.declared.get("variables", {}).get(value, {}).get("unit")}
+    for source, name in stage.inputs if value == "estimate" else ():
+        if name in source.outputs:
+            units = set(source.table(source.outputs[name]).get("unit", [None]))
+    if len(units) != 1 or not (found := units.pop()):
+        return Text()
+    term = result.cells.get("term", "")
+    slope = is_coefficient(result) and "[" not in term and ":" not in term
+    return say(" {} per unit of {}" if slope else " {}", found, term)
+
+
+def size(result: Result) -> Text:
+    """The estimate, with its unit and interval."""
+    low, high, alpha = result.fact("ci_low"), result.fact("ci_high"), result.stage.setting(KR.alpha)
+    interval = None
+    if low and high:
+        level = None
+        if alpha:
+            tails = 2 if result.stage.is_a(KR.EquivalenceTest) else 1
+            how = "1 - 2 × the value" if tails == 2 else "1 - the value"
+            level = Fact(f"{100 * (1 - tails * alpha.value):g}%", alpha.value, alpha.iri, alpha.property, how)
+        interval = say(" ({} {} to {})", joined([level, say(known(result, KR.intervalIs) or "CI")]), low, high)
+    return say("{}{}{}", result.fact("estimate"), unit(result), interval)
+
+
+def p_value(result: Result) -> Text:
+    corrected = "p_adjusted" in result.cells and result.stage.given.get("correction") != "none"
+    return say("corrected p = {}" if corrected else "p = {}", result.fact("p_adjusted") or result.fact("p"))
+
+
+def _test(result: Result) -> Text:
+    stage, fact, parts = result.stage, result.fact, []
+    if fact("statistic"):
+        freedom = joined([fact("df"), fact("df2")], ", ")
+        symbol = "F" if fact("df2") else known(result, KR.statisticIs) or ("t" if freedom else "statistic")
+        parts.append(say("{}{} = {}", say(symbol), freedom and say("({})", freedom), fact("statistic")))
+    if fact("p") and fact("p_adjusted") and stage.given.get("correction") != "none":
+        parts.append(say("p = {}", fact("p")))
+    if result.p is not None:
+        parts.append(p_value(result))
+    chosen = result.cells.get("chosen_test")
+    if fact("effect_size") and result.cells["effect_size"] != result.cells.get("estimate"):
+        name = stage.note(f"effect_size ({chosen})" if chosen else "effect_size")
+        parts.append(say("{} = {}", name or say("effect size"), fact("effect_size")))
+    for column in ("odds_ratio", "bayes_factor", "probability", "power"):
+        if fact(column):
+            parts.append(say("{} = {}", stage.run.label(stage.run.catalogue.columns[column].property), fact(column)))
+    if fact("n_first") and fact("n_second"):
+        parts.append(say("n = {} and {}", fact("n_first"), fact("n_second")))
+    elif fact("n"):
+        parts.append(say("n = {}", fact("n")))
+    return joined(parts, ", ")
+
+
+def figures(result: Result, placed: bool = True) -> Text:
+    """The sentence that reports a result."""
+    where = place(result) if placed else None
+    subject = _subject(result)
+    opening = say("For {}, {}", where, subject) if where else _capital(subject)
+    if reason := result.fact("not_estimable"):
+        if "estimate" not in result.cells:
+            return say("{} could not be estimated. {}", opening, reason)
+        return say("{} was {}, but could not be tested. {}", opening, size(result), reason)
+    if "estimate" not in result.cells:
+        return say("{} gave {}.", opening, _test(result) or say("no figure"))
+    return say("{} was {}.", opening, joined([size(result), _test(result)], "; "))
+
+
+def _capital(text: Text) -> Text:
+    first = text.pieces[0]
+    if isinstance(first, Fact):
+        return Text((Fact(first.text.capitalize(), first.value, first.iri, first.property), *text.pieces[1:]))
+    return Text((first[:1].upper() + first[1:], *text.pieces[1:]))
+
+
+def origin(result: Result, opening: str = "It comes") -> Text:
+    """The step, its sidedness and its correction."""
+    stage, run, given = result.stage, result.stage.run, result.stage.given
+    chosen = run.catalogue.steps.get(result.cells.get("chosen_test", ""))
+    about: list[Part] = [chosen.label if chosen else stage.label]
+    if "alternative" in given and result.p is not None:
+        about.append(in_words(run, "alternative", given["alternative"]))
+    if given.get("mu"):
+        about.append(say("against {}", stage.setting(KR.mu)))
+    if given.get("predictors"):
+        about.append(say("of {} on {}", given.get("value"), listed(given["predictors"])))
+    if adjusted := stage.note("adjusted_for"):
+        about.append(say("adjusted for {}", adjusted))
+    corrected = None
+    if "p_adjusted" in result.cells and (correction := given.get("correction")):
+        family = stage.note("family_size")
+        if correction == "none":
+            corrected = say("Its p is not corrected for other tests.")
+        elif not family or family.value > 1:
+            over = say(" over {} tests", family) if family else None
+            corrected = say("The correction is {}{}.", in_words(run, "correction", correction), over)
+    because = result.fact("chosen_because")
+    return joined([say("{} from step {} ({}).", say(opening), stage.name, joined(about, ", ")), because, corrected])
+
+
+def outcome(result: Result) -> Text:
+    """What the test allows one to say. A large p is never taken for the null."""
+    stage, cells = result.stage, result.cells
+    if result.found is None:
+        return Text()
+    if stage.is_a(KR.BayesianTest) and "bayes_factor" in cells:
+        against = cells["bayes_factor"] <= 1 / stage.given["thresholds"][0]
+        leaning = "favours a difference" if result.found else "favours the null value" if against else "is indecisive"
+        return say(f"The Bayes factor {leaning}, under the prior that was chosen.")
+    opening = say("This is {}significant at α = {}", say("" if result.found else "not "), stage.alpha)
+    meaning = known(result, KR.whenFound if result.found else KR.whenNotFound)
+    open_values = not result.found and "ci_low" in cells and stage.inherited(KR.testsEffect) is not False
+    return joined(
+        [
+            say("{}: {}", opening, say(meaning)) if meaning else say("{}.", opening),
+            say("Every value in the interval remains compatible with the data.") if open_values else None,
+        ]
+    )
+
+
+def definition(run: Recorded, term: IRI) -> Fact | None:
+    graph = run.ontology if run.ontology.one(term, RDFS.label) else run.description
+    return stated(graph, term, SKOS.definition)

@@ -1,0 +1,256 @@
+"""The methods section of a run: every step with every parameter, every exclusion, and every version."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from kr.interpretation import study_section
+from kr.interpretation.figures import gloss, in_words
+from kr.interpretation.recorded import Recorded, Stage
+from kr.interpretation.references import bibtex, reference, works
+from kr.interpretation.robustness import standing
+from kr.interpretation.text import Fact, Part, Text, counted, joined, listed, quoted, say, stated
+from kr.interpretation.threats import broken_rules
+from kr.store.rows import cell_of
+from kr.terms import DCTERMS, IRI, KR, PROV, RDF, RDFS, SKOS
+
+# Notes that only repeat a test's parameters in words.
+_RESTATED = ("null_hypothesis", "alternative_hypothesis", "sidedness")
+
+
+@dataclass
+class Methods:
+    """Paragraphs by their headings, and the works that they cite."""
+
+    topics: dict[str, list[Text]]
+    cited: dict[str, Fact]
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            f"{topic}. {text}" if not index else str(text)
+            for topic, texts in self.topics.items()
+            for index, text in enumerate(filter(None, texts))
+        )
+
+    @property
+    def bibtex(self) -> str:
+        return "\n\n".join(map(bibtex, self.cited))
+
+    def traced(self) -> dict[str, Any]:
+        """As plain data, with the source of each number."""
+        paragraphs = [{"topic": topic} | text.traced() for topic, own in self.topics.items() for text in own if text]
+        return {"paragraphs": paragraphs, "bibtex": self.bibtex}
+
+
+def _definition(stage: Stage) -> Fact | None:
+    """As a clause that can follow a colon."""
+    if not (fact := stated(stage.run.ontology, stage.kind, SKOS.definition)):
+        return None
+    first, space, rest = fact.text.partition(" ")
+    if first.istitle():  # and so neither an acronym nor somebody's
+        first = f"it {first.lower()}" if first.endswith("s") else first.lower()
+    return Fact(first + space + rest, fact.value, fact.iri, fact.property)
+
+
+def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]:
+    run, graph = stage.run, stage.run.graph
+    settings = run.record.parameters(stage.step, run.catalogue)
+    usual = run.record.parameters(differing_from.step, run.catalogue) if differing_from else {}
+    said = []
+    for node in sorted(graph.all(stage.step, KR.hasParameter), key=lambda each: each.leaf):
+        name, term = graph.need(node, KR.name), graph.need(node, KR.property)
+        value, unit, _ = settings[name]
+        if value is None or (name in usual and usual[name].value == value):
+            continue
+        fact = Fact(value, graph.one(stage.step, term), stage.step, term)
+        meaning = say(" ({})", in_words(run, name, value)) if gloss(run, name, value) else None
+        said.append(say("{} = {}{}", name, joined([fact, unit]), meaning))
+    order = list(run.catalogue.shape(stage.kind).fields)
+    return sorted(said, key=lambda text: order.index(text.pieces[0]) if text.pieces[0] in order else len(order))  # type: ignore[arg-type]
+
+
+def _notes(stage: Stage) -> Text:
+    """What the step settled as it ran, where the parameters do not already say so."""
+    graph, said = stage.run.graph, []
+    for name, notes in stage.notes.items():
+        by_value: dict[Any, list[IRI]] = defaultdict(list)
+        for note in notes:
+            by_value[graph.one(note, RDF.value)].append(note)
+        if name.startswith(_RESTATED) or list(by_value) == [stage.given.get(name)]:
+            continue
+        firsts = [
+            (stated(graph, by_value[value][0], RDF.value), by_value[value])
+            for value in sorted(by_value, key=lambda v: (isinstance(v, str), v))
+        ]
+        if len(firsts) == 1:
+            values = joined([firsts[0][0]])
+        elif all(isinstance(value, int | float) for value in by_value):
+            values = say("{} to {}", firsts[0][0], firsts[-1][0])
+        else:
+            values = listed(
+                say("{} in {}", fact, counted(own, stage.iri, KR.hasNote, "recording")) for fact, own in firsts
+            )
+        said.append(say("{}: {}", name.replace("_", " "), values))
+    return say("As it ran, it recorded {}.", joined(said, "; ")) if said else Text()
+
+
+class _Writer:
+    def __init__(self, run: Recorded) -> None:
+        self.run, self.graph = run, run.graph
+        self.cited: dict[str, Fact] = {}
+
+    def _cite(self, stage: Stage) -> Text:
+        ontology = self.run.ontology
+        owners = [stage.kind, *(gloss(self.run, key, value) for key, value in stage.given.items())]
+        facts = [fact for each in owners if each and (fact := stated(ontology, each, DCTERMS.bibliographicCitation))]
+        self.cited |= {work: fact for fact in facts for work in works(fact.text)}
+        return say(" ({})", joined({fact.text: fact for fact in facts}.values(), "; ")) if facts else Text()
+
+    def step(self, stage: Stage) -> Text:
+        sources = (
+            (
+                say("the recordings")
+                if source.is_a(KR.ReadRecording)
+                else say("the table {}", source.name.removeprefix("study."))
+            )
+            if not source.inputs
+            else say(
+                "the output of {}",
+                source.name if name in ("signal", next(iter(source.outputs), name)) else f"{source.name}.{name}",
+            )
+            for source, name in stage.inputs
+        )
+        definition, settings = _definition(stage), joined(_parameters(stage), ", ")
+        opening = say("Step {}, {}{}, took {}", stage.name, stage.label, self._cite(stage), listed(sources))
+        return joined(
+            [
+                say("{}: {}", opening, definition) if definition else say("{}.", opening),
+                settings and say("Its settings were {}.", settings),
+                _notes(stage),
+            ]
+        )
+
+    def multiverse(self) -> list[Text]:
+        run, graph = self.run, self.graph
+        if len(universes := run.record.universes) == 1:
+            return []
+        options: dict[str, dict[str, None]] = defaultdict(dict)
+        for choice in (each for universe in universes for each in graph.all(universe, KR.hasChoice)):
+            options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = None
+        choices = listed(say("{} ({})", question, listed(own, "or")) for question, own in sorted(options.items()))
+        sample = stated(graph, graph.need(run.iri, KR.plan), KR.sample)
+        opening = say(
+            "The steps above are the primary one of {}, made by varying {}.{}",
+            counted(universes, run.iri, KR.run, "universe"),
+            choices,
+            sample and say(" At most {} were drawn with the seed from all the combinations.", sample),
+        )
+        primary = {stage.name: stage for stage in run.primary}
+        others = {stage.step: stage for stage in map(run.stage, run.record.stages()) if stage.inputs}
+        said = []
+        for stage in others.values():
+            if (usual := primary.get(stage.name)) is None or usual.kind != stage.kind:
+                said.append(say("In other universes: {}", self.step(stage)))
+        changed: dict[str, dict[str, Text]] = defaultdict(dict)
+        for stage in others.values():
+            if (usual := primary.get(stage.name)) and usual.kind == stage.kind:
+                self._cite(stage)
+                changed[stage.name] |= {str(each): each for each in _parameters(stage, usual)}
+        varied = [say("Step {} also ran with {}.", name, listed(own.values())) for name, own in changed.items() if own]
+        return [joined([opening, *varied]), *said]
+
+    def exclusions(self) -> list[Text]:
+        run, graph = self.run, self.graph
+        executions = {each: stage for stage in run.primary for each in stage.executions}
+        order = {stage: index for index, stage in enumerate(run.primary)}
+        groups: dict[tuple[Any, ...], list[IRI]] = defaultdict(list)
+        for node in sorted(graph.instances(KR.Exclusion)):
+            if stage := executions.get(graph.one(node, KR.execution)):
+                groups[order[stage], graph.one(node, KR.excluded), graph.one(node, KR.reason, "")].append(node)
+        said = []
+        if rules := run.description.one(run.study, KR.exclude):
+            for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
+                reason = joined(quoted(run.description, node, KR.reason))
+                said.append(say("The study file excludes {}: {}", study_section.selection(rule["where"]), reason))
+        for (index, what, _), nodes in sorted(groups.items()):
+            stage, threshold = run.primary[index], stated(graph, nodes[0], KR.threshold)
+            said.append(
+                say(
+                    "{} excluded {}{}: {}. Reason: {}",
+                    say("Step {}" if stage.inputs else "Reading the data", stage.name),
+                    counted(nodes, stage.iri, KR.excluded, what),
+                    threshold and say(" at the threshold {}", threshold),
+                    joined(map(self._excluded, nodes), "; "),
+                    joined(quoted(graph, nodes[0], KR.reason)),
+                )
+            )
+        return said or [say("Nothing was excluded.")]
+
+    def _excluded(self, node: IRI) -> Text:
+        graph, catalogue = self.graph, self.run.catalogue
+        keys = {
+            name: column.property
+            for name, column in catalogue.columns.items()
+            if graph.one(node, column.property) is not None
+        }
+        parts: list[Part] = []
+        for name, term in keys.items():
+            cell = cell_of(graph.one(node, term), catalogue)
+            if not (name in ("participant", "session", "task", "run") and "recording" in keys):
+                parts.append(
+                    cell
+                    if name in ("recording", "participant", "channel")
+                    else say("{} {}", name, cell if isinstance(cell, str) else stated(graph, node, term))
+                )
+        observed = stated(graph, node, KR.observed)
+        return joined([joined(parts, ", ") or say("one"), observed and say("({})", observed)])
+
+    def remarks(self, term: IRI, template: str) -> Text:
+        """Each distinct warning or repair of the primary universe."""
+        said = []
+        for stage in self.run.primary:
+            found: dict[str, list[Fact]] = defaultdict(list)
+            for fact in (fact for each in sorted(stage.executions) for fact in quoted(self.graph, each, term)):
+                found[fact.text].append(fact)
+            for facts in found.values():
+                nodes = [each.iri for each in facts]
+                where = counted(nodes, stage.iri, term, "recording") if nodes[1:] else nodes[0].leaf
+                said.append(say(template, stage.name, None if where == "table" else say(" ({})", where), facts[0]))
+        return joined(said)
+
+    def software(self) -> Text:
+        run, graph, agent = self.run, self.graph, self.run.record.environment
+        packages = {node.leaf: stated(graph, node, KR.version) for node in sorted(graph.all(agent, KR.hasPackage))}
+        return say(
+            "The analysis {} ran on {} with kr {} on {}, with {}. Its seed was {}. The run is {}, its code has the digest "
+            "{}, and the study's description the version {}; `kr reproduce` repeats it from that record.",
+            graph.need(run.iri, KR.analysis),
+            stated(graph, run.iri, PROV.endedAtTime),
+            packages.pop("fnirs-kr", None),
+            stated(graph, agent, KR.platform),
+            listed(say("{} {}", name, version) for name, version in packages.items()),
+            stated(graph, graph.need(run.iri, KR.plan), KR.seed),
+            stated(graph, run.iri, RDFS.label),
+            stated(graph, agent, KR.codeDigest),
+            graph.need(run.iri, KR.studyVersion).leaf,
+        )
+
+
+def methods(run: Recorded) -> Methods:
+    writer = _Writer(run)
+    stages = [stage for stage in run.primary if stage.inputs]
+    topics = {
+        "Participants": [study_section.participants(run)],
+        "Design": [study_section.design(run)],
+        "Acquisition": [study_section.acquisition(run)],
+        "Hypotheses": [joined([study_section.hypotheses(run), standing(run, run.iri) if run.evidence else None])],
+        "Processing of each recording": [writer.step(stage) for stage in stages if stage.is_a(KR.SignalStep)],
+        "Analysis": [writer.step(stage) for stage in stages if not stage.is_a(KR.SignalStep)],
+        "Multiverse": writer.multiverse(),
+        "Exclusions": writer.exclusions(),
+        "Repairs": [writer.remarks(KR.repair, "Step {}{}: {}")],
+        "Warnings": [broken_rules(run, stages), writer.remarks(KR.warning, "Step {}{}: {}")],
+        "Software": [writer.software()],
+    }
+    cited = dict(sorted(writer.cited.items()))
+    return Methods(topics | {"References": [reference(*each) for each in cited.items()]}, cited)

@@ -1,0 +1,122 @@
+"""Prose that remembers where each of its numbers comes from."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from kr.ontology.graph import Graph
+from kr.terms import IRI
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A stored value as the text shows it. `derived` says how a figure that is not itself stored follows from the store."""
+
+    text: str
+    value: Any
+    iri: IRI
+    property: IRI
+    derived: str | None = None
+    members: tuple[IRI, ...] = ()
+
+
+class Name(str):
+    """What something is called. Its digits, as in S1_D1, are no figures."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Text:
+    pieces: tuple[str | Fact, ...] = ()
+
+    def __str__(self) -> str:
+        return "".join(piece.text if isinstance(piece, Fact) else piece for piece in self.pieces)
+
+    def __bool__(self) -> bool:
+        return bool(self.pieces)
+
+    def traced(self) -> dict[str, Any]:
+        """The text, with the place and the source of each fact and the place of each name."""
+        facts, names, start = [], [], 0
+        for piece in self.pieces:
+            end = start + len(piece.text if isinstance(piece, Fact) else piece)
+            if isinstance(piece, Fact):
+                stated = {key: value for key, value in vars(piece).items() if value not in (None, ())}
+                if isinstance(piece.value, float) and math.isinf(piece.value):
+                    stated["value"] = "Infinity" if piece.value > 0 else "-Infinity"
+                facts.append(stated | {"start": start, "end": end})
+            elif isinstance(piece, Name):
+                names.append([start, end])
+            start = end
+        return {"text": str(self), "facts": facts, "names": names}
+
+
+Part = Text | Fact | str | None
+
+
+def _pieces(part: Part) -> tuple[str | Fact, ...]:
+    if isinstance(part, Text):
+        return part.pieces
+    return (part if isinstance(part, Fact) else Name(part),) if part else ()
+
+
+def say(template: str, *parts: Part) -> Text:
+    """Fill each {} in turn. A part that is plain text is a name, and is never read as a template."""
+    first, *literals = template.split("{}")
+    filled = (piece for part, after in zip(parts, literals, strict=False) for piece in (*_pieces(part), after))
+    return Text(tuple(piece for piece in (first, *filled) if piece))
+
+
+def joined(parts: Iterable[Part], between: str = " ", last: str | None = None) -> Text:
+    """Parts that are empty are left out."""
+    kept = [part for part in parts if part]
+    gaps = [between] * (len(kept) - 1)
+    if gaps and last:
+        gaps[-1] = last
+    return say("{}".join(["", *gaps, ""]), *kept) if kept else Text()
+
+
+def listed(parts: Iterable[Part], word: str = "and") -> Text:
+    return joined(parts, ", ", f" {word} ")
+
+
+def shown(value: Any) -> str:
+    """Three significant digits, but every digit before the point."""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d}"
+    if not isinstance(value, float):
+        return str(value)
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return f"{value:.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def stated(graph: Graph, iri: IRI, term: IRI) -> Fact | None:
+    value = graph.one(iri, term)
+    return None if value is None else Fact(shown(value), value, iri, term)
+
+
+def quoted(graph: Graph, iri: IRI, term: IRI) -> list[Fact]:
+    """Each stored sentence, with a full stop if it lacks one."""
+    return [
+        Fact(text if text.endswith((".", "?", "!")) else f"{text}.", value, iri, term)
+        for value in sorted(graph.all(iri, term), key=str)
+        if (text := str(value).strip())
+    ]
+
+
+def share(graph: Graph, iri: IRI, term: IRI) -> Fact | None:
+    """As a percentage that is never rounded to none or all."""
+    value = graph.one(iri, term)
+    if value is None:
+        return None
+    return Fact(f"{100 * value:.{0 if 0.01 <= value <= 0.99 or value in (0, 1) else 3}f}%", value, iri, term)
+
+
+def counted(members: Sequence[IRI], iri: IRI, term: IRI, noun: str = "") -> Text:
+    """How many `members` there are. `iri` and `term` say where they were found."""
+    count = Fact(str(len(members)), len(members), iri, term, "count", tuple(members))
+    return joined([count, say(noun if len(members) == 1 or not noun else f"{noun}s")])
