@@ -1,0 +1,32 @@
+"""`serve`."""
+
+import os
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from kr.cli.app import StoreOption, app, project, say
+
+
+@app.command()
+def serve(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, typer.Option(help="Any but this computer's loopback needs KR_SERVE_TOKEN.")] = "127.0.0.1",
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="When to stop a query.")] = 30,
+    browse: Annotated[bool, typer.Option("--open", help="Open the site in a browser.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Browse and query the store on a local, read-only site."""
+    opened, token = project(context, store), os.environ.get("KR_SERVE_TOKEN") or None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with opened.serve(port=port, host=host, token=token, timeout=timeout) as server, suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        say(f"Serving {opened.store.root}, with SPARQL at {server.url}/sparql. Ctrl-C stops it.")
+        if browse:
+            import webbrowser
+
+            webbrowser.open(server.url)
+        server.wait()

@@ -1,0 +1,1 @@
+"""`kr serve`: a read-only site and SPARQL endpoint over one store."""

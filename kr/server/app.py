@@ -1,0 +1,45 @@
+"""The site's routes."""
+
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from kr.errors import Refusal
+from kr.server import editor, lists, protocol, results, things
+from kr.server.guard import Guard
+from kr.server.responses import TEMPLATES, failure
+from kr.server.served import Served
+
+
+def _report_style(request: Request) -> Response:
+    return Response(TEMPLATES.get_template("style.css").render(), media_type="text/css")
+
+
+def application(project: Served, token: str | None) -> ASGIApp:
+    routes = [
+        Route("/", lists.front),
+        Route("/studies", lists.studies),
+        Route("/runs", lists.runs),
+        Route("/hypotheses", lists.hypotheses),
+        Route("/ontology", lists.ontology),
+        Route("/search", lists.search),
+        Route("/results", results.index),
+        Route("/results/{run}/{name:path}", results.table),
+        Route("/id/{rest:path}", things.thing),
+        Route("/term/{rest:path}", things.thing),
+        Route("/iri", things.thing),
+        Route("/query", editor.editor),
+        Route("/vocabulary.json", editor.vocabulary),
+        Route("/sparql", protocol.sparql, methods=["GET", "POST"]),
+        Route("/report.css", _report_style),
+        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+    ]
+    app = Starlette(routes=routes, exception_handlers=dict.fromkeys((HTTPException, Refusal, Exception), failure))
+    app.state.project = project
+    return Guard(app, token)

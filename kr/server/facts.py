@@ -1,0 +1,102 @@
+"""What the store says of one IRI, arranged for its page."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kr.ontology.graph import Graph
+from kr.server.served import Served
+from kr.store.views import current_runs
+from kr.terms import DATA, IRI, RDF, RDFS
+from kr.values.design import natural
+
+SHOWN = 40
+_MOST_MENTIONS = 400
+_DEEPEST = 4
+_NAMES_A_QUERY = 200
+
+
+@dataclass
+class Facts:
+    """A value is a literal, an IRI, a list of values, or a dict of lists of values."""
+
+    iri: IRI
+    scope: str
+    graph: Graph
+    stated: dict[IRI, list[Any]]
+    mentions: dict[IRI, list[IRI]]
+    more_mentions: bool
+    labels: dict[IRI, str]
+
+
+def run_of(iri: str) -> str | None:
+    return iri.removeprefix(f"{DATA}/run/").partition("/")[0] if iri.startswith(f"{DATA}/run/") else None
+
+
+def scopes_for(project: Served, iri: IRI) -> list[str]:
+    """Where to look, in order. A wider scope has an index of its own, which is built only if it is needed."""
+    commits = project.store.commits()
+    if run := run_of(iri):
+        if run in {each.run.leaf for each in current_runs(commits) if each.run}:
+            return ["universes" if iri.startswith(f"{DATA}/run/{run}/alt/") else "current"]
+        return ["history"] if run in {each.run.leaf for each in commits if each.run} else []
+    versions = {each.version for each in commits if iri.startswith(f"{each.study}/")}
+    return ["current", "history"] if len(versions) > 1 else ["current"]
+
+
+def _is_part(value: Any, iri: IRI) -> bool:
+    """A list or a map, which has an IRI only because the store holds no blank nodes."""
+    return isinstance(value, IRI) and value.startswith(f"{iri}/_")
+
+
+def _described(project: Served, iri: IRI, scope: str) -> Graph:
+    graph = Graph(project.asked(f"DESCRIBE <{iri}>", scope).parsed())
+    for _ in range(_DEEPEST):
+        if not (parts := sorted({value for _, _, value in graph if _is_part(value, iri)} - graph.facts.keys())):
+            break
+        cells = " UNION ".join(f"{{ <{part}> rdf:rest* ?cell }}" for part in parts[:_NAMES_A_QUERY])
+        graph.load(project.asked(f"DESCRIBE ?cell {{ {cells} }}", scope).parsed())
+    return graph
+
+
+def _gathered(project: Served, iri: IRI, scope: str) -> Facts:
+    graph, named = _described(project, iri, scope), set()
+
+    def value(node: Any, depth: int) -> Any:
+        if depth < _DEEPEST and graph.is_list(node):
+            return [value(each, depth + 1) for each in graph.members(node)]
+        if depth < _DEEPEST and isinstance(node, IRI) and node != iri and node in graph.facts:
+            return about(node, depth + 1)
+        named.add(node)
+        return node
+
+    def about(node: IRI, depth: int) -> dict[IRI, list[Any]]:
+        found = {}
+        for predicate in sorted(graph.facts.get(node, ()), key=lambda each: (each != RDF.type, each)):
+            values = sorted(graph.all(node, predicate), key=natural)
+            if predicate in (RDF.type, RDFS.subClassOf):  # a view also holds every wider class
+                is_a = project.catalogue.is_a
+                values = [a for a in values if a != node and not any(b not in (a, node) and is_a(b, a) for b in values)]
+            found[predicate] = [value(each, depth) for each in values[:SHOWN]] + values[SHOWN:]
+            named.add(predicate)
+        return found
+
+    stated = about(iri, 0)
+    pointing = project.select(f"SELECT ?s ?p {{ ?s ?p <{iri}> FILTER(isIRI(?s)) }} LIMIT {_MOST_MENTIONS}", scope)
+    mentions: dict[IRI, list[IRI]] = {}
+    for each in sorted(pointing, key=lambda row: (row["p"], natural(row["s"]))):
+        if each["s"] != iri:
+            mentions.setdefault(each["p"], []).append(each["s"])
+    named |= {*mentions, *(each for subjects in mentions.values() for each in subjects[:SHOWN])}
+    wanted = sorted(f"<{each}>" for each in named if isinstance(each, IRI) and not each.startswith("_:"))
+    labels = {
+        row["s"]: row["label"]
+        for start in range(0, len(wanted), _NAMES_A_QUERY)
+        for values in [" ".join(wanted[start : start + _NAMES_A_QUERY])]
+        for row in project.select(f"SELECT * {{ VALUES ?s {{ {values} }} LATERAL {{ ?s rdfs:label ?label }} }}", scope)
+    }
+    return Facts(iri, scope, graph, stated, mentions, len(pointing) == _MOST_MENTIONS, labels)
+
+
+def facts_of(project: Served, iri: IRI) -> Facts | None:
+    every = (_gathered(project, iri, scope) for scope in scopes_for(project, iri))
+    return next((each for each in every if each.stated or each.mentions), None)

@@ -1,0 +1,146 @@
+"""A run's tables: listed, filtered, sorted, paged and downloaded."""
+
+import math
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from kr.errors import Refusal, unknown
+from kr.report.output import as_frame
+from kr.report.tables import Table
+from kr.server.lists import runs_of
+from kr.server.responses import page, served, spreadsheet
+from kr.server.served import Served
+from kr.store.record import Record
+from kr.terms import KR, RDFS
+from kr.values.design import natural
+
+PAGE_ROWS = 100
+_RUNS_LISTED = 10
+_MOST_CHOICES = 500
+
+
+def record_named(project: Served, run: str) -> Record:
+    try:
+        return project.record(run)
+    except Refusal as refusal:
+        raise HTTPException(404, str(refusal)) from None
+
+
+def tables_of(project: Served, run: str) -> list[dict[str, Any]]:
+    """Those of the primary universe."""
+    record = project.record(run)
+
+    def listed() -> list[dict[str, Any]]:
+        graph, terms = record.graph, project.catalogue.graph
+        return [
+            {
+                "name": f"{record.step_name(stage)}.{name}",
+                "rows": graph.need(output, KR.rowCount),
+                "method": terms.one(record.step_class(graph.need(stage, KR.executes), project.catalogue), RDFS.label),
+                "stem": record.rows_graph(output),
+            }
+            for stage in record.stages(record.universes[0])
+            for name, output in record.outputs(stage).items()
+            if "." not in record.step_name(stage)  # the study's own tables are data, not results
+        ]
+
+    return project.kept("tables", listed, record) if record.commit.status == KR.Complete else []
+
+
+def _page_number(given: Mapping[str, str], pages: int) -> int:
+    text = given.get("page", "1")
+    if not (text.isdecimal() and len(text) < 10):
+        raise Refusal(f"'{text}' is not a page number.")
+    return min(max(int(text), 1), pages)
+
+
+def index(request: Request) -> Response:
+    project, given = served(request), dict(request.query_params)
+    if run := given.get("run"):
+        runs = [each for each in runs_of(project) if each["run"] == record_named(project, run).run.leaf]
+    else:
+        runs = [each for each in runs_of(project) if each["current"]]
+    pages = math.ceil(len(runs) / _RUNS_LISTED) or 1
+    number = _page_number(given, pages)
+    runs = [each | {"tables": tables_of(project, each["run"])} for each in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]]
+    return page("tables", runs=runs, given=given, number=number, pages=pages)
+
+
+def _loaded(project: Served, run: str, name: str, all_universes: bool) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """The table with each row's IRI as its index, and the values of each column that a menu can offer."""
+    try:
+        plain = project.result_columns(name, run, all_universes)
+    except Refusal as refusal:
+        raise HTTPException(404, str(refusal)) from None
+    frame, iris = as_frame(plain), project.result_columns(name, run, all_universes, iris=True).get("result")
+    if iris is None or ("result" in plain and np.array_equal(iris, plain["result"])):  # a stored table has none
+        stems = (each["stem"] for each in tables_of(project, run) if f"{each['name']}.".startswith(f"{name}."))
+        stem = None if all_universes else next(stems, None)
+        iris = np.array([stem and f"{stem}/{row}" for row in range(len(frame))], dtype=object)
+    frame.index = pd.Index(iris, dtype=object)
+    values = {column: frame[column].dropna().unique() for column in frame if frame[column].dtype == object}
+    return frame, {key: sorted(map(str, each), key=natural) for key, each in values.items() if 1 < len(each) <= _MOST_CHOICES}
+
+
+def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
+    """By `is.COLUMN`, `min.COLUMN` and `max.COLUMN`, then in the order of `sort=COLUMN` or `sort=-COLUMN`."""
+
+    def column(name: str) -> pd.Series:
+        if name not in frame:
+            raise unknown("column", name, frame.columns)
+        return frame[name]
+
+    for key, text in given.items():
+        test, dot, name = key.partition(".")
+        if not (text and dot and test in ("is", "min", "max")):
+            continue
+        cells = column(name)
+        if cells.dtype.kind not in "fiu":
+            if test != "is":
+                raise Refusal(f"The column {name} does not hold numbers.")
+            frame = frame[cells.isin([each for each in cells.unique() if str(each) == text])]
+            continue
+        try:
+            bound = float(text)
+        except ValueError:
+            raise Refusal(f"{name} needs a number, such as 0.05, and '{text}' is not one.") from None
+        frame = frame[{"is": cells.eq, "min": cells.ge, "max": cells.le}[test](bound)]
+    if order := given.get("sort"):
+        cells = column(name := order.removeprefix("-"))
+        ranks = cells.dtype == object and {each: n for n, each in enumerate(sorted(cells.dropna().unique(), key=natural))}
+        by_rank = (lambda each: each.map(ranks)) if ranks else None
+        frame = frame.sort_values(name, ascending=order == name, kind="stable", key=by_rank)
+    return frame
+
+
+def table(request: Request) -> Response:
+    project, given, name = served(request), dict(request.query_params), request.path_params["name"]
+    record = record_named(project, request.path_params["run"])
+    run, every = record.run.leaf, given.get("universes") == "all"
+    whole, choices = project.kept(("table", name, every), lambda: _loaded(project, run, name, every), record)
+    frame = _filtered(whole, given)
+    if "download" in given:
+        return spreadsheet(chain([[*frame, "iri"]], ((*row[1:], row[0]) for row in frame.itertuples(name=None))), name)
+    pages = math.ceil(len(frame) / PAGE_ROWS) or 1
+    number = _page_number(given, pages)
+    part = frame.iloc[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
+    return page(
+        "table",
+        name=name,
+        record=record,
+        notices=project.view(run).notices,
+        shown=Table.of(part.to_dict("records"), list(part.index), total=len(frame)),
+        unfiltered=len(whole),
+        choices=choices,
+        p=next((each for each in ("p_adjusted", "p") if each in whole), None),
+        given=given,
+        number=number,
+        pages=pages,
+    )

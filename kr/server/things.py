@@ -1,0 +1,134 @@
+"""The page, or the RDF, of any IRI. A run's page is its report, and a result's is its lineage."""
+
+import re
+from typing import Any
+
+import pyoxigraph as ox
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from kr.errors import Refusal, listing, unknown
+from kr.report.pages import environment
+from kr.server.addresses import address, iri_at, with_query
+from kr.server.facts import SHOWN, facts_of, run_of, scopes_for
+from kr.server.lists import hypotheses_of, runs_of
+from kr.server.negotiation import HTML, TRIPLES, best
+from kr.server.responses import download, rendered, served
+from kr.server.results import record_named, tables_of
+from kr.server.served import Served
+from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SKOS, run_iri
+
+_ENDINGS = {"ttl": "text/turtle", "nt": "application/n-triples", "jsonld": "application/ld+json", "rdf": "application/rdf+xml"}
+# matplotlib styles its SVG inline.
+_FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"}
+_RESULT = re.compile(r".*/rows/[^/]+/[^/]+/\d+")
+
+
+def _missing(iri: str) -> HTTPException:
+    return HTTPException(404, f"The store says nothing of <{iri}>.")
+
+
+def thing(request: Request) -> Response:
+    project, given = served(request), request.query_params
+    iri = IRI(iri_at(request.scope["raw_path"].decode()) or given.get("iri", ""))
+    try:
+        ox.NamedNode(iri)  # from here on, it can stand between < and > in a query
+    except ValueError:
+        raise Refusal(f"'{iri}' is not an IRI.") from None
+    if request.url.path == "/iri" and not address(iri).startswith("/iri"):
+        return RedirectResponse(with_query(address(iri), {"format": given.get("format")}), 303)
+    if (run := run_of(iri)) and iri == run_iri(run) and ("figure" in given or "report" in given):
+        return _drawn(project, run, given.get("figure"), given.get("format"))
+    if (ending := given.get("format")) and ending not in _ENDINGS:
+        raise unknown("format", ending, _ENDINGS)
+    chosen = _ENDINGS[ending] if ending else best(request.headers.get("accept"), (HTML, *TRIPLES))
+    if not chosen:
+        raise HTTPException(406, f"The Accept header fits none of: {listing((HTML, *TRIPLES))}.")
+    if chosen == HTML:
+        return HTMLResponse(project.kept(("page", iri), lambda: _page(project, iri)), headers={"Vary": "Accept"})
+    for scope in scopes_for(project, iri):
+        if project.asked(f"ASK {{ {{ <{iri}> ?p ?o }} UNION {{ ?s ?p <{iri}> }} }}", scope).parsed():
+            content = project.asked(f"DESCRIBE <{iri}>", scope, triples_type=TRIPLES[chosen]).content
+            if ending:
+                return download(content, chosen, f"{re.split('[#/]', iri)[-1]}.{ending}")
+            return Response(content, headers={"Vary": "Accept"}, media_type=chosen)
+    raise _missing(iri)
+
+
+def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Response:
+    """One of a run's figures or, without a name, its whole report."""
+    record, view = record_named(project, run), project.view(run)
+    if name is None:
+        return download(environment().get_template("report.html").render(view=view), HTML, f"report-{run}.html")
+    if name not in (figures := view.figures):
+        raise HTTPException(404, str(unknown("figure", name, figures)))
+    if form == "png":
+        return download(figures[name].png(), "image/png", f"{name}.png")
+    return Response(project.kept(("figure", name), figures[name].svg, record), 200, _FIGURE_POLICY, "image/svg+xml")
+
+
+def _page(project: Served, iri: IRI) -> str:
+    if run := run_of(iri):
+        record = record_named(project, run)
+        if iri == record.run and record.commit.status == KR.Complete:
+            return rendered("run", view=project.view(run), iri=iri, tables=tables_of(project, run))
+        if _RESULT.fullmatch(iri):
+            return _lineage(project, iri, run)
+    if not (facts := facts_of(project, iri)):
+        raise _missing(iri)
+    graph = facts.graph
+    kinds = graph.all(iri, RDF.type)
+    mine = [each for each in hypotheses_of(project) if iri in (each["study"], each["hypothesis"])]
+    return rendered(
+        "thing",
+        facts=facts,
+        iri=iri,
+        most=SHOWN,
+        owner=IRI("/".join(iri.split("/")[: DATA.count("/") + 3])) if run or iri.startswith(f"{DATA}/study/") else None,
+        failure=graph.one(iri, KR.failure),
+        title=next(filter(None, (graph.one(iri, each) for each in (KR.title, DCTERMS.title, RDFS.label))), None),
+        lead=graph.one(iri, SKOS.definition) or graph.one(iri, KR.goal),
+        said=(RDF.type, RDFS.label, KR.title, KR.goal, KR.claim, SKOS.definition),
+        kinds=facts.stated.get(RDF.type, []),
+        step=project.catalogue.types.get(iri),
+        hypotheses=mine,
+        runs=[each for each in runs_of(project) if each["study"] == iri.leaf] if KR.Study in kinds else [],
+    )
+
+
+def _lineage(project: Served, iri: IRI, run: str) -> str:
+    try:
+        rows = project.why_rows(iri).records()
+    except Refusal as refusal:
+        raise HTTPException(404, str(refusal)) from None
+    record, (stem, _, row) = project.record(run), iri.rpartition("/")
+    stage, output = next(
+        (stage, each) for stage in record.stages() for each in record.outputs(stage).values() if record.rows_graph(each) == stem
+    )
+    cells = {name: each[int(row) :][:1].tolist()[0] for name, each in record.table(output, project.catalogue).items()}
+    by_kind: dict[str, list[dict[str, Any]]] = {}
+    for each in rows:
+        by_kind.setdefault(each["kind"], []).append(each)
+    steps = []
+    for each in by_kind.pop("step", []):
+        step = record.graph.need(each["iri"], KR.executes)
+        kind = record.step_class(step, project.catalogue)
+        remarks = [other for other in rows if other["iri"] == each["iri"] and other is not each]
+        about = {"class": kind, "label": project.catalogue.graph.one(kind, RDFS.label, ""), "remarks": remarks}
+        on = each["detail"].rpartition(")")[2]
+        steps.append(each | about | {"on": on, "parameters": record.parameters(step, project.catalogue)})
+    return rendered(
+        "lineage",
+        iri=iri,
+        record=record,
+        notices=project.view(run).notices,
+        table=f"{record.step_name(stage)}.{record.graph.need(output, KR.name)}",
+        row=row,
+        scope=scopes_for(project, iri)[0],
+        in_rdf=bool(record.graph.one(output, KR.layout)),
+        other_universe=bool(record.universe_name(stage)),
+        cells={name: cell for name, cell in cells.items() if cell is not None and cell == cell},
+        steps=steps,
+        found=by_kind,
+    )
