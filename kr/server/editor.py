@@ -58,7 +58,13 @@ def editor(request: Request) -> Response:
                 return spreadsheet(chain([columns], rows), "answer")
             first = list(islice(rows, SHOWN))
             total = max(len(first), answer.content.count(b"\n") - (not answer.triples))
-            shown |= {"columns": columns, "rows": first, "numeric": Table(columns, list(first)).numeric, "total": total, "triples": answer.triples}
+            shown |= {
+                "columns": columns,
+                "rows": first,
+                "numeric": Table(columns, list(first)).numeric,
+                "total": total,
+                "triples": answer.triples,
+            }
     except Refusal as refusal:
         shown["error"], status = str(refusal), status_of(refusal)
     return page("query", status, text=text, given=given, questions=project.questions(), scopes=SCOPES, **shown)
@@ -72,8 +78,12 @@ def vocabulary(request: Request) -> Response:
         graph = project.catalogue.graph
         used = {term for triple in graph for term in triple if isinstance(term, IRI)}
         # Those with a hyphen are the shapes of single parameters.
-        named = {short(each): each for each in used if each.startswith(tuple(PREFIXES.values())) and "-" not in short(each)}
-        terms = {name: graph.one(each, SKOS.definition) or graph.one(each, RDFS.label, "") for name, each in named.items()}
+        named = {
+            short(each): each for each in used if each.startswith(tuple(PREFIXES.values())) and "-" not in short(each)
+        }
+        terms = {
+            name: graph.one(each, SKOS.definition) or graph.one(each, RDFS.label, "") for name, each in named.items()
+        }
         return {"prefixes": PREFIXES, "terms": dict(sorted(terms.items()))}
 
     return JSONResponse(project.kept("vocabulary", words))

@@ -69,7 +69,10 @@ def index(request: Request) -> Response:
         runs = [each for each in runs_of(project) if each["current"]]
     pages = math.ceil(len(runs) / _RUNS_LISTED) or 1
     number = _page_number(given, pages)
-    runs = [each | {"tables": tables_of(project, each["run"])} for each in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]]
+    runs = [
+        each | {"tables": tables_of(project, each["run"])}
+        for each in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]
+    ]
     return page("tables", runs=runs, given=given, number=number, pages=pages)
 
 
@@ -86,7 +89,9 @@ def _loaded(project: Served, run: str, name: str, all_universes: bool) -> tuple[
         iris = np.array([stem and f"{stem}/{row}" for row in range(len(frame))], dtype=object)
     frame.index = pd.Index(iris, dtype=object)
     values = {column: frame[column].dropna().unique() for column in frame if frame[column].dtype == object}
-    return frame, {key: sorted(map(str, each), key=natural) for key, each in values.items() if 1 < len(each) <= _MOST_CHOICES}
+    return frame, {
+        key: sorted(map(str, each), key=natural) for key, each in values.items() if 1 < len(each) <= _MOST_CHOICES
+    }
 
 
 def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
@@ -114,7 +119,9 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
         frame = frame[{"is": cells.eq, "min": cells.ge, "max": cells.le}[test](bound)]
     if order := given.get("sort"):
         cells = column(name := order.removeprefix("-"))
-        ranks = cells.dtype == object and {each: n for n, each in enumerate(sorted(cells.dropna().unique(), key=natural))}
+        ranks = cells.dtype == object and {
+            each: n for n, each in enumerate(sorted(cells.dropna().unique(), key=natural))
+        }
         by_rank = (lambda each: each.map(ranks)) if ranks else None
         frame = frame.sort_values(name, ascending=order == name, kind="stable", key=by_rank)
     return frame

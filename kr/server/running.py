@@ -25,7 +25,9 @@ class Server:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except (OSError, OverflowError) as error:
             cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
-            raise Refusal(f"kr cannot listen on {host}, port {port}: {cause}. With --port 0 it takes a free one.") from None
+            raise Refusal(
+                f"kr cannot listen on {host}, port {port}: {cause}. With --port 0 it takes a free one."
+            ) from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each kept-alive answer waits 40 ms
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(

@@ -19,7 +19,12 @@ from kr.server.results import record_named, tables_of
 from kr.server.served import Served
 from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SKOS, run_iri
 
-_ENDINGS = {"ttl": "text/turtle", "nt": "application/n-triples", "jsonld": "application/ld+json", "rdf": "application/rdf+xml"}
+_ENDINGS = {
+    "ttl": "text/turtle",
+    "nt": "application/n-triples",
+    "jsonld": "application/ld+json",
+    "rdf": "application/rdf+xml",
+}
 # matplotlib styles its SVG inline.
 _FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"}
 _RESULT = re.compile(r".*/rows/[^/]+/[^/]+/\d+")
@@ -104,7 +109,10 @@ def _lineage(project: Served, iri: IRI, run: str) -> str:
         raise HTTPException(404, str(refusal)) from None
     record, (stem, _, row) = project.record(run), iri.rpartition("/")
     stage, output = next(
-        (stage, each) for stage in record.stages() for each in record.outputs(stage).values() if record.rows_graph(each) == stem
+        (stage, each)
+        for stage in record.stages()
+        for each in record.outputs(stage).values()
+        if record.rows_graph(each) == stem
     )
     cells = {name: each[int(row) :][:1].tolist()[0] for name, each in record.table(output, project.catalogue).items()}
     by_kind: dict[str, list[dict[str, Any]]] = {}
