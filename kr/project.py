@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kr.errors import Refusal
 from kr.report.verbs import Reporting
 from kr.verbs.annotating import Annotating
 from kr.verbs.base import Rows
@@ -42,11 +43,14 @@ class Project(
     """
 
     def demo(self, folder: str | Path = "kr-demo") -> Demo:
-        """Simulate a study into `folder`, then analyse it, query it and reproduce it in this store."""
+        """Simulate a study into `folder`, then analyse it, query it, reproduce it and write its report."""
         from kr.simulation.demo import write_demo
 
+        report = Path(folder, "report.html")
+        if report.exists() and not Path(folder, "truth.csv").exists():
+            raise Refusal("The demo would overwrite this file. Name another folder.", file=str(report))
         study, analysis = write_demo(Path(folder))
         run = self.run(analysis, study)
         answer = self.answer(QUESTION.replace("?r kr:step", f"?r kr:run <{run.iri}> ; kr:step"))
         assert isinstance(answer, Rows)
-        return Demo(Path(folder), run, answer, self.reproduce(run))
+        return Demo(Path(folder), run, answer, self.reproduce(run), self.report(report, run=run))

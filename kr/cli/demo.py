@@ -17,7 +17,7 @@ def demo(
     folder: Annotated[Path, typer.Argument(help="Where to write the simulated study.")] = Path("kr-demo"),
     store: StoreOption = None,
 ) -> None:
-    """Simulate a study, analyse it, query it and reproduce it."""
+    """Simulate a study, analyse it, query it, reproduce it and write its report."""
     from kr.simulation.demo import STORY
     from kr.verbs.base import Rows
     from kr.verbs.demo import QUESTION
@@ -40,4 +40,5 @@ def demo(
         "\nGo on with:\n  kr results group\n  kr why group/0\n  kr export run.trig\n"
         f"For your own recordings, copy {folder / 'study.yaml'}, edit it, and: kr run activation --study study.yaml"
     )
+    print(f"\nOpen the report, with every figure, in a browser: {done.report}")
     raise typer.Exit(0 if done.reproduction else 1)

@@ -22,3 +22,4 @@ class Demo:
     run: Run
     answer: Rows
     reproduction: "Reproduction"
+    report: Path
