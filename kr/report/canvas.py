@@ -112,7 +112,7 @@ def chromophore_legend(canvas: Canvas, frame: pd.DataFrame) -> None:
 
 
 def row_colours(frame: pd.DataFrame) -> np.ndarray:
-    names = frame["chromophore"] if "chromophore" in frame else [None] * len(frame)
+    names = frame["chromophore"] if "chromophore" in frame else [""] * len(frame)
     return np.array([CHROMOPHORES.get(name, INK) for name in names], dtype=object)
 
 

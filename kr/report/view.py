@@ -125,7 +125,7 @@ class RunView:
 
         def tested(verdict: dict[str, Any]) -> dict[str, Any]:
             rows = main[verdict["step"]].frame.iloc[[int(verdict["result"].leaf)] if verdict["result"] else []]
-            cells = next(iter(rows.dropna(axis="columns").to_dict("records")), {})
+            cells: dict[str, Any] = next(iter(rows.dropna(axis="columns").to_dict("records")), {})
             return verdict | {"cells": cells, "step": main[verdict["step"]].step}
 
         return [

@@ -51,7 +51,12 @@ def _draw(scales: list[tuple[str, pd.DataFrame]], options: list[tuple[str, str]]
         size = float(np.clip(420 / columns / len(part), 1.2, 5))
         zero_line(curve)
         for verdict, own in part.groupby("verdict"):
-            style = _VERDICTS[verdict] | {"ls": "", "ms": size, "mew": size / 6, "rasterized": len(part) > 400}
+            style: dict[str, Any] = _VERDICTS[verdict] | {
+                "ls": "",
+                "ms": size,
+                "mew": size / 6,
+                "rasterized": len(part) > 400,
+            }
             if "ci_low" in own:
                 curve.vlines(own["rank"], own["ci_low"], own["ci_high"], colors=style["color"], lw=size / 4, alpha=0.5)
             curve.plot(own["rank"], own["estimate"], **style)
@@ -59,7 +64,7 @@ def _draw(scales: list[tuple[str, pd.DataFrame]], options: list[tuple[str, str]]
             choices.plot(own["rank"].to_numpy()[ranks], made, **style)
         first = part[part["universe"] == primary]
         curve.plot(first["rank"], first["estimate"], "o", ms=10, mfc="none", color=INK)
-        unit = part["unit"].dropna().unique() if "unit" in part else ()
+        unit = part["unit"].dropna().unique() if "unit" in part else []
         curve.set_title(text(scale, 96 // columns - 10))
         curve.set(ylabel=f"Estimate ({unit[0]})" if len(unit) else "Estimate", xlim=(0.3, len(part) + 0.7))
         curve.tick_params(labelbottom=False)

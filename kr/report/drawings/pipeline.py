@@ -1,7 +1,7 @@
 """The steps as a diagram, drawn like a history of commits: one row each, with lanes for the branches."""
 
 from textwrap import shorten
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kr.report.view import RunView, Step
 
 _ROW, _LANE = 0.27, 0.22
-_SORTS = {
+_SORTS: dict[str, dict[str, Any]] = {
     "data": {"marker": "s", "color": INK},
     "for each recording": {"marker": "o", "color": colour(0)},
     "on a table": {"marker": "D", "color": colour(1)},

@@ -43,7 +43,7 @@ def quality(output: Output) -> Iterator[Figure]:
     if not {"recording", "channel", "term", "estimate"} <= set(frame):
         return
     dropped = {
-        (each.get("recording"), each.get("channel"))
+        (each["recording"], each["channel"])
         for each in output.view.exclusions
         if each["step"] == output.step.name and each["excluded"] == "channel"
     }
