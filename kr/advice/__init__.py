@@ -1,0 +1,1 @@
+"""What to do next, from what a run has recorded."""

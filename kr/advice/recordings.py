@@ -1,0 +1,34 @@
+"""Finds a recorded study's raw files again, so that steps can be run on them outside any run."""
+
+from pathlib import Path
+
+from kr.engine.covariates import Covariates
+from kr.engine.execution import Context
+from kr.engine.locate import locate
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.errors import Refusal, listing
+from kr.planning.plan import Plan
+from kr.planning.study import RecordingEntry
+from kr.store.cache import Cache
+
+
+def spread(recordings: list[RecordingEntry], most: int) -> list[RecordingEntry]:
+    """At most so many of those that can be read, evenly through the study."""
+    readable = [each for each in recordings if each.kind]
+    count = min(most, len(readable))
+    return [readable[index * len(readable) // count] for index in range(count)]
+
+
+def context_for(
+    plan: Plan, recordings: list[RecordingEntry], folders: list[Path], follow_links: bool, workers: Workers
+) -> Context:
+    """It has no cache, so that nothing made from an altered signal can reach a run."""
+    if not folders:
+        raise Refusal("This store does not know where the raw files are. Name their folder with --data.")
+    study, sources = plan.study, Sources(Cache(None))
+    files = list(dict.fromkeys([*(file for each in recordings for file in each.files), *study.covariates]))
+    if changed := locate(files, folders, sources, workers, follow_links):
+        raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
+    covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+    return Context(plan, sources, covariates, workers)
