@@ -158,9 +158,10 @@ def size_for(tests: Tests, row: int, direction: int, wanted: float, smallest: fl
         figures |= {"n": first + second, "n_first": first, "n_second": second}
         split = f" ({first} and {second}, in today's proportions)"
     unit = given.get("unit_of_analysis") or "participant"
+    sides = "one-sided" if side else "two-sided"
     strict = f", the level that is safe in a family of {family}" if level < given["alpha"] else ""
     return Size(
         f"Plan for {figures['n']} new {unit}s{split}, after exclusions.",
-        f"{basis}. That sample has at least {100 * wanted:g}% power for it, {'one' if side else 'two'}-sided at p ≤ {level:.3g}{strict}.",
+        f"{basis}. That sample has at least {100 * wanted:g}% power for it, {sides} at p ≤ {level:.3g}{strict}.",
         figures,
     )

@@ -212,6 +212,4 @@ def test_a_finding_of_any_kind_of_test_becomes_a_hypothesis_that_the_same_analys
         assert name in ("mixed", "spread") or found[0].figures["n"] >= 12
         tests = [each.subject for each in found if each.hypothesis]
         again = Project(tmp_path / name).run(analysis({name: step | {"tests": tests}}), proposal.write(f"{name}.yaml"))
-        assert {each["verdict"] for each in again.verdicts} == (
-            {"supported"} if name != "spread" or tests else set()
-        ), name
+        assert {each["verdict"] for each in again.verdicts} == {"supported"}, name
