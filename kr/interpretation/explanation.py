@@ -14,6 +14,7 @@ from kr.syntax.records import in_order
 from kr.terms import IRI, KR, RDFS
 
 _SHOWN_TESTS, _SHOWN_FIGURES = 5, 12
+_UNPLANNED = "A result on which no hypothesis was tested is exploratory."
 
 
 @dataclass
@@ -53,7 +54,7 @@ def of_result(result: Result, name: str) -> Explanation:
     aside = universe and say("This is not the primary universe, but that with {}.", universe)
     topics = {
         "Finding": joined([figures(result), outcome(result), origin(result), aside]),
-        "Standing": say("No hypothesis was tested on this result, so it is exploratory."),
+        "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
         "Plausibility": plausibility(result),
         "Reading": how_far(result),
@@ -87,7 +88,7 @@ def of_evidence(run: Recorded, node: IRI) -> Explanation:
         "Finding": joined([opening, said.topics["Finding"]]),
         "Standing": standing(run, node),
         "Robustness": robustness(run, summary_of(run, hypothesis, stage)),
-        "Reading": joined([how_far(result, bool(claim)), rivals(run, hypothesis, stage)]),
+        "Reading": joined([how_far(result, claimed=bool(claim)), rivals(run, hypothesis, stage)]),
     }
     return said
 
@@ -112,15 +113,10 @@ def _tally(stage: Stage, tests: list[Result]) -> Text:
     hits = [each for each in tests if each.found]
     count = counted([each.iri for each in tests], tests[0].output, KR.pValue, "test")
     passed = counted([each.iri for each in hits], tests[0].output, KR.adjustedPValue) if hits else say("none")
+    passed = say("all") if len(hits) == len(tests) > 1 else passed
     if stage.is_a(KR.BayesianTest):
         return say("Of {}, {} had a Bayes factor that favours a difference.", count, passed)
     return say("Of {}, {} {} significant at α = {}.", count, passed, say("were" if hits[1:] else "was"), stage.alpha)
-
-
-def _sentences(results: list[Result]) -> Text:
-    """Rows of one place name it once."""
-    places = [str(place(each)) for each in results]
-    return joined(figures(each, not index or places[index] != places[index - 1]) for index, each in enumerate(results))
 
 
 def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
@@ -149,7 +145,10 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
         shown, lead = rows[:_SHOWN_FIGURES], say("The first rows follow.")
     best = ranked[0] if ranked else next((each for each in rows if is_coefficient(each)), rows[0])
     missed = next((each for each in ranked if each.found is False), None)
-    readings = {str(text): text for each in shown if each in tests and (text := how_far(each))}
+    readings: dict[tuple[IRI, bool], list[Result]] = {}
+    for each in [each for each in shown if each in tests] or [best]:
+        licence = reading(each)
+        readings.setdefault((licence, bool(each.found and run.ontology.one(licence, KR.isCausal))), []).append(each)
     checked = plausibility(best) if best.found else None
     topics = {
         "Finding": joined(
@@ -160,16 +159,16 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
                 if missed
                 else None,
                 lead,
-                _sentences(shown),
+                *map(figures, shown, [None, *shown]),
                 size if len(shown) < len(rows) else None,
             ]
         ),
-        "Standing": say("Results on which no hypothesis was tested are exploratory."),
+        "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
         "Plausibility": say("Take the result with the smallest p ({}). {}", place(best), checked)
         if checked
         else Text(),
-        "Reading": joined(readings.values()) or how_far(best),
+        "Reading": joined(how_far(*own) for own in readings.values()),
         "Cautions": _cautions(stage),
         "Open threats": threats(run, stage.chain),
     }
@@ -187,6 +186,11 @@ def of_run(run: Recorded) -> list[Explanation]:
         if stage not in read or stage.is_a(KR.Inference)
     ]
     steps = [of_step(stage) for stage in others]
+    # The run as a whole has one list of threats, where each step would have nearly the same.
+    for each in steps:
+        each.topics.pop("Open threats", None)
+    if steps and not judging:
+        steps[-1].topics["Open threats"] = threats(run, run.primary)
     hypotheses = of_hypotheses(run)
     return hypotheses + ([each for each in steps if each.reading or not judging])
 

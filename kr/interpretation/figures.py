@@ -58,9 +58,9 @@ def _term_names_estimate(result: Result) -> bool:
 def known(result: Result, term: IRI) -> str | None:
     """What the ontology says under `term` of the result's summary figure, or else of its test."""
     stage, run = result.stage, result.stage.run
-    if (entry := gloss(run, "term", result.cells.get("term"))) and not is_coefficient(result):
-        if (own := run.ontology.one(entry, term)) is not None:
-            return own
+    entry = None if is_coefficient(result) else gloss(run, "term", result.cells.get("term"))
+    if entry and (own := run.ontology.one(entry, term)):
+        return own
     if chosen := run.catalogue.steps.get(result.cells.get("chosen_test", "")):
         return next(iter(chosen.inherited(term)), None)
     return stage.inherited(term)
@@ -72,13 +72,17 @@ def _subject(result: Result) -> Text:
     term, value = cells.get("term"), given.get("value", "estimate")
     of_value = say(" of {}", value) if value != "estimate" else None
     if term and is_coefficient(result):
-        return say("the coefficient of {}", term)
+        return say("the coefficient of {}{}", term, of_value and say(" for {}", value))
     if stage.is_a(KR.CausalEffect):
-        return say("the adjusted coefficient of {}", stage.note("effect_of"))
+        return say("the adjusted coefficient of {}{}", stage.note("effect_of"), of_value and say(" for {}", value))
     if term and stage.is_a(KR.Anova):
-        return say("the interaction {}" if ":" in term else "the term {}", term)
+        return say(
+            "the interaction {}{}" if ":" in term else "the factor {}{}", term, of_value and say(", for {},", value)
+        )
     if term and _term_names_estimate(result) and "term_2" not in cells:
-        return say("the {}", in_words(stage.run, "term", term) if gloss(stage.run, "term", term) else term)
+        return say(
+            "the {}", in_words(stage.run, "term", term) if gloss(stage.run, "term", term) else term.replace("_", " ")
+        )
     if given.get("against"):
         held = say(", with {} held constant,", listed(given["controlling"])) if given.get("controlling") else None
         return say("the correlation{} with {}{}", of_value, given["against"], held)
@@ -131,7 +135,7 @@ def p_value(result: Result) -> Text:
     return say("corrected p = {}" if corrected else "p = {}", result.fact("p_adjusted") or result.fact("p"))
 
 
-def _test(result: Result) -> Text:
+def _test(result: Result, counted: bool) -> Text:
     stage, fact, parts = result.stage, result.fact, []
     if fact("statistic"):
         freedom = joined([fact("df"), fact("df2")], ", ")
@@ -148,16 +152,17 @@ def _test(result: Result) -> Text:
     for column in ("odds_ratio", "bayes_factor", "probability", "power"):
         if fact(column):
             parts.append(say("{} = {}", stage.run.label(stage.run.catalogue.columns[column].property), fact(column)))
-    if fact("n_first") and fact("n_second"):
+    if counted and fact("n_first") and fact("n_second"):
         parts.append(say("n = {} and {}", fact("n_first"), fact("n_second")))
-    elif fact("n"):
+    elif counted and fact("n"):
         parts.append(say("n = {}", fact("n")))
     return joined(parts, ", ")
 
 
-def figures(result: Result, placed: bool = True) -> Text:
-    """The sentence that reports a result."""
-    where = place(result) if placed else None
+def figures(result: Result, after: Result | None = None) -> Text:
+    """The sentence that reports a result. It does not repeat the place or the n of the one that it comes `after`."""
+    where = None if after and str(place(after)) == str(place(result)) else place(result)
+    tested = _test(result, not after or bool(where) or after.cells.get("n") != result.cells.get("n"))
     subject = _subject(result)
     opening = say("For {}, {}", where, subject) if where else _capital(subject)
     if reason := result.fact("not_estimable"):
@@ -165,8 +170,8 @@ def figures(result: Result, placed: bool = True) -> Text:
             return say("{} could not be estimated. {}", opening, reason)
         return say("{} was {}, but could not be tested. {}", opening, size(result), reason)
     if "estimate" not in result.cells:
-        return say("{} gave {}.", opening, _test(result) or say("no figure"))
-    return say("{} was {}.", opening, joined([size(result), _test(result)], "; "))
+        return say("{} gave {}.", opening, tested or say("no figure"))
+    return say("{} was {}.", opening, joined([size(result), tested], "; "))
 
 
 def _capital(text: Text) -> Text:
@@ -182,11 +187,12 @@ def origin(result: Result, opening: str = "It comes") -> Text:
     chosen = run.catalogue.steps.get(result.cells.get("chosen_test", ""))
     about: list[Part] = [chosen.label if chosen else stage.label]
     if "alternative" in given and result.p is not None:
-        about.append(in_words(run, "alternative", given["alternative"]))
+        sides = given["alternative"]
+        about.append(say("two-sided") if sides == "two_sided" else in_words(run, "alternative", sides))
     if given.get("mu"):
         about.append(say("against {}", stage.setting(KR.mu)))
     if given.get("predictors"):
-        about.append(say("of {} on {}", given.get("value"), listed(given["predictors"])))
+        about.append(say("with the predictors {}", listed(given["predictors"])))
     if adjusted := stage.note("adjusted_for"):
         about.append(say("adjusted for {}", adjusted))
     corrected = None
@@ -217,6 +223,9 @@ def outcome(result: Result) -> Text:
         [
             say("{}: {}", opening, say(meaning)) if meaning else say("{}.", opening),
             say("Every value in the interval remains compatible with the data.") if open_values else None,
+            say("Only the uncorrected p is below α, and the interval is uncorrected too.")
+            if not result.found and cells["p"] <= stage.alpha.value
+            else None,
         ]
     )
 

@@ -52,10 +52,11 @@ def reading(result: Result) -> IRI:
     return next((each for each in licences if held.intersection(ontology.all(each, KR.licensedBy))), licences[-1])
 
 
-def how_far(result: Result, claimed: bool = False) -> Text:
-    """`claimed` is for a hypothesis with the study's own words, which may go further than the design."""
+def how_far(result: Result, *alike: Result, claimed: bool = False) -> Text:
+    """`alike` are results with the same licence. `claimed` is for a hypothesis with the study's own words, which may go further than the design."""
     stage, ontology, licence = result.stage, result.stage.run.ontology, reading(result)
-    causal, columns = ontology.one(licence, KR.isCausal, False), compared(result)
+    causal = ontology.one(licence, KR.isCausal, False)
+    columns = list(dict.fromkeys(column for each in (result, *alike) for column in compared(each)))
     shown = result.found and stage.inherited(KR.testsEffect) is not False
     term = KR.whenNotFound if causal and not shown else KR.wording
     others = {c for each in stage.given.get("predictors") or () for c in term_columns(each)} - set(columns)

@@ -63,7 +63,11 @@ def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]
         if value is None or (name in usual and usual[name].value == value):
             continue
         fact = Fact(value, graph.one(stage.step, term), stage.step, term)
-        meaning = say(" ({})", in_words(run, name, value)) if gloss(run, name, value) else None
+        entry = gloss(run, name, value)
+        meaning = entry and say(
+            " ({})",
+            joined([in_words(run, name, value), stated(run.ontology, entry, DCTERMS.bibliographicCitation)], "; "),
+        )
         said.append(say("{} = {}{}", name, joined([fact, unit]), meaning))
     order = list(run.catalogue.shape(stage.kind).fields)
     return sorted(said, key=lambda text: order.index(text.pieces[0]) if text.pieces[0] in order else len(order))  # type: ignore[arg-type]
@@ -76,7 +80,7 @@ def _notes(stage: Stage) -> Text:
         by_value: dict[Any, list[IRI]] = defaultdict(list)
         for note in notes:
             by_value[graph.one(note, RDF.value)].append(note)
-        if name.startswith(_RESTATED) or list(by_value) == [stage.given.get(name)]:
+        if name.startswith(_RESTATED) or list(by_value) in ([stage.given.get(name)], [""]):
             continue
         firsts = [
             (stated(graph, by_value[value][0], RDF.value), by_value[value])
@@ -90,8 +94,8 @@ def _notes(stage: Stage) -> Text:
             values = listed(
                 say("{} in {}", fact, counted(own, stage.iri, KR.hasNote, "recording")) for fact, own in firsts
             )
-        said.append(say("{}: {}", name.replace("_", " "), values))
-    return say("As it ran, it recorded {}.", joined(said, "; ")) if said else Text()
+        said.append(say("{} = {}", say("grouping") if name == "by" else name.replace("_", " "), values))
+    return say("It recorded {}.", joined(said, "; ")) if said else Text()
 
 
 class _Writer:
@@ -104,7 +108,7 @@ class _Writer:
         owners = [stage.kind, *(gloss(self.run, key, value) for key, value in stage.given.items())]
         facts = [fact for each in owners if each and (fact := stated(ontology, each, DCTERMS.bibliographicCitation))]
         self.cited |= {work: fact for fact in facts for work in works(fact.text)}
-        return say(" ({})", joined({fact.text: fact for fact in facts}.values(), "; ")) if facts else Text()
+        return say(" ({})", facts[0]) if facts and facts[0].iri == stage.kind else Text()
 
     def step(self, stage: Stage) -> Text:
         sources = (

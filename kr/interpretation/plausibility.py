@@ -129,8 +129,10 @@ def _mean_curve(result: Result, stage: Stage, output: IRI) -> tuple[np.ndarray, 
 
 def _latency(result: Result) -> Text:
     run, ontology = result.stage.run, result.stage.run.ontology
-    if "condition" not in result.cells or compared(result) or result.found is False:
+    if "condition" not in result.cells or compared(result):
         return Text()
+    if result.found is False:
+        return say("Latency was not checked, as no response was shown.")
     sources = (
         (stage, output)
         for stage in result.stage.peers
@@ -193,18 +195,22 @@ def _scalp(result: Result) -> Text:
     )
     twin = next((each for each in twins if each and "estimate" in each.cells), None)
     if not twin:
-        advice = "Whether they show the same effect was not checked: repeat the steps after `scalp_signal`, as `kr run scalp-check` does."
+        advice = (
+            "Whether they show the same effect was not checked: `kr run scalp-check` shows how to, with `scalp_signal`."
+        )
         return say("{} {}", _regressed(stage), say(advice))
     # A warning sign needs no correction for multiplicity, which would only make it easier to miss.
     p = twin.fact("p")
     seen = p and p.value <= twin.stage.alpha.value
-    figures = say("(step {}: {})", twin.stage.name, joined([size(twin), p and say("uncorrected p = {}", p)], ", "))
+    figures = say(
+        "Step {} gives {} in the short channels.",
+        twin.stage.name,
+        joined([size(twin), p and say("uncorrected p = {},", p)], ", "),
+    )
     if seen and twin.cells["estimate"] * result.cells["estimate"] > 0:
-        said = say(
-            "The short channels show the same effect {}, so it may come from the scalp, wholly or in part.", figures
-        )
+        said = say("They show the same effect, so it may come from the scalp, wholly or in part.")
     elif seen:
-        said = say("The short channels show the opposite effect {}, so the scalp follows the task too.", figures)
+        said = say("They show the opposite effect, so the scalp follows the task too.")
     else:
-        said = say("The same effect was not detected in the short channels {}, which does not rule it out.", figures)
-    return joined([said, _regressed(stage)])
+        said = say("The same effect was not detected there, which does not rule it out.")
+    return joined([figures, said, _regressed(stage)])

@@ -43,7 +43,7 @@ def reference(work: str, cited: Fact) -> Text:
         [joined([field(DCTERMS.source), field(BIBO.volume)]), field(BIBO.pages), field(DCTERMS.publisher)], ", "
     )
     doi = field(BIBO.doi)
-    authors = library().need(node, DCTERMS.creator).replace(" and others", " et al.").replace(" and ", "; ")
+    authors = library().need(node, DCTERMS.creator).replace(" and ", "; ")
     return say(
         "{} ({}). {}.{}{}",
         authors,
