@@ -1,6 +1,9 @@
 """Namespaces, and the IRIs that kr gives to things."""
 
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote
+
+_segment = lru_cache(maxsize=4096)(partial(quote, safe=""))
 
 
 class IRI(str):
@@ -9,7 +12,7 @@ class IRI(str):
     __slots__ = ()
 
     def child(self, *names: object) -> "IRI":
-        return IRI("/".join([self, *(quote(str(name), safe="") for name in names)]))
+        return IRI("/".join([self, *map(_segment, map(str, names))]))
 
     @property
     def leaf(self) -> str:

@@ -23,7 +23,7 @@ from kr.values.packing import columns_of, pack
 from kr.values.recording import Recording
 
 # A signal that is computed faster than this is not worth writing and checking; it is computed again if needed.
-_WORTH_SAVING_BYTES_PER_S = 400e6
+_WORTH_SAVING_BYTES_PER_S = 150e6
 
 
 @dataclass

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class Described:
     sources: Sources
     warnings: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
+    written: dict[str, Any] = field(default_factory=dict)  # the file's keys, before its terms and paths were resolved
 
     def draft(self, time: datetime) -> Draft:
         draft = Draft(Commit(time, self.study.iri, self.version))
@@ -90,7 +92,7 @@ class Runner:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()
         if status == KR.Complete and not self.draft.commit.reproduces:
             plan = self.plan
-            stated = statement(plan.analysis, plan.study.declared)
+            stated = statement(plan.analysis, self.described.written)
             mark_standing(self.graph, self.run, stated, len(plan.universes), self.store, plan.study.iri)
         self.recorder.finish(self.started)
         return self.store.write(self.draft)

@@ -22,6 +22,12 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+def spell_doubles(values: Iterable[float], before: str = "", after: str = "") -> list[str]:
+    """Many at once, each between two texts, as a table has tens of thousands."""
+    after = f'"^^<{XSD.double}>{after}'
+    return [f'{before}"{_DOUBLE_WORDS.get(text, text)}{after}' for text in map(float.__repr__, values)]
+
+
 def spell(value: Any) -> str:
     """A value as an N-Triples term. Doubles keep every bit."""
     if isinstance(value, IRI):
@@ -29,8 +35,7 @@ def spell(value: Any) -> str:
     if isinstance(value, str):
         return encode_basestring(value)  # JSON's escapes are a subset of N-Triples'
     if isinstance(value, float):
-        text = float.__repr__(value)
-        return f'"{_DOUBLE_WORDS.get(text, text)}"^^<{XSD.double}>'
+        return spell_doubles([value])[0]
     if isinstance(value, bool):
         return f'"{str(value).lower()}"^^<{XSD.boolean}>'
     if isinstance(value, int):

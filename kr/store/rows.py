@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
-from kr.ontology.graph import Graph, spell
+from kr.ontology.graph import Graph, spell, spell_doubles
 from kr.store.commit import ending
 from kr.terms import IRI, KR, PROV, RDF, RDFS, camel
 
@@ -88,7 +88,8 @@ def write_rows(
     pieces.append([made[maker] for maker in makers])
     for name, term, kind in vocabulary.layout(columns):
         if kind == "double":
-            pieces.append([f" <{term}> {spell(cell)}{end}" if cell == cell else "" for cell in columns[name].tolist()])
+            texts = spell_doubles(numbers := columns[name].tolist(), f" <{term}> ", end)
+            pieces.append([text if number == number else "" for text, number in zip(texts, numbers, strict=True)])
         else:
             cells, codes = encoded(columns[name])
             texts = ["" if cell is None else f" <{term}> {spell(vocabulary.value(name, cell))}{end}" for cell in cells]

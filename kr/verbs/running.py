@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,13 +77,14 @@ class Running(Verbs):
             self.store.create()
             sources = Sources(Cache(self.store.root / "cache" if cache else None))
             described = describe(
-                declared,
+                deepcopy(declared),
                 Path(data or (study if Path(study).is_dir() else Path(study).parent)).resolve(),
                 self.catalogue,
                 sources,
                 workers,
                 self.store,
             )
+            described.written = declared
             self.store.refuse_forgotten(described.draft(self.store.now()))
             yield described
 
