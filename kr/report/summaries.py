@@ -33,13 +33,13 @@ def distinguishing(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
 
 def naming(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     """The columns that a row's label needs. What was compared is always said."""
-    needed = {*distinguishing(frame, columns), "condition", "contrast", "compared"}
+    needed = {*distinguishing(frame, columns), "condition", "contrast", "compared", "term"}
     return [name for name in columns if name in frame and name in needed]
 
 
 def labels(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     def part(name: str, cell: object) -> str:
-        return number(cell) if isinstance(cell, str) else f"{heading(name)} {number(cell)}"
+        return number(cell) if isinstance(cell, str) and not cell.isdigit() else f"{heading(name)} {number(cell)}"
 
     rows = frame[list(columns)].to_numpy(object).tolist()
     return [" · ".join(part(*each) for each in zip(columns, row, strict=True) if not absent(each[1])) for row in rows]
@@ -61,7 +61,7 @@ def facets(
 
 def by_unit(output: Output, frame: pd.DataFrame, column: str = "estimate") -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Values in different units never share an axis. Gives a suffix for the figure's name, the axis label and the rows."""
-    what = heading(column if column != "estimate" or "unit" in frame else estimate_name(output))
+    what = estimate_name(output) if column == "estimate" else heading(column)
     units = frame["unit"].fillna("") if "unit" in frame and column == "estimate" else None
     for index, unit in enumerate([""] if units is None else units.unique()[:4]):
         label = f"{what[:1].upper()}{what[1:]}" + (f" ({unit})" if unit else "")
@@ -70,7 +70,11 @@ def by_unit(output: Output, frame: pd.DataFrame, column: str = "estimate") -> It
 
 def estimate_name(output: Output) -> str:
     value = output.setting("value", "estimate")
-    return "estimate" if value == "estimate" else f"estimate for {value}"
+    if against := output.setting("against"):
+        return f"correlation of {value} with {against}"
+    levels = output.setting("levels", "").strip("[]").split(", ")
+    compared = f", {levels[0]} against {levels[1]}" if len(levels) == 2 else ""
+    return ("estimate" if value == "estimate" else f"estimate for {value}") + compared
 
 
 def per_participant(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:

@@ -48,7 +48,13 @@ def centres(output: Output) -> Iterator[Figure]:
     frame, split = output.frame, output.model_keys
     features = distinguishing(frame, [key for key in output.keys if key not in (*split, "cluster")])
     over_time = features == ["time"]
-    names = list(dict.fromkeys(labels(frame, features)))
+    frame = frame.assign(feature=labels(frame, features))
+    names, caption = list(frame["feature"].unique()), ""
+    if not over_time and len(names) > _MOST_FEATURES:
+        gaps = frame.groupby([*split, "feature"], dropna=False)["estimate"].std().groupby("feature").max()
+        caption = f"The {_MOST_FEATURES} of {len(names)} features in which the clusters' means differ most."
+        frame = frame[frame["feature"].isin(gaps.nlargest(_MOST_FEATURES).index)]
+        names = list(frame["feature"].unique())
 
     def panel(axes: Any, part: pd.DataFrame) -> None:
         zero_line(axes, upright=not over_time)
@@ -57,8 +63,7 @@ def centres(output: Output) -> Iterator[Figure]:
             if over_time:
                 axes.plot(own["time"], own["estimate"], markevery=0.2, **style)
             else:
-                places = {name: index for index, name in enumerate(names)}
-                axes.plot(own["estimate"], [places[name] for name in labels(own, features)], ls="", **style)
+                axes.plot(own["estimate"], own["feature"].map(names.index), ls="", **style)
         if not over_time:
             name_ticks(axes.yaxis, names, _MOST_FEATURES)
             axes.set_ylim(len(names) - 0.5, -0.5)
@@ -68,7 +73,16 @@ def centres(output: Output) -> Iterator[Figure]:
     size = (3.8, 2.2) if over_time else (4.6, 0.5 + 0.2 * min(len(names), _MOST_FEATURES))
     key = _key(frame, ls="")
     yield from faceted(
-        output, "Cluster centres", "", axis_labels, panel, keys=split, key=key, key_title="Cluster", size=size
+        output,
+        "Cluster centres",
+        caption,
+        axis_labels,
+        panel,
+        frame=frame,
+        keys=split,
+        key=key,
+        key_title="Cluster",
+        size=size,
     )
 
 

@@ -157,7 +157,9 @@ def _draw_channels(shown: Facets, names: list[str], unit: str, canvas: Canvas) -
         axes.set(xlim=(-0.02, _COLUMNS + 0.9), ylim=(0.95 - rows, 1))
         axes.set_axis_off()
     seconds, size = (float(f"{each:.1g}") for each in (duration / 2, reach / 2))
-    bars = placed(np.array([_COLUMNS + 0.05, 0.2]), [start, start, start + seconds], [low + size, low, low])
+    bars = placed(
+        np.array([min(_COLUMNS, len(names)) + 0.05, 0.2]), [start, start, start + seconds], [low + size, low, low]
+    )
     grid[0].plot(*bars.T, color=INK, lw=1)
     grid[0].text(*bars[0] + (0.05, 0), f"{size:g} {unit}", fontsize=7, va="top")
     grid[0].text(*bars[1] - (0, 0.05), f"{seconds:g} s", fontsize=7, va="top")

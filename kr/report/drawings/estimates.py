@@ -68,8 +68,8 @@ def points(
 ) -> Iterator[Figure]:
     """`null` is where the line of no effect stands."""
     for suffix, usual, rows in by_unit(output, frame[frame[column].notna()], column):
-        if rows.empty:
-            continue
+        if rows.empty or (len(rows) == 1 and ("ci_low" not in rows or rows["ci_low"].isna().all())):
+            continue  # a lone point says nothing that its table does not
         caption = ""
         if column != "estimate":
             rows = rows.drop(columns=["ci_low", "ci_high"], errors="ignore").assign(estimate=rows[column])
@@ -96,7 +96,7 @@ def points(
 
 def _no_effect(output: Output, rows: pd.DataFrame) -> float | None:
     """Only where it is certain: an odds ratio's is not zero, nor is a proportion's."""
-    stated = output.setting("mu")
+    stated = output.setting("mu", 0 if output.setting("against") else None)
     if stated is None and ("standard_error" not in rows or output.step.method == "beta_binomial"):
         return None
     return float(stated or 0)

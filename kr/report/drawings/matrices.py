@@ -43,6 +43,7 @@ def _draw_pairs(shown: Facets, first: str, second: str, directed: bool, label: s
     names = sorted({*every[first], *every[second]}, key=natural)
     side = min(3.4, 1.5 + 0.14 * len(names))
     grid = panels(canvas, shown.titles, (side + 0.5, side), sharex=True, sharey=True)
+    canvas.set_layout_engine("compressed")
     for axes, part in zip(grid, shown.parts, strict=True):
         if not directed:
             part = pd.concat([part, part.rename(columns={first: second, second: first})])

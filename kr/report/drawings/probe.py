@@ -56,12 +56,13 @@ def probe(view: "RunView") -> Figure | None:
     def draw(canvas: Canvas) -> None:
         (axes,) = _probe_panels(canvas, layout, [""], 5.8)
         long_ends = {tuple(end) for name, ends in layout.ends.items() if name not in layout.short for end in ends}
+        roomy = layout.span.max() < 12 * np.median([np.hypot(*(a - b)) for a, b in layout.ends.values()])
         shades = {name: colour(index) for index, name in enumerate(names[:7])}
         colours = [shades.get(regions.get(name, ""), FAINT) for name in layout.ends]
         axes.add_collection(LineCollection(list(layout.ends.values()), colors=colours, linewidths=2.5))
         for style, optodes in zip(_OPTODES.values(), (layout.sources, layout.detectors), strict=True):
             axes.plot(*np.array(list(optodes.values())).T, ls="", ms=5, **style)
-            for name, place in optodes.items() if len(optodes) <= 40 else ():
+            for name, place in optodes.items() if roomy else ():
                 if tuple(place) in long_ends:  # a short channel's detector lies too near its source to be named
                     axes.annotate(text(name, 8), place, (5, 0), **_BESIDE)
         entries: dict[str, dict[str, Any]] = {name: style | {"ls": ""} for name, style in _OPTODES.items()}

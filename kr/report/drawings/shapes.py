@@ -15,11 +15,11 @@ from kr.terms import KR
 
 def by_shape(output: Output) -> Iterator[Figure]:
     frame = output.frame
-    column = next((name for name in ("estimate", "effect_size") if name in frame and frame[name].notna().any()), None)
-    if column is None or frame[column].dtype == object:
+    counts = {name: frame[name].count() if name in frame else 0 for name in ("estimate", "effect_size")}
+    if counts["effect_size"] > max(counts["estimate"], 1):  # an omnibus test has no estimate
+        yield from points(output, frame, "effect_size", null=0)
+    elif not counts["estimate"] or frame["estimate"].dtype == object:
         return
-    if column != "estimate":
-        yield from points(output, frame, column)
     elif "time" in frame and frame["time"].nunique() > 1:
         yield from curves(output)
     elif any(second in frame for second in PAIRS.values()):

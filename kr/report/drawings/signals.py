@@ -51,16 +51,20 @@ def quality(output: Output) -> Iterator[Figure]:
         label = _MEASURES.get(term, heading(term).capitalize())
         caption = f"Step {output.step.name}. " + ("A cross marks a channel that it left out." if dropped else "")
         caption += "" if dropped else "It left no channel out."
-        draw = partial(_draw_quality, rows, dropped, label)
+        # With the threshold on the scale, differences among good channels do not look like faults.
+        limit = np.nan if index else float(output.setting("threshold", np.nan))
+        draw = partial(_draw_quality, rows, dropped, label, limit)
         yield output.figure(f"{label.partition(' (')[0]} by channel and recording", caption, draw, term * bool(index))
 
 
-def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str, canvas: Canvas) -> None:
+def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str, limit: float, canvas: Canvas) -> None:
     matrix = wide(rows, "recording", "channel")
     matrix = matrix[sorted(matrix.columns, key=natural)]
     height, width = matrix.shape
     (axes,) = panels(canvas, [""], (1.8 + 0.25 * width, min(7.0, 0.9 + 0.15 * height)))
-    image = heatmap(axes, matrix, most=54, cmap=SEQUENTIAL)
+    values = np.append(rows["estimate"], limit)
+    values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    image = heatmap(axes, matrix, most=54, cmap=SEQUENTIAL, vmin=values.min(), vmax=values.max())
     axes.tick_params(labelsize=6.5 if width > 36 else 8)
     if places := [(x, y) for y, a in enumerate(matrix.index) for x, b in enumerate(matrix) if (a, b) in dropped]:
         halo = [withStroke(linewidth=2.4, foreground=INK)]
