@@ -1,13 +1,13 @@
 """The public API."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kr.errors import Refusal
 from kr.report.verbs import Reporting
 from kr.verbs.annotating import Annotating
 from kr.verbs.base import Rows
 from kr.verbs.demo import QUESTION, Demo
-from kr.verbs.explaining import Explaining
 from kr.verbs.inspecting import Inspecting
 from kr.verbs.lineage import Lineage
 from kr.verbs.querying import Querying
@@ -19,11 +19,13 @@ from kr.verbs.sharing import Sharing
 from kr.verbs.suggesting import Suggesting
 from kr.verbs.upkeep import Upkeep
 
+if TYPE_CHECKING:
+    from kr.server.running import Server
+
 
 class Project(
     Lineage,
     Suggesting,
-    Explaining,
     Reporting,
     Registering,
     Remote,
@@ -41,6 +43,17 @@ class Project(
     >>> project.run("activation", "study.yaml")
     >>> project.results("group")
     """
+
+    def serve(
+        self, *, port: int = 8000, host: str = "127.0.0.1", token: str | None = None, timeout: float = 30
+    ) -> "Server":
+        """Start the read-only site in the background, at `.url`, until `.stop()` or the end of a `with` block.
+
+        A `host` other than loopback needs a `token`. `timeout` is a query's limit in seconds.
+        """
+        from kr.server.running import Server
+
+        return Server(self, host, port, token, timeout)
 
     def demo(self, folder: str | Path = "kr-demo") -> Demo:
         """Simulate a study into `folder`, then analyse it, query it, reproduce it and write its report."""

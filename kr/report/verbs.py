@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from kr.errors import Refusal, unknown
 from kr.verbs.base import Rows
+from kr.verbs.explaining import Explaining
 from kr.verbs.multiverse import Multiverse
 from kr.verbs.results import Results
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from kr.report.view import RunView
 
 
-class Reporting(Multiverse, Results):
+class Reporting(Explaining, Multiverse, Results):
     def view(self, run: object = None) -> "RunView":
         """A run's report, before it is written. In Jupyter it shows itself."""
         from kr.report.view import RunView
