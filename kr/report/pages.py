@@ -1,5 +1,6 @@
 """The Jinja2 environment that the report and the site share."""
 
+import re
 from collections.abc import Callable
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
@@ -22,5 +23,5 @@ def environment(
         lstrip_blocks=True,
     )
     made.globals |= {"link": link, "source": source}
-    made.filters |= {"number": number, "heading": heading}
+    made.filters |= {"number": number, "heading": heading, "around_code": re.compile(r"`(kr [^`]+|\w+)`").split}
     return made

@@ -35,8 +35,10 @@ def design_facts(view: "RunView") -> list[tuple[str, str]]:
     graph, study, catalogue = view.description, view.study, view.catalogue
     people, recordings = graph.all(study.iri, KR.hasParticipant), [each.iri for each in study.recordings]
     channels, short = graph.all(study.iri, KR.hasChannel), graph.instances(KR.ShortChannel)
+    recorded = len({each.keys.get("participant") for each in study.recordings} - {None})
+    counted = f"{len(people)}, of whom {recorded} have recordings" if 0 < recorded < len(people) else len(people)
     kinds = [catalogue.label(kind) for kind in graph.all(study.iri, RDF.type) if kind != KR.Study]
-    facts: list[tuple[str, Any]] = [("Design", ", ".join(kinds)), ("Participants", len(people))]
+    facts: list[tuple[str, Any]] = [("Design", ", ".join(kinds)), ("Participants", counted)]
     vocabulary = Vocabulary(study.iri, list(study.design.factors), catalogue)
     for column in dict.fromkeys(name for file in study.covariates for name in file.columns):
         stated = (graph.one(person, vocabulary.property(column)) for person in people)

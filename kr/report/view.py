@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kr.errors import Refusal
+from kr.interpretation.explanation import Explanation
+from kr.interpretation.methods import Methods
 from kr.planning.study import Study, read_study
 from kr.report.drawings.multiverse import specification_curve
 from kr.report.drawings.pipeline import pipeline
@@ -119,24 +121,16 @@ class RunView:
         return said
 
     @cached_property
-    def hypotheses(self) -> list[dict[str, Any]]:
-        """Each with its claim, and each test of it: the verdict and the result that it rests on."""
-        main = {step.stage.leaf: step.outputs[0] for step in self.steps if step.outputs}
+    def hypotheses(self) -> list[tuple[Explanation, dict[str, Any]]]:
+        """What is said of each test of each hypothesis, and the cells of the result that it rests on."""
+        main = {step.name: step.outputs[0] for step in self.steps if step.outputs}
 
-        def tested(verdict: dict[str, Any]) -> dict[str, Any]:
-            rows = main[verdict["step"]].frame.iloc[[int(verdict["result"].leaf)] if verdict["result"] else []]
-            cells: dict[str, Any] = next(iter(rows.dropna(axis="columns").to_dict("records")), {})
-            return verdict | {"cells": cells, "step": main[verdict["step"]].step}
+        def cells(said: Explanation) -> dict[str, Any]:
+            if not said.result or not said.step:
+                return {}
+            return main[said.step].frame.iloc[[int(IRI(said.result).leaf)]].dropna(axis="columns").to_dict("records")[0]
 
-        return [
-            {
-                "name": name,
-                "claim": each.get("claim"),
-                "paragraphs": [],
-                "tests": [tested(verdict) for verdict in self.run.verdicts if verdict["hypothesis"] == name],
-            }
-            for name, each in self.study.hypotheses.items()
-        ]
+        return [(said, cells(said)) for said in self.project.explanations(run=self.record.run)]
 
     @cached_property
     def exclusions(self) -> list[dict[str, Any]]:
@@ -152,9 +146,9 @@ class RunView:
         outputs = (each for step in self.steps for each in step.outputs if each.is_a(KR.QualityTable))
         return [figure for each in outputs for figure in each.figures]
 
-    @property
-    def methods(self) -> list[str]:
-        return []
+    @cached_property
+    def methods(self) -> Methods:
+        return self.project.methods_section(self.record.run)
 
     @cached_property
     def layout(self) -> Layout | None:
@@ -178,7 +172,11 @@ class RunView:
         found = self.project.robustness(run=self.record.run) if self.run.universes > 1 else []
         for each in found:
             options = [
-                {"choice": choice["choice"], "influence (z)": choice["influence"], "option": option["option"]}
+                {
+                    "choice": choice["choice"],
+                    "influence (z)": choice["influence"] and round(choice["influence"], 4),
+                    "option": option["option"],
+                }
                 | {"universes": option["universes"], "mean z": option["mean_z"]}
                 | {"supported (%)": round(100 * option["supported"])}
                 for choice in each["choices"]

@@ -29,6 +29,7 @@ def test_an_imported_run_gives_the_same_report_with_no_raw_file_or_cache(analyse
     assert page == analysed.view().html()
     assert len(images(page)) == len(analysed.figures()) >= 10
     assert re.findall("<h2>(.*)</h2>", page)[0] == "Hypotheses" and ">Supported<" in page
+    assert "HbR goes the opposite way" in page and "Delpy et al. 1988" in page
     assert "The first 40 of 192 rows" in page and "mean 41.2, SD 14.6, range 23–61" in page
 
 
