@@ -139,7 +139,10 @@ class RunView:
     @property
     def exclusion_table(self) -> Table:
         ranked = sorted(self.exclusions, key=lambda each: each["excluded"] != "recording")
-        return Table.of(ranked[:ROWS], total=len(ranked), more="kr exclusions")
+        # A recording's name holds its keys, and the reason says what the rule is.
+        said = {"rule", *(key for each in self.study.recordings for key in each.keys if key != "recording")}
+        rows = [{k: v for k, v in each.items() if k not in said or not each.get("recording")} for each in ranked[:ROWS]]
+        return Table.of(rows, total=len(ranked), more="kr exclusions")
 
     @property
     def quality_figures(self) -> list[Figure]:
