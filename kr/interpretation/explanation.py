@@ -110,6 +110,8 @@ def of_hypotheses(run: Recorded) -> list[Explanation]:
 
 
 def _tally(stage: Stage, tests: list[Result]) -> Text:
+    if len(tests) == 1:
+        return Text()
     hits = [each for each in tests if each.found]
     count = counted([each.iri for each in tests], tests[0].output, KR.pValue, "test")
     passed = counted([each.iri for each in hits], tests[0].output, KR.adjustedPValue) if hits else say("none")
@@ -121,15 +123,14 @@ def _tally(stage: Stage, tests: list[Result]) -> Text:
 
 def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     """A step's table as a whole: its strongest results if it has many."""
-    run, output = stage.run, output or next(iter(stage.outputs.values()))
+    run, output = stage.run, output or stage.outputs.get("summary") or next(iter(stage.outputs.values()))
     rows = stage.results(output) if run.graph.one(output, KR.layout) else []
     if len(rows) == 1:
         return of_result(rows[0], stage.name)
     tests = [each for each in rows if "p_adjusted" in each.cells]
-    size = say(
-        "Its table has {} rows, which `kr results {}` prints.", stated(run.graph, output, KR.rowCount), stage.name
-    )
-    if "selected" in stage.table(output) if rows else False:
+    table = stage.name if output == next(iter(stage.outputs.values())) else f"{stage.name}.{output.leaf}"
+    size = say("Its table has {} rows, which `kr results {}` prints.", stated(run.graph, output, KR.rowCount), table)
+    if rows and "selected" in stage.table(output):
         rows = [each for each in rows if each.cells.get("selected")]
     if not rows or (
         not tests and ((len(rows) > _SHOWN_FIGURES and "term" not in rows[0].cells) or len(stage.executions) > 1)
@@ -144,7 +145,7 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     else:
         shown, lead = rows[:_SHOWN_FIGURES], say("The first rows follow.")
     best = ranked[0] if ranked else next((each for each in rows if is_coefficient(each)), rows[0])
-    missed = next((each for each in ranked if each.found is False), None)
+    missed = len(tests) > 1 and any(each.found is False for each in tests)
     readings: dict[tuple[IRI, bool], list[Result]] = {}
     for each in [each for each in shown if each in tests] or [best]:
         licence = reading(each)
@@ -153,13 +154,16 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     topics = {
         "Finding": joined(
             [
-                origin(best, "These results come"),
+                origin(best, several=True),
                 _tally(stage, tests) if tests else None,
                 say("A test that is not significant does not show that its null hypothesis is true.")
                 if missed
                 else None,
                 lead,
-                *map(figures, shown, [None, *shown]),
+                *(
+                    joined([figures(each, before), outcome(each) if tests == [each] else None])
+                    for each, before in zip(shown, [None, *shown], strict=False)
+                ),
                 size if len(shown) < len(rows) else None,
             ]
         ),

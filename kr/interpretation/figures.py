@@ -4,7 +4,7 @@ import re
 
 from kr.interpretation.recorded import Recorded, Result
 from kr.interpretation.text import Fact, Part, Text, joined, listed, say, stated
-from kr.terms import IRI, KR, RDFS, SKOS
+from kr.terms import IRI, KR, RDF, RDFS, SKOS
 
 
 def gloss(run: Recorded, key: str, option: object) -> IRI | None:
@@ -35,6 +35,10 @@ def place(result: Result) -> Text:
     """What was measured, where and when. Empty if the step has only this result."""
     run, keys = result.stage.run, dict(result.keys)
     implied = run.declared.get("conditions", {}).get(keys.get("condition"), {}).get("factors", {})
+    if "recording" in keys or "participant" in keys:
+        factors = run.declared.get("factors", {})
+        implied = [*implied, *(name for name in factors if factors[name].get("varies") == "between")]
+        implied += ["participant", "session"] if "recording" in keys else []
     parts: list[Part] = []
     if chromophore := keys.pop("chromophore", None):
         term = run.catalogue.columns["chromophore"].terms.get(chromophore)
@@ -42,7 +46,7 @@ def place(result: Result) -> Text:
     for name, cell in keys.items():
         if name in implied or name == "compared" or name.removesuffix("_2") in keys.keys() - {name}:
             continue
-        value = cell if isinstance(cell, str) else result.fact(name)
+        value = cell if isinstance(cell, str) and name != "equation" else result.fact(name)
         if f"{name}_2" in keys:
             link = "{} {} to {}" if result.stage.is_a(KR.Granger) else "{} {} with {}"
             parts.append(say(link, name, value, str(keys[f"{name}_2"])))
@@ -75,11 +79,11 @@ def _subject(result: Result) -> Text:
         return say("the coefficient of {}{}", term, of_value and say(" for {}", value))
     if stage.is_a(KR.CausalEffect):
         return say("the adjusted coefficient of {}{}", stage.note("effect_of"), of_value and say(" for {}", value))
-    if term and stage.is_a(KR.Anova):
+    if term and stage.is_a(KR.Anova) and not ("estimate" in cells and " - " in cells.get("compared", "")):
         return say(
             "the interaction {}{}" if ":" in term else "the factor {}{}", term, of_value and say(", for {},", value)
         )
-    if term and _term_names_estimate(result) and "term_2" not in cells:
+    if term and _term_names_estimate(result) and "term_2" not in cells and not stage.is_a(KR.Anova):
         return say(
             "the {}", in_words(stage.run, "term", term) if gloss(stage.run, "term", term) else term.replace("_", " ")
         )
@@ -89,8 +93,10 @@ def _subject(result: Result) -> Text:
     levels, compared = given.get("levels") or [], cells.get("compared", "")
     pair = compared.split(" - ") if " - " in compared else levels if len(levels) == 2 else None
     if pair and "estimate" in cells:
-        what = stage.note("estimate") or say("the {}{}", say(known(result, KR.differenceIs) or "difference"), of_value)
-        return say("{} ({}: {} against {})", what, given.get("factor"), *pair)
+        what = stage.note("estimate") or say(
+            "the {}{}", say(known(result, KR.differenceIs) or "difference"), of_value and say(" in {}", value)
+        )
+        return say("{} ({}: {} against {})", what, given.get("factor", term), *pair)
     if given.get("factor"):
         return say("the comparison{} across {}", of_value, given["factor"])
     return say("the {}{}", say(known(result, KR.estimateIs) or "estimate"), of_value)
@@ -130,9 +136,21 @@ def size(result: Result) -> Text:
     return say("{}{}{}", result.fact("estimate"), unit(result), interval)
 
 
+def _family(result: Result) -> Fact | None:
+    """The size of its family of tests, if all the step's families have one size."""
+    stage = result.stage
+    notes = [note for name, own in stage.notes.items() if name.startswith("family_size") for note in own]
+    sizes = {stage.run.graph.one(note, RDF.value) for note in notes}
+    return stated(stage.run.graph, notes[0], RDF.value) if len(sizes) == 1 else None
+
+
+def _is_corrected(result: Result) -> bool:
+    alone = (family := _family(result)) and family.value == 1
+    return "p_adjusted" in result.cells and result.stage.given.get("correction") != "none" and not alone
+
+
 def p_value(result: Result) -> Text:
-    corrected = "p_adjusted" in result.cells and result.stage.given.get("correction") != "none"
-    return say("corrected p = {}" if corrected else "p = {}", result.fact("p_adjusted") or result.fact("p"))
+    return say("corrected p = {}" if _is_corrected(result) else "p = {}", result.fact("p_adjusted") or result.fact("p"))
 
 
 def _test(result: Result, counted: bool) -> Text:
@@ -141,12 +159,12 @@ def _test(result: Result, counted: bool) -> Text:
         freedom = joined([fact("df"), fact("df2")], ", ")
         symbol = "F" if fact("df2") else known(result, KR.statisticIs) or ("t" if freedom else "statistic")
         parts.append(say("{}{} = {}", say(symbol), freedom and say("({})", freedom), fact("statistic")))
-    if fact("p") and fact("p_adjusted") and stage.given.get("correction") != "none":
+    if fact("p") and _is_corrected(result):
         parts.append(say("p = {}", fact("p")))
     if result.p is not None:
         parts.append(p_value(result))
     chosen = result.cells.get("chosen_test")
-    if fact("effect_size") and result.cells["effect_size"] != result.cells.get("estimate"):
+    if fact("effect_size") and result.cells["effect_size"] not in map(result.cells.get, ("estimate", "statistic")):
         name = stage.note(f"effect_size ({chosen})" if chosen else "effect_size")
         parts.append(say("{} = {}", name or say("effect size"), fact("effect_size")))
     for column in ("odds_ratio", "bayes_factor", "probability", "power"):
@@ -156,6 +174,8 @@ def _test(result: Result, counted: bool) -> Text:
         parts.append(say("n = {} and {}", fact("n_first"), fact("n_second")))
     elif counted and fact("n"):
         parts.append(say("n = {}", fact("n")))
+    if chosen in stage.run.catalogue.steps:
+        parts.append(say("by the {}", stage.run.catalogue.steps[chosen].label))
     return joined(parts, ", ")
 
 
@@ -181,11 +201,11 @@ def _capital(text: Text) -> Text:
     return Text((first[:1].upper() + first[1:], *text.pieces[1:]))
 
 
-def origin(result: Result, opening: str = "It comes") -> Text:
-    """The step, its sidedness and its correction."""
+def origin(result: Result, several: bool = False) -> Text:
+    """The step, its sidedness and its correction. `several` is for the step's results as a whole."""
     stage, run, given = result.stage, result.stage.run, result.stage.given
     chosen = run.catalogue.steps.get(result.cells.get("chosen_test", ""))
-    about: list[Part] = [chosen.label if chosen else stage.label]
+    about: list[Part] = [chosen.label if chosen and not several else stage.label]
     if "alternative" in given and result.p is not None:
         sides = given["alternative"]
         about.append(say("two-sided") if sides == "two_sided" else in_words(run, "alternative", sides))
@@ -197,13 +217,16 @@ def origin(result: Result, opening: str = "It comes") -> Text:
         about.append(say("adjusted for {}", adjusted))
     corrected = None
     if "p_adjusted" in result.cells and (correction := given.get("correction")):
-        family = stage.note("family_size")
+        family = _family(result)
         if correction == "none":
             corrected = say("Its p is not corrected for other tests.")
         elif not family or family.value > 1:
-            over = say(" over {} tests", family) if family else None
+            over = family and say(
+                " over {} tests in each recording" if stage.executions[1:] else " over {} tests", family
+            )
             corrected = say("The correction is {}{}.", in_words(run, "correction", correction), over)
-    because = result.fact("chosen_because")
+    because = None if several else result.fact("chosen_because")
+    opening = "These results come" if several else "It comes"
     return joined([say("{} from step {} ({}).", say(opening), stage.name, joined(about, ", ")), because, corrected])
 
 

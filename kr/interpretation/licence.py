@@ -45,6 +45,8 @@ def reading(result: Result) -> IRI:
         held.add(KR.Factor)
         if stage.is_a(KR.StatisticalTest, KR.Regression) and not stage.is_a(KR.PenalisedRegression):
             held |= set.intersection(*(set(run.description.all(run.named(KR.Factor, c), RDF.type)) for c in columns))
+    elif dependence := stage.after(KR.SeriesDependence):
+        held.add(dependence.inherited(KR.givesLevel))
     elif stage.after(KR.ResponseEstimation) and "condition" in result.cells:
         held.add(KR.Condition)
     ontology = run.ontology
@@ -53,11 +55,15 @@ def reading(result: Result) -> IRI:
 
 
 def how_far(result: Result, *alike: Result, claimed: bool = False) -> Text:
-    """`alike` are results with the same licence. `claimed` is for a hypothesis with the study's own words, which may go further than the design."""
+    """`alike` are results with the same licence. `claimed` is for the study's own words, which may go too far."""
     stage, ontology, licence = result.stage, result.stage.run.ontology, reading(result)
     causal = ontology.one(licence, KR.isCausal, False)
     columns = list(dict.fromkeys(column for each in (result, *alike) for column in compared(each)))
-    shown = result.found and stage.inherited(KR.testsEffect) is not False
+    cells = result.cells
+    shown = result.found if result.found is not None else cells.get("ci_low", 0) * cells.get("ci_high", 0) > 0
+    shown = shown and stage.inherited(KR.testsEffect) is not False
+    # What a randomised factor changes may itself be no more than a dependence between series.
+    measure = stage.after(KR.SeriesDependence) if causal else None
     term = KR.whenNotFound if causal and not shown else KR.wording
     others = {c for each in stage.given.get("predictors") or () for c in term_columns(each)} - set(columns)
     return joined(
@@ -65,6 +71,9 @@ def how_far(result: Result, *alike: Result, claimed: bool = False) -> Text:
             say(ontology.need(licence, term), listed(columns)),
             say("That holds only if {} did not change with it.", listed(sorted(others), "or"))
             if causal and shown and others
+            else None,
+            say("The measure itself shows {} only.", stage.run.label(measure.inherited(KR.givesLevel)))
+            if measure
             else None,
             say("The claim is quoted in the study's own words, and its verdict reaches no further than this.")
             if claimed and not causal

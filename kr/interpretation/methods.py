@@ -10,7 +10,7 @@ from kr.interpretation.recorded import Recorded, Stage
 from kr.interpretation.references import bibtex, reference, works
 from kr.interpretation.robustness import standing
 from kr.interpretation.text import Fact, Part, Text, counted, joined, listed, quoted, say, stated
-from kr.interpretation.threats import broken_rules
+from kr.interpretation.threats import broken_rules, left_out
 from kr.store.rows import cell_of
 from kr.terms import DCTERMS, IRI, KR, PROV, RDF, RDFS, SKOS
 
@@ -70,7 +70,7 @@ def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]
         )
         said.append(say("{} = {}{}", name, joined([fact, unit]), meaning))
     order = list(run.catalogue.shape(stage.kind).fields)
-    return sorted(said, key=lambda text: order.index(text.pieces[0]) if text.pieces[0] in order else len(order))  # type: ignore[arg-type]
+    return sorted(said, key=lambda text: order.index(text.pieces[0]) if text.pieces[0] in order else len(order))
 
 
 def _notes(stage: Stage) -> Text:
@@ -161,7 +161,8 @@ class _Writer:
                 self._cite(stage)
                 changed[stage.name] |= {str(each): each for each in _parameters(stage, usual)}
         varied = [say("Step {} also ran with {}.", name, listed(own.values())) for name, own in changed.items() if own]
-        return [joined([opening, *varied]), *said]
+        rest = [stage for stage in others.values() if stage.step not in {each.step for each in run.primary}]
+        return [joined([opening, *varied, left_out(run), broken_rules(run, rest)]), *said]
 
     def exclusions(self) -> list[Text]:
         run, graph = self.run, self.graph
@@ -253,7 +254,11 @@ def methods(run: Recorded) -> Methods:
         "Multiverse": writer.multiverse(),
         "Exclusions": writer.exclusions(),
         "Repairs": [writer.remarks(KR.repair, "Step {}{}: {}")],
-        "Warnings": [broken_rules(run, stages), writer.remarks(KR.warning, "Step {}{}: {}")],
+        "Warnings": [
+            joined(quoted(run.graph, run.iri, KR.warning)),
+            broken_rules(run, stages),
+            writer.remarks(KR.warning, "Step {}{}: {}"),
+        ],
         "Software": [writer.software()],
     }
     cited = dict(sorted(writer.cited.items()))

@@ -140,7 +140,7 @@ def _latency(result: Result) -> Text:
         for output in stage.outputs.values()
         if run.catalogue.is_a(run.graph.need(output, KR.kind), KR.Curves)
     )
-    found = next(((s, output, curve) for s, output in sources if (curve := _mean_curve(result, s, output))), None)
+    found = next(((s, output, mean) for s, output in sources if (mean := _mean_curve(result, s, output))), None)
     if not found:
         return say("Latency was not checked: the run has no curve of this response. A `block_average` step gives one.")
     stage, output, (times, curve) = found

@@ -3,6 +3,7 @@
 from kr.interpretation.figures import definition
 from kr.interpretation.recorded import Recorded, Stage
 from kr.interpretation.text import Text, joined, listed, quoted, say, share, stated
+from kr.interpretation.threats import left_out
 from kr.syntax.records import in_order
 from kr.terms import IRI, KR, RDFS
 
@@ -40,7 +41,7 @@ def robustness(run: Recorded, node: IRI | None) -> Text:
         )
     if not node:
         return say(
-            "Universes are compared for hypotheses only. `kr results STEP --all-universes` has this result in each."
+            "Universes are compared for hypotheses only. `kr results STEP --all-universes` prints each universe's."
         )
     sign = share(graph, node, KR.signAgreement)
     said = [
@@ -66,7 +67,7 @@ def robustness(run: Recorded, node: IRI | None) -> Text:
             )
     if len(ranges) > 1:
         said.append(say("Estimates on different scales cannot be compared."))
-    said.append(_choices(run, node))
+    said += [left_out(run), _choices(run, node)]
     if joint := stated(graph, node, KR.jointPValue):
         mean, count = stated(graph, node, KR.meanT), stated(graph, node, KR.arrangements)
         template = (

@@ -35,7 +35,7 @@ def participants(run: Recorded) -> Text:
     graph, people = run.description, _things(run, KR.hasParticipant)
     if not people:
         return say("The data were the study's tables: {}.", listed(run.declared.get("tables", ())))
-    groups: dict[str, dict[IRI, list[IRI]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, dict[str, list[IRI]]] = defaultdict(lambda: defaultdict(list))
     terms = {}
     for name in dict.fromkeys([*run.declared.get("factors", ()), "sex", "gender", "handedness"]):
         terms[name] = run.vocabulary.property(name)

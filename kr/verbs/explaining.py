@@ -39,7 +39,7 @@ class Explaining(Verbs):
             for stage in recorded.primary:
                 for name, output in stage.outputs.items():
                     if thing in (stage.name, f"{stage.name}.{name}"):
-                        return [explanation.of_step(stage, output)]
+                        return [explanation.of_step(stage, None if thing == stage.name else output)]
         record, output, row = cast("Lineage", self)._find_result(thing, run, None)
         recorded = Recorded(record, self.catalogue)
         result = recorded.stage(record.graph.need(output, KR.stage)).result(row, output)
