@@ -138,10 +138,14 @@ class _Writer:
         run, graph = self.run, self.graph
         if len(universes := run.record.universes) == 1:
             return []
-        options: dict[str, dict[str, None]] = defaultdict(dict)
+        options: dict[str, dict[str, Fact | None]] = defaultdict(dict)
         for choice in (each for universe in universes for each in graph.all(universe, KR.hasChoice)):
-            options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = None
-        choices = listed(say("{} ({})", question, listed(own, "or")) for question, own in sorted(options.items()))
+            options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = stated(graph, choice, KR.option)
+        choices = listed(
+            say("{} ({})", question, listed(own.values(), "or"))
+            for question, own in sorted(options.items())
+            if len(own) > 1
+        )
         sample = stated(graph, graph.need(run.iri, KR.plan), KR.sample)
         opening = say(
             "The steps above are the primary one of {}, made by varying {}.{}",
@@ -162,7 +166,9 @@ class _Writer:
                 changed[stage.name] |= {str(each): each for each in _parameters(stage, usual)}
         varied = [say("Step {} also ran with {}.", name, listed(own.values())) for name, own in changed.items() if own]
         rest = [stage for stage in others.values() if stage.step not in {each.step for each in run.primary}]
-        return [joined([opening, *varied, left_out(run), broken_rules(run, rest)]), *said]
+        broken = broken_rules(run, rest)
+        said = [*{str(each): each for each in said}.values(), broken and say("In other universes: {}", broken)]
+        return [joined([opening, *varied, left_out(run)]), *said]
 
     def exclusions(self) -> list[Text]:
         run, graph = self.run, self.graph

@@ -17,7 +17,7 @@ def standing(run: Recorded, node: IRI) -> Text:
         said = [say("The analysis is confirmatory: it ran as registered in the store on {}.", date)]
     else:
         said = [say("The analysis is exploratory: it departs from what was registered on {}.", date)]
-        said.append(joined(quoted(graph, run.iri, KR.departure)))
+        said += [say("Departure: {}", each) for each in quoted(graph, run.iri, KR.departure)]
     for term, sentence in (
         (KR.variantsTried, "Other pipelines tried on the study's hypotheses before this one: {}."),
         (KR.variantsBeforeRegistration, "Pipelines tried before the registration: {}."),
@@ -83,11 +83,13 @@ def _choices(run: Recorded, node: IRI) -> Text:
     if not ranked or not graph.one(ranked[0], KR.influence):
         return Text()
     options = (
-        say("{} with {}", share(graph, each, KR.supportedShare), graph.one(each, KR.option))
+        say("{} when it is {}", share(graph, each, KR.supportedShare), stated(graph, each, KR.option))
         for each in in_order(graph, graph.all(ranked[0], KR.hasOption))
     )
     rest = [
-        say("{} ({})", graph.one(e, RDFS.label), gap) for e in ranked[1:] if (gap := stated(graph, e, KR.influence))
+        say("{} ({})", graph.one(e, RDFS.label), gap)
+        for e in ranked[1:]
+        if len(graph.all(e, KR.hasOption)) > 1 and (gap := stated(graph, e, KR.influence))
     ]
     return say(
         "The choice that matters most is {}, whose options differ by {} in mean z: support is {}.{}",

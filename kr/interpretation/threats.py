@@ -11,7 +11,6 @@ from kr.ontology.graph import Graph, native
 from kr.ontology.hierarchy import ancestors
 from kr.terms import IRI, KR, RDF, RDFS
 
-
 # A finding of this form is about universes that never ran, and not about the step that it names.
 _LEFT_OUT = re.compile(r"\d+ universes? (was|were) left out")
 
@@ -78,4 +77,4 @@ def broken_rules(run: Recorded, stages: list[Stage]) -> Text:
         if (name := names.get(graph.one(node, KR.about))) and not _LEFT_OUT.match(graph.one(node, RDFS.label, "")):
             said.append(say("Step {} breaks a method rule. {}", name, joined(quoted(graph, node, RDFS.label))))
             said += [say("The analyst waived it: “{}”", reason) for reason in quoted(graph, node, KR.waiver)]
-    return joined(said)
+    return joined({str(each): each for each in said}.values())
