@@ -62,7 +62,8 @@ def require_own_links(commit: Commit, triples: bytes) -> None:
         rf"> <({re.escape(DATA)}/(?=run/|study/)(?!(?:{own})[/>])[^>\n]*)> \.\n".encode(), triples
     ):
         line = triples[triples.rfind(b"\n", 0, found.start()) + 1 : found.end()].decode()
-        if line != f"<{commit.run}> <{KR.reproduces}> <{commit.reproduces}> .\n":
+        read = line.startswith(f"<{commit.study}/file/query/") and line.split(" ")[1] == f"<{PROV.wasDerivedFrom}>"
+        if not read and line != f"<{commit.run}> <{KR.reproduces}> <{commit.reproduces}> .\n":
             raise Refusal(f"It links to <{found[1].decode()}>, which belongs to neither its run nor its study.")
     stated = f"> <{RDF.type}> <{KR.Study}> .\n".encode()
     if triples.count(stated) != triples.count(f"<{commit.study}".encode() + stated):
