@@ -11,14 +11,17 @@ if TYPE_CHECKING:
     from kr.report.output import Output
 
 Drawer = Callable[["Output"], Iterable[Figure]]
-DRAWERS: dict[IRI, Drawer] = {}
+DRAWERS: dict[IRI, tuple[Drawer, set[str]]] = {}
 
 
-def draws(*kinds: IRI) -> Callable[[Drawer], Drawer]:
-    """Register a function that gives the figures for outputs of these kinds, and of their subclasses."""
+def draws(*kinds: IRI, needs: str = "") -> Callable[[Drawer], Drawer]:
+    """Register a function that gives the figures for outputs of these kinds, and of their subclasses.
+
+    `needs` are the columns that it cannot do without, separated by spaces. A plug-in's table may lack them.
+    """
 
     def register(drawer: Drawer) -> Drawer:
-        DRAWERS.update(dict.fromkeys(kinds, drawer))
+        DRAWERS.update(dict.fromkeys(kinds, (drawer, set(needs.split()))))
         return drawer
 
     return register
@@ -30,5 +33,6 @@ def figures_of(output: "Output") -> list[Figure]:
     if not output.rows:
         return []
     kinds = ancestors(output.catalogue.graph, output.kind)
-    drawer = next((DRAWERS[kind] for kind in kinds if kind in DRAWERS), shapes.by_shape)
+    offered = (DRAWERS[kind] for kind in kinds if kind in DRAWERS)
+    drawer = next((drawer for drawer, needs in offered if needs <= set(output.frame)), shapes.by_shape)
     return list(drawer(output))

@@ -89,13 +89,14 @@ def test_every_kind_of_output_in_the_examples_is_drawn(project, simulated):
                 if (output.kind, figure.title, tuple(output.frame)) not in drawn:
                     drawn[output.kind, figure.title, tuple(output.frame)] = figure.matplotlib()
     assert all(canvas.axes[0].has_data() for canvas in drawn.values())
-    elsewhere = {KR.QualityTable} | {kind for kind, drawer in DRAWERS.items() if drawer.__name__ == "nothing"}
+    elsewhere = {KR.QualityTable} | {kind for kind, (drawer, _) in DRAWERS.items() if drawer.__name__ == "nothing"}
     assert {kind for kind, *_ in drawn} >= set(DRAWERS) - elsewhere | {KR.EdgeTable, KR.TestTable}
 
 
-def test_a_kind_that_no_figure_knows_is_drawn_by_its_columns(analysed, monkeypatch):
+@pytest.mark.parametrize("kind", [KR.SomeLabsOwnCurves, KR.ResidualTable])
+def test_a_table_that_fits_no_figure_of_its_kind_is_drawn_by_its_columns(analysed, monkeypatch, kind):
     output = next(step for step in analysed.view().steps if step.name == "curves").outputs[0]
-    monkeypatch.setattr(type(output), "kind", KR.SomeLabsOwnCurves)
+    monkeypatch.setattr(type(output), "kind", kind)
     assert [figure.name for figure in output.figures] == ["curves.curves", "curves.curves.channels"]
 
 

@@ -24,7 +24,7 @@ def _key(frame: pd.DataFrame, **style: Any) -> dict[str, dict[str, Any]]:
     return {str(each): {"color": colour(each - 1), "marker": marker(each - 1)} | style for each in clusters}
 
 
-@draws(KR.SilhouetteTable)
+@draws(KR.SilhouetteTable, needs="cluster silhouette")
 def silhouettes(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         top, middles = 0.0, {}
@@ -43,7 +43,7 @@ def silhouettes(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "Silhouettes", caption, axis_labels, panel, frame=frame, keys=output.model_keys)
 
 
-@draws(KR.ClusterCentres)
+@draws(KR.ClusterCentres, needs="cluster estimate")
 def centres(output: Output) -> Iterator[Figure]:
     frame, split = output.frame, output.model_keys
     features = distinguishing(frame, [key for key in output.keys if key not in (*split, "cluster")])
@@ -86,7 +86,7 @@ def centres(output: Output) -> Iterator[Figure]:
     )
 
 
-@draws(KR.ClusterSelection)
+@draws(KR.ClusterSelection, needs="clusters chosen")
 def selection(output: Output) -> Iterator[Figure]:
     frame = output.frame
     score = next((name for name in ("bic", "log_evidence", "silhouette") if name in frame), None)
@@ -103,7 +103,7 @@ def selection(output: Output) -> Iterator[Figure]:
         yield from faceted(output, "The number of clusters", "The ring marks the chosen one.", axis_labels, panel)
 
 
-@draws(KR.Dendrogram)
+@draws(KR.Dendrogram, needs="node parent_node position height leaf cluster n")
 def dendrogram(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         nodes = part.set_index("node")

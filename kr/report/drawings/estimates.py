@@ -130,7 +130,7 @@ def _draw_individuals(rows: pd.DataFrame, means: pd.DataFrame, keys: list[str], 
     interval_rows(axes, means, names)
 
 
-@draws(KR.ForestTable)
+@draws(KR.ForestTable, needs="estimate ci_low ci_high weight")
 def forest(output: Output) -> Iterator[Figure]:
     shown = facets(output, output.frame, most=4)
     caption = "Each estimate with its interval; a square's area is its weight. The diamond is the pooled estimate."

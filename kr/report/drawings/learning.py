@@ -15,11 +15,9 @@ from kr.terms import KR
 from kr.values.design import natural
 
 
-@draws(KR.EmbeddedPoints)
+@draws(KR.EmbeddedPoints, needs="component_1")
 def embedding(output: Output) -> Iterator[Figure]:
     frame, split = output.frame, output.model_keys
-    if "component_1" not in frame:
-        return
     second = next((name for name in ("second_component_1", "component_2") if name in frame), None)
     classes = (name for name in ("condition", *output.view.design.factors) if name in frame and name not in split)
     by = next((name for name in classes if 1 < frame[name].nunique() <= 8), None)
@@ -39,7 +37,7 @@ def embedding(output: Output) -> Iterator[Figure]:
     yield from faceted(output, title, caption, axis_labels, panel, keys=split, key=key, key_title=by, size=(3.4, 2.9))
 
 
-@draws(KR.AccuracyTable)
+@draws(KR.AccuracyTable, needs="term estimate")
 def accuracy(output: Output) -> Iterator[Figure]:
     frame = output.frame.drop(columns="p_adjusted", errors="ignore")  # only one of the rows is tested
     chance = frame["estimate"][frame["term"] == "chance"].unique()
@@ -48,7 +46,7 @@ def accuracy(output: Output) -> Iterator[Figure]:
     yield from points(output, frame if null is None else frame[frame["term"] != "chance"], null=null, label=label)
 
 
-@draws(KR.PermutedScores)
+@draws(KR.PermutedScores, needs="estimate")
 def permuted(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         axes.hist(part["estimate"].dropna(), bins=40, range=(0, 1), color=FAINT, histtype="stepfilled")
@@ -60,7 +58,7 @@ def permuted(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "Accuracy with shuffled labels", caption, ("Balanced accuracy", "Shuffles"), panel)
 
 
-@draws(KR.CandidateTable)
+@draws(KR.CandidateTable, needs="candidate estimate selected")
 def candidates(output: Output) -> Iterator[Figure]:
     frame = output.frame.dropna(subset="estimate")
 

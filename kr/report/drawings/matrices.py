@@ -80,7 +80,8 @@ def _draw_matrix(
     colour_bar(canvas, image, grid, label)
 
 
-@draws(KR.ConfusionMatrix, KR.ClusterConfusion)
+@draws(KR.ConfusionMatrix, needs="actual predicted n")
+@draws(KR.ClusterConfusion, needs="reference cluster n")
 def confusion(output: Output) -> Iterator[Figure]:
     clustered = output.is_a(KR.ClusterConfusion)
     rows, columns = ("reference", "cluster") if clustered else ("actual", "predicted")
@@ -90,12 +91,12 @@ def confusion(output: Output) -> Iterator[Figure]:
     yield output.figure(title, shown.note, partial(_draw_matrix, shown, rows, columns, "n", "Count", scale))
 
 
-@draws(KR.CanonicalLoadings)
+@draws(KR.CanonicalLoadings, needs="feature term estimate")
 def loadings(output: Output) -> Iterator[Figure]:
     yield from matrix(output, "feature", "term", "Canonical loadings", "Correlation")
 
 
-@draws(KR.DesignMatrix)
+@draws(KR.DesignMatrix, needs="recording time term estimate")
 def design(output: Output) -> Iterator[Figure]:
     def draw(canvas: Canvas) -> None:
         frame = output.frame

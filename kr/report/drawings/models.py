@@ -44,7 +44,7 @@ def _against_fit(axes: Any, part: pd.DataFrame) -> None:
     dots(axes, part["fitted"], part["residual"])
 
 
-@draws(KR.RandomEffectTable)
+@draws(KR.RandomEffectTable, needs="estimate")
 def random_effects(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         zero_line(axes)
@@ -55,7 +55,7 @@ def random_effects(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "Random effects", caption, axis_labels, panel)
 
 
-@draws(KR.ResidualTable)
+@draws(KR.ResidualTable, needs="fitted residual")
 def residuals(output: Output) -> Iterator[Figure]:
     frame = output.frame.dropna(subset=["fitted", "residual"])
     if frame.empty:
@@ -95,7 +95,7 @@ def _penalty_axis(axes: Any, output: Output, part: pd.DataFrame) -> None:
         axes.axvline(penalty, color=GREY, lw=0.8, ls=":")
 
 
-@draws(KR.RegularisationPath)
+@draws(KR.RegularisationPath, needs="term penalty standardized_estimate")
 def path(output: Output) -> Iterator[Figure]:
     frame = output.frame[(output.frame["term"] != "intercept") & (output.frame["penalty"] > 0)]
     largest = frame["standardized_estimate"].abs().groupby(frame["term"], sort=False).max().nlargest(_MOST_PATHS)
@@ -114,7 +114,7 @@ def path(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "Regularisation path", caption, axis_labels, panel, "term", frame=frame, key=key)
 
 
-@draws(KR.ValidationCurve)
+@draws(KR.ValidationCurve, needs="penalty estimate standard_error")
 def validation(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         error = part["standard_error"]
@@ -126,7 +126,7 @@ def validation(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "Cross-validated error", caption, ("Penalty", "Mean squared error"), panel)
 
 
-@draws(KR.ModelComparison)
+@draws(KR.ModelComparison, needs="model probability")
 def comparison(output: Output) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         best = part.nlargest(10, "probability")
@@ -137,7 +137,7 @@ def comparison(output: Output) -> Iterator[Figure]:
     yield from faceted(output, "The likeliest models", "", ("Posterior probability", ""), panel, "model")
 
 
-@draws(KR.PredictiveDistribution)
+@draws(KR.PredictiveDistribution, needs="along estimate ci_low ci_high prediction_low prediction_high")
 def predictive(output: Output) -> Iterator[Figure]:
     frame = output.frame
     shown = facets(output, frame, keys=output.model_keys, most=1)
@@ -164,7 +164,7 @@ def predictive(output: Output) -> Iterator[Figure]:
     yield output.figure("Predictions", caption + shown.note, draw)
 
 
-@draws(KR.EquationTable)
+@draws(KR.EquationTable, needs="estimate equation_size training_error selected")
 def equations(output: Output) -> Iterator[Figure]:
     styles = {"held out": {"color": colour(0), "marker": "o"}, "training": {"color": GREY, "marker": "s", "ls": "--"}}
 

@@ -37,11 +37,9 @@ _WAVELENGTHS = ("#009e73", "#7b3294", "#e69f00", "#000000")
 _MEASURES = {"distance_mm": "Distance (mm)", "scalp_coupling": "Scalp coupling index (r)"}
 
 
-@draws(KR.QualityTable)
+@draws(KR.QualityTable, needs="recording channel term estimate")
 def quality(output: Output) -> Iterator[Figure]:
     frame = output.frame
-    if not {"recording", "channel", "term", "estimate"} <= set(frame):
-        return
     dropped = {
         (each["recording"], each["channel"])
         for each in output.view.exclusions
