@@ -73,6 +73,6 @@ def _draw(scales: list[tuple[str, pd.DataFrame]], options: list[tuple[str, str]]
             zero_line(choices, place - 0.5)
         choices.tick_params(labelleft=column == 0)
         choices.set(ylim=(len(options) - 0.4, -0.6), xlabel="Universe, by rank")
-        choices.locator_params("x", integer=True, nbins=6)
+        choices.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
     ring = {"primary": {"color": INK, "marker": "o", "mfc": "none", "ms": 9}}
     legend(canvas, {name: style | {"ls": ""} for name, style in (_VERDICTS | ring).items()})

@@ -42,7 +42,7 @@ def _probe_panels(canvas: Canvas, layout: Layout, titles: list[str], width: floa
     (left, bottom), (right, top) = ends.min(axis=0) - margin, ends.max(axis=0) + margin
     for axes in grid:
         axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
-        axes.locator_params("y", nbins=3)
+        axes.locator_params("y", nbins=4)
     label_axes(grid, *layout.axes)
     return grid
 
