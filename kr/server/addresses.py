@@ -32,6 +32,16 @@ def short(iri: str) -> str:
     return iri
 
 
+def worded(iri: str) -> str:
+    """`rdfs:subClassOf` as `sub class of`."""
+    return re.sub("(?<=[a-z])(?=[A-Z])", " ", re.split("[#/]", iri)[-1]).lower()
+
+
+def is_result(iri: str) -> bool:
+    """Whether it has the form of a row of a run's table."""
+    return iri.startswith(f"{DATA}/run/") and bool(re.search(r"/rows/[^/]+/[^/]+/\d+$", iri))
+
+
 def with_query(path: str, parameters: dict[str, Any]) -> str:
     query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")})
     return f"{path}?{query}" if query else path

@@ -6,7 +6,7 @@ from typing import Any
 from kr.ontology.graph import Graph
 from kr.server.served import Served
 from kr.store.views import current_runs
-from kr.terms import DATA, IRI, RDF, RDFS
+from kr.terms import DATA, IRI, KR, RDF, RDFS
 from kr.values.design import natural
 
 SHOWN = 40
@@ -66,16 +66,28 @@ def _gathered(project: Served, iri: IRI, scope: str) -> Facts:
             return [value(each, depth + 1) for each in graph.members(node)]
         if depth < _DEEPEST and isinstance(node, IRI) and node != iri and node in graph.facts:
             return about(node, depth + 1)
-        named.add(node)
+        if isinstance(node, IRI):
+            named.add(node)
         return node
 
-    def about(node: IRI, depth: int) -> dict[IRI, list[Any]]:
+    def is_entry(node: Any) -> bool:
+        return isinstance(node, IRI) and graph.one(node, KR.key) is not None
+
+    def as_map(entries: list[IRI], depth: int) -> dict[str, list[Any]]:
+        ordered = sorted(entries, key=lambda each: graph.one(each, KR.position, 0))
+        return {graph.one(each, KR.key): [value(v, depth) for v in graph.all(each, RDF.value)] for each in ordered}
+
+    def about(node: IRI, depth: int) -> dict[Any, list[Any]]:
+        if depth and (entries := graph.all(node, KR.entry)):
+            return as_map(entries, depth)
         found = {}
         for predicate in sorted(graph.facts.get(node, ()), key=lambda each: (each != RDF.type, each)):
             values = sorted(graph.all(node, predicate), key=natural)
             if predicate in (RDF.type, RDFS.subClassOf):  # a view also holds every wider class
                 is_a = project.catalogue.is_a
                 values = [a for a in values if a != node and not any(b not in (a, node) and is_a(b, a) for b in values)]
+            if values and all(map(is_entry, values)):
+                values = [as_map(values, depth + 1)]
             found[predicate] = [value(each, depth) for each in values[:SHOWN]] + values[SHOWN:]
             named.add(predicate)
         return found
@@ -87,7 +99,7 @@ def _gathered(project: Served, iri: IRI, scope: str) -> Facts:
         if each["s"] != iri:
             mentions.setdefault(each["p"], []).append(each["s"])
     named |= {*mentions, *(each for subjects in mentions.values() for each in subjects[:SHOWN])}
-    wanted = sorted(f"<{each}>" for each in named if isinstance(each, IRI) and not each.startswith("_:"))
+    wanted = sorted(f"<{each}>" for each in named if not each.startswith("_:"))
     labels = {
         row["s"]: row["label"]
         for start in range(0, len(wanted), _NAMES_A_QUERY)

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from kr.errors import Refusal
 from kr.report.pages import environment
-from kr.server.addresses import address, short, with_query
+from kr.server.addresses import address, is_result, short, with_query, worded
 from kr.server.negotiation import HTML, best
 from kr.server.served import Served
 from kr.server.workers import Unanswered
@@ -24,7 +24,8 @@ from kr.terms import IRI, run_iri, study_iri
 TEMPLATES = environment(PackageLoader("kr.server"), link=address, source=lambda each: f"?figure={quote(each.name)}")
 TEMPLATES.auto_reload = False
 TEMPLATES.globals |= {"with_query": with_query, "run_iri": run_iri, "study_iri": study_iri}
-TEMPLATES.filters |= {"short": short, "thousands": "{:,}".format}
+TEMPLATES.filters |= {"short": short, "worded": worded, "thousands": "{:,}".format}
+TEMPLATES.tests["result"] = is_result
 TEMPLATES.tests["iri"] = lambda value: isinstance(value, IRI) and not value.startswith("_:")
 
 

@@ -138,12 +138,14 @@ def table(request: Request) -> Response:
     pages = math.ceil(len(frame) / PAGE_ROWS) or 1
     number = _page_number(given, pages)
     part = frame.iloc[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
+    # Beside a participant, a recording's name only repeats its keys.
+    part = part.drop(columns="recording", errors="ignore") if "participant" in part else part
     return page(
         "table",
         name=name,
         record=record,
         notices=project.view(run).notices,
-        shown=Table.of(part.to_dict("records"), list(part.index), total=len(frame)),
+        shown=Table.of(part.to_dict("records"), list(part.index), total=len(frame)).condensed(),
         unfiltered=len(whole),
         choices=choices,
         p=next((each for each in ("p_adjusted", "p") if each in whole), None),

@@ -10,14 +10,14 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kr.errors import Refusal, listing, unknown
 from kr.report.pages import environment
-from kr.server.addresses import address, iri_at, with_query
+from kr.server.addresses import address, iri_at, is_result, with_query
 from kr.server.facts import SHOWN, facts_of, run_of, scopes_for
 from kr.server.lists import hypotheses_of, runs_of
 from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
 from kr.server.results import record_named, tables_of
 from kr.server.served import Served
-from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SKOS, run_iri
+from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri
 
 _ENDINGS = {
     "ttl": "text/turtle",
@@ -27,7 +27,6 @@ _ENDINGS = {
 }
 # matplotlib styles its SVG inline.
 _FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"}
-_RESULT = re.compile(r".*/rows/[^/]+/[^/]+/\d+")
 
 
 def _missing(iri: str) -> HTTPException:
@@ -65,7 +64,8 @@ def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Res
     """One of a run's figures or, without a name, its whole report."""
     record, view = record_named(project, run), project.view(run)
     if name is None:
-        return download(environment().get_template("report.html").render(view=view), HTML, f"report-{run}.html")
+        report = project.kept(("report", run), lambda: environment().get_template("report.html").render(view=view))
+        return download(report, HTML, f"report-{run}.html")
     if name not in (figures := view.figures):
         raise HTTPException(404, str(unknown("figure", name, figures)))
     if form == "png":
@@ -78,12 +78,12 @@ def _page(project: Served, iri: IRI) -> str:
         record = record_named(project, run)
         if iri == record.run and record.commit.status == KR.Complete:
             return rendered("run", view=project.view(run), iri=iri, tables=tables_of(project, run))
-        if _RESULT.fullmatch(iri):
+        if is_result(iri):
             return _lineage(project, iri, run)
     if not (facts := facts_of(project, iri)):
         raise _missing(iri)
     graph = facts.graph
-    kinds = graph.all(iri, RDF.type)
+    kinds, step = graph.all(iri, RDF.type), project.catalogue.types.get(iri)
     mine = [each for each in hypotheses_of(project) if iri in (each["study"], each["hypothesis"])]
     return rendered(
         "thing",
@@ -94,9 +94,18 @@ def _page(project: Served, iri: IRI) -> str:
         failure=graph.one(iri, KR.failure),
         title=next(filter(None, (graph.one(iri, each) for each in (KR.title, DCTERMS.title, RDFS.label))), None),
         lead=graph.one(iri, SKOS.definition) or graph.one(iri, KR.goal),
-        said=(RDF.type, RDFS.label, KR.title, KR.goal, KR.claim, SKOS.definition),
+        said=(
+            RDF.type,
+            RDFS.label,
+            KR.title,
+            KR.goal,
+            KR.claim,
+            KR.position,
+            SKOS.definition,
+            *([SH.property] if step else []),
+        ),
         kinds=facts.stated.get(RDF.type, []),
-        step=project.catalogue.types.get(iri),
+        step=step,
         hypotheses=mine,
         runs=[each for each in runs_of(project) if each["study"] == iri.leaf] if KR.Study in kinds else [],
     )
