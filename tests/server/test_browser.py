@@ -1,0 +1,104 @@
+"""The site in headless Chromium. No test may meet a console error or a request to anywhere else."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import need
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(chromium := shutil.which("chromium"), "Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, site):
+    page, faults = browser.new_page(), []
+    page.set_default_timeout(120_000)
+    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    page.on("pageerror", faults.append)
+
+    def outside(route):
+        faults.append(route.request.url)
+        route.abort()
+
+    page.route(lambda url: not url.startswith(f"{site.url}/"), outside)
+    page.goto(site.url)
+    yield page
+    page.close()
+    assert not faults
+
+
+def test_from_the_front_page_to_a_result_its_lineage_and_a_query(page, analysed, simulated):
+    page.get_by_role("row").filter(has_text="current").get_by_role("link", name="test").click()
+    page.wait_for_load_state()
+    widths = page.locator("figure img").evaluate_all(
+        "all => Promise.all(all.map(i => i.decode().then(() => i.naturalWidth)))"
+    )
+    assert widths and all(widths)
+    page.get_by_role("link", name="group.tests 8 rows").click()
+    for column, value in (("region", "left_motor"), ("condition", "right"), ("chromophore", "hbo")):
+        page.select_option(f"[name='is.{column}']", value)
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("tbody tr")).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    row = analysed.results("group").set_index(["region", "condition", "chromophore"]).loc["left_motor", "right", "hbo"]
+    assert repr(float(row.estimate)) in Path(download.value.path()).read_text("utf-8")
+    page.locator("tbody a").first.click()
+    expect(page.locator("main")).to_contain_text(
+        hashlib.sha256((simulated.parent / "p1/a.snirf").read_bytes()).hexdigest()
+    )
+    expect(page.locator(".verdict")).to_have_text("supported")
+    page.get_by_role("link", name="Query this result").click()
+    expect(page.locator("#answer tr").filter(has_text="kr:estimate")).to_contain_text(f"{row.estimate:.3f}")
+
+
+def test_the_editor_highlights_completes_and_runs(page):
+    page.get_by_role("link", name="Query").click()
+    editor = page.get_by_label("SPARQL query")
+    editor.fill("")
+    page.keyboard.type("sel")
+    page.keyboard.press("Tab")
+    page.keyboard.type(" ?result ?p { ?res")
+    page.keyboard.press("Enter")
+    page.keyboard.type(" kr:adjustedP")
+    expect(page.get_by_role("option", name="kr:adjustedPValue")).to_contain_text("corrected")
+    page.keyboard.press("Enter")
+    page.keyboard.type(" ?p } # <b>")
+    expect(editor).to_have_value("SELECT ?result ?p { ?result kr:adjustedPValue ?p } # <b>")
+    for kind, text in (("keyword", "SELECT"), ("term", "kr:adjustedPValue"), ("comment", "# <b>")):
+        expect(page.locator(f".editor .{kind}")).to_have_text(text)
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#answer tbody tr")).to_have_count(8)
+    page.locator("#answer td.n a").first.click()
+    expect(page.locator("h1")).to_have_text("Where this result came from")
+
+
+def test_a_saved_question_and_a_search(page):
+    page.get_by_role("link", name="Query").click()
+    page.get_by_role("link", name="significant-effects").click()
+    expect(page.locator("#answer")).to_contain_text("left_motor")
+    page.get_by_label("alpha").fill("1e-300")
+    page.get_by_role("button", name="Run").click()
+    expect(page.locator("#answer")).to_contain_text("0 rows")
+    page.get_by_role("searchbox").fill("band-pass")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="band-pass filter").click()
+    expect(page.locator("table")).to_contain_text("low_hz")
