@@ -25,6 +25,7 @@ class Facts:
     stated: dict[IRI, list[Any]]
     mentions: dict[IRI, list[IRI]]
     more_mentions: bool
+    is_property: bool
     labels: dict[IRI, str]
 
 
@@ -58,7 +59,7 @@ def _described(project: Served, iri: IRI, scope: str) -> Graph:
     return graph
 
 
-def _gathered(project: Served, iri: IRI, scope: str) -> Facts:
+def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
     graph, named = _described(project, iri, scope), set()
 
     def value(node: Any, depth: int) -> Any:
@@ -106,9 +107,10 @@ def _gathered(project: Served, iri: IRI, scope: str) -> Facts:
         for values in [" ".join(wanted[start : start + _NAMES_A_QUERY])]
         for row in project.select(f"SELECT * {{ VALUES ?s {{ {values} }} LATERAL {{ ?s rdfs:label ?label }} }}", scope)
     }
-    return Facts(iri, scope, graph, stated, mentions, len(pointing) == _MOST_MENTIONS, labels)
+    is_property = bool(project.asked(f"ASK {{ ?s <{iri}> ?o }}", scope).parsed())
+    return Facts(iri, scope, graph, stated, mentions, len(pointing) == _MOST_MENTIONS, is_property, labels)
 
 
-def facts_of(project: Served, iri: IRI) -> Facts | None:
-    every = (_gathered(project, iri, scope) for scope in scopes_for(project, iri))
-    return next((each for each in every if each.stated or each.mentions), None)
+def scope_holding(project: Served, iri: IRI) -> str | None:
+    used = f"ASK {{ {{ <{iri}> ?p ?o }} UNION {{ ?s <{iri}> ?o }} UNION {{ ?s ?p <{iri}> }} }}"
+    return next((scope for scope in scopes_for(project, iri) if project.asked(used, scope).parsed()), None)

@@ -64,7 +64,7 @@ def failure(request: Request, error: Exception) -> Response:
     elif isinstance(error, Refusal):
         status, message = status_of(error), str(error)
     else:
-        status, message = 500, f"kr met something unexpected ({type(error).__name__}). The server's output shows where."
+        status, message = 500, f"kr met something unexpected ({type(error).__name__}: {error}). KR_DEBUG=1 shows where."
     if best(request.headers.get("accept"), ("text/plain", HTML)) == HTML:
         return HTMLResponse(rendered("error", code=status, message=message), status, headers)
     return PlainTextResponse(f"{message}\n", status, headers)

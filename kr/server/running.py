@@ -37,6 +37,7 @@ class Server:
             ws="none",
             lifespan="off",
             log_config=None,
+            log_level="warning" if os.environ.get("KR_DEBUG") else "critical",
             access_log=False,
             proxy_headers=False,
             server_header=False,

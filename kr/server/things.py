@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from kr.errors import Refusal, listing, unknown
 from kr.report.pages import environment
 from kr.server.addresses import address, iri_at, is_result, with_query
-from kr.server.facts import SHOWN, facts_of, run_of, scopes_for
+from kr.server.facts import SHOWN, facts_of, run_of, scope_holding, scopes_for
 from kr.server.lists import hypotheses_of, runs_of
 from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
@@ -29,8 +29,10 @@ _ENDINGS = {
 _FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"}
 
 
-def _missing(iri: str) -> HTTPException:
-    return HTTPException(404, f"The store says nothing of <{iri}>.")
+def _scope(project: Served, iri: IRI) -> str:
+    if scope := scope_holding(project, iri):
+        return scope
+    raise HTTPException(404, f"The store says nothing of <{iri}>.")
 
 
 def thing(request: Request) -> Response:
@@ -51,13 +53,10 @@ def thing(request: Request) -> Response:
         raise HTTPException(406, f"The Accept header fits none of: {listing((HTML, *TRIPLES))}.")
     if chosen == HTML:
         return HTMLResponse(project.kept(("page", iri), lambda: _page(project, iri)), headers={"Vary": "Accept"})
-    for scope in scopes_for(project, iri):
-        if project.asked(f"ASK {{ {{ <{iri}> ?p ?o }} UNION {{ ?s ?p <{iri}> }} }}", scope).parsed():
-            content = project.asked(f"DESCRIBE <{iri}>", scope, triples_type=TRIPLES[chosen]).content
-            if ending:
-                return download(content, chosen, f"{re.split('[#/]', iri)[-1]}.{ending}")
-            return Response(content, headers={"Vary": "Accept"}, media_type=chosen)
-    raise _missing(iri)
+    content = project.asked(f"DESCRIBE <{iri}>", _scope(project, iri), triples_type=TRIPLES[chosen]).content
+    if ending:
+        return download(content, chosen, f"{re.split('[#/]', iri)[-1]}.{ending}")
+    return Response(content, headers={"Vary": "Accept"}, media_type=chosen)
 
 
 def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Response:
@@ -80,8 +79,7 @@ def _page(project: Served, iri: IRI) -> str:
             return rendered("run", view=project.view(run), iri=iri, tables=tables_of(project, run))
         if is_result(iri):
             return _lineage(project, iri, run)
-    if not (facts := facts_of(project, iri)):
-        raise _missing(iri)
+    facts = facts_of(project, iri, _scope(project, iri))
     graph = facts.graph
     kinds, step = graph.all(iri, RDF.type), project.catalogue.types.get(iri)
     mine = [each for each in hypotheses_of(project) if iri in (each["study"], each["hypothesis"])]

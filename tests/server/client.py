@@ -9,12 +9,6 @@ from html import unescape
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
-from kr.server.running import Server
-
-
-def serve(project, host="127.0.0.1", token=None, timeout=30):
-    return Server(project, host, 0, token, timeout)
-
 
 @dataclass
 class Reply:

@@ -1,7 +1,7 @@
 import pytest
 
 from kr import Project
-from tests.server.client import Client, serve
+from tests.server.client import Client
 from tests.support import FIRST_LEVEL, analysis
 
 STEPS = FIRST_LEVEL | {
@@ -25,5 +25,5 @@ def analysed(simulated, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def site(analysed):
-    with serve(analysed) as server:
+    with analysed.serve(port=0) as server:
         yield Client(server.url)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from kr.server.addresses import address, iri_at
 from kr.terms import DATA
-from tests.server.client import Client, serve
+from tests.server.client import Client
 from tests.support import analysis
 
 STUDY = "https://w3id.org/fnirs-kr/id/study/small"
@@ -149,7 +149,7 @@ def test_text_stays_text_new_runs_appear_and_the_forgotten_go(project):
     Path("scores.csv").write_text("\n".join(["participant,kind,score", *rows]))
     Path("study.yaml").write_text(json.dumps({"study": "odd", "title": markup, "tables": {"scores": "scores.csv"}}))
     steps = {"mean": {"use": "one_sample_t", "from": "study.scores", "value": "score", "by": ["kind"]}}
-    with serve(project) as server:
+    with project.serve(port=0) as server:
         site = Client(server.url)
         assert "There is no run yet" in site("/").text
         run = project.run(analysis(steps), "study.yaml").id

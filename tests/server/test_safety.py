@@ -11,7 +11,7 @@ import pytest
 
 from kr import Refusal
 from kr.server import guard, served
-from tests.server.client import Client, serve
+from tests.server.client import Client
 
 TOKEN = "a-token-for-the-tests"
 ENDLESS = "SELECT (COUNT(*) AS ?n) { ?a ?b ?c . ?d ?e ?f . ?g ?h ?i }"
@@ -59,8 +59,8 @@ def test_the_rule_for_other_addresses(host):
 def test_an_address_that_counts_as_exposed_serves_only_with_the_token(project, monkeypatch):
     monkeypatch.setattr(guard, "is_loopback", lambda host: False)
     with pytest.raises(Refusal, match="needs a token"):
-        serve(project)
-    with serve(project, token=TOKEN) as server:
+        project.serve(port=0)
+    with project.serve(port=0, token=TOKEN) as server:
         site, basic = Client(server.url), b64encode(f"anyone:{TOKEN}".encode()).decode()
         for path in ("/runs", "/static/site.css", "/sparql?query=ASK%7B%7D"):
             offers = ("", "Bearer wrong", "Basic é!", f"Bearer {TOKEN}", f"Basic {basic}")
@@ -79,7 +79,7 @@ def test_service_and_load_reach_nothing(site):
 
 def test_a_slow_large_or_crashing_query_gets_an_error_while_others_go_on(project, monkeypatch):
     monkeypatch.setattr(served, "MAX_BYTES", 10_000)
-    with serve(project, timeout=2) as server, ThreadPoolExecutor() as threads:
+    with project.serve(port=0, timeout=2) as server, ThreadPoolExecutor() as threads:
         site = Client(server.url)
         slow, meanwhile = threads.submit(site.ask, ENDLESS), []
         while not slow.done():
