@@ -5,8 +5,8 @@ from math import isnan, nan
 from typing import Any
 
 from kr.errors import Refusal, listing
-from kr.ontology.catalogue import catalogue
-from kr.planning.checks import comparison_sign
+from kr.ontology.catalogue import StepType, catalogue
+from kr.planning.checks import comparison_sign, tested_term
 from kr.syntax.analysis import Step
 from kr.terms import IRI, KR
 from kr.values.packing import Columns, length
@@ -33,8 +33,8 @@ def weigh(step: Step, hypotheses: dict[str, dict[str, Any]], table: Columns) -> 
         # The step's own `where` may have fixed a column that its results no longer show.
         fixed = step.parameters.get("where") or {}
         where = {c: each for c, each in (hypothesis["where"] or {}).items() if c in table or fixed.get(c) != each}
-        if step.parameters.get("factors") and hypothesis["factor"]:
-            where.setdefault("term", [hypothesis["factor"]])
+        if term := tested_term(step, hypothesis):
+            where.setdefault("term", _terms(term, hypothesis["levels"], table))
         lacking = [column for column in where if column not in table]
         rows = [] if lacking else [r for r in range(length(table)) if matches(where, {c: table[c][r] for c in where})]
         if len(rows) > 1:
@@ -56,16 +56,47 @@ def weigh(step: Step, hypotheses: dict[str, dict[str, Any]], table: Columns) -> 
             evidence.append(_judge(name, hypothesis, step, {c: cells[rows[0]] for c, cells in table.items()}, rows[0]))
         else:
             evidence.append(Evidence(name, KR.Inconclusive, None, f"No result is left with {phrase(where)}."))
+    if everything and hypotheses and not evidence and not warnings:
+        warnings.append(f"No hypothesis was tested: this step makes the comparison of none of {listing(hypotheses)}.")
     return evidence, warnings
+
+
+def _terms(column: str, levels: list[str] | None, table: Columns) -> list[str]:
+    """A factor of a regression has a term for each level but the reference. The one that compares `levels` is best."""
+    cells = zip(table["term"], table.get("compared", [None] * length(table)), strict=True)
+    own = [(term, compared) for term, compared in cells if term.startswith(f"{column}[")]
+    fitting = [term for term, compared in own if not levels or _order(levels, compared)]
+    return list(dict.fromkeys(fitting or [term for term, _ in own[:1]])) or [column]
+
+
+def orientation(step: Step, hypothesis: dict[str, Any], cells: dict[str, Any]) -> int:
+    """1 if a row's effect runs as the hypothesis states it, -1 if the other way round, and 0 if it is another one."""
+    if hypothesis["levels"] and not step.parameters.get("levels"):
+        return _order(hypothesis["levels"], cells.get("compared"))
+    return comparison_sign(step, hypothesis)
+
+
+def _kind(step: Step, cells: dict[str, Any]) -> StepType:
+    return catalogue().steps[cells["chosen_test"]] if "chosen_test" in cells else step.type
+
+
+def _signed(step: Step, cells: dict[str, Any]) -> float:
+    """The figure whose sign is the effect's direction; NaN if it has none."""
+    column = (*_kind(step, cells).inherited(KR.signedBy), "estimate")[0]
+    return nan if isnan(cells.get("estimate", nan)) else float(cells.get(column, nan))
+
+
+def departure(step: Step, cells: dict[str, Any]) -> float:
+    """A row's effect on a scale whose null is 0: its estimate less `mu` or, for a ratio, its effect size."""
+    if "mu" in _kind(step, cells).fields:
+        return float(cells.get("estimate", nan)) - step.parameters["mu"]
+    return _signed(step, cells)
 
 
 def _judge(name: str, hypothesis: dict[str, Any], step: Step, cells: dict[str, Any], row: int) -> Evidence:
     expect, given = hypothesis["expect"], step.parameters
-    sign = comparison_sign(step, hypothesis)
-    if hypothesis["levels"] and not given.get("levels"):
-        sign = _order(hypothesis["levels"], cells.get("compared"))
-        if not sign:
-            return Evidence(name, KR.Inconclusive, row, "This test compares other levels than the hypothesis does.")
+    if not (sign := orientation(step, hypothesis, cells)):
+        return Evidence(name, KR.Inconclusive, row, "This test compares other levels than the hypothesis does.")
     if isnan(cells["p_adjusted"]):
         return Evidence(name, KR.Inconclusive, row, "The effect could not be tested.")
     if KR.BayesianTest in step.type.lineage:
@@ -81,9 +112,8 @@ def _judge(name: str, hypothesis: dict[str, Any], step: Step, cells: dict[str, A
         return Evidence(name, KR.Supported if found else KR.Inconclusive, row)
     if hypothesis["factor"] and len(hypothesis["levels"] or ()) != 2:
         return Evidence(name, KR.Inconclusive, row, "A direction needs two `levels` in the hypothesis.")
-    kind = catalogue().steps[cells["chosen_test"]] if "chosen_test" in cells else step.type
-    effect = sign * cells[(*kind.inherited(KR.signedBy), "estimate")[0]] if "estimate" in cells else nan
-    if isnan(effect) or isnan(cells["estimate"]) or not effect:
+    effect = sign * _signed(step, cells)
+    if isnan(effect) or not effect:
         return Evidence(name, KR.Inconclusive, row, "This test gives no direction.")
     return Evidence(name, KR.Supported if (effect > 0) == (expect == "positive") else KR.Contradicted, row)
 

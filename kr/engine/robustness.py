@@ -3,34 +3,34 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite
 from statistics import NormalDist, fmean, median
 from typing import Any
 
 import numpy as np
 
 from kr import digest
-from kr.engine.evidence import Evidence
+from kr.engine.evidence import Evidence, departure, orientation
 from kr.engine.execution import Context
+from kr.engine.units import Unit, units_behind
 from kr.ontology.graph import Graph
-from kr.planning.checks import comparison_sign
 from kr.planning.columns import named_columns
 from kr.planning.plan import Source, Stage, Universe
 from kr.steps.joint_test import joint_test
 from kr.syntax.records import thing
 from kr.terms import IRI, KR, PROV, SH
 from kr.values.packing import Columns
-from kr.values.selection import selected
 
 
 @dataclass
 class _Seen:
-    """One hypothesis at one stage. Directions are the hypothesis's own. `units` has each one's value and label."""
+    """One hypothesis at one stage. Directions are the hypothesis's own."""
 
     verdict: IRI
     estimate: float | None
     effect: float | None
     scale: str
-    units: dict[str, tuple[float, float | None]] | None
+    units: dict[str, Unit] | None
 
 
 class Robustness:
@@ -49,15 +49,14 @@ class Robustness:
             hypothesis = self.plan.study.hypotheses[each.hypothesis]
             row = {} if each.row is None else {name: cells[each.row] for name, cells in result.items()}
             row = {name: cell for name, cell in row.items() if cell is not None and cell == cell}
-            sign = comparison_sign(stage.step, hypothesis)
-            estimate = (
-                sign * (float(row["estimate"]) - (stage.step.parameters.get("mu") or 0)) if "estimate" in row else None
-            )
+            sign = orientation(stage.step, hypothesis, row)
+            row = row if sign else {}
+            estimate = sign * found if isfinite(found := departure(stage.step, row)) else None
             effect = None
             if "p" in row:
                 # z from p, as tests differ in their statistics and universes may differ in their test
-                effect = _z(float(row["p"]), stage.step.parameters.get("alternative", "two_sided"), estimate, sign)
-            units = _units(stage, hypothesis, given, row) if row else {}
+                effect = _z(float(row["p"]), stage.step.parameters.get("alternative", "two_sided"), sign * found, sign)
+            units = units_behind(stage.step, hypothesis, given, row, self.plan.study.design) if row else {}
             self.seen[each.hypothesis, stage.step.name][stage] = _Seen(
                 each.verdict, estimate, effect, self._scale(stage, row), units
             )
@@ -104,13 +103,19 @@ class Robustness:
         units = [seen.units for _, seen in found]
         if None in units:
             return {KR.reason: "There is no joint test: this comparison has no single value for each participant."}
-        labels = dict(sorted({unit: label for each in units if each for unit, (_, label) in each.items()}.items()))
+        labels = dict(sorted({name: unit.label for each in units if each for name, unit in each.items()}.items()))
         if len(labels) < 2:
             return {KR.reason: "There is no joint test: fewer than two participants are left."}
-        values = np.array([[each.get(unit, (np.nan,))[0] for unit in labels] for each in units if each])
+        rows = [[each.get(name) for name in labels] for each in units if each]
+        values = np.array([[unit.value if unit else np.nan for unit in row] for row in rows])
+        controls = []
+        for row in rows:
+            absent = [np.nan] * max(len(unit.controls) for unit in row if unit)
+            controls.append(np.array([unit.controls if unit else absent for unit in row]))
         permuted = None if None in labels.values() else np.array(list(labels.values()))
         seed = int(digest.of_data([self.plan.analysis.settings["seed"], name])[:8], 16)
-        return dict(zip((KR.meanT, KR.jointPValue, KR.arrangements), joint_test(values, permuted, seed), strict=True))
+        result = joint_test(values, permuted, seed, controls)
+        return dict(zip((KR.meanT, KR.jointPValue, KR.arrangements), result, strict=True))
 
     def _record_scales(self, graph: Graph, node: IRI, found: list[tuple[Universe, _Seen]]) -> None:
         estimates = defaultdict(list)
@@ -159,56 +164,10 @@ def _supported(found: list[tuple[Universe, _Seen]]) -> float:
     return fmean(seen.verdict == KR.Supported for _, seen in found)
 
 
-def _z(p: float, alternative: str, estimate: float | None, sign: int) -> float:
+def _z(p: float, alternative: str, direction: float, sign: int) -> float:
     size = -NormalDist().inv_cdf(min(max(p / 2 if alternative == "two_sided" else p, 1e-300), 1 - 1e-16))
     return (
-        size * (-1 if (estimate or 0) < 0 else 1)
+        size * (-1 if direction < 0 else 1)
         if alternative == "two_sided"
         else size * sign * (1 if alternative == "greater" else -1)
     )
-
-
-def _units(
-    stage: Stage, hypothesis: dict[str, Any], table: Columns, row: dict[str, Any]
-) -> dict[str, tuple[float, float | None]] | None:
-    """Each unit's value behind a result, with its group or covariate if the comparison is between units."""
-    given = stage.step.parameters
-    unit, value, factor, against = (
-        given.get("unit_of_analysis"),
-        given.get("value"),
-        hypothesis["factor"],
-        hypothesis["against"],
-    )
-    levels = hypothesis["levels"] or given.get("levels") or []
-    modelled = any(given.get(key) for key in ("predictors", "factors", "controls"))
-    if (
-        modelled
-        or unit not in table
-        or value not in table
-        or table[value].dtype.kind == "O"
-        or (factor and (len(levels) != 2 or factor not in table))
-    ):
-        return None
-    keep = selected(given.get("where") or {}, table) & ~np.isnan(table[value].astype(float))
-    for column in (
-        c
-        for c in row
-        if c in table and (table[c].dtype.kind == "O" or c == "time") and c not in ("unit", "not_estimable", factor)
-    ):
-        keep &= table[column] == row[column]
-    cells: dict[str, dict[Any, float]] = defaultdict(dict)
-    for index in np.flatnonzero(keep):
-        label = table[factor or against][index] if factor or against else None
-        if label == label and (not factor or label in levels):
-            if label in cells[table[unit][index]]:
-                return None
-            cells[table[unit][index]][label] = float(table[value][index])
-    if factor and any(len(own) == 2 for own in cells.values()):
-        return {name: (own[levels[0]] - own[levels[1]], None) for name, own in cells.items() if len(own) == 2}
-    if factor or against:
-        return {
-            name: (each, float(label == levels[0] if factor else label))
-            for name, own in cells.items()
-            for label, each in own.items()
-        }
-    return {name: (own[None] - (given.get("mu") or 0), None) for name, own in cells.items()}

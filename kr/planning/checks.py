@@ -72,16 +72,27 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
             raise unknown("column", column, known, (*stage.step.at, key))
 
 
+def tested_term(step: Step, hypothesis: dict[str, Any]) -> str | None:
+    """The term, or the predictor, of a model that a hypothesis is about without naming it."""
+    given, column = step.parameters, hypothesis["factor"] or hypothesis["against"]
+    if not column:
+        return next(iter(step.type.inherited(KR.testedTerm)), None)
+    if column in (given.get("factors") or ()):
+        return hypothesis["factor"]
+    # Beside an interaction, a main effect holds only at the other predictor's reference.
+    return column if [each for each in given.get("predictors") or () if column in each.split(":")] == [column] else None
+
+
 def comparison_sign(step: Step, hypothesis: dict[str, Any]) -> int:
     """1 if the step makes the hypothesis's comparison, -1 if it makes it the other way round, else 0."""
     given, factor = step.parameters, hypothesis["factor"]
-    if step.type.inherited(KR.testsEffect) == [False] or hypothesis["against"] != given.get("against"):
+    if step.type.inherited(KR.testsEffect) == [False]:
         return 0
-    if factor and factor in (given.get("factors") or ()):
+    if tested_term(step, hypothesis):
         return 1
-    if factor != given.get("factor"):
+    if factor != given.get("factor") or hypothesis["against"] != given.get("against"):
         return 0
-    has_terms = given.get("predictors") is not None or given.get("factors")
+    has_terms = given.get("predictors") is not None or given.get("factors") or given.get("treatment")
     if has_terms and "term" not in (hypothesis["where"] or {}):
         return 0
     ours, theirs = hypothesis["levels"], given.get("levels")
@@ -101,6 +112,7 @@ def _check_tests(plan: Plan, step: Step) -> None:
             wanted = listing(
                 f"{k}: {hypotheses[name][k]}" for k in ("factor", "levels", "against") if hypotheses[name][k]
             )
-            raise Refusal(
-                f"This step does not make the comparison of {name} ({wanted or 'one effect against zero'}).", at=at
-            )
+            cause = f"This step does not make the comparison of {name} ({wanted or 'one effect against zero'})."
+            if step.parameters.get("predictors"):
+                cause += " It needs that column as a predictor in no interaction, or a hypothesis on a `term` alone."
+            raise Refusal(cause, at=at)

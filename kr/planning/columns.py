@@ -41,6 +41,7 @@ def resolve_by(step: Step, columns: Collection[str], design: Design) -> list[str
         *design.measured,
         *(design.sources if "sources" in keeps else ()),
         *(design.factors if "factors" in keeps else ()),
+        *(f"{name}_2" for name in kept),  # a dyad's row is its partner's too
     }
     if compared & set(design.condition_factors):
         # Comparing a factor of the conditions compares conditions; their other factors still split.

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kr.errors import Refusal, unknown
 from kr.steps.folds import ranks
-from kr.steps.grouping import groups, missing, records
+from kr.steps.grouping import groups, missing, records, require_unit
 from kr.steps.inference import correct
+from kr.steps.model_matrix import Model
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, length, stacked
 from kr.values.selection import phrase
@@ -31,9 +31,7 @@ def usable_rows(
 
     A group that has lost all its rows is still there. Within a group, rows are in the order of their units.
     """
-    if unit not in table:
-        cause = unknown("column", unit, table.columns).cause
-        raise Refusal(f"{cause} Name the column of independent units in `unit_of_analysis`.", at=("unit_of_analysis",))
+    require_unit(table, unit)
     columns = list(dict.fromkeys([*columns, unit]))
     floats = [name for name in columns if table[name].dtype.kind == "f"]
     table = table.assign(**{name: table[name].where(np.isfinite(table[name])) for name in floats})
@@ -93,6 +91,15 @@ def fit_each(
         owners = np.repeat(np.arange(len(tables)), [length(table) for table in tables])
         whole.outputs[name] = with_keys(keys, owners, stacked(tables) or {"estimate": np.empty(0)})
     return whole
+
+
+def name_comparisons(outcome: Outcome, model: Model, members: list[np.ndarray]) -> Outcome:
+    """Add `compared` to the first output, in which each group's rows begin with its intercept."""
+    table, named = next(iter(outcome.outputs.values())), [model.compared(rows) for rows in members]
+    if any(named):
+        owners = np.cumsum(table["term"] == "intercept") - 1
+        table["compared"] = [named[owner].get(term) for owner, term in zip(owners, table["term"], strict=True)]
+    return outcome
 
 
 def correct_terms(outcome: Outcome, terms: Iterable[str], correction: str, family: list[str] | None) -> Outcome:

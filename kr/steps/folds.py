@@ -1,15 +1,19 @@
 """Cross-validation folds that never split a participant."""
 
 import numpy as np
+import pandas as pd
 
 from kr.values.design import natural
 
 
-def ranks(values: np.ndarray) -> np.ndarray:
-    """Each value's place among the distinct ones, in natural order."""
-    cells = np.asarray(values).tolist()
-    places = {cell: index for index, cell in enumerate(sorted(set(cells), key=natural))}
-    return np.array([places[cell] for cell in cells], dtype=int)
+def ranks(cells: np.ndarray | pd.Series) -> np.ndarray:
+    """Each cell's place among the distinct ones in natural order, or -1 if it is missing."""
+    numeric = cells.dtype.kind in "fiub"
+    codes, distinct = pd.factorize(cells, sort=numeric)
+    if numeric:
+        return codes
+    order = sorted(range(len(distinct)), key=[natural(cell) for cell in distinct].__getitem__)
+    return np.append(np.argsort(order), -1)[codes].astype(int)
 
 
 def whole_folds(units: np.ndarray, folds: int, seed: int, strata: np.ndarray | None = None) -> np.ndarray:

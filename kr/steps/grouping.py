@@ -58,11 +58,15 @@ def missing(table: "pd.DataFrame", columns: list[str], keys: list[str]) -> tuple
     ]
 
 
-def require_independent(table: "pd.DataFrame", unit: str, within: list[str]) -> None:
-    """Refuse to count several rows of one unit as separate observations."""
+def require_unit(table: "pd.DataFrame", unit: str) -> None:
     if unit not in table:
         cause = unknown("column", unit, table.columns).cause
         raise Refusal(f"{cause} Name the column of independent units in `unit_of_analysis`.", at=("unit_of_analysis",))
+
+
+def require_independent(table: "pd.DataFrame", unit: str, within: list[str]) -> None:
+    """Refuse to count several rows of one unit as separate observations."""
+    require_unit(table, unit)
     keys = list(dict.fromkeys([unit, *within]))
     repeated = table[table.duplicated(keys, keep=False)]
     if len(repeated):
@@ -71,7 +75,7 @@ def require_independent(table: "pd.DataFrame", unit: str, within: list[str]) -> 
         raise Refusal(
             f"There are {len(rows)} rows for {phrase(key)}, which are not independent"
             + (f"; they differ in {listing(differing)}" if differing else "")
-            + ". Put `average` before this step, or split it with `by` or `where`."
+            + ". Put `average` before this step, split it with `by` or `where`, or use mixed_model."
         )
 
 

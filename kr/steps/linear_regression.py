@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 from scipy.stats import shapiro
 
-from kr.steps.fitting import CONSTANT, EXACT, TOO_FEW, correct_terms, usable_rows, with_keys
+from kr.steps.fitting import CONSTANT, EXACT, TOO_FEW, correct_terms, name_comparisons, usable_rows, with_keys
 from kr.steps.grouping import numbers, require_independent
 from kr.steps.inference import t_figures
 from kr.steps.model_matrix import Model, columns_in, decompose, explained, model_matrix
@@ -50,7 +50,7 @@ def linear_regression(
     for term, fault in _CHECKS.items():
         if failed := ((checks["term"] == term) & (checks["p"] < 0.01 / len(keys))).sum():
             outcome.warnings.append(f"The residuals {fault} in {failed} of {len(keys)} models: see `diagnostics`.")
-    return correct_terms(outcome, model.names, correction, family)
+    return correct_terms(name_comparisons(outcome, model, members), model.names, correction, family)
 
 
 def _flat(owners: np.ndarray, columns: dict) -> Columns:

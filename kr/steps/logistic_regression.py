@@ -7,7 +7,17 @@ from scipy.optimize import linprog
 from scipy.special import chdtrc, expit, log_expit
 
 from kr.errors import Refusal, listing
-from kr.steps.fitting import CONSTANT, TOO_FEW, NotEstimable, block, correct_terms, figures, fit_each, usable_rows
+from kr.steps.fitting import (
+    CONSTANT,
+    TOO_FEW,
+    NotEstimable,
+    block,
+    correct_terms,
+    figures,
+    fit_each,
+    name_comparisons,
+    usable_rows,
+)
 from kr.steps.grouping import require_independent
 from kr.steps.inference import t_figures
 from kr.steps.model_matrix import columns_in, decompose, model_matrix
@@ -81,7 +91,7 @@ def logistic_regression(
 
     outcome = fit_each(keys, members, fit, ["coefficients", "residuals"], model.names, exclusions)
     outcome.notes["predicted_level"] = listing(levels[-1:])
-    return correct_terms(outcome, model.names, correction, family)
+    return correct_terms(name_comparisons(outcome, model, members), model.names, correction, family)
 
 
 def _maximise(matrix: np.ndarray, seen: np.ndarray, firth: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing
-from kr.steps.fitting import CONSTANT, TOO_FEW, NotEstimable, block, correct_terms, figures, fit_each, usable_rows
+from kr.steps.fitting import (
+    CONSTANT,
+    TOO_FEW,
+    NotEstimable,
+    block,
+    correct_terms,
+    figures,
+    fit_each,
+    name_comparisons,
+    usable_rows,
+)
 from kr.steps.grouping import numbers
 from kr.steps.inference import t_figures
 from kr.steps.model_matrix import columns_in, decompose, model_matrix
@@ -117,7 +127,7 @@ def mixed_model(
         return outcome
 
     outcome = fit_each(keys, members, fit, ["coefficients", "random_effects", "residuals"], model.names, exclusions)
-    return correct_terms(outcome, model.names, correction, family)
+    return correct_terms(name_comparisons(outcome, model, members), model.names, correction, family)
 
 
 def _within_terms(predictors: list[str], varying: list[str]) -> list[str]:

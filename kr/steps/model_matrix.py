@@ -60,6 +60,16 @@ class Model:
                 reasons[own] = f"No row has {column} {levels[0]}, so {levels[first]} is the reference here."
         return matrix, reasons
 
+    def compared(self, rows: np.ndarray) -> dict[str, str]:
+        """For each term that is the plain difference of two levels in these rows, which two."""
+        crossed = columns_in([source for source in self.sources if ":" in source])
+        found: dict[str, str] = {}
+        for column, (levels, codes) in self.factors.items():
+            if len(rows) and column not in crossed:
+                first = codes[rows].min()
+                found |= {f"{column}[{level}]": f"{level} - {levels[first]}" for level in levels[first + 1 :]}
+        return found
+
 
 def model_matrix(
     table: pd.DataFrame, predictors: list[str], design: Design, *, degree: int = 1, balanced: bool = False

@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
-from kr.steps.grouping import explain_gaps, groups, missing, numbers, records, require_independent, shared_unit
+from kr.steps.grouping import (
+    explain_gaps,
+    groups,
+    missing,
+    numbers,
+    records,
+    require_independent,
+    require_unit,
+    shared_unit,
+)
 from kr.steps.inference import correct
 from kr.values.design import Design, natural
 from kr.values.outcome import Exclusion, Outcome
@@ -116,8 +125,7 @@ def varies_within(table: pd.DataFrame, factor: str, unit: str, by: list[str], de
     """As the study declares; failing that, whether any unit has several of its levels."""
     if unit == "participant" and factor in design.factors and design.factors[factor].varies:
         return design.factors[factor].varies == "within"
-    if unit not in table:
-        require_independent(table, unit, by)
+    require_unit(table, unit)
     keys, cells = groups(table, list(dict.fromkeys([unit, *by])))
     level, one = pd.factorize(np.asarray(table[factor]))[0], np.zeros(len(keys), dtype=int)
     known = (level >= 0) & keys[unit].notna().to_numpy()[cells]
@@ -179,8 +187,7 @@ def collect(
 ) -> Samples:
     """Each unit's values, in the natural order of units. Several `value` columns take the place of within cells."""
     columns, factors = [value] if isinstance(value, str) else value, between | within
-    if unit not in table:
-        require_independent(table, unit, by)
+    require_unit(table, unit)
     if clash := [name for name in factors if name in (*by, unit)]:
         raise Refusal(f"{clash[0]} is compared, so it cannot also be in `by` or be the unit of analysis.")
     width, cells = prod(map(len, within.values())), prod(map(len, factors.values()))

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,12 +73,9 @@ def test_with_one_universe_the_joint_test_is_scipys_permutation_test():
     assert joint_test(values[None], None, 0) == pytest.approx(
         (stats.ttest_1samp(values, 0).statistic, flipped.pvalue, 512)
     )
-    null = stats.permutation_test(
-        [values[4:], values[:4]], lambda a, b: abs(a.mean() - b.mean()), alternative="greater"
-    )
-    assert joint_test(values[None], labels, 0) == pytest.approx(
-        (stats.ttest_ind(values[4:], values[:4]).statistic, null.pvalue, 126)
-    )
+    welch = partial(stats.ttest_ind, equal_var=False)
+    null = stats.permutation_test([values[4:], values[:4]], lambda a, b: abs(welch(a, b)[0]), alternative="greater")
+    assert joint_test(values[None], labels, 0) == pytest.approx((welch(values[4:], values[:4])[0], null.pvalue, 126))
 
 
 @pytest.mark.parametrize("between", [False, True])

@@ -16,7 +16,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from kr import Refusal
-from kr.values.design import Design
+from kr.ontology.catalogue import catalogue
+from kr.values.design import Design, Factor
 from tests.steps.learning_support import figure, fingerprints, named, trials, with_model
 from tests.support import analysis, call, output
 
@@ -228,3 +229,17 @@ def test_the_ready_analyses_decode_the_hand_and_map_the_trials(project, simulate
     project.run("manifold", simulated)
     assert len(project.results("map")) == len(project.results("kinds.memberships")) == first.n
     assert 1 < figure(project.results("dimension"), "dimension") < 8
+
+
+@pytest.mark.parametrize("across", ["condition", "side", "session"])
+def test_what_follows_from_a_pivoted_column_does_not_split_observations(across):
+    people = pd.DataFrame({"participant": [f"p{n}" for n in range(12)], "label": ["a", "b"] * 6})
+    table = people.merge(pd.DataFrame({across: ["left", "right"]}), how="cross")
+    twins = {"recording": table.participant + table[across]}
+    table = table.assign(**twins if across == "session" else {"condition": table[across], "side": table[across]})
+    table["estimate"] = np.random.default_rng(0).normal(9 * (table.label == "a"))
+    sides = {name: {"side": name} for name in ("left", "right")}
+    design = Design({"side": Factor("within")}, sides, ("participant", "session", "recording"), ("condition",))
+    outcome = call("classify", table, {"design": design}, features={"across": [across]}, **QUICK)
+    summary = outcome.outputs[catalogue().step("classify").outputs[0].name]
+    assert not outcome.exclusions and (figure(summary, "balanced_accuracy"), summary.n[0]) == (1, 12)

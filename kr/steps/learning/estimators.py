@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.manifold import Isomap, LocallyLinearEmbedding
 from sklearn.svm import SVC
 
-from kr.errors import unknown
+from kr.errors import Refusal, unknown
 
 _SETTINGS = {
     "kernel_pca": ("components", "seed"),
@@ -36,6 +36,8 @@ def refit(kind: str, parts: dict[str, Any]) -> Callable[[np.ndarray], np.ndarray
     """A function from points to their coordinates, or to a score for each class."""
     if kind not in _SETTINGS:
         raise unknown("kind of layer", kind, _SETTINGS)
+    if "points" not in parts:
+        raise Refusal("This model has lost its training rows, as happens when a participant is forgotten. Fit it anew.")
     points = parts["points"]
     whole = {name: int(parts[name].item()) for name in _SETTINGS[kind] if name not in ("penalty", "kernel")}
     if "labels" in parts:

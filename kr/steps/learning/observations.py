@@ -8,6 +8,7 @@ import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
 from kr.steps.features import feature_matrix
+from kr.steps.folds import ranks
 from kr.steps.grouping import missing, numbers, records, split
 from kr.values.design import Design, natural
 from kr.values.outcome import Exclusion, Outcome
@@ -24,15 +25,6 @@ class Observations:
     rows: pd.DataFrame
     names: list[str]
     exclusions: list[Exclusion]
-
-
-def ranks(cells: pd.Series) -> np.ndarray:
-    """Each cell's place among the distinct ones in natural order, or -1 if it is missing."""
-    codes, distinct = pd.factorize(cells, sort=cells.dtype.kind in "fiub")
-    if cells.dtype.kind in "fiub":
-        return codes
-    order = sorted(range(len(distinct)), key=[natural(cell) for cell in distinct].__getitem__)
-    return np.append(np.argsort(order), -1)[codes].astype(int)
 
 
 def _ordered(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
@@ -71,6 +63,17 @@ class Layout:
         named = [self.unit, *(self.observation or usual), *self.labels]
         return [name for name in dict.fromkeys(named) if name in table]
 
+    def _spread(self, across: list[str]) -> set[str]:
+        """The columns that tell features apart, and so not observations: `across`, and what follows from it."""
+        design, implied = self.design, set()
+        if "condition" in across:
+            implied |= set(design.condition_factors)
+        if set(across) & set(design.condition_factors):
+            implied.add("condition")
+        if set(across) & set(design.sources):
+            implied.add("recording")
+        return {*across, *(implied - {self.unit, *self.labels, *(self.observation or ())})}
+
     def _listed(self, table: pd.DataFrame) -> Observations:
         names, keys = list(dict.fromkeys(self.features)), self._identifying(table)
         if twice := [name for name in self.labels if name in names]:
@@ -90,7 +93,7 @@ class Layout:
             raise Refusal(f"'{twice[0]}' is what is predicted, so it cannot be a feature too.", at=("features",))
         if self.value not in table:
             raise unknown("column", self.value, table.columns, ("features",))
-        own = [name for name in self._identifying(table) if name not in across]
+        own = [name for name in self._identifying(table) if name not in self._spread(across)]
         if not own or table.duplicated([*own, *across]).any():
             raise Refusal(
                 f"Several rows have the same {listing([*own, *across])}. "
