@@ -28,7 +28,7 @@ def columns_of(table: "pd.DataFrame | Columns") -> Columns:
             column = np.array([None if cell is None or cell != cell else str(cell) for cell in cells], dtype=object)
         elif type_of(column) == "double":
             column = np.where(np.isnan(column), np.nan, column)  # NaNs differ in their bits, which RDF cannot keep
-        columns[str(name)] = column.astype(DTYPES[type_of(column)], copy=False)
+        columns[str(name)] = column.astype(DTYPES[type_of(column)])
     return columns
 
 
