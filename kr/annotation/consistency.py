@@ -1,6 +1,8 @@
 """Holds a study's statements against its data, before anything is computed."""
 
 from collections import defaultdict
+from collections.abc import Container
+from itertools import islice
 from typing import Any
 
 from kr.annotation.inventory import Inventory
@@ -25,15 +27,25 @@ def check_study(inventory: Inventory) -> list[str]:
         for each, seen in inventory.outlines.items()
         for name in seen.names
     ]
-    tables = [_rows(inventory.covariates.join(inventory.tables[file])) for file in study.tables.values()]
+    joined = [inventory.covariates.join(inventory.tables[file]) for file in study.tables.values()]
+    read = {"participant", *study.design.factors, *(column for rule in study.exclude for column in rule["where"])}
+    tables = [_rows(table, read) for table in joined]
     recordings = list(inventory.attributes.values())
-    covariates = [_rows(inventory.tables[file]) for file in study.covariates]
+    covariates = [_rows(inventory.tables[file], inventory.tables[file]) for file in study.covariates]
     _check_factors(inventory, [recordings, trials, *tables, *covariates])
     for index, rule in enumerate(study.exclude):
         _check_where(
             rule["where"], [recordings, channels, trials, *tables], ("study", "exclude", index, "where"), inventory
         )
-    values = _values([recordings, channels, trials, *tables, *covariates])
+    values = _values([recordings, channels, trials, *covariates])
+    named = {column for contrast in study.declared.get("contrasts", {}).values() for column in contrast}
+    named |= {c for each in study.hypotheses.values() for c in (*(each["where"] or ()), each["factor"])}
+    for column, cells in (pair for table in joined for pair in table.items()):
+        present = (cell for cell in cells.tolist() if cell is not None and cell == cell)
+        # Of a column that nothing selects by, it is enough to know that it has a value.
+        values[column] |= dict.fromkeys(
+            present if column in named or column in ("channel", "task") else islice(present, 1)
+        )
     for member in study.regions:
         if member.channel not in values["channel"]:
             raise unknown("channel", member.channel, values["channel"], ("study", "regions", member.region))
@@ -54,10 +66,12 @@ def check_study(inventory: Inventory) -> list[str]:
     return _check_covariates(inventory)
 
 
-def _rows(table: dict[str, Any]) -> Rows:
-    return [
-        dict(zip(table, row, strict=True)) for row in zip(*(cells.tolist() for cells in table.values()), strict=True)
-    ]
+def _rows(table: dict[str, Any], read: Container[str]) -> Rows:
+    """The rows that differ in the columns `read`. Of the other columns, the first row alone keeps its cells."""
+    names = [name for name in table if name in read]
+    distinct = dict.fromkeys(zip(*(table[name].tolist() for name in names), strict=True))
+    first = {name: cells[:1].tolist()[0] for name, cells in table.items() if len(cells)}
+    return [first, *(dict(zip(names, row, strict=True)) for row in distinct)]
 
 
 def _values(sets: list[Rows]) -> dict[str, dict[Any, None]]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -21,6 +22,8 @@ from kr.terms import DATA, IRI
 
 Row = dict[str, Any]
 _BATCH = 300  # of IRIs in one query, whose length is limited
+
+_PERSONAL = re.compile(re.escape(DATA) + "/study/[^/]+/(participant|recording|visit)/")
 
 _ORIGINS = """SELECT ?result ?study ?run ?person ?outdated { ?result kr:run ?run ; kr:study/rdfs:label ?study .
   OPTIONAL { ?result kr:participant ?person } OPTIONAL { ?result kr:outdated ?outdated } }"""
@@ -92,7 +95,7 @@ def _answer(query: dict[str, Any], store: Store, own: str) -> tuple[list[Row], l
         study, run, person, outdated = origins.get(row.get("result"), unknown)
         if study is None:
             raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
-        if person or row.get("participant") or row.get("recording"):
+        if person or row.get("participant") or any(isinstance(c, IRI) and _PERSONAL.match(c) for c in row.values()):
             raise Refusal(
                 "It gives rows of single participants, whom `kr forget` could not erase from the frozen copy."
             )

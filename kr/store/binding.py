@@ -32,7 +32,7 @@ def _tokens(query: str) -> Iterator[re.Match[str]]:
 
 def _spelt(value: Any) -> str:
     # Some servers decode \u before they parse, also after an escaped backslash.
-    return re.sub(r"(?<=\\)[uU](?<=\\\\.)", lambda letter: f"\\u{ord(letter[0]):04X}", spell(value))
+    return re.sub(r"(?<=\\)[uU](?<=\\\\.)", lambda letter: f"\\U{ord(letter[0]):08X}", spell(value))
 
 
 @dataclass
@@ -97,9 +97,11 @@ def _number(text: str) -> int | float | None:
     return None if not _NUMBER.fullmatch(text) else int(text) if re.fullmatch(r"[+-]?\d{1,18}", text) else float(text)
 
 
-def _named(ask: Ask, members: str, name: str, text: str, labels: bool = False) -> list[Any]:
+def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = False) -> list[Any]:
     """The members that are called `text`, or their labels. An exact label wins over a synonym or another spelling."""
-    pattern = f"{members} ?term {_NAMES} ?name . OPTIONAL {{ ?term rdfs:label ?label }}"
+    pattern = " UNION ".join(
+        f"{{ {each} ?term {_NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for each in members
+    )
     rows = select(ask, f"SELECT DISTINCT ?name ?label {'' if labels else '?term'} {{ {pattern} }}")
     known = [
         (re.split("[#/]", word)[-1] if isinstance(word, IRI) else str(word), label or word, (*term, label or word)[0])
@@ -124,7 +126,7 @@ def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
     if how != "name" and (iri := _iri(text)):
         return [iri]
     link = "rdfs:subClassOf*" if how == "subclass" else "a"
-    members = " UNION ".join(f"{{ ?term {link} {each} }}" for each in of.split(","))
+    members = [f"?term {link} {each} ." for each in of.split(",")]
     return _named(ask, members, name, text, labels=how == "name")
 
 
@@ -144,7 +146,7 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
             continue
         if (predicate := _iri(before)) and (seen := select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate])):
             if isinstance(seen[0][0], IRI):
-                return _named(ask, "", name, value)
+                return _named(ask, [""], name, value)
             if isinstance(seen[0][0], str):
                 return [str(value)]
             if (number := _number(value)) is not None:  # a pattern matches 5.0 only as 5.0
@@ -152,7 +154,7 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
         elif (
             before == "a" or (before in "{.}" and (after == "a" or _iri(after))) or (before in "*+" and after in ".;}")
         ):
-            return _named(ask, "", name, value)
+            return _named(ask, [""], name, value)
     number = {"true": True, "false": False}.get(value, _number(value))
     return [str(value) if number is None else number]
 

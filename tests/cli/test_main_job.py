@@ -59,7 +59,7 @@ def test_a_name_cannot_become_a_spreadsheet_formula():
 
 
 def test_every_command_is_documented_and_is_a_method():
-    manual = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    manual = "".join(path.read_text("utf-8") for path in (ROOT / "docs").rglob("*.md"))
     for name in typer.main.get_command(app).commands:
         assert f"kr {name}" in manual, name
         assert name == "serve" or hasattr(Project, name) or hasattr(Project, f"{name}_"), name

@@ -8,10 +8,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from kr.annotation.review import BRIDGE
+from kr.ontology.catalogue import catalogue
 from kr.ontology.files import ONTOLOGIES, PACKAGE, modules, ontology, parse
 from kr.ontology.graph import Graph
 from kr.ontology.lookup import Glossary, folded
-from kr.terms import IRI, KR, OWL, PREFIXES, RDF, RDFS, SKOS
+from kr.terms import IRI, KR, OWL, PREFIXES, RDF, RDFS, SH, SKOS
 
 STANDARD = ("https://w3id.org/fnirs-kr", "https://creativecommons.org/", "_:")
 STANDARD += tuple(base for prefix, base in PREFIXES.items() if prefix not in ("obo", "prov"))
@@ -78,7 +79,7 @@ def test_every_term_that_is_pointed_to_is_defined():
     assert {term for term in pointed if term.startswith(KR[""]) and not graph.one(term, SKOS.definition)} == set()
 
 
-def test_no_term_of_the_domain_is_there_for_show():
+def test_no_term_is_there_for_show():
     """Each is named by code or a query, is stated of another term, is inferred, or can be chosen."""
     graph = ontology()
     sources = [*PACKAGE.rglob("*.py"), *ONTOLOGIES.rglob("*.r[qu]")]
@@ -88,5 +89,7 @@ def test_no_term_of_the_domain_is_there_for_show():
     )
     for field in graph.subjects(KR.valuesFrom):
         used |= set(Glossary(graph, graph.one(field, KR.valuesFrom)).members)
-    for name in ("experiment", "fnirs", "anatomy", "threats", "study"):
-        assert set(Graph(parse(ONTOLOGIES / f"{name}.ttl")).subjects(SKOS.definition)) - used == set()
+    used |= {step.node for step in catalogue().steps.values()} | set(graph.subjects(KR.columnName))
+    rules = " ".join(graph.one(each, SH.select) for each in graph.subjects(SH.select))
+    used |= {KR[name] for name in re.findall(r"\bkr:(\w+)", rules)} | set(graph.subjects(SH.sparql))
+    assert set(graph.subjects(SKOS.definition)) - used == set()
