@@ -80,10 +80,10 @@ def test_every_term_that_is_pointed_to_is_defined():
 
 
 def test_no_term_is_there_for_show():
-    """Each is named by code or a query, is stated of another term, is inferred, or can be chosen."""
+    """Each is named by code or a query, is stated of another term, is inferred, can be chosen, or is a step, column or rule."""
     graph = ontology()
     sources = [*PACKAGE.rglob("*.py"), *ONTOLOGIES.rglob("*.r[qu]")]
-    used = {KR[name] for path in sources for name in re.findall(r"\b(?:KR\.|kr:)(\w+)", path.read_text("utf-8"))}
+    used = {KR[name] for path in sources for name in re.findall(r'\b(?:KR\.|KR\["|kr:)(\w+)', path.read_text("utf-8"))}
     used |= {each for _, predicate, value in graph for each in (predicate, value)} | set(
         graph.subjects(OWL.equivalentClass)
     )
@@ -92,4 +92,6 @@ def test_no_term_is_there_for_show():
     used |= {step.node for step in catalogue().steps.values()} | set(graph.subjects(KR.columnName))
     rules = " ".join(graph.one(each, SH.select) for each in graph.subjects(SH.select))
     used |= {KR[name] for name in re.findall(r"\bkr:(\w+)", rules)} | set(graph.subjects(SH.sparql))
+    code = " ".join(path.read_text("utf-8") for path in sources)
+    used |= {each for name in re.findall(r"instances\(KR\.(\w+)", code) for each in graph.instances(KR[name])}
     assert set(graph.subjects(SKOS.definition)) - used == set()
