@@ -1,10 +1,15 @@
 # A threat is open unless the study answers it, uses one of its mitigations, or has a run with a step that does one.
+# A confirmatory run shows preregistration.
 DELETE WHERE { ?study kr:hasOpenThreat ?threat } ;
 
 INSERT { ?study kr:hasOpenThreat ?threat } WHERE { ?study kr:facesThreat ?threat } ;
 
 DELETE { ?study kr:hasOpenThreat ?threat }
-WHERE { { ?study kr:addresses ?threat } UNION { ?study kr:usesMitigation ?mitigation . ?threat kr:mitigatedBy ?mitigation } } ;
+WHERE {
+  { ?study kr:addresses ?threat }
+  UNION { ?study kr:usesMitigation ?mitigation . ?threat kr:mitigatedBy ?mitigation }
+  UNION { ?run kr:standing kr:Confirmatory . LATERAL { ?run kr:study ?study } ?threat kr:mitigatedBy kr:Preregistration }
+} ;
 
 DELETE { ?study kr:hasOpenThreat ?threat }
 WHERE {

@@ -22,7 +22,7 @@ from kr.store.log import Store
 from kr.store.snapshot import kept
 from kr.store.views import visible
 
-IN_MEMORY_TRIPLES = 40_000
+IN_MEMORY_TRIPLES = 50_000
 _KEEP_CHECKPOINTS_S = 600
 _SHARED_ROLES = ("description", "names")  # these may repeat each other's facts; a run's IRIs are its own
 
@@ -31,9 +31,17 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
     return with_superclasses(b"".join(store.quads(g).replace(ending(g.iri).encode(), b" .\n") for g in graphs))
 
 
-def open_view(store: Store, scope: str) -> ox.Store:
-    graphs = visible(store.commits(), scope)
+def open_view(store: Store, scope: str, held: dict[str, ox.Store] | None = None) -> ox.Store:
+    """`held` keeps the last view that was opened, which serves again while its content is the same."""
+    graphs, held = visible(store.commits(), scope), {} if held is None else held
     key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
+    if key not in held:
+        held.clear()
+        held[key] = _view(store, scope, graphs, key)
+    return held[key]
+
+
+def _view(store: Store, scope: str, graphs: list[StoredGraph], key: str) -> ox.Store:
     folder = store.root / "index" / scope
     if sum(graph.triples for graph in graphs) > IN_MEMORY_TRIPLES:
         for rebuild in (False, True):

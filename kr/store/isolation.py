@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import pyoxigraph as ox
 
@@ -28,6 +29,7 @@ TIMEOUT_S = 120.0
 MAX_BYTES = 2**29
 _MEMORY_BYTES = 2**32
 _LONGEST_S = 10**6
+_HELD: WeakKeyDictionary[Store, dict[str, ox.Store]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ def ask(
     run = run or (_forked if sys.platform == "linux" and threading.active_count() == 1 else _spawned)
     kind, _, content = run(store, scope, job).partition(b"\n")
     if kind == b"damaged":  # the index checks a block only when a query reads it
+        _HELD.pop(store, None)
         shutil.rmtree(store.root / "index" / scope, ignore_errors=True)
         kind, _, content = run(store, scope, job).partition(b"\n")
     if kind in (b"results", b"triples"):
@@ -136,7 +139,7 @@ def reply_to(view: ox.Store, job: Job) -> bytes:
 
 
 def _forked(store: Store, scope: str, job: Job) -> bytes:
-    view = open_view(store, scope)
+    view = open_view(store, scope, _HELD.setdefault(store, {}))
     reading, writing = os.pipe()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of libraries' idle native threads
         child = os.fork()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from kr.errors import Refusal, unknown
@@ -53,6 +54,7 @@ def read_question(text: str, name: str = "") -> Question:
     return Question(name, " ".join(words), scope, tuple(parameters), text)
 
 
+@cache
 def _saved() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in _FOLDER.glob("*.rq")))
 

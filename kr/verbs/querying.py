@@ -9,7 +9,6 @@ import pyoxigraph as ox
 
 from kr.errors import Refusal
 from kr.ontology.graph import native
-from kr.store.binding import bound
 from kr.store.index import open_view
 from kr.store.isolation import Answer, ask
 from kr.store.questions import Question, find_question, saved_questions
@@ -59,6 +58,8 @@ class Querying(Verbs):
         bind: Mapping[str, Any] | None = None,
     ) -> tuple[str, str]:
         """The SPARQL that `query` would run, with its values, and the scope in which it would."""
+        from kr.store.binding import bound
+
         question = find_question(query)
         scope = scope or question.scope or "current"
         return bound(question, bind or {}, partial(self._ask, scope=scope, endpoint=endpoint, timeout=timeout)), scope

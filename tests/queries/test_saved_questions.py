@@ -149,7 +149,13 @@ KNOWN = [
 ]
 # Rows that must be in the answer, and rows that must not.
 AMONG = [
-    ("open-threats", {}, "study threat", ["again ambient light", "bare age"], ["small ambient light", "small age"]),
+    (
+        "open-threats",
+        {},
+        "study threat",
+        ["again ambient light", "bare age", "again analytic flexibility"],
+        ["small ambient light", "small age", "small analytic flexibility"],
+    ),
     (
         "risked-errors",
         {"error": "false negative"},
