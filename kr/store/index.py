@@ -5,6 +5,7 @@ immutable checkpoints of it, as opening a database beside its writer is undefine
 """
 
 import json
+import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -32,13 +33,21 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
 
 
 def open_view(store: Store, scope: str, held: dict[str, ox.Store] | None = None) -> ox.Store:
-    """`held` keeps the last view that was opened, which serves again while its content is the same."""
+    """`held` keeps the last view that was opened, which serves again while its content and files are the same."""
     graphs, held = visible(store.commits(), scope), {} if held is None else held
     key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
-    if key not in held:
+    checkpoint = store.root / "index" / scope / key
+    if (view := held.get(_state(checkpoint))) is None:
         held.clear()
-        held[key] = _view(store, scope, graphs, key)
-    return held[key]
+        view = _view(store, scope, graphs, key)
+        held[_state(checkpoint)] = view
+    return view
+
+
+def _state(checkpoint: Path) -> str:
+    with suppress(OSError), os.scandir(checkpoint) as files:
+        return f"{checkpoint} {sorted((each.name, each.stat().st_mtime_ns) for each in files)}"
+    return str(checkpoint)
 
 
 def _view(store: Store, scope: str, graphs: list[StoredGraph], key: str) -> ox.Store:

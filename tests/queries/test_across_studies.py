@@ -42,7 +42,7 @@ def three(project):
     return project
 
 
-@pytest.mark.parametries("query", [SAVED, f'{{sparql: "{WRITTEN}"}}'])
+@pytest.mark.parametrize("query", [SAVED, f'{{sparql: "{WRITTEN}"}}'])
 def test_a_pooled_effect_reproduces_after_the_store_has_grown(three, query):
     run, pooled = pool(three, query)
     means = np.array([scores(seed).mean() for seed in range(3)])
@@ -61,7 +61,7 @@ def test_a_pooled_effect_reproduces_after_the_store_has_grown(three, query):
     assert Project("imported").reproduce().verdict == "identical"
 
 
-@pytest.mark.parametries(
+@pytest.mark.parametrize(
     ("name", "plan", "message"), [("a", "other", "2 analyses of a"), ("copy", "test", "a and copy hold the same raw")]
 )
 def test_the_same_participants_count_once(three, name, plan, message):
@@ -71,7 +71,7 @@ def test_the_same_participants_count_once(three, name, plan, message):
         pool(three, f'{{sparql: "{WRITTEN}"}}')
 
 
-@pytest.mark.parametries(
+@pytest.mark.parametrize(
     ("query", "message"),
     [
         ("{bind: {a: b}}", "either `question` or `sparql`"),
