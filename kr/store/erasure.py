@@ -101,6 +101,10 @@ class _Erasure:
         outputs = [node for node in self.outputs.values() if self.graph.one(node, KR.digest) == name]
         for node in outputs:
             stage = self.graph.need(node, KR.stage)
+            if stage in self.reached and {"layer_kind", "part"} <= set(table):
+                # A kernel or tree model is stored as its training rows, which do not say whose they are.
+                fitted = ~np.isin(table["part"], ["points", "labels"])
+                table = {column: cells[fitted] for column, cells in table.items()}
             if stage in self.pooled or (stage in self.reached and "participant" not in table):
                 table["outdated"] = np.ones(length(table), dtype=bool)
                 self._outdate(node)

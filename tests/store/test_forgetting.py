@@ -183,3 +183,15 @@ def test_two_stores_merge_with_git(forgotten):
     assert count(merged, '?r kr:step "each"') == 3 * (4 - len(forgotten))
     assert count(merged, '?r kr:step "group" ; kr:outdated true') == 3 * bool(forgotten)
     assert not any(name.encode() in everything("b") for name in forgotten)
+
+
+def test_a_model_that_is_stored_as_its_training_rows_loses_them(project):
+    names = [*(f"p{number}" for number in range(11)), "zelda7"]
+    rows = {"participant": names, "kind": ["a", "b"] * 6, "x": [*range(11), 77.125], "y": [0.5, 2.5, 1.5] * 4}
+    pd.DataFrame(rows).to_csv("t.csv", index=False)
+    Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
+    step = {"use": "classify", "from": "study.t", "value": "kind", "features": ["x", "y"], "model": "svm"}
+    project.run(analysis({"guess": step | {"permutations": 0}}), "study.yaml")
+    assert "points" in set(project.results("guess.model").part)
+    project.forget("zelda7")
+    assert "points" not in set(project.results("guess.model").part) and b"zelda7" not in everything(project.store.root)
