@@ -45,12 +45,13 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
     return np.array([changes.get(cell, cell) for cell in cells], dtype=object) if changes else cells
 
 
-def refuse_mixed_case(factor: str, cells: np.ndarray, file: str) -> None:
+def refuse_mixed_case(factor: str, cells: np.ndarray, file: str | None = None) -> None:
     spellings: dict[str, str] = {}
     for cell in dict.fromkeys(filter(None, cells.tolist())):
         if (first := spellings.setdefault(str(cell).casefold(), cell)) != cell:
             cause = f"Column '{factor}' has both '{first}' and '{cell}'."
-            raise Refusal(f"{cause} List the factor's `levels` in the study, to say whether they are one.", file=file)
+            advice = "List its `levels` under the study's `factors`, to say whether they are one."
+            raise Refusal(f"{cause} {advice}", file=file)
 
 
 def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:

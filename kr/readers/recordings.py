@@ -42,8 +42,16 @@ def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) ->
             )
     else:
         events = [_marked_by(column, event) if column else event for event in recording.events]
-    events.sort(key=lambda event: (event.onset_s, event.marker))
+    events = sorted(_distinct(events, repairs), key=lambda event: (event.onset_s, event.marker))
     return replace(recording, events=tuple(events), repairs=tuple(repairs))
+
+
+def _distinct(events: list[Event], repairs: list[str]) -> list[Event]:
+    """A trial that is listed twice would double its regressor, and so halve the estimate."""
+    distinct = list({repr(event): event for event in events}.values())
+    if len(distinct) < len(events):
+        repairs.append(f"{len(events) - len(distinct)} events repeat another in every column; each was counted once.")
+    return distinct
 
 
 def _read_probe(files: dict[str, Path], corrections: dict[str, Any]) -> Recording:

@@ -14,7 +14,9 @@ from kr.readers.snirf_columns import Measurements, describe_columns, numbered
 from kr.readers.units import symbol
 from kr.values.recording import Event
 
-_SECONDS = {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "msec": 1e-3, "msecond": 1e-3, "us": 1e-6, "usecond": 1e-6}
+_SECONDS = {"min": 60.0, "minute": 60.0} | {
+    prefix + name: size for prefix, size in (("", 1.0), ("m", 1e-3), ("u", 1e-6)) for name in ("s", "sec", "second")
+}
 
 
 def read_snirf(request: Request) -> Contents:
@@ -28,7 +30,7 @@ def read_snirf(request: Request) -> Contents:
         raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
     contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
     unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")
-    if (seconds := _SECONDS.get(symbol(unit).replace("seconds", "second"))) is None:
+    if (seconds := _SECONDS.get(symbol(unit).replace("seconds", "second").replace("minutes", "minute"))) is None:
         contents.repairs.append(f"The time unit is {unit or 'absent'}; it was read as seconds, the format's default.")
     seconds = seconds or 1.0
     contents.times = _times(data, len(contents.values)) * seconds

@@ -12,6 +12,7 @@ from kr.values.packing import Columns
 
 _ALIASES = {"participant_id": "participant", "session_id": "session"}
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
+_IN_SECONDS = re.compile(r"(?:(?<=^onset)|(?<=^duration))[ _]*[(\[](s|secs?|seconds)[)\]]$")
 _TITLE_ROWS = 30
 
 
@@ -41,7 +42,7 @@ def read_table(
 
 
 def _folded(name: str) -> str:
-    return "_".join(name.casefold().replace("-", " ").split())
+    return "_".join(_IN_SECONDS.sub("", name.casefold()).replace("-", " ").split())
 
 
 def _known(row: Row, names: dict[str, str]) -> int:

@@ -9,7 +9,7 @@ from kr.readers.contents import Contents, correction
 from kr.values.recording import Channel
 
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0}
-_PLAUSIBLE_MM = (10.0, 100.0)  # for the longest channel and the shortest, respectively
+_PLAUSIBLE_MM = (10.0, 60.0)  # for the longest channel and the shortest: a short one of 8 "cm" must not pass
 _MICROMOLAR = {"m": 1e6, "mm": 1e3, "um": 1.0, "nm": 1e-3}
 _WITH_PATH = {"mm*mm": 1e3, "mm*cm": 1e4}  # millimolar times a length, in µM mm
 _PLAUSIBLE_MICROMOLAR = (1e-4, 1e4)

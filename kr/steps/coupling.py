@@ -70,7 +70,7 @@ def _by_window(
     """Measure × channel × window."""
     width = int(np.ceil(window_s * signal.sampling_rate - 1e-6))
     if width > signal.samples:
-        raise Refusal(f"It lasts {signal.samples / signal.sampling_rate:.3g} s, less than a window.", at=("window_s",))
+        raise Refusal(f"It lasts {signal.duration_s:.3g} s, less than a window.", at=("window_s",))
 
     def measured(pulse: np.ndarray) -> np.ndarray:
         whole = pulse[..., : signal.samples - signal.samples % width]

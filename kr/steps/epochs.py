@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kr.steps.intake import why_no_trials
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.recording import Event, Recording
 
@@ -48,6 +49,7 @@ def cut(signal: Recording, start_s: float, end_s: float, short_mm: float, outcom
             )
     if trials and long.size:
         return Epochs(signal, long, np.arange(first, last + 1), trials)
-    reason = "It has no whole trial left." if long.size else "It has no long channel left."
+    lack = "It has no whole trial left." if signal.conditions else why_no_trials(signal)
+    reason = lack if long.size else "It has no long channel left."
     outcome.exclusions.append(Exclusion("recording", {}, "nothing_to_estimate", reason))
     return None

@@ -10,6 +10,7 @@ from kr.steps.drift import cosines, polynomials
 from kr.steps.first_level_design import Effect, Regressors, aux_regressors, thinned, trial_regressors
 from kr.steps.hrf import FREE_SHAPES, Basis
 from kr.steps.inference import t_figures
+from kr.steps.intake import why_no_trials
 from kr.steps.serial_regression import Model
 from kr.steps.short_channels import Scalp, scalp_groups
 from kr.steps.weights import cells
@@ -53,7 +54,7 @@ def glm(
     short, rate, outcome = signal.is_short(short_mm), signal.sampling_rate, Outcome({})
     _check_shape(hrf, derivatives, window_s, basis_step_s * rate)
     if short.all() or not signal.conditions:
-        reason = "It has no long channel left." if short.all() else "It has no trial of a reported condition."
+        reason = "It has no long channel left." if short.all() else why_no_trials(signal)
         outcome.exclusions.append(Exclusion("recording", {}, "nothing_to_estimate", reason))
         return outcome
     if short_channels == "auto":

@@ -32,7 +32,9 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
         if conditions:
             row = event_row(event, {}) | attributes
             listed = [name for name, each in conditions.items() if event.marker in each["marker"]] or [
-                name for name, each in conditions.items() if _code(event.marker) in map(_code, each["marker"])
+                name
+                for name, each in conditions.items()
+                if marker_code(event.marker) in map(marker_code, each["marker"])
             ]
             found = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
             if len(found) != 1:
@@ -44,7 +46,7 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
     return events
 
 
-def _code(marker: str) -> str:
+def marker_code(marker: str) -> str:
     """MNE writes trigger 1 as "1.0"."""
     return marker.removesuffix(".0")
 
@@ -92,7 +94,7 @@ def label_recording(
         reasons = [("study", r["reason"]) for r in exclude if set(r["where"]) <= set(row) and matches(r["where"], row)]
         if event.rejected:
             reasons.append(("file", "The file marks this trial as rejected."))
-        if event.onset_s >= signal.samples / signal.sampling_rate:
+        if event.onset_s >= signal.duration_s:
             reasons.append(("outside_recording", "The trial starts after the last sample."))
         if event.onset_s + event.duration_s < -_RESPONSE_S:
             reasons.append(("outside_recording", "The trial and its response end before the first sample."))
@@ -102,7 +104,25 @@ def label_recording(
             ]
             event = event.excluded()
         events.append(event)
-    return Outcome({"signal": replace(kept, events=tuple(events), repairs=(), flagged={})}, exclusions, repairs=repairs)
+    labelled = replace(kept, events=tuple(events), repairs=(), flagged={})
+    outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
+    if late := late_trials(labelled):
+        outcome.warnings.append(late)
+    return outcome
+
+
+def late_trials(signal: Recording) -> str | None:
+    """If most trials start too late, the onsets are likely in another unit, and the other trials misplaced too."""
+    onsets = [event.onset_s for event in signal.events if event.role != "ignored"]
+    if 2 * sum(onset >= signal.duration_s for onset in onsets) <= len(onsets):
+        return None
+    return "Most of its trials start after its last sample. Onsets must be in seconds, on the recording's clock."
+
+
+def why_no_trials(signal: Recording) -> str:
+    if not signal.events:
+        return "It has no events. If they are in files of their own, name those under the study's `events`."
+    return late_trials(signal) or "It has no trial of a reported condition left."
 
 
 def label_table(table: "pd.DataFrame", *, exclude: Rules) -> Outcome:

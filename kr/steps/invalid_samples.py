@@ -6,28 +6,66 @@ from kr.values.outcome import Exclusion, Outcome
 from kr.values.recording import Recording
 
 ENTERING_MAX_INVALID = 0.05  # for files that enter past `optical_density`, and so never meet its parameter
+_AT_CEILING = 5  # samples at a series' highest value, from which it may be the detector's ceiling
+_FROZEN_STRIDES = 3  # of a second or four samples, whichever is longer
+_MAX_REPEATS = 0.2
+_MIN_TURNS_HZ = 0.8
 
 
 def mend_invalid(signal: Recording, max_invalid: float) -> Outcome:
     """Interpolate invalid samples, and exclude channels that have too many or are flat. The output is `signal`.
 
-    NaN and infinity are invalid in any signal; zero and negative values only in intensity.
+    NaN, infinity and frozen stretches are invalid in any signal; zero, negative and clipped values only in intensity.
     """
-    outcome = Outcome({})
-    floor = 0.0 if signal.quantity == "intensity" else -np.inf
-    low, high = signal.data.min(axis=2), signal.data.max(axis=2)
-    suspect = np.flatnonzero(~((low > floor) & (high < np.inf) & (low < high)).all(axis=1))
-    if suspect.size:
-        signal = signal.with_data(signal.data.copy())
-        for index in suspect:
-            _mend(signal.data[index], signal.channels[index].name, floor, max_invalid, outcome)
+    outcome, data, light = Outcome({}), signal.data, signal.quantity == "intensity"
+    low, high = data.min(axis=2), data.max(axis=2)
+    coarse = data[..., :: _stride(signal.sampling_rate)]
+    suspect = ~((low > (0 if light else -np.inf)) & (high < np.inf) & (low < high))
+    suspect |= ((coarse[..., 2:] == coarse[..., 1:-1]) & (coarse[..., 2:] == coarse[..., :-2])).any(axis=2)
+    if light:
+        at_top = [np.count_nonzero(series == top) for series, top in zip(signal.series, high.flat, strict=True)]
+        suspect |= np.reshape(at_top, high.shape) >= _AT_CEILING
+    for index in np.flatnonzero(suspect.any(axis=1)):
+        valid = np.array([_valid(series, signal.sampling_rate, light) for series in data[index]])
+        if not valid.all() and signal.data is data:
+            signal = signal.with_data(data.copy())
+        _mend(signal.data[index], valid, signal.channels[index].name, light, max_invalid, outcome)
     outcome.outputs["signal"] = signal.without({exclusion.keys["channel"] for exclusion in outcome.exclusions})
     return outcome
 
 
-def _mend(channel: np.ndarray, name: str, floor: float, max_invalid: float, outcome: Outcome) -> None:
-    valid = np.isfinite(channel) & (channel > floor)
-    kinds = "missing, zero or negative" if floor == 0 else "missing"
+def _stride(rate: float) -> int:
+    return max(4, round(rate))
+
+
+def _valid(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
+    valid = np.isfinite(series) & (series > (0 if light else -np.inf))
+    if valid.any():
+        valid[valid] = ~_held(series[valid], rate, light)
+    return valid
+
+
+def _held(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
+    """Where the detector was frozen or at its ceiling.
+
+    A coarsely quantised or a simulated series holds its value too, so the rest must be as restless as measured light.
+    """
+    lengths = np.diff(np.flatnonzero(np.diff(series)), prepend=-1, append=len(series) - 1)
+    held = np.repeat(lengths >= _FROZEN_STRIDES * _stride(rate), lengths)
+    if light and np.count_nonzero(top := series == series.max()) >= _AT_CEILING:
+        others = np.unique(series[~top & ~held], return_counts=True)[1]
+        held |= top & (np.count_nonzero(top) > 2 * others.max(initial=0))
+    if held.all() or not held.any():
+        return np.zeros_like(held)
+    steps = np.diff(series[~held])
+    moves = np.sign(steps) * (np.abs(steps) > 1e-6 * np.ptp(series[~held]))
+    turns = np.count_nonzero(moves[1:] * moves[:-1] < 0)
+    restless = np.count_nonzero(moves == 0) < _MAX_REPEATS * len(moves) and turns * rate > _MIN_TURNS_HZ * len(moves)
+    return held & restless
+
+
+def _mend(channel: np.ndarray, valid: np.ndarray, name: str, light: bool, max_invalid: float, outcome: Outcome) -> None:
+    kinds = "missing, zero, negative, saturated or frozen" if light else "missing or frozen"
     share = float(1 - valid.mean(axis=1).min())
     if share > max_invalid:
         reason = f"{share:.1%} of its samples are {kinds}."
@@ -35,9 +73,9 @@ def _mend(channel: np.ndarray, name: str, floor: float, max_invalid: float, outc
             Exclusion("channel", {"channel": name}, "invalid_samples", reason, share, max_invalid)
         )
         return
-    for series, good in zip(channel, valid, strict=True):
+    for series, good in zip(channel, valid, strict=True) if share else ():
         series[~good] = np.interp(np.flatnonzero(~good), np.flatnonzero(good), series[good])
     if not np.ptp(channel, axis=1).all():
         outcome.exclusions.append(Exclusion("channel", {"channel": name}, "flat", "Its signal never changes."))
-    else:
+    elif share:
         outcome.repairs.append(f"{name}: {(~valid).sum()} {kinds} samples were interpolated.")

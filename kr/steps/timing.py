@@ -51,7 +51,7 @@ def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trial
         end_s = min(end_s, max(event.onset_s + event.duration_s for event in trials) + around_trials_s)
     first, stop = int(start_s * rate + 1e-6), int(min(end_s * rate + 1 + 1e-6, signal.samples))
     if stop - first < 2:
-        raise Refusal(f"Nothing of it is left: it lasts {signal.samples / rate:.4g} s.", at=("start_s",))
+        raise Refusal(f"Nothing of it is left: it lasts {signal.duration_s:.4g} s.", at=("start_s",))
     outcome = Outcome({}, notes={"first_s": first / rate, "last_s": (stop - 1) / rate})
     events = []
     for event in signal.events:

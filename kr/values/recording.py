@@ -96,6 +96,10 @@ class Recording:
         return self.data.shape[-1]
 
     @property
+    def duration_s(self) -> float:
+        return self.samples / self.sampling_rate
+
+    @property
     def times(self) -> np.ndarray:
         return np.arange(self.samples) / self.sampling_rate
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kr import Refusal
 from kr.steps.intake import label_recording
 from tests.readers.dialects import RECORDING, Dialect, write
-from tests.support import haemoglobin, output, read
+from tests.support import call, haemoglobin, output, read
 
 LISTS = "data1/measurementLists"
 FLAGS = [name for name, default in vars(Dialect()).items() if default is False]
@@ -161,3 +161,29 @@ def test_a_truncated_file_is_refused():
     Path("cut.snirf").write_bytes(write().read_bytes()[:9000])
     with pytest.raises(Refusal, match="truncated"):
         read("cut.snirf")
+
+
+def test_a_trial_that_is_listed_twice_counts_once():
+    rows = [[e.onset_s, e.duration_s, 1] for e in RECORDING.events if e.marker == "a"]
+    twice = read(write(changes={"stim1/data": np.repeat(rows, 2, axis=0)}))
+    assert twice.events == read(write()).events
+    assert f"{len(rows)} events repeat" in twice.repairs[-1]
+
+
+def test_millimetres_labelled_cm_are_doubted_although_short_channels_stay_under_100_mm():
+    recording = read(write(changes={"metaDataTags/LengthUnit": "cm"}))
+    assert min(channel.distance_mm for channel in recording.channels) < 100
+    assert "length_unit: mm" in recording.doubts["distance"]
+
+
+def test_times_in_minutes_are_read():
+    changes = {"metaDataTags/TimeUnit": "min", "data1/time": RECORDING.times / 60}
+    assert read(write(changes=changes)).sampling_rate == pytest.approx(RECORDING.sampling_rate)
+
+
+def test_onsets_in_another_unit_are_named_as_the_cause():
+    outcome = taken_in(read(write(changes={"stim1/data": [[2e4, 5, 1]], "stim2/data": [[5e4, 5, 1]]})))
+    assert "must be in seconds" in outcome.warnings[0]
+    signal = output("beer_lambert", output("optical_density", outcome.outputs["signal"]))
+    for step in ("glm", "block_average"):
+        assert "must be in seconds" in call(step, signal).exclusions[0].reason

@@ -100,7 +100,7 @@ def test_an_event_file_gives_the_estimates_of_the_recordings_own_events(project)
     own = project.results("betas")
     write(path="p1.snirf", changes={"stim1/data": [[1, 1, 1]]})
     rows = [f"{e.onset_s};{e.duration_s}; {e.marker}".replace(".", ",") for e in reversed(RECORDING.events)]
-    saved("\n".join(["Session log", "Onset;Duration;Trial Type", *rows]), "p1.csv")
+    saved("\n".join(["Session log", "Onset [s];Duration (s);Trial Type", *rows, rows[0]]), "p1.csv")
     study = 'study: filed\nrecordings: "{participant}.snirf"\nevents: "{participant}.csv"\n'
     project.run(steps, saved(study, "study.yaml"))
     np.testing.assert_allclose(project.results("betas").estimate, own.estimate)

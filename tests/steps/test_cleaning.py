@@ -194,3 +194,43 @@ def test_nearest_without_positions_is_refused(step):
     lost = tuple(replace(each, source_position=None, detector_position=None) for each in hb.channels)
     with pytest.raises(Refusal, match="no positions"):
         call(step, replace(hb, channels=lost), short_channels="nearest")
+
+
+def spoilt(change):
+    data = LIGHT.data.copy()
+    change(data[0, 1])
+    return mend_invalid(replace(LIGHT, data=data), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("change", "share"),
+    [
+        (lambda series: np.minimum(series, np.quantile(series, 0.7), out=series), 0.3),
+        (lambda series: series[1200:].fill(series[1200]), 0.5),
+    ],
+)
+def test_a_clipped_or_frozen_channel_is_excluded(change, share):
+    (exclusion,) = spoilt(change).exclusions
+    assert exclusion.keys == {"channel": LIGHT.names[0]}
+    assert f"{share:.1%}" in exclusion.reason
+
+
+def test_a_short_saturation_is_interpolated_and_spoils_nothing_else():
+    outcome = spoilt(lambda series: series[100:108].fill(65535))
+    expected = LIGHT.data.copy()
+    expected[0, 1, 99:109] = np.linspace(*expected[0, 1, [99, 108]], 10)
+    np.testing.assert_allclose(outcome.outputs["signal"].data, expected)
+    assert len(outcome.repairs) == 1
+
+
+@pytest.mark.parametrize(
+    "series",
+    [
+        2 - (LIGHT.times % 60 > 50),
+        2 - np.sin(LIGHT.times / 5).clip(0),
+        np.round(100 + np.sin(LIGHT.times / 20) + np.random.default_rng(0).normal(0, 0.15, LIGHT.samples)),
+    ],
+)
+def test_noise_free_and_coarse_series_may_hold_their_value(series):
+    outcome = mend_invalid(holding(series.astype(float), quantity="intensity"), 0.05)
+    assert not outcome.repairs and not outcome.exclusions

@@ -77,7 +77,7 @@ def test_one_bad_sample_spoils_nothing_else(bad, index):
     np.testing.assert_allclose(
         np.delete(outcome.outputs["signal"].data, index, 2), np.delete(clean, index, 2), atol=1e-4
     )
-    assert outcome.repairs == ["S2_D2: 1 missing, zero or negative samples were interpolated."]
+    assert outcome.repairs == ["S2_D2: 1 missing, zero, negative, saturated or frozen samples were interpolated."]
 
 
 def test_dead_and_flat_channels_are_excluded():
