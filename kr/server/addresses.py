@@ -39,7 +39,7 @@ def worded(iri: str) -> str:
 
 def is_result(iri: str) -> bool:
     """Whether it has the form of a row of a run's table."""
-    return iri.startswith(f"{DATA}/run/") and bool(re.search(r"/rows/[^/]+/[^/]+/\d+$", iri))
+    return iri.startswith(f"{DATA}/run/") and bool(re.search(r"/rows/[^/]+/[^/]+/[0-9]{1,12}$", iri))
 
 
 def with_query(path: str, parameters: dict[str, Any]) -> str:

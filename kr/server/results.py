@@ -139,13 +139,15 @@ def table(request: Request) -> Response:
     number = _page_number(given, pages)
     part = frame.iloc[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
     # Beside a participant, a recording's name only repeats its keys.
-    part = part.drop(columns="recording", errors="ignore") if "participant" in part else part
+    if "participant" in part and "recording" in part:
+        part, choices = part.drop(columns="recording"), {k: v for k, v in choices.items() if k != "recording"}
+    shown = Table.of(part.to_dict("records"), list(part.index), total=len(frame))
     return page(
         "table",
         name=name,
         record=record,
         notices=project.view(run).notices,
-        shown=Table.of(part.to_dict("records"), list(part.index), total=len(frame)).condensed(),
+        shown=shown.condensed() if pages == 1 else shown,
         unfiltered=len(whole),
         choices=choices,
         p=next((each for each in ("p_adjusted", "p") if each in whole), None),

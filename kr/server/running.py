@@ -24,7 +24,7 @@ class Server:
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except (OSError, OverflowError) as error:
-            cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+            cause = os.strerror(number) if (number := getattr(error, "errno", None) or 0) > 0 else error
             raise Refusal(
                 f"kr cannot listen on {host}, port {port}: {cause}. With --port 0 it takes a free one."
             ) from None

@@ -11,6 +11,7 @@ import rdflib
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kr.errors import StepFailure
 from kr.server.addresses import address, iri_at
 from kr.terms import DATA
 from tests.server.client import Client
@@ -110,6 +111,7 @@ def test_figures(site, analysed, run):
         ("/id/study/other?format=ttl", 404),
         ("/id/run/none", 404),
         ("/id/run/RUN/rows/group/tests/99", 404),
+        pytest.param(f"/id/run/RUN/rows/group/tests/{'9' * 5000}", 404, id="long row"),
         ("/id/run/RUN?figure=none", 404),
         ("/term/Nothing", 404),
         ("/iri?iri=a%3E%20b", 400),
@@ -168,6 +170,16 @@ def test_text_stays_text_new_runs_appear_and_the_forgotten_go(project):
         assert all("person3" in site(path).text for path in person[:2])
         project.forget("person3")
         assert not any("person3" in site(path).text for path in person)
+
+
+def test_a_failed_run_says_why(project, simulated, monkeypatch):
+    monkeypatch.setitem(vars(project.catalogue.step("one_sample_t")), "function", lambda **_: 1 / 0)
+    with pytest.raises(StepFailure):
+        project.run(analysis({"mean": {"use": "one_sample_t", "from": "study.cohort", "value": "score"}}), simulated)
+    with project.serve(port=0) as server:
+        site = Client(server.url)
+        text = site(next(each for each in site("/runs").links if each.startswith("/id/run/"))).text
+    assert "This run failed" in text and "division by zero" in text
 
 
 @given(
