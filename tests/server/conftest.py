@@ -23,7 +23,7 @@ def analysed(simulated, tmp_path_factory):
     return project
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # its threads would keep later tests' queries from forking
 def site(analysed):
     with analysed.serve(port=0) as server:
         yield Client(server.url)
