@@ -79,8 +79,11 @@ def tested_term(step: Step, hypothesis: dict[str, Any]) -> str | None:
         return next(iter(step.type.inherited(KR.testedTerm)), None)
     if column in (given.get("factors") or ()):
         return hypothesis["factor"]
+    predictors = [each.split(":") for each in given.get("predictors") or ()]
+    if any("estimate" in each for each in predictors):
+        return None  # the response is not what this model explains
     # Beside an interaction, a main effect holds only at the other predictor's reference.
-    return column if [each for each in given.get("predictors") or () if column in each.split(":")] == [column] else None
+    return column if [each for each in predictors if column in each] == [[column]] else None
 
 
 def comparison_sign(step: Step, hypothesis: dict[str, Any]) -> int:

@@ -189,6 +189,14 @@ def anova(
     if "term" in by:
         raise Refusal("The results have a `term` of their own. Select one with `where`, and leave it out of `by`.")
     levels = {name: levels_of(table, name, None, design) for name in factors}
+    for name in (name for name in factors if name not in design.factors and table[name].dtype.kind in "fi"):
+        cells = table.drop_duplicates([unit_of_analysis, name]) if unit_of_analysis in table else table
+        if len(levels[name]) > max(6, len(cells) / 2):
+            raise Refusal(
+                f"{name} looks like a measurement, and anova would take its {len(levels[name])} values as groups. "
+                "Use linear_regression or mixed_model, or declare it under the study's `factors`.",
+                at=("factors",),
+            )
     within = {name: levels[name] for name in factors if varies_within(table, name, unit_of_analysis, by, design)}
     between = {name: own for name, own in levels.items() if name not in within}
     if not equal_variance and (within or len(between) > 1):

@@ -249,7 +249,7 @@ def _centres(found: Features, labels: np.ndarray) -> Columns:
     places = np.repeat(
         np.arange(len(found.columns)), [len(found.levels.get(i, [0])) for i in range(len(found.columns))]
     )
-    columns = columns_of(found.columns.iloc[places])
+    columns = {name: cells.copy() for name, cells in columns_of(found.columns.iloc[places]).items()}
     for place, levels in found.levels.items():
         columns["term"][places == place] = [f"{found.columns['term'][place]}[{level}]" for level in levels]
     values = pd.DataFrame(np.where(np.isnan(found.matrix[:, places]), np.nan, _plain_space(found.matrix, found)))

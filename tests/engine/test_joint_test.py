@@ -94,6 +94,11 @@ def test_a_main_effect_beside_an_interaction_is_no_evidence_and_that_is_said(tab
     assert not run.verdicts and "No hypothesis was tested" in str(run.warnings)
 
 
+def test_a_model_that_predicts_from_the_response_is_no_evidence_on_it(table, project):
+    step = {"use": "linear_regression", "from": "study.data", "value": "iq", "predictors": ["estimate", "group"]}
+    assert not project.run(analysis({"it": step | LEFT | {"tests": "all"}}), "study.yaml").verdicts
+
+
 def test_the_joint_test_holds_its_rate_when_a_control_drives_both_columns():
     random, hits = np.random.default_rng(0), []
     for seed in range(150):

@@ -169,7 +169,7 @@ def test_a_row_with_a_gap_is_a_recorded_exclusion(roll):
     [
         ("embed", {"components": 4}, "3 components at most"),
         ("embed", {"method": "lle", "neighbours": 20}, "below the number of observations"),
-        ("embed", {"method": "tsne"}, "below the number of observations"),
+        ("embed", {"method": "tsne", "perplexity": 30}, "below the number of observations"),
         ("embed", {"features": ["x0", "participant"]}, "must hold numbers"),
         ("intrinsic_dimension", {}, "22 distinct observations"),
         ("canonical_correlation", {"second_features": ["x0"]}, "cannot be a feature too"),

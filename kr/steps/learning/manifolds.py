@@ -67,9 +67,10 @@ def diffusion_map(points: np.ndarray, settings: Settings) -> np.ndarray:
 def tsne(points: np.ndarray, settings: Settings) -> np.ndarray:
     if settings["components"] > 3:
         raise Refusal("t-SNE gives 3 components at most.", at=("components",))
-    if settings["perplexity"] >= len(points):
+    perplexity = settings["perplexity"] or min(30, (len(points) - 1) / 3)
+    if perplexity >= len(points):
         raise Refusal(f"It must be below the number of observations, which is {len(points)}.", at=("perplexity",))
-    model = TSNE(settings["components"], perplexity=settings["perplexity"], random_state=settings["seed"])
+    model = TSNE(settings["components"], perplexity=perplexity, random_state=settings["seed"])
     return model.fit_transform(points).astype(float)
 
 

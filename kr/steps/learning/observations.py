@@ -89,7 +89,8 @@ class Layout:
 
     def _pivoted(self, table: pd.DataFrame, keys: dict[str, Any], wanted: list[str] | None) -> Observations:
         across = self.features["across"]
-        if twice := [name for name in self.labels if name in across]:
+        follows = self.design.condition_factors if "condition" in across else ()
+        if twice := [name for name in self.labels if name in (*across, *follows)]:
             raise Refusal(f"'{twice[0]}' is what is predicted, so it cannot be a feature too.", at=("features",))
         if self.value not in table:
             raise unknown("column", self.value, table.columns, ("features",))

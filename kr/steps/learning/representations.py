@@ -38,7 +38,7 @@ def embed(
     method: str,
     components: int,
     neighbours: int,
-    perplexity: float,
+    perplexity: float | None,
     grid: int,
     features: Any,
     standardize: bool,
