@@ -8,7 +8,7 @@ from typing import Any
 from kr.annotation.inventory import Inventory
 from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, unknown
-from kr.steps.intake import event_row, name_trials
+from kr.steps.intake import event_row, marker_code, name_trials
 from kr.terms import KR
 from kr.values.design import natural
 from kr.values.recording import CHROMOPHORES
@@ -92,14 +92,19 @@ def _check_markers(inventory: Inventory) -> None:
         for event in seen.events
     ]
     markers = sorted({row["marker"] for row in events}, key=natural)
+    spellings: dict[str, str] = {}
+    for marker in () if study.conditions else markers:
+        if (first := spellings.setdefault(marker_code(marker).casefold(), marker)) != marker:
+            cause = f"The recordings have both marker '{first}' and '{marker}'."
+            raise Refusal(f"{cause} List the `conditions`, to say whether they are one.", at=("study",))
     for name, condition in study.conditions.items() if inventory.outlines else ():
         at = ("study", "conditions", name)
         for marker in condition["marker"]:
-            if marker not in markers:
+            if marker_code(marker) not in map(marker_code, markers):
                 hint = unknown("marker", marker, markers).cause.partition("'. ")[2]
                 raise Refusal(f"Marker '{marker}' never occurs in the recordings. {hint}", at=(*at, "marker"))
         if condition["where"]:
-            own = [row for row in events if row["marker"] in condition["marker"]]
+            own = [row for row in events if marker_code(row["marker"]) in map(marker_code, condition["marker"])]
             _check_where(condition["where"], [own], (*at, "where"), inventory)
 
 
