@@ -147,7 +147,7 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     best = ranked[0] if ranked else next((each for each in rows if is_coefficient(each)), rows[0])
     missed = len(tests) > 1 and any(each.found is False for each in tests)
     readings: dict[tuple[IRI, bool], list[Result]] = {}
-    for each in [each for each in shown if each in tests] or [best]:
+    for each in [each for each in shown if each in tests or is_coefficient(each)] or [best]:
         licence = reading(each)
         readings.setdefault((licence, bool(each.found and run.ontology.one(licence, KR.isCausal))), []).append(each)
     checked = plausibility(best) if best.found else None

@@ -213,6 +213,8 @@ def origin(result: Result, several: bool = False) -> Text:
         about.append(say("against {}", stage.setting(KR.mu)))
     if given.get("predictors"):
         about.append(say("with the predictors {}", listed(given["predictors"])))
+    if level := stage.note("predicted_level"):
+        about.append(say("for the odds of {}", level))
     if adjusted := stage.note("adjusted_for"):
         about.append(say("adjusted for {}", adjusted))
     corrected = None
