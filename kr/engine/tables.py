@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kr import digest
+from kr.engine.covariates import refuse_mixed_case
 from kr.engine.execution import Context, Execution
 from kr.errors import Refusal, located, unknown
 from kr.planning.columns import named_columns, resolve_by
@@ -52,7 +53,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         read = partial(context.call, stage, arguments, lambda: {"table": frame(own)})
         return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
 
-    columns = named_columns(step)
+    columns, design = named_columns(step), study.design
     inputs = {name: context.covariates.join(tables[source], columns) for name, source in stage.inputs.items()}
     (main, table), source = next(iter(inputs.items())), next(iter(stage.inputs.values()))
     if not length(table):
@@ -61,9 +62,12 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     for column, parameter in columns.items():
         if column not in table:
             raise unknown(f"column of {source.stage.step.name} called", column, table, (*step.at, parameter))
+        if table[column].dtype == object and column not in (*design.factors, *design.sources, *design.measured):
+            with located(*step.at, parameter):
+                refuse_mixed_case(column, table[column])
     arguments = {key: value for key, value in step.parameters.items() if key != "where"} | context.facts(stage, None)
     if "by" in arguments:
-        arguments["by"] = resolve_by(step, table, study.design)
+        arguments["by"] = resolve_by(step, table, design)
     where = step.parameters.get("where") or {}
     if "decisions" in arguments:
         arguments["decisions"] = decision_table(context.plan.catalogue)
@@ -74,7 +78,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
             rows = _select(frame(table), where)
         notes: dict[str, Any] = {"by": ", ".join(arguments["by"])} if "by" in arguments else {}
         if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
-            rows = _on_one_clock(rows, study.design.figures, notes)
+            rows = _on_one_clock(rows, design.figures, notes)
         given, unit = arguments, arguments.get("unit_of_analysis")
         if waived and unit in rows and rows.duplicated([unit, *arguments["by"]]).any():
             rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {"unit_of_analysis": "row"}

@@ -1,11 +1,13 @@
 """Defaults on a table of a dozen participants."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from kr import Refusal
-from tests.support import call, output
+from tests.support import analysis, call, output
 
 
 @pytest.fixture
@@ -29,3 +31,11 @@ def test_tsne_fits_its_perplexity_to_the_table(cohort):
 def test_anova_does_not_take_a_measurement_as_groups(cohort):
     with pytest.raises(Refusal, match="age looks like a measurement"):
         call("anova", cohort, factors=["age"])
+
+
+def test_levels_that_differ_only_in_case_are_refused(cohort, project):
+    cohort.assign(sex=[*"fFmm"] * 3).to_csv("data.csv", index=False)
+    Path("study.yaml").write_text("study: cased\ntables: {data: data.csv}\n")
+    step = {"use": "two_sample_t", "from": "study.data", "factor": "sex", "levels": ["m", "f"]}
+    with pytest.raises(Refusal, match="both 'f' and 'F'"):
+        project.run(analysis({"it": step}), "study.yaml")
