@@ -47,6 +47,8 @@ def region_average(
 ) -> Outcome:
     if "channel" not in table:
         raise unknown("column", "channel", table.columns)
+    if "channel_2" in table:
+        raise Refusal("Each row is an edge between two channels. Give the step that made them `between: regions`.")
     placed = _placed(table, regions) if regions else table.assign(region=table["channel"])
     if placed.empty:
         raise Refusal("None of the regions' channels is left in this table. Short channels are never fitted.")

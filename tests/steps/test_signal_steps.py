@@ -3,6 +3,7 @@ from pathlib import Path
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -109,3 +110,9 @@ def test_block_average_agrees_with_mne_epochs():
     np.testing.assert_allclose(curves.estimate, evoked.data.ravel(), atol=1e-12)
     assert set(curves.n) == {evoked.nave}
     assert [e.keys["trial"] for e in outcome.exclusions] == [len(signal.events)]
+
+
+def test_edges_are_not_averaged_into_regions_by_one_end():
+    edges = pd.DataFrame({"channel": ["S1_D1"], "channel_2": ["S2_D2"], "estimate": [0.5]})
+    with pytest.raises(Refusal, match="between: regions"):
+        call("region_average", edges)
