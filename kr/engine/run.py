@@ -72,7 +72,11 @@ class Runner:
         self.graph.add(self.run, KR.warning, *described.warnings)
         for index, each in enumerate(self.plan.findings):
             facts = {KR.run: self.run, KR.breaks: each.rule, KR.about: each.step.iri, KR.waiver: each.waiver}
-            self.graph.describe(each.step.iri.child("finding", index), KR.Finding, each.message, facts)
+            # Left-out universes are told in the default view, though their steps are not in it.
+            owner = self.run if each.left_out else each.step.iri
+            self.graph.describe(
+                owner.child("finding", index), KR.Finding, each.message, facts | {KR.universeCount: each.left_out}
+            )
 
     def execute(self, workers: Workers) -> None:
         """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""

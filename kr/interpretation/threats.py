@@ -1,6 +1,5 @@
 """What could still account for a result: the threats that its own steps leave open, and the rules that they break."""
 
-import re
 
 import pyoxigraph as ox
 
@@ -12,7 +11,6 @@ from kr.ontology.hierarchy import ancestors
 from kr.terms import IRI, KR, RDF, RDFS
 
 # A finding of this form is about universes that never ran, and not about the step that it names.
-_LEFT_OUT = re.compile(r"\d+ universes? (was|were) left out")
 
 
 def open_threats(run: Recorded, stages: list[Stage]) -> list[IRI]:
@@ -66,15 +64,15 @@ def rivals(run: Recorded, hypothesis: IRI, stage: Stage) -> Text:
 
 
 def left_out(run: Recorded) -> Text:
-    facts = (fact for node in sorted(run.graph.instances(KR.Finding)) for fact in quoted(run.graph, node, RDFS.label))
-    return joined(fact for fact in facts if _LEFT_OUT.match(fact.text))
+    nodes = [node for node in sorted(run.graph.instances(KR.Finding)) if run.graph.one(node, KR.universeCount)]
+    return joined(fact for node in nodes for fact in quoted(run.graph, node, RDFS.label))
 
 
 def broken_rules(run: Recorded, stages: list[Stage]) -> Text:
     graph, names = run.graph, {stage.step: stage.name for stage in stages}
     said = []
     for node in sorted(graph.instances(KR.Finding)):
-        if (name := names.get(graph.one(node, KR.about))) and not _LEFT_OUT.match(graph.one(node, RDFS.label, "")):
+        if (name := names.get(graph.one(node, KR.about))) and not graph.one(node, KR.universeCount):
             said.append(say("Step {} breaks a method rule. {}", name, joined(quoted(graph, node, RDFS.label))))
             said += [say("The analyst waived it: “{}”", reason) for reason in quoted(graph, node, KR.waiver)]
     return joined({str(each): each for each in said}.values())

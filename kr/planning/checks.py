@@ -49,7 +49,8 @@ def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool
         shared = [pair for pair in lost[0][1].choices.items() if all(pair in each.choices.items() for _, each in lost)]
         count = "1 universe was" if len(lost) == 1 else f"{len(lost)} universes were"
         named = f" ({' '.join(map('='.join, shared))})" if shared else ""
-        findings.append(Finding(violation.rule.iri, lost[0][0], f"{count} left out{named}. {violation.message}"))
+        message = f"{count} left out{named}. {violation.message}"
+        findings.append(Finding(violation.rule.iri, lost[0][0], message, left_out=len(lost)))
     plan.findings = list(dict.fromkeys(findings))
 
 

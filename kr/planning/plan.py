@@ -60,12 +60,13 @@ class Universe:
 
 @dataclass(frozen=True)
 class Finding:
-    """A method rule that a step breaks without being refused: it only warns, or the analyst waived it."""
+    """A method rule that a step breaks without being refused: it warns, was waived, or has `left_out` universes."""
 
     rule: IRI
     step: Step
     message: str
     waiver: str | None = None
+    left_out: int | None = None
 
 
 @dataclass

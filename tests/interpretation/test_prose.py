@@ -203,3 +203,8 @@ def test_every_cited_work_has_a_record_that_ordinary_runs_do_not_parse():
 
 def test_names_are_never_read_as_templates():
     assert str(say("{} and {}", "{}", "b")) == "{} and b"
+
+
+def test_no_definition_that_the_methods_text_quotes_speaks_of_cause():
+    worded = {name for name, step in catalogue().steps.items() if re.search(r"\bcause[sd]?\b", step.definition)}
+    assert worded <= {"causal_effect"}
