@@ -183,6 +183,12 @@ def summarise(graph: Graph, run: IRI) -> Run:
     for node in exclusions:
         if graph.one(node, KR.excluded) == "recording" and graph.one(node, KR.rule) != "study":
             said[f"Recording {graph.one(node, KR.recording).leaf} was left out. {graph.one(node, KR.reason)}"] = None
+
+    def excluded(node: IRI) -> tuple[str, IRI]:
+        """A participant counts once, however many recordings or tests they are left out of."""
+        what = graph.one(node, KR.excluded)
+        return what, graph.one(node, KR.participant, node) if what == "participant" else node
+
     return Run(
         id=run.leaf,
         iri=run,
@@ -196,7 +202,7 @@ def summarise(graph: Graph, run: IRI) -> Run:
         universes=len(graph.instances(KR.Universe)),
         executions=len(executions),
         cached=sum(graph.one(node, KR.fromCache) for node in executions),
-        exclusions=dict(Counter(graph.one(node, KR.excluded) for node in exclusions)),
+        exclusions=dict(Counter(what for what, _ in dict.fromkeys(map(excluded, exclusions)))),
         warnings=list(said),
         verdicts=verdicts(graph, own),
         registered=bool(graph.one(run, KR.registration)),
