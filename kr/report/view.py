@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -27,10 +27,8 @@ from kr.store.views import current_runs
 from kr.terms import IRI, KR, PROV, RDFS, SKOS
 from kr.values.design import Design
 from kr.values.packing import unpack
+from kr.verbs.reportable import Reportable
 from kr.verbs.running import Run, summarise
-
-if TYPE_CHECKING:
-    from kr.report.verbs import Reporting
 
 ROWS = 40
 
@@ -60,7 +58,7 @@ class Step:
 
 
 class RunView:
-    def __init__(self, project: "Reporting", record: Record) -> None:
+    def __init__(self, project: Reportable, record: Record) -> None:
         self.project, self.record, self.catalogue = project, record, project.catalogue
         self.graph, self.description, self.commit = record.graph, record.description, record.commit
         if self.commit.status != KR.Complete:
