@@ -28,7 +28,7 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
         bare = key_of(column, name.casefold())
         return str(int(number[1])) if (number := re.fullmatch(r"(\d{1,18})(\.0)?", bare)) else bare
 
-    if not proper or type_of(cells) != "text":
+    if not any(proper) or type_of(cells) != "text":
         return cells
     names, found = set(filter(None, proper)), set(filter(None, cells.tolist()))
     exact = {key_of(column, name) for name in names}

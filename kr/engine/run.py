@@ -108,7 +108,11 @@ def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[
         # Loaded once here, rather than in every worker.
         context.workers.pin_threads(*(stage.step.type.function for stage in context.plan.stages if stage.per_recording))
         computed = context.workers.map(
-            lambda each: RecordingJob(context, each).run(), waiting, "Recordings", forking=True
+            lambda each: RecordingJob(context, each).run(),
+            waiting,
+            "Recordings",
+            forking=True,
+            meanwhile=lambda: [stage.step.type.function for stage in context.plan.stages],
         )
         done.update(zip(waiting, computed, strict=True))
     return list(done.values())

@@ -44,16 +44,16 @@ class Sources:
     def table(self, file: SourceFile, study: Study) -> Columns:
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
-        if (key := (file.sha256, tuple(text), tuple(design.figures))) not in self.parsed:
-            self.parsed[key] = read_table(self.paths[file.sha256], text, design.figures, strict=True)
-        columns = {name: cells.copy() for name, cells in self.parsed[key].items()}
+        spellings = {name: frozenset(each.keys.get(name) for each in study.recordings) for name in design.sources}
+        spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
+        if (key := (file.sha256, tuple(text), tuple(spellings.items()))) not in self.parsed:
+            columns = read_table(self.paths[file.sha256], text, design.figures, strict=True)
+            columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
+            for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
+                refuse_mixed_case(name, columns[name], file.path)
+            self.parsed[key] = columns
         self._confirm([file])
-        spellings = {name: {each.keys.get(name) for each in study.recordings} for name in design.sources}
-        spellings |= {name: set(factor.levels) for name, factor in design.factors.items()}
-        columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
-        for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
-            refuse_mixed_case(name, columns[name], file.path)
-        return columns
+        return {name: cells.copy() for name, cells in self.parsed[key].items()}
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]

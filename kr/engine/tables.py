@@ -49,8 +49,10 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         arguments: dict[str, Any] = {"exclude": study.exclude}
         named = {column for rule in study.exclude for column in rule["where"]}
         own = context.covariates.join(context.sources.table(file, study), named)
-        key = context.key(stage, arguments, digest.of_bytes(pack(own)))
-        read = partial(context.call, stage, arguments, lambda: {"table": frame(own)})
+        # The study's keys and factors decide how the file's cells are typed and spelt.
+        files, keys = [each.sha256 for each in (file, *study.covariates)], [each.keys for each in study.recordings]
+        key = context.key(stage, arguments, [files, keys, study.design])
+        read = partial(context.call, stage, arguments, lambda: {"table": own})
         return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
 
     columns, design = named_columns(step), study.design

@@ -81,16 +81,24 @@ class Workers:
         return threads, [threads.submit(function, item) for item in items]
 
     def map(
-        self, function: Callable[[Any], Result], items: Sequence[Any], label: str, forking: bool = False
+        self,
+        function: Callable[[Any], Result],
+        items: Sequence[Any],
+        label: str,
+        forking: bool = False,
+        meanwhile: Callable[[], object] | None = None,
     ) -> list[Result]:
         """The results in order. Refusals are gathered, so that one attempt names every bad file.
 
         With `forking`, the function may run in another process or on a cluster, so only what it returns or writes to disk counts.
+        `meanwhile` is called here once such processes are at work.
         """
         pool, futures = self._start(function, items, forking)
         results, refusals = [], []
         try:
             with self._bar(label, len(items)) as advance:
+                if meanwhile and not isinstance(pool, ThreadPoolExecutor):
+                    meanwhile()
                 for future in futures:
                     try:
                         results.append(future.result())

@@ -1,6 +1,5 @@
 """What could still account for a result: the threats that its own steps leave open, and the rules that they break."""
 
-
 import pyoxigraph as ox
 
 from kr.interpretation.recorded import Recorded, Stage

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from kr.values.packing import Columns
 
 Cells = Sequence[str | None]
 
-_MISSING = {"", "n/a", "na", "nan", "#n/a", "n.a.", "<na>"}
+_MISSING = {
+    "".join(letters)
+    for word in ("", "n/a", "na", "nan", "#n/a", "n.a.", "<na>")
+    for letters in product(*zip(word, word.upper(), strict=True))
+}
 _NO_NUMBER = {"-", "--", "–", "—", ".", "?", "null", "none", "missing", "#null!", "#div/0!", "#value!", "#num!"}
 _SPELLING = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "’": " ", "'": " "})
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -37,17 +42,17 @@ def typed(
             spelt = (
                 numeric[name] if name in simple and mark == "." else [c and c.translate(plain) for c in numeric[name]]
             )
-            table[name] = np.array([np.nan if cell is None else float(cell) for cell in spelt])
+            table[name] = np.array(spelt, dtype=float)
         else:
             if strict and name in numeric:
                 _refuse_stray(name, numeric[name], lines)
-            table[name] = np.array(column, dtype=object)
+            # One object for each distinct text, which every later pass over the column is quicker for.
+            table[name] = np.fromiter(map({}.setdefault, column, column), object, len(column))  # type: ignore[arg-type]
     return table
 
 
 def _present(column: Sequence[str]) -> Cells:
-    missing = {cell for cell in set(column) if cell.casefold() in _MISSING}
-    return [None if cell in missing else cell for cell in column] if missing else column
+    return column if _MISSING.isdisjoint(column) else [None if cell in _MISSING else cell for cell in column]
 
 
 def _codes(column: Cells) -> bool:

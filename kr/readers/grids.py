@@ -6,8 +6,8 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,23 @@ from kr.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, within
 Row = tuple[int, list[str]]
 _BLANK = " \t\r\n\u00a0\u202f\u200b\ufeff"
 
+_HEAD_ROWS = 100
+
 
 @dataclass
 class Grid:
-    """The rows that are not empty, each with its line. A sheet has a name and no delimiter."""
+    """The rows that are not empty, each with its line. A sheet has a name and no delimiter.
+
+    In a long and regular file, `middle` holds by column the rows between the last of `rows` and the one before it.
+    """
 
     rows: list[Row]
     delimiter: str = ""
     name: str = ""
+    middle: list[list[str]] = field(default_factory=list)
 
 
-def read_grids(path: Path) -> list[Grid]:
+def read_grids(path: Path, by_column: bool) -> list[Grid]:
     """One grid for a text file, and one for each visible sheet of a workbook."""
     within(MAX_TABLE_BYTES, path.stat().st_size, "bytes")
     content = path.read_bytes()
@@ -41,16 +47,15 @@ def read_grids(path: Path) -> list[Grid]:
         text = "\0"
     if "\0" in text:
         raise Refusal("This is not UTF-8 text. Save it as CSV UTF-8.")
-    return [_delimited(text.rstrip("\x1a"))]
+    return [_delimited(text.rstrip("\x1a"), by_column)]
 
 
 def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
-    padded = any(each in text for each in {*_BLANK, '"'} - {"\r", "\n", delimiter})
     try:
         for row in islice(reader, most):
-            cells = [cell.strip(_BLANK) for cell in row] if padded else row
+            cells = [cell.strip(_BLANK) for cell in row]
             if any(cells):
                 rows.append((line, cells))
             line = reader.line_num + 1
@@ -59,7 +64,23 @@ def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
     return rows
 
 
-def _delimited(text: str) -> Grid:
+def _regular(text: str, delimiter: str) -> Grid | None:
+    """The grid of a long file in which, below the first rows, nothing needs a closer look. A list a row is slow."""
+    text = text.replace("\r\n", "\n").removesuffix("\n")
+    if any(each in text for each in {*_BLANK, '"'} - {"\n", delimiter}):
+        return None
+    lines = text.split("\n")
+    head, middle, gaps = lines[:_HEAD_ROWS], lines[_HEAD_ROWS:-1], lines[-1].count(delimiter)
+    if not middle or not gaps or set(map(str.count, lines, repeat(delimiter))) != {gaps}:
+        return None
+    if not set(head).isdisjoint(middle) or re.search(rf"\n[-–—={delimiter}]*(\n|\Z)", text):
+        return None
+    cells = delimiter.join(middle).split(delimiter)
+    rows = [*_split("\n".join(head), delimiter), (len(lines), lines[-1].split(delimiter))]
+    return Grid(rows, delimiter, middle=[cells[index :: gaps + 1] for index in range(gaps + 1)])
+
+
+def _delimited(text: str, by_column: bool) -> Grid:
     def fit(delimiter: str) -> int:
         """How many rows have the commonest width. Decimal commas split every row but the header."""
         widths = Counter(len(cells) for _, cells in _split(text[:100_000], delimiter, 200) if len(cells) > 1)
@@ -67,6 +88,8 @@ def _delimited(text: str) -> Grid:
 
     text = re.sub(r'\A"?sep=."?(?=[\r\n])', "", text)
     delimiter = max("\t;,|", key=fit)
+    if by_column and (grid := _regular(text, delimiter)):
+        return grid
     rows = _split(text, delimiter)
     if text.count('"') % 2 and (line := next((at for at, cells in rows if "\n" in "".join(cells)), None)):
         raise Refusal("A quote is left open here, and would swallow the rows below it.", line=line)

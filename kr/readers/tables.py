@@ -26,16 +26,24 @@ def read_table(
     """
     names = {_folded(name): name for name in (*known, *text)} | _ALIASES
     try:
-        grid = _choose(read_grids(path), names)
-        start = _header_row(grid.rows, names)
-        line, headings = grid.rows[start]
+        for by_column in (True, False):
+            grid = _choose(read_grids(path, by_column), names)
+            start = _header_row(grid.rows, names)
+            line, headings = grid.rows[start]
+            if not grid.middle or (all(headings) and grid.rows[-1][1] != headings):
+                break
         # Joined files repeat their header, and some have a rule of dashes under it.
         body = [row for row in grid.rows[start + 1 :] if row[1] != headings and "".join(row[1]).strip("-–—=")]
         if not body and not empty:
             raise Refusal("A table needs a line of column names and at least one row.")
         headings = [names.get(_folded(name), name) for name in headings]
         columns = _columns((line, headings), body, ragged=not grid.delimiter)
-        return typed(dict(columns), [line for line, _ in body], text, grid.delimiter, strict)
+        lines = [line for line, _ in body]
+        if grid.middle:
+            lines[-1:-1] = range(lines[-1] - len(grid.middle[0]), lines[-1])
+            for cells, more in zip(columns.values(), grid.middle, strict=True):
+                cells[-1:-1] = more
+        return typed(dict(columns), lines, text, grid.delimiter, strict)
     except Refusal as refusal:
         refusal.file = str(path)
         raise

@@ -1,16 +1,14 @@
 """Applies a study's conditions and exclusions to a recording or a table as it comes in."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kr.errors import Refusal, listing
 from kr.steps.invalid_samples import ENTERING_MAX_INVALID, mend_invalid
 from kr.values.outcome import Exclusion, Outcome
+from kr.values.packing import Columns
 from kr.values.recording import BASIC_TOPICS, Event, Recording
 from kr.values.selection import matches, selected
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Rules = list[dict[str, Any]]
 Conditions = dict[str, dict[str, Any]]
@@ -125,15 +123,14 @@ def why_no_trials(signal: Recording) -> str:
     return late_trials(signal) or "It has no trial of a reported condition left."
 
 
-def label_table(table: "pd.DataFrame", *, exclude: Rules) -> Outcome:
+def label_table(table: Columns, *, exclude: Rules) -> Outcome:
     exclusions = []
     for rule in exclude:
         if set(rule["where"]) <= set(table):
             hit = selected(rule["where"], table)
             what = "participant" if set(rule["where"]) == {"participant"} else "row"
-            keys = table.loc[hit, [column for column in table if column in rule["where"] or column == "participant"]]
-            exclusions += [
-                Exclusion(what, row, "study", rule["reason"]) for row in keys.drop_duplicates().to_dict("records")
-            ]
-            table = table[~hit]
+            named = [column for column in table if column in rule["where"] or column == "participant"]
+            rows = dict.fromkeys(zip(*(table[column][hit].tolist() for column in named), strict=True))
+            exclusions += [Exclusion(what, dict(zip(named, row, strict=True)), "study", rule["reason"]) for row in rows]
+            table = {column: cells[~hit] for column, cells in table.items()}
     return Outcome({"table": table}, exclusions)

@@ -49,16 +49,20 @@ class Fit:
 
     def _excess(self, influence: np.ndarray, slow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals' power where each estimate draws on them, over their mean power; and its df."""
-        spectra = np.fft.rfft(slow, norm="ortho")
-        regressors, power = spectra[:, :-1], np.abs(spectra[:, -1:]) ** 2
+        spectra = np.fft.rfft(slow, norm="ortho").view(float)  # real and imaginary parts in turn: twice as quick
+        regressors, power = spectra[:, :-1], _paired(spectra[:, -1:] ** 2)
         # Fitting removes a share of the noise at each frequency: its leverage.
-        free = (1 - ((self.inverse @ regressors) * regressors.conj()).real.sum(axis=1, keepdims=True)).clip(0)
+        free = (1 - _paired(np.einsum("skf,skf->sf", self.inverse @ regressors, regressors)[:, None])).clip(0)
         reach = max(_MIN_SMOOTHING_BINS, round(_SMOOTHING_HZ * self.duration_s))
-        weight = _smoothed(_smoothed(np.abs(influence @ regressors) ** 2, reach // 2), reach // 2)
+        weight = _smoothed(_smoothed(_paired((influence @ regressors) ** 2), reach // 2), reach // 2)
         with np.errstate(invalid="ignore"):
             expected = (weight * free).sum(axis=2)
             df = 2 * expected**2 / (weight**2 * free).sum(axis=2)
             return (weight * power).sum(axis=2) / expected, np.minimum(df, self.df)
+
+
+def _paired(parts: np.ndarray) -> np.ndarray:
+    return parts[..., ::2] + parts[..., 1::2]
 
 
 def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:

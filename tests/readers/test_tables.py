@@ -141,3 +141,23 @@ def test_levels_that_differ_in_letter_case_are_refused_until_they_are_declared(p
         project.add(saved(study % "", "study.yaml"))
     project.add(saved(study % ", levels: [control, patient]", "study.yaml"))
     assert "Patient" not in set(project.query("SELECT ?name { ?thing rdfs:label ?name }").name)
+
+
+@pytest.mark.parametrize("odd", [None, "participant,score", "---,---", ",", "p150,N/a", "p150,oops", "p150,1,2"])
+@pytest.mark.parametrize("place", [50, 150, 300])
+def test_a_long_file_reads_by_column_as_it_does_by_row(odd, place):
+    def outcome(heading):
+        lines = [f"p{number},{number / 8}" for number in range(300)]
+        lines[place:place] = [odd] if odd else []
+        Path("long.csv").write_text("\n".join([heading, *lines]))
+        try:
+            return repr(
+                {
+                    name: cells.tolist()
+                    for name, cells in read_table(Path("long.csv"), ["participant"], strict=True).items()
+                }
+            )
+        except Refusal as refusal:
+            return str(refusal)
+
+    assert outcome("participant,score") == outcome("participant, score")  # the space rules out reading by column
