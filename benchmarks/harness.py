@@ -1,5 +1,6 @@
 """Times whole processes, and simulates the studies that they work on."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -9,8 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from kr.ontology.files import PACKAGE
 from kr.readers.snirf_writer import write_snirf
 from kr.simulation.physiology import Scenario, simulate
+
+# pip compiles what it installs, as it has the peers; a checkout may never have been compiled.
+compileall.compile_dir(PACKAGE, quiet=1)
 
 PEERS = Path(__file__).parent / "peers"
 GROUP = Path(__file__).with_name("group.yaml")

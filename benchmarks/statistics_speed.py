@@ -18,7 +18,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--tests", type=int, default=2000)
 parser.add_argument("--participants", type=int, default=40)
 parser.add_argument("--permutations", type=int, default=10_000)
-parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--repeats", type=int, default=5)
 options = parser.parse_args()
 
 values = np.random.default_rng(0).normal(size=(options.participants, options.tests, 2))

@@ -28,6 +28,7 @@ Factors = dict[str, list[Any]]
 Figures = dict[str, np.ndarray]
 
 MAX_CELLS = 10_000
+_GLANCE_ROWS = 5000
 TOO_FEW = "It has too few observations."
 CONSTANT = "Its values are all equal."
 _RELATIONS = {"two_sided": "differs from", "greater": "is above", "less": "is below"}
@@ -126,6 +127,8 @@ def varies_within(table: pd.DataFrame, factor: str, unit: str, by: list[str], de
     if unit == "participant" and factor in design.factors and design.factors[factor].varies:
         return design.factors[factor].varies == "within"
     require_unit(table, unit)
+    if len(table) > _GLANCE_ROWS and varies_within(table[:_GLANCE_ROWS], factor, unit, by, design):
+        return True
     keys, cells = groups(table, list(dict.fromkeys([unit, *by])))
     level, one = pd.factorize(np.asarray(table[factor]))[0], np.zeros(len(keys), dtype=int)
     known = (level >= 0) & keys[unit].notna().to_numpy()[cells]
