@@ -22,9 +22,6 @@ from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import columns_of, pack
 from kr.values.recording import Recording
 
-# A signal that is computed faster than this is not worth writing and checking; it is computed again if needed.
-_WORTH_SAVING_BYTES_PER_S = 150e6
-
 
 @dataclass
 class Product:
@@ -155,8 +152,7 @@ class Context:
                 products[name] = Product(
                     digest.of_bytes(header), pack(preview(value)), header, fingerprint(value), value.quantity
                 )
-                if value.data.nbytes < seconds * _WORTH_SAVING_BYTES_PER_S:
-                    save_signal(cache, value)
+                save_signal(cache, value, seconds)
             else:
                 outcome.exclusions.append(
                     Exclusion("recording", {}, "no_channel_left", "None of its channels is left.")

@@ -13,6 +13,7 @@ from kr.values.recording import CHROMOPHORES, Recording
 
 PREVIEW_POINTS = 256
 _PROJECTIONS = 4
+_WORTH_SAVING_BYTES_PER_S = 150e6
 
 
 def signal_header(signal: Recording) -> dict[str, Any]:
@@ -21,9 +22,11 @@ def signal_header(signal: Recording) -> dict[str, Any]:
     return {"header": signal.header(), "arrays": arrays}
 
 
-def save_signal(cache: Cache, signal: Recording) -> None:
-    cache.put_array(signal.data)
-    cache.put_array(signal.aux)
+def save_signal(cache: Cache, signal: Recording, seconds: float) -> None:
+    """A signal that took only `seconds` to make may not be worth writing and checking; it is made again if needed."""
+    if signal.data.nbytes < seconds * _WORTH_SAVING_BYTES_PER_S:
+        cache.put_array(signal.data)
+        cache.put_array(signal.aux)
 
 
 def load_signal(cache: Cache, saved: dict[str, Any]) -> Recording | None:

@@ -1,5 +1,6 @@
 """Where a study's raw files lie on this machine, and reading them."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -75,8 +76,9 @@ class Sources:
 
     def header(self, files: list[SourceFile], corrections: dict[str, Any]) -> dict[str, Any]:
         """Read a recording into the cache, and return all of it but its samples."""
+        clock = time.thread_time()
         recording = self._read(files, corrections)
-        save_signal(self.cache, recording)
+        save_signal(self.cache, recording, time.thread_time() - clock)
         self.cache.put(self._key(files, corrections), header := signal_header(recording), [])
         return header
 

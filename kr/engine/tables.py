@@ -85,7 +85,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         if waived and unit in rows and rows.duplicated([unit, *arguments["by"]]).any():
             rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {"unit_of_analysis": "row"}
         outcome = context.call(
-            stage, given, lambda: {name: frame(each) for name, each in inputs.items()} | {main: rows}
+            stage, given, lambda: {name: rows if name == main else frame(each) for name, each in inputs.items()}
         )
         outcome.notes = notes | outcome.notes
         return outcome

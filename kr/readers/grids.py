@@ -73,7 +73,7 @@ def _regular(text: str, delimiter: str) -> Grid | None:
     head, middle, gaps = lines[:_HEAD_ROWS], lines[_HEAD_ROWS:-1], lines[-1].count(delimiter)
     if not middle or not gaps or set(map(str.count, lines, repeat(delimiter))) != {gaps}:
         return None
-    if not set(head).isdisjoint(middle) or re.search(rf"\n[-–—={delimiter}]*(\n|\Z)", text):
+    if not set(head).isdisjoint(middle) or not all(map(str.strip, lines, repeat(f"-–—={delimiter}"))):
         return None
     cells = delimiter.join(middle).split(delimiter)
     rows = [*_split("\n".join(head), delimiter), (len(lines), lines[-1].split(delimiter))]

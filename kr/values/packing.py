@@ -1,7 +1,9 @@
 """Tables as bytes: a line of JSON, then each column's little-endian array. Equal tables give equal bytes."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sized
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,8 +41,9 @@ def length(columns: Columns) -> int:
 def encoded(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """A column's distinct cells, and the index of each row's cell among them."""
     cells = column.tolist()
-    places = {cell: index for index, cell in enumerate(dict.fromkeys(cells))}
-    return list(places), np.fromiter(map(places.__getitem__, cells), _code_type(places), len(cells))
+    places: dict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), np.uint32, len(cells))
+    return list(places), codes.astype(_code_type(places), copy=False)
 
 
 def _code_type(words: Sized) -> str:
