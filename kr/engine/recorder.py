@@ -22,6 +22,7 @@ from kr.syntax.records import thing
 from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import Columns, length, pack
 
+_ROWS_AT_ONCE = 1000
 # A stage's executions: one for each recording that reached it, or one with no recording.
 Executions = list[tuple[RecordingEntry | None, Execution]]
 
@@ -134,7 +135,18 @@ class Recorder:
         if self.plan.catalogue.is_a(kind, KR.ResultTable):
             shared = {KR.run: self.run, KR.study: self.plan.study.iri, KR.step: stage.step.name, KR.output: name}
             by_row = [iri for recording, rows in makers for iri in [self._execution_iri(stage, recording)] * rows]
-            rows = write_rows(rows_iri(node, name), table, self.vocabulary, shared, by_row)
+            pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(by_row), _ROWS_AT_ONCE))
+            rows = (
+                write_rows(
+                    rows_iri(node, name),
+                    {c: cells[at] for c, cells in table.items()},
+                    self.vocabulary,
+                    shared,
+                    by_row[at],
+                    at.start,
+                )
+                for at in pieces
+            )
             self.draft.add_quads(rows_iri(node, name), "rows", "current" if stage.primary else "universes", rows)
             facts[KR.layout] = digest.canonical(self.vocabulary.layout(table)).decode()
         else:

@@ -1,6 +1,7 @@
 """A commit: which graphs and files one addition to a store consists of."""
 
 import gzip
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -117,9 +118,16 @@ class Draft:
         self.content[name := digest.of_bytes(content)] = content
         return name
 
-    def add_quads(self, iri: IRI, role: str, scope: str, quads: bytes) -> None:
-        if quads:
-            self.commit.graphs.append(StoredGraph(iri, role, scope, self._keep(_compress(quads)), quads.count(b"\n")))
+    def add_quads(self, iri: IRI, role: str, scope: str, quads: bytes | Iterable[bytes]) -> None:
+        """Quads may come in pieces, so that a large table is never held whole as text."""
+        packer, parts, lines = zlib.compressobj(1, wbits=31), [], 0
+        for piece in [quads] if isinstance(quads, bytes) else quads:
+            parts.append(packer.compress(piece))
+            lines += piece.count(b"\n")
+        if lines:
+            self.commit.graphs.append(
+                StoredGraph(iri, role, scope, self._keep(b"".join([*parts, packer.flush()])), lines)
+            )
 
     def add_graph(self, iri: IRI, role: str, scope: str, graph: Graph) -> None:
         self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
