@@ -71,6 +71,7 @@ def query(
         say(f"warning: The group results of {listing(stale)} are outdated (kr:outdated): a participant was forgotten.")
     if isinstance(found, Rows):
         show(found, form)
+        say(*(f"warning: {each}" for each in ([] if found.rows else opened.unknown_terms(query))))
     elif isinstance(found, bool):
         print(str(found).lower())
     else:

@@ -173,7 +173,11 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     )
     if kind is None:
         known = [each.node.rpartition("#")[2] for each in catalogue.steps.values()]
-        raise unknown("installed step class", stated[0].rpartition("#")[2], known, ("analysis", "steps", name))
+        refusal = unknown("installed step class", stated[0].rpartition("#")[2], known, ("analysis", "steps", name))
+        refusal.cause += (
+            "" if stated[0].startswith(KR[""]) else " If it is a plug-in's, name its Turtle file with --plugin."
+        )
+        raise refusal
     choices = {graph.need(c, KR.name): graph.need(c, KR.option) for c in in_order(graph, graph.all(node, KR.hasChoice))}
     tests = sorted(graph.all(node, KR.tests))
     step = Step(name, position, variant, kind, {}, [], graph.one(node, KR["from"]), tests, choices, node)

@@ -1,5 +1,6 @@
 """SPARQL over the store."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
 
-from kr.errors import Refusal
+from kr.errors import Refusal, suggest
+from kr.ontology.files import ontology
 from kr.ontology.graph import native
 from kr.store.index import open_view
 from kr.store.isolation import Answer, ask
 from kr.store.questions import Question, find_question, saved_questions
-from kr.terms import IRI, PREFIXES
+from kr.terms import IRI, KR, PREFIXES, SH
 from kr.verbs.base import Rows, Verbs
 
 if TYPE_CHECKING:
@@ -63,6 +65,17 @@ class Querying(Verbs):
         question = find_question(query)
         scope = scope or question.scope or "current"
         return bound(question, bind or {}, partial(self._ask, scope=scope, endpoint=endpoint, timeout=timeout)), scope
+
+    def unknown_terms(self, query: str) -> list[str]:
+        """A sentence for each `kr:` name in a query that the ontology lacks, which is a common cause of an empty answer."""
+        graph = ontology()
+        terms = (*graph.facts, *(graph.one(shape, SH.path) for shape in graph.subjects(SH.path)))
+        known = dict.fromkeys(term.removeprefix(KR[""]) for term in terms if term.startswith(KR[""]))
+        names = dict.fromkeys(name for name in re.findall(r"\bkr:(\w+)", query) if name not in known)
+        return [
+            f"kr:{name} is not in the ontology, though it may be a column of yours. {suggest(name, known)}"
+            for name in names
+        ]
 
     def answer(
         self,

@@ -63,3 +63,8 @@ def test_every_command_is_documented_and_is_a_method():
     for name in typer.main.get_command(app).commands:
         assert f"kr {name}" in manual, name
         assert name == "serve" or hasattr(Project, name) or hasattr(Project, f"{name}_"), name
+
+
+def test_an_empty_answer_names_a_misspelt_term():
+    done = kr("query", "SELECT ?p { ?r a kr:Result ; kr:pvalue ?p }")
+    assert done.returncode == 0 and done.stderr.count("warning") == 1 and "Did you mean 'pValue'?" in done.stderr

@@ -24,7 +24,7 @@ def test_a_named_step_is_checked_cached_recorded_and_reproduced(lab, simulated):
     assert project.run(lab / "smooth-curves.yaml", simulated).cached == first.executions
     assert count(project, "?step a kr:TemporalFilter ; kr:highHz 0.3e0") == 1
     assert project.reproduce().verdict == "identical"
-    with pytest.raises(Refusal, match="no installed step class 'FirLowPass'"):
+    with pytest.raises(Refusal, match=r"no installed step class 'FirLowPass'.*--plugin"):
         Project().reproduce()
 
     edit(lab / "fir.py", "None, high_hz", "None, high_hz / 2")
