@@ -127,7 +127,8 @@ class Sharing(Verbs):
                 cause = f"The store already has run {incoming.run.leaf} (of {commit.study.leaf}), with other content."
                 raise Refusal(cause, file=str(file))
             return incoming.run.leaf
-        if own := [commit for commit in commits if commit.study == study and not commit.reproduces]:
+        described = [commit for commit in commits if any(graph.role == "description" for graph in commit.graphs)]
+        if own := [commit for commit in described if commit.study == study and not commit.reproduces]:
             # An export can claim any version, so the descriptions themselves are compared.
             twin = next((commit for commit in own if commit.version == draft.commit.version), None)
             if not twin or not same_facts(

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from kr import Project
 from tests.support import FIRST_LEVEL, analysis, count, kr, variant
 
 PLAN = FIRST_LEVEL | {
@@ -43,3 +44,10 @@ def test_a_late_registration_counts_what_was_tried_and_hides_no_description(simu
     assert count(project, "?p a kr:Participant") == people and project.verify()
     project.run(analysis(PLAN), simulated)
     assert count(project, "?run kr:variantsBeforeRegistration 1") == 1
+
+
+def test_a_registered_study_takes_a_run_that_was_made_elsewhere(simulated, project):
+    project.register(analysis(PLAN), simulated)
+    elsewhere = Project("elsewhere")
+    run = elsewhere.run(analysis(PLAN), simulated)
+    assert project.import_(elsewhere.export("run.nq")) == run.id

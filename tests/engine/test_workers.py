@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -91,3 +92,11 @@ def test_the_cache_keeps_under_its_cap_and_results_do_not_change(simulated, proj
         project.run(analysis(FIRST_LEVEL), simulated)
         assert 0 < sum(path.stat().st_size for path in cache_files(project)) <= 5e5
     pd.testing.assert_frame_equal(project.results("betas"), project.results("betas", run=first), check_exact=True)
+
+
+def test_threads_give_the_bits_that_processes_do(simulated, project):
+    """Away from the main thread kr does not fork, as it does not on macOS or Windows."""
+    first = project.run("activation", simulated, jobs=2, cache=False)
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(project.run, "activation", simulated, jobs=3, cache=False).result()
+    pd.testing.assert_frame_equal(*(project.results("betas", run=run) for run in (first, second)), check_exact=True)
