@@ -62,7 +62,9 @@ def _yaml(data: dict[str, Any], indent: str = "") -> list[str]:
     writer.Representer, writer.width, writer.sort_base_mapping_type_on_output = _Representer, 10**9, False  # type: ignore[assignment]
     writer.default_flow_style = None if any(isinstance(each, dict | list) for each in data.values()) else False
     writer.dump(json.loads(json.dumps(data)), text)
-    return [indent + line for line in text.getvalue().removesuffix("\n").split("\n")]
+    # kr reads an unusual space in a file as a plain one, unless it is escaped.
+    escaped = "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text.getvalue())
+    return [indent + line for line in escaped.removesuffix("\n").split("\n")]
 
 
 def printable(text: str) -> str:

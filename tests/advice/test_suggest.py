@@ -93,7 +93,10 @@ def test_the_draft_is_a_study_once_its_own_data_exist(home, proposal, tmp_path):
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
-@given(st.text(min_size=1) | st.sampled_from(["null", "no", "1e3", "a\nexclude: x", "x\x85y", "a ", "“a”", "# é: {"]))
+@given(
+    st.text(min_size=1)
+    | st.sampled_from(["null", "no", "1e3", "a\nexclude: x", "x\x85y", "\xa0", "a ", "“a”", "# é: {"])
+)
 def test_text_stays_text_in_the_draft(tmp_path_factory, text):
     declared = {"study": "s", "goal": text, "hypotheses": {"h": {"claim": text, "where": {"task": [text]}}}}
     advice = Suggestion("control", text, text, text, text, table=[{text: text}])
