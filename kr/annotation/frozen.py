@@ -133,7 +133,7 @@ def _require_one_scale(results: list[IRI], origins: dict[IRI, list[Any]], asking
         parts.setdefault(result, []).append(part)
     scales = {", ".join(own): origins[result][0] for result, own in parts.items()}
     if len(scales) > 1:
-        seen = "; ".join(f"{study} has {scale}" for scale, study in list(scales.items())[:4])
+        seen = "; ".join(sorted(f"{study} has {scale}" for scale, study in scales.items())[:4])
         raise Refusal(
             f"Its estimates are on different scales: {seen}. Run one analysis on every study, and bind `analysis`. "
             "If the query makes them comparable, say `mixed_scales: true`."

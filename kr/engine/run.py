@@ -56,7 +56,9 @@ class Runner:
 
     def __init__(self, analysis: Analysis, described: Described, store: Store, reproduces: IRI | None = None) -> None:
         self.store, self.described, self.started = store, described, datetime.now(UTC)
-        self.run = run_iri(f"{self.started:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}")
+        # With the milliseconds in front of the random part, ids sort as their runs began.
+        suffix = f"{self.started.microsecond // 1000:03}{os.urandom(3).hex()}"
+        self.run = run_iri(f"{self.started:%Y%m%d-%H%M%S}-{suffix}")
         catalogue, self.graph = described.study.catalogue, Graph()
         written = write_plan(self.graph, self.run, analysis, catalogue)
         # A reproduction has not yet found its files, and repeats what was run whatever today's rules say of it.
