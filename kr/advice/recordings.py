@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from kr.engine.covariates import Covariates
 from kr.engine.execution import Context
 from kr.engine.locate import locate
 from kr.engine.sources import Sources
@@ -30,5 +29,5 @@ def context_for(
     files = list(dict.fromkeys([*(file for each in recordings for file in each.files), *study.covariates]))
     if changed := locate(files, folders, sources, workers, follow_links):
         raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
-    covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+    covariates = sources.covariates(study)
     return Context(plan, sources, covariates, workers)

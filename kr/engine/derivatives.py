@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from kr.engine.covariates import Covariates, key_of
+from kr.engine.covariates import key_of
 from kr.engine.execution import Context
 from kr.engine.locate import locate, needed_files
 from kr.engine.per_recording import RecordingJob
@@ -108,7 +108,7 @@ def write_derivatives(
     if changed := locate(needed_files(record, study), data, sources, workers, follow_links):
         raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
     plan = make_plan(recorded_plan(record, catalogue), study, enforce=False)
-    covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+    covariates = sources.covariates(study)
     context, wanted = Context(plan, sources, covariates, workers), _last_signals(plan.universes[0].stages, catalogue)
     stems = {recording: _stem(recording, study.iri.leaf) for recording in study.recordings if wanted}
     if len({str(stem).casefold() for stem in stems.values()}) < len(stems):

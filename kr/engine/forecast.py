@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from kr.engine.covariates import Covariates
 from kr.engine.execution import Context
 from kr.engine.per_recording import RecordingJob
 from kr.engine.run import Runner
@@ -36,7 +35,7 @@ def forecast(runner: Runner, workers: Workers) -> Forecast:
     if signal_stages:
         needed = {each for stage in examples.values() for each in (stage, *stage.upstream)}
         sources = replace(runner.described.sources, cache=Cache(None))
-        covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+        covariates = sources.covariates(study)
         context = Context(replace(plan, stages=[s for s in signal_stages if s in needed]), sources, covariates, workers)
         workers.pin_threads(*(stage.step.type.function for stage in needed))
         graph = runner.described.graph

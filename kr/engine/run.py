@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from kr.engine.covariates import Covariates
 from kr.engine.dyads import is_dyadic
 from kr.engine.evidence import weigh
 from kr.engine.execution import Context, Execution
@@ -83,7 +82,7 @@ class Runner:
     def execute(self, workers: Workers) -> None:
         """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""
         study, sources = self.plan.study, self.described.sources
-        covariates = Covariates(study.design, {file.path: sources.table(file, study) for file in study.covariates})
+        covariates = sources.covariates(study)
         try:
             _execute(Context(self.plan, sources, covariates, workers), self.recorder)
         except StepFailure as failure:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kr import digest
-from kr.engine.covariates import refuse_mixed_case, respelt
+from kr.engine.covariates import Covariates, refuse_mixed_case, respelt
 from kr.engine.environment import environment
 from kr.engine.signals import load_signal, save_signal, signal_header
 from kr.errors import Refusal
@@ -55,6 +55,9 @@ class Sources:
             self.parsed[key] = columns
         self._confirm([file])
         return {name: cells.copy() for name, cells in self.parsed[key].items()}
+
+    def covariates(self, study: Study) -> Covariates:
+        return Covariates(study.design, {file.path: self.table(file, study) for file in study.covariates})
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]

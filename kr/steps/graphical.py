@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from kr.errors import Refusal, unknown
+from kr.errors import Refusal
 from kr.steps.dependence import correlation, partial_correlations
 from kr.steps.features import Features, feature_matrix
-from kr.steps.grouping import explain_gaps, split
+from kr.steps.grouping import explain_gaps, require_levels, split
 from kr.steps.inference import correct
 from kr.values.outcome import Outcome
 
@@ -84,9 +84,7 @@ def differential_association(
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
-    present = table[factor].dropna().unique()
-    for level in (level for level in levels if level not in present):
-        raise unknown(f"level of {factor} called", level, present, ("levels",))
+    require_levels(table, factor, levels)
     outcome, parts = Outcome({}), []
     for keys, rows in split(table[table[factor].isin(levels)], by):
         found = feature_matrix(rows, features, value, unit_of_analysis, keys)

@@ -58,6 +58,12 @@ def missing(table: "pd.DataFrame", columns: list[str], keys: list[str]) -> tuple
     ]
 
 
+def require_levels(table: "pd.DataFrame", factor: str, levels: list[str]) -> None:
+    present = table[factor].dropna().unique()
+    for level in (level for level in levels if level not in present):
+        raise unknown(f"level of {factor} called", level, present, ("levels",))
+
+
 def require_unit(table: "pd.DataFrame", unit: str) -> None:
     if unit not in table:
         cause = unknown("column", unit, table.columns).cause

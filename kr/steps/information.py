@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from kr.errors import unknown
-from kr.steps.grouping import explain_gaps, missing, split
+from kr.steps.grouping import explain_gaps, missing, require_levels, split
 from kr.values.outcome import Outcome
 
 
@@ -44,9 +43,7 @@ def kl_divergence(
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
-    present = table[factor].dropna().unique()
-    for level in (level for level in levels if level not in present):
-        raise unknown(f"level of {factor} called", level, present, ("levels",))
+    require_levels(table, factor, levels)
     table, rows = table[table[factor].isin(levels)], []
     for keys, own in split(table, by):
         own = own.dropna(subset=value).reset_index(drop=True)
