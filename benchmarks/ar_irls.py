@@ -11,13 +11,13 @@ import numpy as np
 from harness import PEERS, environment, scratch
 
 from kr.simulation.physiology import Scenario, simulate
-from kr.steps.hrf import response
+from kr.steps.first_level.hrf import response
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import haemoglobin
 
 TIMED = """import sys, time, numpy as np
-from kr.steps.serial_regression import Model
+from kr.steps.first_level.serial_regression import Model
 work = np.load(sys.argv[1])
 series, design = work["series"], work["design"]
 start = time.perf_counter()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kr.simulation.physiology import Scenario, simulate
-from kr.steps.hrf import response
+from kr.steps.first_level.hrf import response
 from kr.values.recording import Event
 
 sys.path.insert(0, str(Path(__file__).parents[1]))

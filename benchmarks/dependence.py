@@ -9,8 +9,8 @@ from scipy import signal
 from statsmodels.tsa.stattools import grangercausalitytests
 from threadpoolctl import threadpool_limits
 
-from kr.steps.dependence import coherency
-from kr.steps.granger import pairwise
+from kr.steps.dependence.granger import pairwise
+from kr.steps.dependence.measures import coherency
 
 RATE, ORDER, MOST = 7.8, 8, 31
 series = signal.lfilter([1], [1, -1.3, 0.36], np.random.default_rng(0).normal(size=(48, 4680)))

@@ -14,8 +14,8 @@ from statistics import median
 from harness import KR, clock, measure, scratch, simulate_study, typical
 
 from kr import Project
+from kr.query.index import open_view
 from kr.simulation.physiology import Scenario
-from kr.store.index import open_view
 from kr.terms import PREFIXES
 
 SCENARIO = Scenario(effects={"1": 0.5, "2": 0.0}, long_channels=20, duration_s=200, sampling_rate=4)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kr.advice.suggestion import Suggestion
 from kr.ontology.graph import native
-from kr.store.index import open_view
+from kr.query.index import open_view
 from kr.store.log import Store
 from kr.terms import IRI, KR, PREFIXES
 

@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from kr.steps.hrf import response
+from kr.steps.first_level.hrf import response
 from kr.values.recording import Event
 
 _MOVES = 1500

@@ -10,8 +10,8 @@ import numpy as np
 from kr.advice.results import Tests
 from kr.advice.sample_size import size_for
 from kr.advice.suggestion import Suggestion
-from kr.engine.evidence import weigh
 from kr.errors import Refusal
+from kr.hypotheses.verdicts import judge_hypotheses
 from kr.ontology.checking import with_defaults
 from kr.planning.checks import comparison_sign
 from kr.planning.study import Study
@@ -117,7 +117,7 @@ class Adviser:
         own = {
             column: [str(cell)]
             for column, cell in tests.cells(row).items()
-            if column not in (*self.study.design.figures, "compared", *implied)
+            if column not in (*self.study.design.computed, "compared", *implied)
             and (
                 isinstance(cell, str)
                 or column in (*self.study.design.measured, *(tests.step.parameters.get("by") or ()))
@@ -138,7 +138,9 @@ class Adviser:
         try:
             for other in self.tests.values() if stated else ():
                 if other is tests or other.step.tests == ["all"]:
-                    weigh(replace(other.step, tests=["all"]), {"it": self._filled(stated or {})}, other.table)
+                    judge_hypotheses(
+                        replace(other.step, tests=["all"]), {"it": self._filled(stated or {})}, other.table
+                    )
         except Refusal:
             return None
         return stated

@@ -13,8 +13,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from kr.advice.suggestion import Suggestion
-from kr.engine.locate import plain_parts
 from kr.errors import Refusal
+from kr.reproduction.locate import plain_parts
 
 _PATHS = ("recordings", "bids", "events", "participants", "covariates", "tables")
 _OF_THE_OLD_DATA = ("exclude", "conclusion")

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from kr.engine.execution import Context
-from kr.engine.locate import locate
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, listing
 from kr.planning.plan import Plan
 from kr.planning.study import RecordingEntry
+from kr.reproduction.locate import locate
 from kr.store.cache import Cache
 
 

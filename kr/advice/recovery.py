@@ -11,8 +11,8 @@ from kr.engine.per_recording import RecordingJob
 from kr.errors import Refusal
 from kr.planning.plan import Plan, Stage
 from kr.planning.study import RecordingEntry
-from kr.steps.beer_lambert import absorption
-from kr.steps.hrf import median_duration, response
+from kr.steps.first_level.hrf import median_duration, response
+from kr.steps.signal.beer_lambert import absorption
 from kr.terms import KR
 from kr.values.outcome import Outcome
 from kr.values.packing import unpack

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kr.engine.evidence import weigh
+from kr.hypotheses.verdicts import judge_hypotheses
 from kr.ontology.catalogue import Catalogue
 from kr.store.record import Record
 from kr.syntax.analysis import Analysis, Step
@@ -35,7 +35,7 @@ class Tests:
     def supports(self, hypothesis: dict[str, Any], row: int) -> bool:
         """Whether the engine would select this row for the hypothesis, and call it support."""
         own = {column: cells[row : row + 1] for column, cells in self.table.items()}
-        evidence, _ = weigh(replace(self.step, tests=["all"]), {"it": hypothesis}, own)
+        evidence, _ = judge_hypotheses(replace(self.step, tests=["all"]), {"it": hypothesis}, own)
         return any(each.verdict == KR.Supported for each in evidence)
 
 

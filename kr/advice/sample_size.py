@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from kr.advice.results import Tests
-from kr.steps.power import power
+from kr.steps.hypothesis_tests.power import power
 
 # The chance that the true effect is smaller than the cautious one.
 RISK = 0.2

@@ -13,9 +13,9 @@ from kr.engine.per_recording import RecordingJob
 from kr.errors import Refusal
 from kr.planning.plan import Stage
 from kr.planning.study import RecordingEntry, Study
-from kr.steps.drift import cosines, polynomials
-from kr.steps.hrf import FREE_SHAPES, response
-from kr.steps.weights import cells
+from kr.steps.first_level.hrf import FREE_SHAPES, response
+from kr.steps.kit.weights import cells
+from kr.steps.signal.drift import cosines, polynomials
 from kr.values.recording import Event, Recording
 
 RECORDINGS = 4

@@ -8,7 +8,7 @@ from typing import Any
 from kr.annotation.inventory import Inventory
 from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, unknown
-from kr.steps.intake import event_row, marker_code, name_trials
+from kr.steps.signal.intake import event_row, marker_code, name_trials
 from kr.terms import KR
 from kr.values.design import natural
 from kr.values.recording import CHROMOPHORES

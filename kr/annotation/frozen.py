@@ -10,14 +10,14 @@ from typing import Any
 from urllib.parse import unquote
 
 from kr.annotation.inventory import Inventory
-from kr.engine.locate import thaw
 from kr.errors import Refusal, listing, located
 from kr.ontology.graph import native
 from kr.planning.study import SourceFile
-from kr.store.binding import Ask, bound, select
+from kr.query.binding import Ask, bound, select
+from kr.query.questions import read_question, saved_question
+from kr.reproduction.locate import restore_frozen
 from kr.store.isolation import ask
 from kr.store.log import Store
-from kr.store.questions import read_question, saved_question
 from kr.terms import DATA, IRI
 
 Row = dict[str, Any]
@@ -49,7 +49,9 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
             if name in study.tables:
                 raise Refusal("The study has a table of this name too.")
             rows, results = _answer(query, store, study.iri.leaf)
-            file = thaw(SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources)
+            file = restore_frozen(
+                SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources
+            )
             columns = inventory.sources.table(file, study)
         iri = study.iri.child("file", file.role, file.path, file.sha256[:16])
         study.tables[name] = file = replace(file, iri=iri, columns=tuple(sorted(columns)))

@@ -16,7 +16,7 @@ from kr.errors import Refusal, listing, located
 from kr.ontology.catalogue import Catalogue
 from kr.planning.study import RecordingEntry, Study
 from kr.readers.formats import files_of
-from kr.steps.intake import whole_exclusions
+from kr.steps.signal.intake import whole_exclusions
 from kr.store.log import Store
 from kr.terms import study_iri
 from kr.values.design import Membership

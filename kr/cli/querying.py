@@ -23,7 +23,7 @@ def _bindings(pairs: list[str]) -> dict[str, list[str]]:
 
 
 def _list(name: str | None, form: Format) -> None:
-    from kr.store.questions import saved_question, saved_questions
+    from kr.query.questions import saved_question, saved_questions
     from kr.verbs.base import Rows
 
     if name and form is Format.table:
@@ -55,7 +55,7 @@ def query(
     """Ask the store a saved question, or one in SPARQL. Common prefixes are declared."""
     import pyoxigraph as ox
 
-    from kr.store.views import current_runs
+    from kr.query.scopes import current_runs
     from kr.terms import PREFIXES
     from kr.verbs.base import Rows
 

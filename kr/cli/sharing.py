@@ -12,7 +12,7 @@ from kr.cli.output import print_json, show
 from kr.errors import Refusal
 
 if TYPE_CHECKING:
-    from kr.engine.reproduce import Reproduction
+    from kr.reproduction.reproduce import Reproduction
 
 RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN or FILE]", help="Default: the latest run.")]
 FoldersOption = Annotated[

@@ -13,7 +13,7 @@ from kr.ontology.catalogue import StepType
 from kr.ontology.files import PACKAGE, ontology_digest
 from kr.terms import KR
 
-_COMPUTING = ("steps", "readers", "values", "planning", "engine")
+_COMPUTING = ("steps", "readers", "values", "planning", "hypotheses", "engine")
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")
 
 

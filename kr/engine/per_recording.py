@@ -9,7 +9,7 @@ from kr.engine.execution import Context, Execution, Product
 from kr.engine.signals import load_signal
 from kr.planning.plan import Source, Stage
 from kr.planning.study import RecordingEntry
-from kr.steps.intake import whole_exclusions
+from kr.steps.signal.intake import whole_exclusions
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import frame, unpack
 from kr.values.recording import Recording

@@ -7,10 +7,10 @@ from typing import Any
 
 from kr import digest
 from kr.engine.environment import environment
-from kr.engine.evidence import Evidence
 from kr.engine.execution import Execution
 from kr.engine.per_recording import entering
 from kr.engine.settings import digests, step_settings
+from kr.hypotheses.verdicts import Evidence
 from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from kr.engine.dyads import is_dyadic
-from kr.engine.evidence import weigh
 from kr.engine.execution import Context, Execution
 from kr.engine.per_recording import RecordingJob, entering
 from kr.engine.recorder import Executions, Recorder
-from kr.engine.registration import mark_standing, statement
-from kr.engine.robustness import Robustness
 from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
+from kr.hypotheses.registration import mark_standing, statement
+from kr.hypotheses.robustness import Robustness
+from kr.hypotheses.verdicts import judge_hypotheses
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
 from kr.planning.plan import Plan, Source, Stage
@@ -127,7 +127,7 @@ def _execute(context: Context, recorder: Recorder) -> None:
     done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
-    robustness = Robustness(context)
+    robustness = Robustness(plan, context.covariates.join)
     for stage in plan.stages:
         executions: Executions
         if stage.per_recording:
@@ -143,7 +143,7 @@ def _execute(context: Context, recorder: Recorder) -> None:
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
             main = tables[Source(stage, next(iter(stage.kinds)))]
-            evidence, warnings = weigh(stage.step, plan.study.hypotheses, main)
+            evidence, warnings = judge_hypotheses(stage.step, plan.study.hypotheses, main)
             recorder.add_evidence(stage, evidence, warnings)
             robustness.watch(stage, tables, evidence)
         for source in [source for source in tables if last_reader.get(source, stage) is stage]:

@@ -48,7 +48,7 @@ class Sources:
         spellings = {name: frozenset(each.keys.get(name) for each in study.recordings) for name in design.sources}
         spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
         if (key := (file.sha256, tuple(text), tuple(spellings.items()))) not in self.parsed:
-            columns = read_table(self.paths[file.sha256], text, design.figures, strict=True)
+            columns = read_table(self.paths[file.sha256], text, design.computed, strict=True)
             columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
             for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
                 refuse_mixed_case(name, columns[name], file.path)

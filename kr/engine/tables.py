@@ -80,7 +80,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
             rows = _select(frame(table), where)
         notes: dict[str, Any] = {"by": ", ".join(arguments["by"])} if "by" in arguments else {}
         if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
-            rows = _on_one_clock(rows, design.figures, notes)
+            rows = _on_one_clock(rows, design.computed, notes)
         given, unit = arguments, arguments.get("unit_of_analysis")
         if waived and unit in rows and rows.duplicated([unit, *arguments["by"]]).any():
             rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {"unit_of_analysis": "row"}
@@ -112,7 +112,7 @@ def _select(table: "pd.DataFrame", where: dict[str, Any]) -> "pd.DataFrame":
     return table if keep.all() else table[keep].reset_index(drop=True)
 
 
-def _on_one_clock(curves: "pd.DataFrame", figures: tuple[str, ...], notes: dict[str, Any]) -> "pd.DataFrame":
+def _on_one_clock(curves: "pd.DataFrame", computed: tuple[str, ...], notes: dict[str, Any]) -> "pd.DataFrame":
     """Curves from recordings with different sampling rates share no times, so all take the coarsest one's."""
     if "recording" not in curves or "time" not in curves:
         return curves
@@ -121,12 +121,12 @@ def _on_one_clock(curves: "pd.DataFrame", figures: tuple[str, ...], notes: dict[
         return curves
     clock = np.array(min(clocks, key=lambda each: (len(each), each)))
     notes["interpolated_to_s"] = float(np.diff(clock).mean())
-    keys = [name for name in curves if name != "time" and name not in figures]
+    keys = [name for name in curves if name != "time" and name not in computed]
     members = list(curves.groupby(keys, sort=False, dropna=False).indices.values())
     members.sort(key=lambda rows: rows[0])
     aligned = curves.iloc[np.repeat([rows[0] for rows in members], len(clock))].reset_index(drop=True)
     times = curves["time"].to_numpy()
-    for name in (name for name in curves if name in figures and curves[name].dtype.kind == "f"):
+    for name in (name for name in curves if name in computed and curves[name].dtype.kind == "f"):
         values = curves[name].to_numpy()
         aligned[name] = np.concatenate([np.interp(clock, times[rows], values[rows]) for rows in members])
     return aligned.assign(time=np.tile(clock, len(members)))

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kr.interpretation.figures import figures, is_coefficient, origin, outcome, place
-from kr.interpretation.licence import how_far, reading
+from kr.interpretation.permitted import how_far, reading
 from kr.interpretation.plausibility import plausibility
-from kr.interpretation.recorded import Recorded, Result, Stage
+from kr.interpretation.result_text import finding, is_coefficient, origin, outcome, place
 from kr.interpretation.robustness import robustness, standing, summary_of
-from kr.interpretation.text import Text, counted, joined, quoted, say, stated
+from kr.interpretation.text import Text, counted, joined, quoted, say
 from kr.interpretation.threats import broken_rules, rivals, threats
+from kr.runs.facts import stated
+from kr.runs.recorded import RecordedRun, Result, Stage
 from kr.syntax.records import in_order
 from kr.terms import IRI, KR, RDFS
 
-_SHOWN_TESTS, _SHOWN_FIGURES = 5, 12
+_SHOWN_TESTS, _SHOWN_STATISTICS = 5, 12
 _UNPLANNED = "A result on which no hypothesis was tested is exploratory."
 
 
@@ -53,7 +54,7 @@ def of_result(result: Result, name: str) -> Explanation:
     universe = run.record.universe_name(stage.iri)
     aside = universe and say("This is not the primary universe, but that with {}.", universe)
     topics = {
-        "Finding": joined([figures(result), outcome(result), origin(result), aside]),
+        "Finding": joined([finding(result), outcome(result), origin(result), aside]),
         "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
         "Plausibility": plausibility(result),
@@ -64,7 +65,7 @@ def of_result(result: Result, name: str) -> Explanation:
     return Explanation(name, None, None, str(result.iri), stage.name, run.label(reading(result)), topics)
 
 
-def _claim(run: Recorded, hypothesis: IRI) -> Text:
+def _claim(run: RecordedRun, hypothesis: IRI) -> Text:
     claim = joined(quoted(run.description, hypothesis, KR.claim))
     expected = run.declared["hypotheses"][hypothesis.leaf]["expect"]
     expects = say("a difference in either direction" if expected == "different" else "a {} result", expected)
@@ -73,7 +74,7 @@ def _claim(run: Recorded, hypothesis: IRI) -> Text:
     return say("The hypothesis {}{} expects {}{}.", hypothesis.leaf, claim and say(" (“{}”)", claim), expects, order)
 
 
-def of_evidence(run: Recorded, node: IRI) -> Explanation:
+def of_evidence(run: RecordedRun, node: IRI) -> Explanation:
     graph, stage = run.graph, run.evidence[node]
     hypothesis, verdict = graph.need(node, KR.hypothesis), run.label(graph.need(node, KR.verdict))
     claim = run.description.one(hypothesis, KR.claim)
@@ -93,7 +94,7 @@ def of_evidence(run: Recorded, node: IRI) -> Explanation:
     return said
 
 
-def of_hypotheses(run: Recorded) -> list[Explanation]:
+def of_hypotheses(run: RecordedRun) -> list[Explanation]:
     """One for each piece of evidence in the primary universe, and one for each hypothesis that has none."""
     found = []
     for hypothesis in in_order(run.description, run.description.all(run.study, KR.hasHypothesis)):
@@ -133,23 +134,25 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     if rows and "selected" in stage.table(output):
         rows = [each for each in rows if each.cells.get("selected")]
     if not rows or (
-        not tests and ((len(rows) > _SHOWN_FIGURES and "term" not in rows[0].cells) or len(stage.executions) > 1)
+        not tests and ((len(rows) > _SHOWN_STATISTICS and "term" not in rows[0].cells) or len(stage.executions) > 1)
     ):
         said = say("Step {} ({}) tests nothing. {}", stage.name, stage.label, size)
         return Explanation(stage.name, step=stage.name, topics={"Finding": said})
     ranked = sorted(tests, key=lambda each: (not each.found, each.p, each.cells.get("p"), each.row))
-    if len(rows) <= _SHOWN_FIGURES:
+    if len(rows) <= _SHOWN_STATISTICS:
         shown, lead = rows, None
     elif tests:
         shown, lead = ranked[:_SHOWN_TESTS], say("Those with the smallest p follow; being selected, they overstate.")
     else:
-        shown, lead = rows[:_SHOWN_FIGURES], say("The first rows follow.")
+        shown, lead = rows[:_SHOWN_STATISTICS], say("The first rows follow.")
     best = ranked[0] if ranked else next((each for each in rows if is_coefficient(each)), rows[0])
     missed = len(tests) > 1 and any(each.found is False for each in tests)
     readings: dict[tuple[IRI, bool], list[Result]] = {}
     for each in [each for each in shown if each in tests or is_coefficient(each)] or [best]:
-        licence = reading(each)
-        readings.setdefault((licence, bool(each.found and run.ontology.one(licence, KR.isCausal))), []).append(each)
+        interpretation = reading(each)
+        readings.setdefault(
+            (interpretation, bool(each.found and run.ontology.one(interpretation, KR.isCausal))), []
+        ).append(each)
     checked = plausibility(best) if best.found else None
     topics = {
         "Finding": joined(
@@ -161,7 +164,7 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
                 else None,
                 lead,
                 *(
-                    joined([figures(each, before), outcome(each) if tests == [each] else None])
+                    joined([finding(each, before), outcome(each) if tests == [each] else None])
                     for each, before in zip(shown, [None, *shown], strict=False)
                 ),
                 size if len(shown) < len(rows) else None,
@@ -179,7 +182,7 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
     return Explanation(stage.name, step=stage.name, reading=run.label(reading(best)), topics=topics)
 
 
-def of_run(run: Recorded) -> list[Explanation]:
+def of_run(run: RecordedRun) -> list[Explanation]:
     """The hypotheses, then each step that ends a line of the analysis and tests none."""
     read = {source for stage in run.primary for source, _ in stage.inputs}
     judging = set(run.evidence.values())

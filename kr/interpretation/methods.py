@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from kr.interpretation import study_section
-from kr.interpretation.figures import gloss, in_words
-from kr.interpretation.recorded import Recorded, Stage
 from kr.interpretation.references import bibtex, reference, works
+from kr.interpretation.result_text import gloss, in_words
 from kr.interpretation.robustness import standing
-from kr.interpretation.text import Fact, Part, Text, counted, joined, listed, quoted, say, stated
+from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
 from kr.interpretation.threats import broken_rules, left_out
+from kr.runs.facts import Fact, stated
+from kr.runs.recorded import RecordedRun, Stage
 from kr.store.rows import cell_of
 from kr.terms import DCTERMS, IRI, KR, PROV, RDF, RDFS, SKOS
 
@@ -99,7 +100,7 @@ def _notes(stage: Stage) -> Text:
 
 
 class _Writer:
-    def __init__(self, run: Recorded) -> None:
+    def __init__(self, run: RecordedRun) -> None:
         self.run, self.graph = run, run.graph
         self.cited: dict[str, Fact] = {}
 
@@ -247,7 +248,7 @@ class _Writer:
         )
 
 
-def methods(run: Recorded) -> Methods:
+def methods(run: RecordedRun) -> Methods:
     writer = _Writer(run)
     stages = [stage for stage in run.primary if stage.inputs]
     topics = {

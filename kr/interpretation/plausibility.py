@@ -4,10 +4,11 @@ from statistics import fmean
 
 import numpy as np
 
-from kr.interpretation.figures import is_coefficient, p_value, size
-from kr.interpretation.licence import compared
-from kr.interpretation.recorded import Result, Stage
-from kr.interpretation.text import Fact, Text, joined, say, shown, stated
+from kr.interpretation.permitted import compared
+from kr.interpretation.result_text import is_coefficient, p_value, size
+from kr.interpretation.text import Text, joined, say
+from kr.runs.facts import Fact, shown, stated
+from kr.runs.recorded import Result, Stage
 from kr.terms import IRI, KR, RDF
 
 _OTHER = {"hbo": "hbr", "hbr": "hbo"}

@@ -2,9 +2,10 @@
 
 from functools import cache
 
-from kr.interpretation.text import Fact, Text, joined, say, stated
+from kr.interpretation.text import Text, joined, say
 from kr.ontology.files import ONTOLOGIES, parse
 from kr.ontology.graph import Graph
+from kr.runs.facts import Fact, stated
 from kr.terms import DCTERMS, IRI, RDF, RDFS, Namespace
 
 BIBO = Namespace("http://purl.org/ontology/bibo/")

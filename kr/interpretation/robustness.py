@@ -1,14 +1,15 @@
 """Whether a result was planned, and whether it survives other choices."""
 
-from kr.interpretation.figures import definition
-from kr.interpretation.recorded import Recorded, Stage
-from kr.interpretation.text import Text, joined, listed, quoted, say, share, stated
+from kr.interpretation.result_text import definition
+from kr.interpretation.text import Text, joined, listed, quoted, say, share
 from kr.interpretation.threats import left_out
+from kr.runs.facts import stated
+from kr.runs.recorded import RecordedRun, Stage
 from kr.syntax.records import in_order
 from kr.terms import IRI, KR, RDFS
 
 
-def standing(run: Recorded, node: IRI) -> Text:
+def standing(run: RecordedRun, node: IRI) -> Text:
     """Of a piece of evidence, or of the run."""
     graph = run.graph
     if not (date := stated(graph, run.iri, KR.registeredAt)):
@@ -27,13 +28,13 @@ def standing(run: Recorded, node: IRI) -> Text:
     return joined(said)
 
 
-def summary_of(run: Recorded, hypothesis: IRI, stage: Stage) -> IRI | None:
+def summary_of(run: RecordedRun, hypothesis: IRI, stage: Stage) -> IRI | None:
     graph = run.graph
     summaries = (each for each in graph.instances(KR.Robustness) if graph.one(each, KR.hypothesis) == hypothesis)
     return next((each for each in summaries if graph.one(each, KR.name) == stage.name), None)
 
 
-def robustness(run: Recorded, node: IRI | None) -> Text:
+def robustness(run: RecordedRun, node: IRI | None) -> Text:
     graph = run.graph
     if len(run.record.universes) == 1:
         return say(
@@ -77,7 +78,7 @@ def robustness(run: Recorded, node: IRI | None) -> Text:
     return joined([*said, *quoted(graph, node, KR.reason), *(definition(run, g) for g in graph.all(node, KR.suspects))])
 
 
-def _choices(run: Recorded, node: IRI) -> Text:
+def _choices(run: RecordedRun, node: IRI) -> Text:
     graph = run.graph
     ranked = sorted(graph.all(node, KR.hasInfluence), key=lambda each: (-graph.one(each, KR.influence, 0), each))
     if not ranked or not graph.one(ranked[0], KR.influence):

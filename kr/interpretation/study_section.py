@@ -3,24 +3,25 @@
 from collections import defaultdict
 from typing import Any
 
-from kr.interpretation.recorded import Recorded
-from kr.interpretation.text import Fact, Part, Text, counted, joined, listed, quoted, say, shown, stated
+from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
+from kr.runs.facts import Fact, shown, stated
+from kr.runs.recorded import RecordedRun
 from kr.syntax.records import in_order, read_entries
 from kr.terms import IRI, KR, RDF, RDFS
 
 
-def span(run: Recorded, nodes: list[IRI], term: IRI) -> Text:
+def span(run: RecordedRun, nodes: list[IRI], term: IRI) -> Text:
     """The value that the nodes share, or the least and the greatest."""
     facts = [each for node in nodes if (each := stated(run.description, node, term))]
     facts = sorted((each for each in facts if isinstance(each.value, int | float)), key=lambda each: each.value)
     return joined({each.text: each for each in facts[:1] + facts[-1:]}.values(), " to ")
 
 
-def _things(run: Recorded, term: IRI) -> list[IRI]:
+def _things(run: RecordedRun, term: IRI) -> list[IRI]:
     return in_order(run.description, run.description.all(run.study, term))
 
 
-def _count(run: Recorded, term: IRI, noun: str) -> Text:
+def _count(run: RecordedRun, term: IRI, noun: str) -> Text:
     return counted(run.description.all(run.study, term), run.study, term, noun)
 
 
@@ -31,7 +32,7 @@ def selection(where: dict[str, Any]) -> Text:
     return joined((say("{} {}", column, clause(values)) for column, values in where.items()), ", ")
 
 
-def participants(run: Recorded) -> Text:
+def participants(run: RecordedRun) -> Text:
     graph, people = run.description, _things(run, KR.hasParticipant)
     if not people:
         return say("The data were the study's tables: {}.", listed(run.declared.get("tables", ())))
@@ -64,14 +65,14 @@ def participants(run: Recorded) -> Text:
     return joined([opening, *splits])
 
 
-def _factor(run: Recorded, name: str, factor: dict[str, Any]) -> Text:
+def _factor(run: RecordedRun, name: str, factor: dict[str, Any]) -> Text:
     about: list[Part] = [factor.get("role"), factor.get("varies") and say("{} participants", factor["varies"])]
     about += [say(key if factor[key] else f"not {key}") for key in ("randomised", "counterbalanced") if key in factor]
     levels = say(": {}", joined(map(str, factor["levels"]), ", ")) if factor.get("levels") else None
     return say("{} ({}{})", name, joined(about, ", "), levels)
 
 
-def _condition(run: Recorded, name: str, condition: dict[str, Any]) -> Text:
+def _condition(run: RecordedRun, name: str, condition: dict[str, Any]) -> Text:
     duration = stated(run.description, run.named(KR.Condition, name), KR.durationS)
     role = condition.get("role", "interest")
     about = [
@@ -83,7 +84,7 @@ def _condition(run: Recorded, name: str, condition: dict[str, Any]) -> Text:
     return say("{} ({})", name, joined(about, ", "))
 
 
-def _contrast(run: Recorded, node: IRI) -> Text:
+def _contrast(run: RecordedRun, node: IRI) -> Text:
     graph = run.description
 
     def weights(owner: IRI) -> Text:
@@ -94,17 +95,17 @@ def _contrast(run: Recorded, node: IRI) -> Text:
     return say("{} ({})", node.leaf, joined(columns, "; times "))
 
 
-def _exact(run: Recorded, node: IRI, term: IRI) -> Fact:
+def _exact(run: RecordedRun, node: IRI, term: IRI) -> Fact:
     value = run.description.need(node, term)
     return Fact(str(value).removesuffix(".0"), value, node, term)
 
 
-def _region(run: Recorded, name: str, region: dict[str, Any]) -> Text:
+def _region(run: RecordedRun, name: str, region: dict[str, Any]) -> Text:
     channels = joined(region["channels"], ", ") if region.get("channels") else say("channels by participant")
     return say("{} ({})", name, joined([region.get("anatomy"), channels], ": "))
 
 
-def design(run: Recorded) -> Text:
+def design(run: RecordedRun) -> Text:
     declared, graph = run.declared, run.description
     kinds = sorted(
         run.label(kind)
@@ -125,7 +126,7 @@ def design(run: Recorded) -> Text:
     return joined([*(say(template, listed(parts)) for template, parts in lists.items() if parts), blinded])  # type: ignore[arg-type]
 
 
-def acquisition(run: Recorded) -> Text:
+def acquisition(run: RecordedRun) -> Text:
     graph, recordings = run.description, _things(run, KR.hasRecording)
     if not recordings:
         return Text()
@@ -166,7 +167,7 @@ def acquisition(run: Recorded) -> Text:
     return joined(said)
 
 
-def hypotheses(run: Recorded) -> Text:
+def hypotheses(run: RecordedRun) -> Text:
     said = []
     for node in _things(run, KR.hasHypothesis):
         name = run.description.need(node, RDFS.label)

@@ -2,17 +2,17 @@
 
 import pyoxigraph as ox
 
-from kr.interpretation.recorded import Recorded, Stage
 from kr.interpretation.text import Text, joined, listed, quoted, say
 from kr.ontology.entailment import settle_threats
 from kr.ontology.graph import Graph, native
 from kr.ontology.hierarchy import ancestors
+from kr.runs.recorded import RecordedRun, Stage
 from kr.terms import IRI, KR, RDF, RDFS
 
 # A finding of this form is about universes that never ran, and not about the step that it names.
 
 
-def open_threats(run: Recorded, stages: list[Stage]) -> list[IRI]:
+def open_threats(run: RecordedRun, stages: list[Stage]) -> list[IRI]:
     """As kr:hasOpenThreat would be in a store that held these steps alone."""
     view = Graph()
     for graph in (run.ontology, run.description):
@@ -31,7 +31,7 @@ def open_threats(run: Recorded, stages: list[Stage]) -> list[IRI]:
     return sorted((native(quad.object) for quad in found), key=run.label)
 
 
-def threats(run: Recorded, stages: list[Stage]) -> Text:
+def threats(run: RecordedRun, stages: list[Stage]) -> Text:
     families: dict[str, list[str]] = {}
     for threat in open_threats(run, stages):
         kinds = [*run.ontology.all(threat, RDF.type), *run.description.all(threat, RDF.type)]
@@ -49,7 +49,7 @@ def threats(run: Recorded, stages: list[Stage]) -> Text:
     )
 
 
-def rivals(run: Recorded, hypothesis: IRI, stage: Stage) -> Text:
+def rivals(run: RecordedRun, hypothesis: IRI, stage: Stage) -> Text:
     """The rival explanations that the study itself names."""
     named = [each for each in run.description.all(hypothesis, KR.hasRival) if isinstance(each, IRI)]
     if not named:
@@ -62,12 +62,12 @@ def rivals(run: Recorded, hypothesis: IRI, stage: Stage) -> Text:
     return say("The study names as rival explanations {}.", listed(states))
 
 
-def left_out(run: Recorded) -> Text:
+def left_out(run: RecordedRun) -> Text:
     nodes = [node for node in sorted(run.graph.instances(KR.Finding)) if run.graph.one(node, KR.universeCount)]
     return joined(fact for node in nodes for fact in quoted(run.graph, node, RDFS.label))
 
 
-def broken_rules(run: Recorded, stages: list[Stage]) -> Text:
+def broken_rules(run: RecordedRun, stages: list[Stage]) -> Text:
     graph, names = run.graph, {stage.step: stage.name for stage in stages}
     said = []
     for node in sorted(graph.instances(KR.Finding)):

@@ -17,7 +17,8 @@ ANALYSES = _ROOT / "analyses"
 
 @cache
 def modules() -> list[Path]:
-    return [path for folder in (".", "steps", "rules") for path in sorted((ONTOLOGIES / folder).glob("*.ttl"))]
+    patterns = ("*.ttl", "steps/**/*.ttl", "rules/*.ttl")
+    return [path for pattern in patterns for path in sorted(ONTOLOGIES.glob(pattern))]
 
 
 def parse(path: Path) -> list[ox.Quad]:

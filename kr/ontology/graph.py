@@ -22,20 +22,20 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def spell_doubles(values: Iterable[float], before: str = "", after: str = "") -> list[str]:
+def double_literals(values: Iterable[float], before: str = "", after: str = "") -> list[str]:
     """Many at once, each between two texts, as a table has tens of thousands."""
     after = f'"^^<{XSD.double}>{after}'
     return [f'{before}"{_DOUBLE_WORDS.get(text, text)}{after}' for text in map(float.__repr__, values)]
 
 
-def spell(value: Any) -> str:
+def ntriples_term(value: Any) -> str:
     """A value as an N-Triples term. Doubles keep every bit."""
     if isinstance(value, IRI):
         return value if value.startswith("_:") else f"<{value}>"
     if isinstance(value, str):
         return encode_basestring(value)  # JSON's escapes are a subset of N-Triples'
     if isinstance(value, float):
-        return spell_doubles([value])[0]
+        return double_literals([value])[0]
     if isinstance(value, bool):
         return f'"{str(value).lower()}"^^<{XSD.boolean}>'
     if isinstance(value, int):
@@ -44,7 +44,7 @@ def spell(value: Any) -> str:
         return f'"{value.isoformat()}"^^<{XSD.dateTime}>'
     if isinstance(value, bytes):
         return f'"{b64encode(value).decode()}"^^<{XSD.base64Binary}>'
-    return spell(value.item())  # a NumPy scalar
+    return ntriples_term(value.item())  # a NumPy scalar
 
 
 def native(term: Any) -> Any:
@@ -135,4 +135,4 @@ class Graph:
 
     def lines(self) -> list[str]:
         """Each distinct triple in N-Triples, less its final full stop."""
-        return list(dict.fromkeys(f"{spell(s)} <{p}> {spell(o)}" for s, p, o in self))
+        return list(dict.fromkeys(f"{ntriples_term(s)} <{p}> {ntriples_term(o)}" for s, p, o in self))

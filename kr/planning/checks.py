@@ -4,7 +4,7 @@ from typing import Any
 
 from kr.errors import Refusal, listing, unknown
 from kr.planning.columns import named_columns
-from kr.planning.foresight import TableReader
+from kr.planning.expected_rows import TableReader
 from kr.planning.plan import Finding, Plan, Stage, Universe, wire
 from kr.planning.rules import Violation, check_waivers, violations
 from kr.planning.study import Study

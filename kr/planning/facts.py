@@ -5,7 +5,7 @@ from statistics import median
 
 from kr.ontology.graph import Graph
 from kr.planning.columns import compared_factors, named_columns
-from kr.planning.foresight import Foresight, TableReader
+from kr.planning.expected_rows import ExpectedRows, TableReader
 from kr.planning.plan import Plan, Stage
 from kr.syntax.analysis import Step
 from kr.terms import DATA, IRI, KR, RDF, RDFS
@@ -14,15 +14,15 @@ from kr.values.selection import matches
 
 def plan_facts(plan: Plan, stages: list[Stage], read: TableReader | None) -> tuple[Graph, dict[IRI, Stage]]:
     """The facts about `stages`, and the stage that each node stands for."""
-    facts = _Facts(plan, Foresight(plan.study, read))
+    facts = _Facts(plan, ExpectedRows(plan.study, read))
     return facts.graph, {facts.stage(stage): stage for stage in stages}
 
 
 class _Facts:
     """Universes share their steps, so each step is stated once."""
 
-    def __init__(self, plan: Plan, foresight: Foresight) -> None:
-        self.study, self.catalogue, self.foresight, self.graph = plan.study, plan.catalogue, foresight, Graph()
+    def __init__(self, plan: Plan, expected: ExpectedRows) -> None:
+        self.study, self.catalogue, self.expected, self.graph = plan.study, plan.catalogue, expected, Graph()
         self.step, self.earlier = cache(self._step), cache(self._earlier)
         self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
         intervals = [seconds for each in self.study.recordings if (seconds := each.onset_interval_s)]
@@ -57,7 +57,7 @@ class _Facts:
         return node
 
     def _table(self, node: IRI, stage: Stage) -> None:
-        graph, step, rows = self.graph, stage.step, self.foresight.rows(stage)
+        graph, step, rows = self.graph, stage.step, self.expected.rows(stage)
         graph.describe(node, None, None, {KR.splitsBy: rows.splits, KR.repeatedRows: rows.repeated})
         for name in compared_factors(step):
             if varies := rows.variation.get(name):

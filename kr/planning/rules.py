@@ -10,8 +10,8 @@ from kr.errors import Refusal, listing, unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import native
 from kr.planning.columns import compared_factors
+from kr.planning.expected_rows import TableReader
 from kr.planning.facts import plan_facts
-from kr.planning.foresight import TableReader
 from kr.planning.plan import Plan, Stage
 from kr.syntax.analysis import Step
 from kr.terms import IRI, KR, PREFIXES, SH, SKOS

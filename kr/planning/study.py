@@ -105,7 +105,7 @@ class Study:
             conditions=reported,
             sources=tuple(dict.fromkeys([*self.catalogue.columns_with(KR.Source), *placeholders])),
             measured=measured,
-            figures=self.catalogue.columns_with(KR.Figure),
+            computed=self.catalogue.columns_with(KR.Figure),
         )
 
 

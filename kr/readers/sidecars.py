@@ -81,8 +81,8 @@ def _optode_numbers(contents: Contents) -> tuple[dict[str, int], dict[str, int]]
 
 def apply_channels(contents: Contents, path: Path) -> None:
     words = ("name", "source", "detector", "status", "status_description", "units")
-    table = read_table(path, words, figures := ("wavelength_nominal", "wavelength_actual"))
-    _need(table, path, "source", "detector", numbers=figures)
+    table = read_table(path, words, numeric := ("wavelength_nominal", "wavelength_actual"))
+    _need(table, path, "source", "detector", numbers=numeric)
     sources, detectors = _optode_numbers(contents)
     columns, units, joined = set(contents.columns), set(), 0
     for row in _rows(table):

@@ -12,6 +12,7 @@ from kr.errors import Refusal
 from kr.interpretation.explanation import Explanation
 from kr.interpretation.methods import Methods
 from kr.planning.study import Study, read_study
+from kr.query.scopes import current_runs
 from kr.report.drawings.multiverse import specification_curve
 from kr.report.drawings.pipeline import pipeline
 from kr.report.drawings.probe import probe
@@ -23,7 +24,6 @@ from kr.report.pages import environment
 from kr.report.participants import design_facts, design_tables
 from kr.report.tables import Table
 from kr.store.record import Record, Setting, damaged
-from kr.store.views import current_runs
 from kr.terms import IRI, KR, PROV, RDFS, SKOS
 from kr.values.design import Design
 from kr.values.packing import unpack

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from kr.ontology.graph import Graph
+from kr.query.scopes import current_runs
 from kr.server.served import Served
-from kr.store.views import current_runs
 from kr.terms import DATA, IRI, KR, RDF, RDFS
 from kr.values.design import natural
 

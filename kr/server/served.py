@@ -8,13 +8,13 @@ from kr.errors import unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import native
 from kr.project import Project
+from kr.query.binding import bound
+from kr.query.questions import read_question
+from kr.query.scopes import SCOPES
 from kr.server.memory import Memory
 from kr.server.workers import Workers
-from kr.store.binding import bound
 from kr.store.isolation import Answer, ask, checked_timeout
-from kr.store.questions import read_question
 from kr.store.record import Record
-from kr.store.views import SCOPES
 from kr.terms import IRI
 
 if TYPE_CHECKING:

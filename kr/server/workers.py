@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from kr.errors import Refusal
-from kr.store.index import open_view
+from kr.query.index import open_view
 from kr.store.isolation import Job, reply_to
 from kr.store.log import Store
 

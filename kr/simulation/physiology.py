@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from kr.steps.beer_lambert import absorption
-from kr.steps.hrf import response
+from kr.steps.first_level.hrf import response
+from kr.steps.signal.beer_lambert import absorption
 from kr.values.recording import Channel, Event, Recording
 
 PPF = 6.0

@@ -20,9 +20,9 @@ from weakref import WeakKeyDictionary
 import pyoxigraph as ox
 
 from kr.errors import Refusal
-from kr.store.index import open_view
+from kr.query.index import open_view
+from kr.query.sparql import check_text, evaluate
 from kr.store.log import Store
-from kr.store.sparql import check_text, evaluate
 from kr.terms import PREFIXES
 
 TIMEOUT_S = 120.0

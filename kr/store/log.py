@@ -12,7 +12,7 @@ from kr import digest
 from kr.errors import Refusal
 from kr.store import atomic
 from kr.store.commit import FORMAT_VERSION, Commit, Draft, StoredGraph
-from kr.store.tombstone import Tombstone
+from kr.store.erasure.tombstone import Tombstone
 from kr.terms import KR
 
 _SCAFFOLD = {
@@ -100,29 +100,29 @@ class Store:
 
     def commits(self) -> list[Commit]:
         """Oldest first. A forgetting that was cut short, or that a merge brought in, is finished beforehand."""
-        commits, graves = self.commits_on_disk(), {path.name for path in self.listed("tombstones")}
-        if graves and not self._honoured(commits, graves):
+        commits, tombstones = self.commits_on_disk(), {path.name for path in self.listed("tombstones")}
+        if tombstones and not self._honoured(commits, tombstones):
             with self.locked():
                 return self._finish_forgetting()
         return commits
 
-    def _honoured(self, commits: list[Commit], graves: set[str]) -> bool:
+    def _honoured(self, commits: list[Commit], tombstones: set[str]) -> bool:
         once = len({commit.identity for commit in commits}) == len(commits)
-        swept = graves <= {path.name for path in self.listed("local/swept")} or not os.access(self.root, os.W_OK)
-        return once and swept and all(graves <= set(commit.honours) for commit in commits)
+        swept = tombstones <= {path.name for path in self.listed("local/swept")} or not os.access(self.root, os.W_OK)
+        return once and swept and all(tombstones <= set(commit.honours) for commit in commits)
 
     def _finish_forgetting(self) -> list[Commit]:
         """Under the lock."""
-        commits, graves = self.commits_on_disk(), self.tombstones()
-        if not graves or self._honoured(commits, set(graves)):
+        commits, tombstones = self.commits_on_disk(), self.tombstones()
+        if not tombstones or self._honoured(commits, set(tombstones)):
             return commits
-        from kr.store.forgetting import rewrite
+        from kr.store.erasure.forgetting import rewrite
 
         shutil.rmtree(self.root / "local" / "swept", ignore_errors=True)
         self.clear_derived()  # first, as it makes room on a full disk
-        rewrite(self, commits, graves)
+        rewrite(self, commits, tombstones)
         self.clear_derived()
-        for name in graves:
+        for name in tombstones:
             atomic.write(self.root / "local" / "swept" / name, b"")
         return self.commits_on_disk()
 
@@ -162,19 +162,19 @@ class Store:
 
     def without_forgotten(self, draft: Draft) -> Draft:
         """A run from elsewhere, less the participants whom this store has forgotten."""
-        if graves := self.tombstones():
-            from kr.store.forgetting import cleaned
+        if tombstones := self.tombstones():
+            from kr.store.erasure.forgetting import cleaned
 
-            return cleaned(draft, graves.values())
+            return cleaned(draft, tombstones.values())
         return draft
 
     def refuse_forgotten(self, draft: Draft) -> None:
         """New work must not bring back a forgotten participant, not even into the cache."""
-        for grave in self.tombstones().values():
-            if grave.time < draft.commit.time and (names := grave.names_in(draft)):
+        for tombstone in self.tombstones().values():
+            if tombstone.time < draft.commit.time and (names := tombstone.names_in(draft)):
                 self.clear_derived()
                 raise Refusal(
-                    f"{min(names)} was forgotten on {grave.time:%Y-%m-%d}, but is still in study "
+                    f"{min(names)} was forgotten on {tombstone.time:%Y-%m-%d}, but is still in study "
                     f"{draft.commit.study.leaf}. Remove their recordings, their rows in its tables, and any `exclude` "
                     "rule about them, then try again."
                 )

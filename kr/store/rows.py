@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
-from kr.ontology.graph import Graph, spell, spell_doubles
+from kr.ontology.graph import Graph, double_literals, ntriples_term
 from kr.store.commit import ending
 from kr.terms import IRI, KR, PROV, RDF, RDFS, camel
 
@@ -81,15 +81,17 @@ def write_rows(
     end, rows = ending(graph), len(makers)
 
     def said(term: IRI, value: Any) -> bytes:
-        return b"" if value is None else f" <{term}> {spell(value)}{end}".encode()
+        return b"" if value is None else f" <{term}> {ntriples_term(value)}{end}".encode()
 
     pieces = [[said(term, value)] * rows for term, value in ({RDF.type: KR.Result} | shared).items()]
     made = {maker: said(PROV.wasGeneratedBy, maker) for maker in set(makers)}
     pieces.append([made[maker] for maker in makers])
     for name, term, kind in vocabulary.layout(columns):
         if kind == "double":
-            spelt = spell_doubles(numbers := columns[name].tolist(), f" <{term}> ", end)
-            pieces.append([text.encode() if each == each else b"" for text, each in zip(spelt, numbers, strict=True)])
+            literals = double_literals(numbers := columns[name].tolist(), f" <{term}> ", end)
+            pieces.append(
+                [text.encode() if each == each else b"" for text, each in zip(literals, numbers, strict=True)]
+            )
         else:
             cells, codes = encoded(columns[name])
             texts = [said(term, vocabulary.value(name, cell)) for cell in cells]

@@ -54,12 +54,12 @@ def _check(store: Store) -> Verification:
     sound = {path: found == name_of(path) for path in paths if (found := _hashed(path))}
     commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]
     present = {commit.identity for commit in commits}
-    graves = {path.name for path in sound if path.parent.name == "tombstones"}
+    tombstones = {path.name for path in sound if path.parent.name == "tombstones"}
     rewritten = {name for commit in commits for name in commit.rewrote}
     needed: dict[Path, str | None] = {store.commit_path(name): None for name in receipts if name not in present}
     for commit in commits:
         owner = f"run {commit.run.leaf}" if commit.run else f"study {commit.study.leaf}"
-        superseded = rewritten if graves - set(commit.honours) else set()
+        superseded = rewritten if tombstones - set(commit.honours) else set()
         needed |= {path: owner for name, path in store.content_paths(commit).items() if name not in superseded}
         needed |= {store.root / "tombstones" / name: owner for name in commit.honours}
         needed |= {store.commit_path(name): owner for name in commit.parents if name not in present}

@@ -42,14 +42,14 @@ class Design:
     """`conditions` maps each reported condition to its factors' levels.
 
     `sources` are the columns that say whose data a row holds, `measured` those that say what was measured, and
-    `figures` those that hold computed values.
+    `computed` those that hold computed values.
     """
 
     factors: dict[str, Factor] = field(default_factory=dict)
     conditions: dict[str, dict[str, str]] = field(default_factory=dict)
     sources: tuple[str, ...] = ()
     measured: tuple[str, ...] = ()
-    figures: tuple[str, ...] = ()
+    computed: tuple[str, ...] = ()
 
     @property
     def condition_factors(self) -> list[str]:

@@ -8,7 +8,7 @@ from kr.verbs.base import Rows
 from kr.verbs.running import Run
 
 if TYPE_CHECKING:
-    from kr.engine.reproduce import Reproduction
+    from kr.reproduction.reproduce import Reproduction
 
 QUESTION = """SELECT ?region ?condition ?estimate ?p {
   ?r kr:step "group" ; kr:chromophore kr:HbO ; kr:region/rdfs:label ?region ;

@@ -8,15 +8,15 @@ from kr.verbs.base import Verbs
 if TYPE_CHECKING:
     from kr.interpretation.explanation import Explanation
     from kr.interpretation.methods import Methods
-    from kr.interpretation.recorded import Recorded
+    from kr.runs.recorded import RecordedRun
     from kr.verbs.lineage import Lineage
 
 
 class Explaining(Verbs):
-    def _recorded(self, run: object) -> "Recorded":
-        from kr.interpretation.recorded import Recorded
+    def _recorded(self, run: object) -> "RecordedRun":
+        from kr.runs.recorded import RecordedRun
 
-        return Recorded(self.record(run), self.catalogue)
+        return RecordedRun(self.record(run), self.catalogue)
 
     def explanations(self, *, run: object = None) -> list["Explanation"]:
         """For each hypothesis, its `name`, `claim`, `verdict`, `result` and `paragraphs`; once for each step that tests it."""
@@ -27,7 +27,7 @@ class Explaining(Verbs):
     def explained(self, thing: str | None = None, run: object = None) -> list["Explanation"]:
         """What `explain` says, as objects whose `traced()` gives the source of each number."""
         from kr.interpretation import explanation
-        from kr.interpretation.recorded import Recorded
+        from kr.runs.recorded import RecordedRun
 
         if thing is None:
             return explanation.of_run(self._recorded(run))
@@ -41,7 +41,7 @@ class Explaining(Verbs):
                     if thing in (stage.name, f"{stage.name}.{name}"):
                         return [explanation.of_step(stage, None if thing == stage.name else output)]
         record, output, row = cast("Lineage", self)._find_result(thing, run, None)
-        recorded = Recorded(record, self.catalogue)
+        recorded = RecordedRun(record, self.catalogue)
         result = recorded.stage(record.graph.need(output, KR.stage)).result(row, output)
         tested = [explanation.of_evidence(recorded, node) for node in record.graph.subjects(KR.result, result.iri)]
         return tested or [explanation.of_result(result, f"{result.stage.name}/{row}")]

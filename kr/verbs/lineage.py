@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from kr import digest
 from kr.errors import Refusal, listing, suggest, unknown
+from kr.query.scopes import current_runs
+from kr.runs.tracing import Trace
 from kr.store.record import Record
-from kr.store.tracing import Trace
-from kr.store.views import current_runs
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS
 from kr.verbs.base import Rows, Verbs
 

@@ -11,7 +11,7 @@ from kr.verbs.base import Rows, Verbs
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIGURES = ("estimate", "ci_low", "ci_high", "p", "p_adjusted", "bayes_factor", "n", "unit")
+_STATISTICS = ("estimate", "ci_low", "ci_high", "p", "p_adjusted", "bayes_factor", "n", "unit")
 
 
 class Multiverse(Verbs):
@@ -29,7 +29,9 @@ class Multiverse(Verbs):
                 if stage not in tables:
                     tables[stage] = record.table(next(iter(record.outputs(stage).values())), catalogue)
                 found |= {
-                    name: cells.tolist()[int(result.leaf)] for name, cells in tables[stage].items() if name in _FIGURES
+                    name: cells.tolist()[int(result.leaf)]
+                    for name, cells in tables[stage].items()
+                    if name in _STATISTICS
                 }
             by_stage.setdefault(stage, []).append(found | {"result": result})
         rows = [
@@ -45,9 +47,9 @@ class Multiverse(Verbs):
         if hypothesis and hypothesis not in (names := dict.fromkeys(row["hypothesis"] for row in rows)):
             raise unknown("tested hypothesis", hypothesis, names)
         questions = dict.fromkeys(question for universe in record.universes for question in _choices(record, universe))
-        figures = [name for name in _FIGURES if any(name in row for row in rows)]
+        statistics = [name for name in _STATISTICS if any(name in row for row in rows)]
         columns = list(
-            dict.fromkeys(["hypothesis", "step", "universe", *questions, *figures, "verdict", "scale", "result"])
+            dict.fromkeys(["hypothesis", "step", "universe", *questions, *statistics, "verdict", "scale", "result"])
         )
         return Rows(
             columns, [[row.get(name) for name in columns] for row in rows if hypothesis in (None, row["hypothesis"])]

@@ -11,9 +11,9 @@ import pyoxigraph as ox
 from kr.errors import Refusal, suggest
 from kr.ontology.files import ontology
 from kr.ontology.graph import native
-from kr.store.index import open_view
+from kr.query.index import open_view
+from kr.query.questions import Question, find_question, saved_questions
 from kr.store.isolation import Answer, ask
-from kr.store.questions import Question, find_question, saved_questions
 from kr.terms import IRI, KR, PREFIXES, SH
 from kr.verbs.base import Rows, Verbs
 
@@ -43,7 +43,7 @@ class Querying(Verbs):
             return ask(self.store, query, scope, timeout_s=timeout)
         if scope != "current":
             raise Refusal(f"A server holds the current view only, and this query needs the scope {scope}.")
-        from kr.store.endpoint import Endpoint
+        from kr.query.endpoint import Endpoint
 
         return Endpoint(endpoint, timeout).ask(query)
 
@@ -60,7 +60,7 @@ class Querying(Verbs):
         bind: Mapping[str, Any] | None = None,
     ) -> tuple[str, str]:
         """The SPARQL that `query` would run, with its values, and the scope in which it would."""
-        from kr.store.binding import bound
+        from kr.query.binding import bound
 
         question = find_question(query)
         scope = scope or question.scope or "current"

@@ -23,7 +23,7 @@ class Registration:
 class Registering(Verbs):
     def register(self, analysis: str | Path, study: str | Path) -> Registration:
         """Freeze a study's hypotheses and an analysis by hash. The recordings need not exist yet."""
-        from kr.engine.registration import register
+        from kr.hypotheses.registration import register
         from kr.syntax.files import open_analysis, open_study
 
         catalogue = self.catalogue

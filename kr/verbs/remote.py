@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from kr.verbs.base import Verbs
 
 if TYPE_CHECKING:
-    from kr.store.remote import Pushed
+    from kr.exchange.remote import Pushed
 
 
 class Remote(Verbs):
@@ -14,6 +14,6 @@ class Remote(Verbs):
 
         Credentials come from KR_ENDPOINT_USER and KR_ENDPOINT_PASSWORD, or KR_ENDPOINT_TOKEN.
         """
-        from kr.store.remote import push
+        from kr.exchange.remote import push
 
         return push(self.store, url, timeout)

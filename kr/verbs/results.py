@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from kr.errors import Refusal, listing, unknown
+from kr.query.scopes import current_runs
 from kr.store.record import Record
-from kr.store.views import current_runs
 from kr.terms import IRI, KR, RDFS
 from kr.verbs.base import Rows, Verbs
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from kr.display import summary_html
 from kr.errors import Refusal, listing
 from kr.ontology.graph import Graph
-from kr.store.views import current_descriptions
+from kr.query.scopes import current_descriptions
 from kr.terms import IRI, KR, PROV, RDFS
 from kr.verbs.base import Verbs
 
@@ -90,8 +90,8 @@ class Running(Verbs):
 
     def add(self, study: str | Path, *, data: str | Path | None = None) -> Added:
         """Put a study's description into the store. A changed description is a new version."""
-        from kr.engine.locate import remember
         from kr.engine.workers import Workers
+        from kr.reproduction.locate import remember
 
         with Workers(progress=self.progress) as workers, self._described(study, data, True, workers) as described:
             iri, graph = described.study.iri, described.graph
@@ -138,8 +138,8 @@ class Running(Verbs):
 
         `sample` runs only that many of its universes. `scheduler` is the address of a Dask scheduler.
         """
-        from kr.engine.locate import remember
         from kr.engine.workers import Workers
+        from kr.reproduction.locate import remember
 
         workers = Workers(jobs, self.progress, scheduler)
         with self._planned(analysis, study, data, sample, cache, workers) as runner:

@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kr.errors import Refusal, StepFailure, listing
+from kr.exchange.rdf_files import FORMATS, read_export, same_facts, write_export
+from kr.exchange.vetting import deferring, require_whole
+from kr.query.scopes import current_descriptions
 from kr.store.commit import Draft
-from kr.store.exchange import FORMATS, read_export, same_facts, write_export
 from kr.store.record import RawFile, Record
-from kr.store.vetting import deferring, require_whole
-from kr.store.views import current_descriptions
 from kr.terms import KR
 from kr.verbs.base import Rows, Verbs
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kr.engine.reproduce import Reproduction
     from kr.planning.study import SourceFile
+    from kr.reproduction.reproduce import Reproduction
 
 Folders = str | Path | Sequence[str | Path] | None
 
@@ -73,9 +73,9 @@ class Sharing(Verbs):
         if path.suffix.lower() != ".zip":
             write_export(record, path)
             return path
-        from kr.engine.crate import write_crate
-        from kr.engine.locate import needed_files
+        from kr.exchange.crate import write_crate
         from kr.planning.study import read_study
+        from kr.reproduction.locate import needed_files
 
         catalogue = self.catalogue
         needed = needed_files(record, read_study(record.description, record.commit.study, catalogue))
@@ -84,10 +84,10 @@ class Sharing(Verbs):
         return path
 
     def _export_derivatives(self, record: Record, path: Path, folders: list[Path]) -> None:
-        from kr.engine.derivatives import write_derivatives
-        from kr.engine.locate import remembered
         from kr.engine.sources import Sources
         from kr.engine.workers import Workers
+        from kr.exchange.derivatives import write_derivatives
+        from kr.reproduction.locate import remembered
         from kr.store.cache import Cache
 
         sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, record.commit.study)
@@ -97,10 +97,10 @@ class Sharing(Verbs):
     def _shareable(
         self, record: Record, files: list["SourceFile"], folders: list[Path], allow_identifying: bool
     ) -> dict[str, Path]:
-        from kr.engine.locate import locate, remembered
         from kr.engine.sources import Sources
         from kr.engine.workers import Workers
         from kr.readers.identity import identifying_fields
+        from kr.reproduction.locate import locate, remembered
         from kr.store.cache import Cache
 
         sources, known = Sources(Cache(None)), remembered(self.store, record.commit.study)
@@ -153,14 +153,14 @@ class Sharing(Verbs):
         `data` is the folder, or folders, with the raw files. By default they are those in the zip, or where this
         store last saw them, or beside the export. With `endpoint`, the run is fetched from that SPARQL server.
         """
-        from kr.engine.crate import packed_data
-        from kr.engine.locate import remembered
-        from kr.engine.reproduce import reproduce
         from kr.engine.workers import Workers
+        from kr.exchange.crate import packed_data
+        from kr.reproduction.locate import remembered
+        from kr.reproduction.reproduce import reproduce
 
         path, folders = None if endpoint else _export_path(run), _folders(data)
         if endpoint:
-            from kr.store.remote import fetch_run
+            from kr.exchange.remote import fetch_run
 
             original = _vetted(fetch_run(endpoint, None if run is None else str(run)), "the server's run")
         else:
@@ -200,8 +200,8 @@ class Sharing(Verbs):
         return to_yaml(recorded_plan(self._record_or_export(run), self.catalogue), defaults)
 
     def diff_rows(self, first: object, second: object) -> Rows:
-        from kr.engine.changes import changes, hypothesis_changes
-        from kr.engine.compare import IDENTICAL, compare
+        from kr.reproduction.changes import changes, hypothesis_changes
+        from kr.reproduction.compare import IDENTICAL, compare
 
         before, after, catalogue = self._record_or_export(first), self._record_or_export(second), self.catalogue
         found = [vars(change) for change in changes(before, after, catalogue)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kr.errors import Refusal, unknown
-from kr.store.views import current_descriptions
+from kr.query.scopes import current_descriptions
 from kr.terms import KR
 from kr.verbs.base import Verbs
 
@@ -89,7 +89,7 @@ class Suggesting(Verbs):
         self, plan: "Plan", recordings: list["RecordingEntry"], data: str | Path | None, workers: "Workers"
     ) -> "Context":
         from kr.advice.recordings import context_for
-        from kr.engine.locate import remembered
+        from kr.reproduction.locate import remembered
 
         known = remembered(self.store, plan.study.iri)
         return context_for(plan, recordings, [Path(data)] if data else known, bool(known), workers)

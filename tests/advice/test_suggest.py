@@ -19,8 +19,8 @@ from kr.advice.recovery import placements, with_response
 from kr.advice.suggestion import Suggestion
 from kr.errors import Refusal
 from kr.simulation.physiology import Scenario, simulate
-from kr.steps.drift import polynomials
-from kr.steps.hrf import response
+from kr.steps.first_level.hrf import response
+from kr.steps.signal.drift import polynomials
 from kr.syntax.yaml import read_yaml
 from kr.values.recording import Event
 from tests.support import FIRST_LEVEL, ROOT, analysis, haemoglobin, kr, labelled, simulate_study

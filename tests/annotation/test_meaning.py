@@ -92,7 +92,7 @@ variables: {hbo: {scale: interval, unit: µM}}
 
 @pytest.mark.parametrize("in_memory", [10**9, 0])
 def test_threats_close_through_the_description_and_through_the_runs_in_view(simulated, project, monkeypatch, in_memory):
-    monkeypatch.setattr("kr.store.index.IN_MEMORY_TRIPLES", in_memory)
+    monkeypatch.setattr("kr.query.index.IN_MEMORY_TRIPLES", in_memory)
     project.add(simulated)
     before = open_threats(project)
     assert {"head motion", "scalp blood flow", "ambient light", "order effects"} <= before and "age" not in before

@@ -144,8 +144,10 @@ def test_the_same_data_get_causal_wording_only_if_randomised(project, factor, ca
 
 def test_no_wording_of_the_ontology_is_causal_unless_it_says_so():
     graph = catalogue().graph
-    for licence in graph.instances(KR.Licence):
-        assert bool(CAUSAL.search(graph.need(licence, KR.wording))) == graph.one(licence, KR.isCausal, False)
+    for interpretation in graph.instances(KR.PermittedInterpretation):
+        assert bool(CAUSAL.search(graph.need(interpretation, KR.wording))) == graph.one(
+            interpretation, KR.isCausal, False
+        )
 
 
 def test_a_large_p_is_never_taken_for_the_null(done):

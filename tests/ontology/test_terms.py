@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kr.ontology.files import PACKAGE, modules, ontology
-from kr.ontology.graph import native, spell
+from kr.ontology.graph import native, ntriples_term
 from kr.terms import KR, RDFS, SH, SKOS
 
 
@@ -31,13 +31,13 @@ def test_every_term_that_the_code_names_is_defined():
     st.text() | st.floats(allow_nan=False) | st.integers() | st.booleans() | st.binary() | st.just(datetime.now(UTC))
 )
 def test_a_value_survives_its_spelling(value):
-    back = native(next(ox.parse(f"<a:s> <a:p> {spell(value)} .", ox.RdfFormat.N_TRIPLES)).object)
+    back = native(next(ox.parse(f"<a:s> <a:p> {ntriples_term(value)} .", ox.RdfFormat.N_TRIPLES)).object)
     assert repr(back) == repr(value)
 
 
 def test_numpy_scalars_get_plain_datatypes():
-    assert [spell(each) for each in (np.float64(0.1), np.int32(3), np.True_)] == [
-        spell(each) for each in (0.1, 3, True)
+    assert [ntriples_term(each) for each in (np.float64(0.1), np.int32(3), np.True_)] == [
+        ntriples_term(each) for each in (0.1, 3, True)
     ]
 
 

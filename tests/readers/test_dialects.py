@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kr import Refusal
-from kr.steps.intake import label_recording
+from kr.steps.signal.intake import label_recording
 from tests.readers.dialects import RECORDING, Dialect, write
 from tests.support import call, haemoglobin, output, read
 

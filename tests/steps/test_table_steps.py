@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 from kr import Project, Refusal
 from kr.ontology.catalogue import catalogue
-from kr.steps.inference import adjusted
+from kr.steps.kit.inference import adjusted
 from tests.support import FIRST_LEVEL, SHARED, analysis, call, output, variant
 
 CASES = SHARED / "reference/cases.json"

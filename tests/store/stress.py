@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from kr import Project
-from kr.store import index
+from kr.query import index
 
 PEOPLE = 8
 STEPS = {"each": {"use": "average", "from": "study.t"}, "group": {"use": "one_sample_t"}}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kr import Project, Refusal
 from kr.ontology.catalogue import catalogue
-from kr.store import index
+from kr.query import index
 from kr.store.commit import parse
 from kr.store.rows import Vocabulary, read_rows, write_rows
 from kr.terms import DATA, study_iri

@@ -8,8 +8,8 @@ from scipy.linalg import orth
 from scipy.special import fdtrc
 
 from kr.errors import Refusal
-from kr.steps.grouping import missing, numbers, require_independent
-from kr.steps.inference import correct
+from kr.steps.kit.grouping import missing, numbers, require_independent
+from kr.steps.kit.inference import correct
 from kr.steps.learning.estimators import signs
 from kr.steps.learning.learners import scale
 from kr.steps.learning.observations import Gathered, Layout, coordinates, parts

@@ -8,7 +8,7 @@ import pandas as pd
 from kr.errors import Refusal
 from kr.steps.learning.learners import MAX_PAIRWISE, scale
 from kr.steps.learning.libraries import optional, recorded
-from kr.steps.learning.observations import Gathered, Layout, figures, parts
+from kr.steps.learning.observations import Gathered, Layout, parts, summary_rows
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -42,7 +42,7 @@ def intrinsic_dimension(
             raise Refusal(f"It compares all pairs, so takes {MAX_PAIRWISE} observations at most.", at=("method",))
         with recorded(result.said.warnings):
             dimension = _estimate(method, scale(points)(points) if standardize else points, neighbours)
-        result.add(keys, found, summary=figures({"dimension": dimension}, len(points)))
+        result.add(keys, found, summary=summary_rows({"dimension": dimension}, len(points)))
     return result.outcome()
 
 

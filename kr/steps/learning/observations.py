@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
-from kr.steps.features import feature_matrix
-from kr.steps.folds import ranks
-from kr.steps.grouping import missing, numbers, records, split
+from kr.steps.kit.features import feature_matrix
+from kr.steps.kit.folds import ranks
+from kr.steps.kit.grouping import missing, numbers, records, split
 from kr.values.design import Design, natural
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.selection import phrase
@@ -103,7 +103,7 @@ class Layout:
             )
         table = table.iloc[_ordered(table, own)]
         number = table.groupby(own, sort=False, dropna=False).ngroup().to_numpy()
-        spread = [self.value, *across, *self.design.figures]
+        spread = [self.value, *across, *self.design.computed]
         others = [name for name in table if name not in own and name not in spread]
         constant = table[others].groupby(number).nunique(dropna=False).max() <= 1
         rows = table[[*own, *(name for name in others if constant[name])]].iloc[np.unique(number, return_index=True)[1]]
@@ -144,7 +144,7 @@ def coordinates(rows: pd.DataFrame, points: np.ndarray, prefix: str = "component
     return pd.concat([kept.assign(**{_NUMBER: np.arange(1, len(rows) + 1)}), added], axis=1)
 
 
-def figures(values: dict[str, float], count: int) -> pd.DataFrame:
+def summary_rows(values: dict[str, float], count: int) -> pd.DataFrame:
     return pd.DataFrame({"term": list(values), "estimate": np.array(list(values.values()), dtype=float), "n": count})
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn import config_context
 
 from kr.errors import Refusal, listing
-from kr.steps.inference import correct
+from kr.steps.kit.inference import correct
 from kr.steps.learning.fitted import Model, read_model, through
 from kr.steps.learning.libraries import recorded
 from kr.steps.learning.observations import Gathered, Layout, Observations, coordinates, parts

@@ -12,7 +12,7 @@ from kr.steps.learning.fitted import Model, through
 from kr.steps.learning.learners import MAPPINGS, check_room, fine_tuned, fit_transform, scale
 from kr.steps.learning.libraries import recorded
 from kr.steps.learning.manifolds import PLACINGS
-from kr.steps.learning.observations import Gathered, Layout, coordinates, figures, parts
+from kr.steps.learning.observations import Gathered, Layout, coordinates, parts, summary_rows
 from kr.steps.learning.scoring import class_codes, unit_names
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -75,7 +75,7 @@ def embed(
             shares = places.var(axis=0) / points.var(axis=0).sum()
             summary |= {f"explained_variance[component_{index}]": share for index, share in enumerate(shares, 1)}
         result.add(
-            keys, found, embedding=coordinates(found.rows, places), summary=figures(summary, len(places)), **tables
+            keys, found, embedding=coordinates(found.rows, places), summary=summary_rows(summary, len(places)), **tables
         )
     return result.outcome()
 
@@ -118,6 +118,6 @@ def autoencoder(
         summary["explained_variance"] = 1 - np.square(left).sum() / (np.square(points).sum() or 1)
         tables["model"] = Model(stages, *known).table()
         result.add(
-            keys, found, embedding=coordinates(found.rows, codes), summary=figures(summary, len(codes)), **tables
+            keys, found, embedding=coordinates(found.rows, codes), summary=summary_rows(summary, len(codes)), **tables
         )
     return result.outcome()

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from kr.errors import Refusal, unknown
-from kr.steps.folds import ranks
+from kr.steps.kit.folds import ranks
 from kr.steps.learning.observations import Observations
 from kr.values.design import Design
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal
-from kr.steps.folds import whole_folds
-from kr.steps.grouping import missing, numbers
+from kr.steps.kit.folds import whole_folds
+from kr.steps.kit.grouping import missing, numbers
 from kr.steps.learning.libraries import optional
 from kr.steps.learning.observations import Gathered, Layout, parts
 from kr.steps.learning.scoring import unit_codes

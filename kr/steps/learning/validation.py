@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal
-from kr.steps.folds import whole_folds
-from kr.steps.grouping import records
+from kr.steps.kit.folds import whole_folds
+from kr.steps.kit.grouping import records
 from kr.steps.learning.fitted import Stage, through
 from kr.steps.learning.observations import Observations
 from kr.steps.learning.scoring import balanced_accuracy, class_codes, unit_codes

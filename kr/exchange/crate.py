@@ -1,0 +1,142 @@
+"""A run as a zipped RO-Crate, in the Process Run Crate profile."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import quote
+
+import pyoxigraph as ox
+
+from kr.engine.settings import recorded_plan, requirements
+from kr.exchange.archive import GRAPH, METADATA, open_crate
+from kr.exchange.rdf_files import size_limit, write_rdf
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.files import ONTOLOGIES, modules
+from kr.reproduction.locate import plain_parts
+from kr.store import atomic
+from kr.store.record import RawFile, Record
+from kr.syntax.analysis_writer import to_yaml
+from kr.syntax.spreadsheet import write_csv
+from kr.terms import KR, PROV, RDFS
+
+_SPECIFICATION = "https://w3id.org/ro/crate/1.1"
+_PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
+_MEDIA = {".ttl": "text/turtle", ".csv": "text/csv", ".yaml": "application/yaml", ".txt": "text/plain"}
+
+
+def _member(file: RawFile) -> str:
+    """Where a raw file lies in a crate. One from outside the study's folder goes under the start of its hash."""
+    parts = plain_parts(file.path)
+    return "/".join(["data", *(parts if "/".join(parts) == file.path else (quote(file.sha256[:16], safe=""), *parts))])
+
+
+def _link(identifier: str) -> dict[str, str]:
+    return {"@id": identifier}
+
+
+def _file(name: str, description: str) -> dict[str, Any]:
+    media = _MEDIA.get(Path(name).suffix, "application/octet-stream")
+    return {"@id": quote(name), "@type": "File", "name": name, "description": description, "encodingFormat": media}
+
+
+def _tables(record: Record, catalogue: Catalogue) -> Iterator[tuple[str, str, str]]:
+    """Each table's name in the crate, description and text."""
+    for stage in record.stages():
+        universe = record.universe_name(stage)
+        for name, output in record.outputs(stage).items():
+            table, text = record.table(output, catalogue), io.StringIO()
+            write_csv(text, [table, *zip(*(cells.tolist() for cells in table.values()), strict=True)])
+            about = f"The {catalogue.label(record.graph.one(output, KR.kind))} of step {record.step_name(stage)}"
+            path = f"tables/{'universes/' if universe else ''}{quote(f'{stage.leaf}.{name}', safe='')}.csv"
+            yield path, about + (f", with {universe}" if universe else ""), text.getvalue()
+
+
+def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawFile], data: dict[str, Path]) -> None:
+    """`raw` are the files that the run read. Those whose SHA-256 is in `data` go in; the others are only described."""
+    with atomic.replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+
+        def add(name: str, description: str, content: str | bytes) -> dict[str, Any]:
+            archive.writestr(name, content)
+            return _file(name, description)
+
+        write_rdf(record, graph := io.BytesIO(), ox.RdfFormat.TURTLE)
+        results = [add(GRAPH, "The study, plan, provenance and results, which `kr reproduce` reads", graph.getvalue())]
+        if record.commit.status == KR.Complete:
+            results += [add(*each) for each in _tables(record, catalogue)]
+        inputs = []
+        steps = record.graph.subjects(KR.inPlan)
+        if all(record.step_class(step, catalogue) in catalogue.types for step in steps):  # a plug-in may be absent
+            inputs.append(
+                add("analysis.yaml", "The plan, with every default", to_yaml(recorded_plan(record, catalogue)))
+            )
+        others = [add("requirements.txt", "The libraries that computed the run", requirements(record))]
+        others += [
+            add(f"ontology/{each.relative_to(ONTOLOGIES).as_posix()}", "A module of the ontology", each.read_bytes())
+            for each in modules()
+        ]
+        for name, each in {_member(each): each for each in raw}.items():
+            entity = _file(name, "A raw file") | {"contentSize": str(each.size), "sha256": each.sha256}
+            if each.sha256 in data:
+                archive.write(data[each.sha256], name, zipfile.ZIP_STORED)
+            else:
+                entity |= {"@id": f"#{quote(name)}", "@type": "CreativeWork", "description": "A raw file, not included"}
+            inputs.append(entity)
+        archive.writestr(METADATA, json.dumps(_metadata(record, inputs, results, others), indent=1))
+
+
+def _metadata(
+    record: Record, inputs: list[dict[str, Any]], results: list[dict[str, Any]], others: list[dict[str, Any]]
+) -> dict[str, Any]:
+    commit, entities = record.commit, [*results, *inputs, *others]
+    title = f"Analysis {commit.analysis} of the fNIRS study {record.description.one(commit.study, RDFS.label)}"
+    complete = commit.status == KR.Complete
+    head = [
+        {"@id": METADATA, "@type": "CreativeWork", "conformsTo": _link(_SPECIFICATION), "about": _link("./")},
+        {
+            "@id": "./",
+            "@type": "Dataset",
+            "name": title,
+            "description": f"Run {record.run.leaf} of kr. `kr reproduce` on this zip checks its numbers.",
+            "datePublished": datetime.now(UTC).date().isoformat(),
+            "license": "No licence is granted here. Ask the study's authors.",
+            "conformsTo": _link(_PROFILE),
+            "mentions": _link(record.run),
+            "hasPart": [_link(each["@id"]) for each in entities if each["@type"] == "File"],
+        },
+        {"@id": _PROFILE, "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5"},
+        {
+            "@id": "#kr",
+            "@type": "SoftwareApplication",
+            "name": "kr",
+            "softwareVersion": record.packages.get("fnirs-kr", "unknown"),
+        },
+        {
+            "@id": record.run,
+            "@type": "CreateAction",
+            "name": title,
+            "instrument": _link("#kr"),
+            "startTime": str(record.graph.one(record.run, PROV.startedAtTime)).replace(" ", "T"),
+            "endTime": commit.time.isoformat(),
+            "actionStatus": _link(f"http://schema.org/{'Completed' if complete else 'Failed'}ActionStatus"),
+            "object": [_link(each["@id"]) for each in inputs],
+            "result": [_link(each["@id"]) for each in results],
+        },
+    ]
+    context = [f"{_SPECIFICATION}/context", {"sha256": "https://w3id.org/ro/terms/workflow-run#sha256"}]
+    return {"@context": context, "@graph": [*head, *entities]}
+
+
+@contextmanager
+def packed_data(path: Path, record: Record) -> Iterator[list[Path]]:
+    """A temporary folder with the raw files that the crate holds, or no folder if it holds none."""
+    with TemporaryDirectory(prefix="kr-") as name:
+        with open_crate(path) as crate:
+            members = {_member(each) for each in record.raw_files.values()} & set(crate.members)
+            crate.extract({each: Path(name, each) for each in members}, Path(name), size_limit(path))
+        yield [Path(name, "data")] if members else []

@@ -1,0 +1,261 @@
+"""A run as one RDF file, and back. A triple's graph follows from its subject, so Turtle loses nothing."""
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import pyoxigraph as ox
+
+from kr import digest
+from kr.errors import Refusal, listing
+from kr.exchange.archive import GRAPH, open_crate
+from kr.exchange.vetting import commit_of, may_keep_shared, require_own_links
+from kr.ontology.files import ontology
+from kr.ontology.graph import Graph, native, ntriples_term
+from kr.ontology.hierarchy import ancestors
+from kr.store import atomic
+from kr.store.commit import Commit, Draft, as_quads, ending, parse
+from kr.store.record import Record
+from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS, study_iri
+
+MAX_BYTES = 4_000_000_000
+MAX_EXPANSION = 300
+_MAX_DEPTH = 64
+_MAX_IRI = 500
+_QUOTED = "It has quoted triples, which no export of kr has."
+_PROV_CLASSES = (PROV.Entity, PROV.Activity, PROV.Agent)
+_TYPED = re.compile(rb"^(<[^>]*> <%s>) <([^>]*)>( .*\n)" % re.escape(RDF.type.encode()), re.MULTILINE)
+FORMATS = {
+    ".nq": ox.RdfFormat.N_QUADS,
+    ".trig": ox.RdfFormat.TRIG,
+    ".ttl": ox.RdfFormat.TURTLE,
+    ".jsonld": ox.RdfFormat.JSON_LD,
+    ".zip": ox.RdfFormat.TURTLE,
+}
+
+
+def _format(path: Path) -> ox.RdfFormat:
+    if path.suffix.lower() not in FORMATS:
+        raise Refusal(f"The name of an export ends in one of {listing(FORMATS)}.", file=str(path))
+    return FORMATS[path.suffix.lower()]
+
+
+def export_quads(record: Record) -> bytes:
+    """The run, its study's description and its stored files, each fact once."""
+    parts = [record.quads(graph) for graph in record.commit.graphs if graph.role != "names"]
+    for graph in record.commit.graphs:
+        if graph.role == "names":
+            labels = parse(record.quads(graph))
+            labels.facts = {iri: facts for iri, facts in labels.facts.items() if iri not in record.description.facts}
+            parts.append(as_quads(labels.lines(), graph.iri))
+    files = record.run.child("content")
+    contents = (
+        f"<{files.child(name)}> <{KR.content}> {ntriples_term(record.file(name))}" for name in record.commit.files
+    )
+    return b"".join([*parts, as_quads(contents, files)])
+
+
+def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
+    """Each entity, activity and agent is also stated to be one, for readers of PROV that do not reason."""
+
+    def classed(found: re.Match[bytes]) -> bytes:
+        subject, kind, end = found.groups()
+        return found[0] + b"".join(
+            b"%s <%s>%s" % (subject, each.encode(), end) for each in _prov_classes(kind.decode())
+        )
+
+    quads = ox.parse(_TYPED.sub(classed, export_quads(record)), ox.RdfFormat.N_QUADS, lenient=True)
+    ox.serialize(quads if syntax.supports_datasets else (q.triple for q in quads), file, syntax, prefixes=PREFIXES)
+
+
+@cache
+def _prov_classes(kind: str) -> list[IRI]:
+    return [each for each in ancestors(ontology(), IRI(kind))[1:] if each in _PROV_CLASSES]
+
+
+def write_export(record: Record, path: Path) -> None:
+    syntax = _format(path)
+    with atomic.replacing(path) as file:
+        write_rdf(record, file, syntax)
+
+
+def size_limit(path: Path) -> int:
+    """How large a file may grow when it is unpacked and its prefixes are written out."""
+    return 50_000_000 + MAX_EXPANSION * path.stat().st_size
+
+
+def read_export(path: Path, rename: str | None = None) -> Draft:
+    syntax = _format(path)
+    if not path.is_file():
+        raise Refusal("There is no such file.", file=str(path))
+    limit = min(size_limit(path), MAX_BYTES)
+    try:
+        if path.suffix.lower() == ".zip":
+            with open_crate(path) as crate:
+                content = crate.read(GRAPH, limit)
+        else:
+            _require_below(path.stat().st_size, limit)
+            content = path.read_bytes()
+        content = content.removeprefix(codecs.BOM_UTF8)
+        # The parser recurses into both of these, and would crash rather than refuse.
+        if syntax == ox.RdfFormat.JSON_LD:
+            _require_shallow(json.loads(content))
+        elif content.count(b"<<") > _MAX_DEPTH:
+            raise Refusal(_QUOTED)
+        quads = ox.parse(content, syntax, rename_blank_nodes=True)
+        return draft_from(quads, rename, limit) if syntax.supports_datasets else _drafted(quads, rename, limit)
+    except (SyntaxError, json.JSONDecodeError) as error:
+        raise Refusal(f"This is not valid {syntax.name}: {error.msg}", file=str(path), line=error.lineno) from None
+    except (RecursionError, UnicodeDecodeError):
+        raise Refusal(
+            f"This is not valid {syntax.name}: it is nested too deeply, or not UTF-8.", file=str(path)
+        ) from None
+    except Refusal as refusal:
+        refusal.file = str(path)
+        raise
+
+
+def _require_shallow(data: Any) -> None:
+    level = [data]
+    for _ in range(_MAX_DEPTH):
+        members = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = [member for each in members for member in each]
+    if level:
+        raise RecursionError
+
+
+def _require_below(size: int, limit: int) -> None:
+    if size > limit:
+        raise Refusal(f"Written out, it passes the limit of {limit // 10**6} MB for an export of its size.")
+
+
+class _Bounded(io.BytesIO):
+    limit = MAX_BYTES
+
+    def write(self, chunk: Any) -> int:
+        _require_below(self.tell() + len(chunk), self.limit)
+        return super().write(chunk)
+
+
+def draft_from(quads: Iterable[ox.Quad], rename: str | None = None, limit: int = MAX_BYTES) -> Draft:
+    """The commit that an export's triples make. `rename` gives the study another name."""
+    return _drafted((quad.triple for quad in quads), rename, limit)
+
+
+def _drafted(triples: Iterable[ox.Triple] | Iterable[ox.Quad], rename: str | None, limit: int) -> Draft:
+    buffer = _Bounded()
+    buffer.limit = limit
+    ox.serialize(triples, buffer, ox.RdfFormat.N_TRIPLES)
+    text = buffer.getvalue()
+    if b"> <<(" in text and re.search(rb"^\S+ \S+ <<", text, re.MULTILINE):
+        raise Refusal(_QUOTED)
+    if b"_:" in text:
+        text = _without_blank_nodes(text)
+    subjects = _by_subject(text)
+    runs = [subject for subject, lines in subjects.items() if f"<{subject}> <{RDF.type}> <{KR.Run}>" in lines]
+    if len(runs) != 1 or not re.fullmatch(re.escape(DATA) + r"/run/[\w-]{1,64}", runs[0]):
+        raise Refusal(f"An export of kr holds one run, and this has {len(runs)}.")
+    commit = commit_of(parse(as_quads(subjects[runs[0]], runs[0])), runs[0])
+    if rename and rename != commit.study.leaf:
+        return draft_from(ox.parse(_renamed(text, commit.study, rename), ox.RdfFormat.N_TRIPLES))
+    require_own_links(commit, text)
+    return _partitioned(commit, runs[0], subjects)
+
+
+def _without_blank_nodes(triples: bytes) -> bytes:
+    """A list or map that was written by hand gets IRIs under the thing that has it."""
+    links: dict[bytes, list[bytes]] = {}
+    for subject, blank in re.findall(rb"^(\S+) \S+ (_:\S+) \.$", triples, re.MULTILINE):
+        links.setdefault(subject, []).append(blank)
+    names: dict[bytes, bytes] = {}
+    for owner in (subject for subject in links if subject.startswith(b"<")):
+        reached = list(links[owner])
+        for index, blank in enumerate(reached):
+            if blank not in names:
+                names[blank] = b"%s/_node/%d>" % (owner[:-1][:_MAX_IRI], index)
+                reached += links.get(blank, [])
+
+    def named(found: re.Match[bytes]) -> bytes:
+        if found[2] not in names:
+            raise Refusal("It describes a blank node that belongs to neither its run nor its study.")
+        return found[1] + names[found[2]]
+
+    for place in (rb"^(\S+ \S+ )(_:\S+)", rb"^()(_:\S+)"):
+        triples = re.sub(place, named, triples, flags=re.MULTILINE)
+    return triples
+
+
+def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
+    subjects: dict[IRI, dict[str, None]] = {}
+    own: dict[str, None] = {}
+    start = "\n"
+    for line in triples.decode().split(" .\n")[:-1]:
+        if not line.startswith(start):
+            start = line[: line.index(">") + 1]
+            own = subjects.setdefault(IRI(start[1:-1]), {})
+        own[line] = None
+    return subjects
+
+
+def _renamed(text: bytes, study: IRI, name: str) -> bytes:
+    for term in (KR.name, RDFS.label):
+        old, new = (f"<{study}> <{term}> {ntriples_term(each)} .".encode() for each in (study.leaf, name))
+        text = text.replace(old, new)
+    return re.sub(re.escape(f"<{study}".encode()) + rb"(?=[/>])", f"<{study_iri(name)}".encode(), text)
+
+
+def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]]) -> Draft:
+    draft = Draft(commit)
+    graphs: dict[tuple[IRI, str, str], list[str]] = {}
+    typed = [f"> <{RDF.type}> <{kind}>" for kind in _PROV_CLASSES]
+    for subject, lines in subjects.items():
+        if subject.startswith(f"{run}/content/"):
+            content = native(next(ox.parse(f"{next(iter(lines))} .", ox.RdfFormat.N_TRIPLES)).object)
+            if not isinstance(content, bytes) or digest.of_bytes(content) != subject.leaf:
+                raise Refusal(f"The stored file {subject.leaf} does not match its hash.")
+            draft.add_file(content)
+        elif f"{subject}/".startswith((f"{run}/", f"{commit.study}/")) or may_keep_shared(subject, lines):
+            for tail in typed:
+                lines.pop(f"<{subject}{tail}", None)  # a view entails these
+            graphs.setdefault(_home(commit, run, subject, lines), []).extend(lines)
+    for (iri, role, scope), own in graphs.items():
+        draft.add_quads(iri, role, scope, as_quads(own, iri))
+    return draft
+
+
+def _home(commit: Commit, run: IRI, subject: IRI, lines: dict[str, None]) -> tuple[IRI, str, str]:
+    """The graph of a subject's triples, with its role and scope."""
+    if f"{subject}/".startswith(f"{run}/"):
+        own, scope = (IRI(f"{run}/alt"), "universes") if subject.startswith(f"{run}/alt/") else (run, "current")
+        if subject.startswith(f"{own}/rows/"):
+            return IRI(subject.rpartition("/")[0]), "rows", scope
+        return own, "run", scope
+    if all(line.startswith(f"<{subject}> <{RDFS.label}> ") for line in lines):
+        return run.child("names"), "names", "current"
+    return commit.version, "description", "current"
+
+
+def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "rows")) -> bool:
+    """Whether two records state the same in their graphs of these roles, however numbers and times are spelt."""
+
+    def facts(record: Record) -> set[bytes]:
+        own = (graph for graph in record.commit.graphs if graph.role in roles)
+        return {line for graph in own for line in record.quads(graph).split(ending(graph.iri).encode()) if line}
+
+    old, new = facts(first), facts(second)
+    return _values(old - new) == _values(new - old)
+
+
+def _values(lines: set[bytes]) -> set[tuple[Any, ...]]:
+    """Doubles to the seven digits that rdflib's Turtle keeps. An import may drop or move labels, classes and shared terms."""
+    graph = Graph(ox.parse(b" .\n".join([*lines, b""]), ox.RdfFormat.N_TRIPLES, lenient=True))
+    return {
+        (subject, term, f"{value:e}" if isinstance(value, float) else value)
+        for subject, term, value in graph
+        if term != RDFS.label and value not in _PROV_CLASSES and subject.startswith((f"{DATA}/run/", f"{DATA}/study/"))
+    }

@@ -1,0 +1,163 @@
+"""What is certain, before anything is computed, about the rows that a table step will get."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from kr.errors import listing
+from kr.planning.columns import compared_factors, named_columns, resolve_by
+from kr.planning.plan import Stage
+from kr.planning.study import SourceFile, Study
+from kr.syntax.analysis import Step
+from kr.terms import KR
+from kr.values.packing import Columns, encoded, length
+from kr.values.selection import Where, matches, phrase
+
+TableReader = Callable[[SourceFile], Columns]
+
+
+@dataclass
+class Rows:
+    """`splits` are the columns that multiply the results; `repeated` tells of a unit with several rows in a cell."""
+
+    variation: dict[str, str]
+    scales: dict[str, str]
+    splits: list[str] = field(default_factory=list)
+    repeated: str | None = None
+
+
+class ExpectedRows:
+    def __init__(self, study: Study, read: TableReader | None) -> None:
+        self.study, self.design, self.read = study, study.design, read and cache(read)
+        self.of_table, self.of_recordings = cache(self._of_table), cache(self._of_recordings)
+
+    def rows(self, stage: Stage) -> Rows:
+        step, upstream = stage.step, stage.upstream
+        between = [each.step.type.node for each in upstream if each.inputs and not each.per_recording]
+        if KR.TableStep not in step.type.lineage:
+            return Rows({}, {})
+        if table := upstream[-1].id.partition(".")[2]:
+            return self.of_table(step, table, direct=not between)
+        estimated = any(KR.ResponseEstimation in each.step.type.lineage for each in upstream)
+        return self.of_recordings(step, estimated and set(between) <= {KR.RegionAverage})
+
+    def _declared(self, step: Step) -> Rows:
+        by_participant = step.parameters["unit_of_analysis"] == "participant"
+        variables = self.study.declared.get("variables", {})
+        return Rows(
+            {name: each.varies for name, each in self.design.factors.items() if each.varies and by_participant},
+            {name: each["scale"] for name, each in variables.items() if each.get("scale")},
+        )
+
+    def _of_table(self, step: Step, name: str, direct: bool) -> Rows:
+        rows, where = self._declared(step), step.parameters["where"] or {}
+        if not self.read:
+            return rows
+        table = self.read(self.study.tables[name])
+        keep = _chosen(table, {c: each for c, each in (where | _levels(step)).items() if c in table})
+        for rule in self.study.exclude:
+            keep &= ~_chosen(table, {column: each for column, each in rule["where"].items() if column in table} or None)
+        table = {column: cells[keep] for column, cells in table.items()}
+        by, cells = resolve_by(step, table, self.design), _Cells(table)
+        rows.splits = [column for column in by if column not in table or cells.count([column]) > 1]
+        if not direct:
+            return rows
+        text = [column for column in named_columns(step) if column in table and table[column].dtype.kind == "O"]
+        rows.scales = {column: "nominal" for column in text if _all_words(cells.encoded(column)[0])} | rows.scales
+        unit, factors = step.parameters["unit_of_analysis"], compared_factors(step)
+        if {unit, *by, *factors, *where} <= set(table):
+            rows.repeated = cells.repeated([unit, *by, *factors])
+            for factor in factors if unit == "participant" else ():
+                if factor not in rows.variation and cells.count([factor]) > 1:
+                    crossed = cells.count([unit, *by, factor]) > cells.count([unit, *by])
+                    rows.variation[factor] = "within" if crossed else "between"
+        return rows
+
+    def _of_recordings(self, step: Step, one_per_recording: bool) -> Rows:
+        rows, where, design = self._declared(step), step.parameters["where"] or {}, self.design
+        table = self.conditions
+        keep = _chosen(table, {c: each for c, each in (where | _levels(step)).items() if c in table})
+        table = {column: cells[keep] for column, cells in table.items()}
+        by = resolve_by(step, dict.fromkeys([*table, "channel", "chromophore"]), design)
+        fixed = {column for column, clause in where.items() if isinstance(clause, list) and len(clause) == 1}
+        fixed |= {finer for finer, coarser in (("condition", "contrast"), ("channel", "region")) if coarser in fixed}
+        fixed |= {column for column, cells in table.items() if len(set(cells.tolist())) < 2}
+        rows.splits = ["channel or region" if column == "channel" else column for column in by if column not in fixed]
+        keys = [step.parameters["unit_of_analysis"], *by, *compared_factors(step)]
+        constant = {name for name, factor in design.factors.items() if factor.varies == "between"}
+        known = {*table, *design.measured}
+        if one_per_recording and keys[0] in table and set(keys) <= known | constant and set(where) <= known:
+            rows.repeated = _Cells(table).repeated([column for column in (*keys, "condition") if column in table])
+        return rows
+
+    @cached_property
+    def conditions(self) -> Columns:
+        """A row for each condition that a recording is sure to hold."""
+        rows: list[dict[str, Any]] = []
+        for recording in self.study.recordings:
+            keys, markers = recording.keys, recording.markers
+            rules = ({c: each for c, each in rule["where"].items() if c in keys} for rule in self.study.exclude)
+            if any(where and matches(where, keys) for where in rules):
+                continue
+            names = [] if self.study.conditions else list(markers)
+            for name in self.design.conditions:
+                condition = self.study.conditions[name]
+                where = condition["where"] or {}
+                if set(condition["marker"]) & set(markers) and set(where) <= set(keys) and matches(where, keys):
+                    names.append(name)
+            rows += [keys | {"condition": name} | self.design.conditions.get(name, {}) for name in names]
+        columns = dict.fromkeys(["condition", *(column for row in rows for column in row)])
+        return {column: np.array([row.get(column) for row in rows], dtype=object) for column in columns}
+
+
+def _levels(step: Step) -> Where:
+    given = step.parameters
+    return {given["factor"]: given["levels"]} if given.get("factor") and given.get("levels") else {}
+
+
+def _all_words(cells: list[str | None]) -> bool:
+    """A column of numbers with a stray word is a typing fault, which the step names."""
+    return not any(cell and cell.lstrip("+-.")[:1].isdigit() for cell in cells)
+
+
+def _chosen(table: Columns, where: Where | None) -> np.ndarray:
+    """The rows that `where` selects; none, without one."""
+    keep = np.full(length(table), where is not None)
+    for column, clause in (where or {}).items():
+        values, codes = encoded(table[column])
+        keep &= np.array([matches({column: clause}, {column: value}) for value in values], dtype=bool)[codes]
+    return keep
+
+
+class _Cells:
+    """The combinations of values that a table's rows have. A row that lacks a value is in none."""
+
+    def __init__(self, table: Columns) -> None:
+        self.table = table
+        self.encoded = cache(lambda column: encoded(table[column]))
+
+    def _distinct(self, columns: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's combination, or -1, and the size of each."""
+        cells, whole = np.zeros(length(self.table), dtype=int), np.ones(length(self.table), dtype=bool)
+        for column in columns:
+            values, codes = self.encoded(column)
+            whole &= np.array([value is not None and value == value for value in values], dtype=bool)[codes]
+            cells = cells * len(values) + codes
+            if cells.max(initial=0) > len(cells):
+                cells = np.unique(cells, return_inverse=True)[1]
+        return np.where(whole, cells, -1), np.bincount(cells[whole])
+
+    def count(self, columns: list[str]) -> int:
+        return int(np.count_nonzero(self._distinct(columns)[1]))
+
+    def repeated(self, columns: list[str]) -> str | None:
+        (cells, sizes), table = self._distinct(columns), self.table
+        if sizes.max(initial=0) < 2:
+            return None
+        own = np.flatnonzero(cells == np.argmax(sizes > 1))
+        differing = [name for name in table if table[name].dtype.kind == "O" and len(set(table[name][own])) > 1]
+        words = f"{len(own)} rows for {phrase({column: table[column][own[0]] for column in columns})}"
+        return words + (f", which differ in {listing(differing)}" if differing else "")

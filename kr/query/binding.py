@@ -1,0 +1,180 @@
+"""Gives a query's variables their values. Each is one RDF term in a VALUES block, which any server understands."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyoxigraph as ox
+
+from kr.errors import Refusal, suggest, unknown
+from kr.ontology.graph import native, ntriples_term
+from kr.ontology.lookup import folded
+from kr.query.questions import Question
+from kr.query.sparql import check_text
+from kr.store.isolation import Answer
+from kr.terms import IRI, PREFIXES
+
+Ask = Callable[[str], Answer]
+
+_TOKEN = re.compile(
+    r"""\#[^\r\n]* | <[^<>"{}|^`\x00-\x20]*> | [?$]\w+ | (?:[\w:%-]|\\.|\.(?=\w))+
+    | (\"{3}|'{3}) (?:\\.|[^\\])*? \1 | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \S""",
+    re.VERBOSE | re.DOTALL,
+)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_NAMES = "rdfs:label|skos:prefLabel|skos:altLabel|skos:notation|skos:closeMatch|kr:name"
+
+
+def _tokens(query: str) -> Iterator[re.Match[str]]:
+    return (token for token in _TOKEN.finditer(query) if token[0][0] != "#")
+
+
+def _spelt(value: Any) -> str:
+    # Some servers decode \u before they parse, also after an escaped backslash.
+    return re.sub(r"(?<=\\)[uU](?<=\\\\.)", lambda letter: f"\\U{ord(letter[0]):08X}", ntriples_term(value))
+
+
+@dataclass
+class _Group:
+    start: int
+    is_pattern: bool
+    names: set[str] = field(default_factory=set)
+
+
+def _groups(query: str) -> list[_Group]:
+    """The group patterns, each with the variables that it names."""
+    groups: list[_Group] = []
+    nested, before, data = [_Group(0, False)], ["", ""], False
+    for token in _tokens(query):
+        word = token[0].upper()
+        if word == "{":
+            template = before[1] == "CONSTRUCT" or before == ["CONSTRUCT", "WHERE"]
+            group, data = _Group(token.end(), not (template or data)), False
+            if not nested[-1].is_pattern and before[1] != "EXISTS":
+                group.names = nested[-1].names  # a WHERE clause also serves the SELECT or template around it
+            groups.append(group)
+            nested.append(group)
+        elif word == "}" and len(nested) > 1:
+            nested.pop()
+        elif word == "SELECT":
+            nested[-1].is_pattern, nested[-1].names = False, set()
+        elif word[0] in "?$":
+            nested[-1].names.add(token[0][1:])
+        before, data = [before[1], word], data or word == "VALUES"
+    return [group for group in groups if group.is_pattern]
+
+
+def with_values(query: str, values: Mapping[str, list[Any]]) -> str:
+    """Each group that names a variable gets its values, so that they reach filters and subqueries too."""
+    blocks = {name: f" VALUES ?{name} {{ {' '.join(map(_spelt, terms))} }} " for name, terms in values.items()}
+    groups = _groups(query)
+    # CONSTRUCT WHERE and a bare DESCRIBE have no group that could take a block.
+    last = "".join(f"\n{block}" for name, block in blocks.items() if not any(name in each.names for each in groups))
+    for group in reversed(groups):
+        own = "".join(block for name, block in blocks.items() if name in group.names)
+        query = query[: group.start] + own + query[group.start :]
+    return query + last
+
+
+def select(ask: Ask, query: str, **values: list[Any]) -> list[list[Any]]:
+    return [[native(term) for term in row] for row in ask(with_values(query, values)).parsed()]
+
+
+def _iri(text: str) -> IRI | None:
+    prefix, _, rest = text.partition(":")
+    if prefix in PREFIXES and re.fullmatch(r"\w+", rest):
+        return IRI(PREFIXES[prefix] + rest)
+    if not re.match(r"<\w+:.*>$|https?://|urn:", text):
+        return None
+    try:
+        return IRI(ox.NamedNode(text.removeprefix("<").removesuffix(">")).value)
+    except ValueError:
+        raise Refusal(f"'{text}' is not a valid IRI.") from None
+
+
+def _number(text: str) -> int | float | None:
+    return None if not _NUMBER.fullmatch(text) else int(text) if re.fullmatch(r"[+-]?\d{1,18}", text) else float(text)
+
+
+def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = False) -> list[Any]:
+    """The members that are called `text`, or their labels. An exact label wins over a synonym or another spelling."""
+    pattern = " UNION ".join(
+        f"{{ {each} ?term {_NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for each in members
+    )
+    rows = select(ask, f"SELECT DISTINCT ?name ?label {'' if labels else '?term'} {{ {pattern} }}")
+    known = [
+        (re.split("[#/]", word)[-1] if isinstance(word, IRI) else str(word), label or word, (*term, label or word)[0])
+        for word, label, *term in rows
+    ]
+    found = [term for _, label, term in known if label == text]
+    found = found or [term for word, _, term in known if folded(word) == folded(text) != ""]
+    if not found:
+        raise Refusal(f"There is no {name} '{text}'. {suggest(text, sorted({word for word, _, _ in known}))}")
+    return sorted(set(found))
+
+
+def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
+    text = str(value).strip()
+    if kind == "text":
+        return [str(value)]
+    if kind in ("number", "iri"):
+        if (term := _number(text) if kind == "number" else _iri(text)) is None:
+            raise Refusal(f"{name} takes {'a number' if kind == 'number' else 'an IRI'}, not '{text}'.")
+        return [term]
+    how, _, of = kind.rstrip(")").rpartition("(")
+    if how != "name" and (iri := _iri(text)):
+        return [iri]
+    link = "rdfs:subClassOf*" if how == "subclass" else "a"
+    members = [f"?term {link} {each} ." for each in of.split(",")]
+    return _named(ask, members, name, text, labels=how == "name")
+
+
+def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
+    """Text is read as what the variable's place calls for: a thing by its name, a number, or text."""
+    if not isinstance(value, str):
+        if not isinstance(value, int | float) and not hasattr(value, "item") and not hasattr(value, "tzinfo"):
+            raise Refusal(f"{name} takes text, a number, an IRI, or a list of these.")
+        return [value]
+    if len(value) > 1 and value[0] == value[-1] == '"':
+        return [value[1:-1]]
+    if iri := _iri(value):
+        return [iri]
+    words = [token[0] for token in _tokens(query)]
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        if word not in (f"?{name}", f"${name}"):
+            continue
+        if (predicate := _iri(before)) and (seen := select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate])):
+            if isinstance(seen[0][0], IRI):
+                return _named(ask, [""], name, value)
+            if isinstance(seen[0][0], str):
+                return [str(value)]
+            if (number := _number(value)) is not None:  # a pattern matches 5.0 only as 5.0
+                return [float(number) if isinstance(seen[0][0], float) else number]
+        elif (
+            before == "a" or (before in "{.}" and (after == "a" or _iri(after))) or (before in "*+" and after in ".;}")
+        ):
+            return _named(ask, [""], name, value)
+    number = {"true": True, "false": False}.get(value, _number(value))
+    return [str(value) if number is None else number]
+
+
+def bound(question: Question, given: Mapping[str, Any], ask: Ask) -> str:
+    """The question's text with these values. A list gives a variable several. `ask` serves to look names up."""
+    check_text(question.text)
+    declared = {each.name: each for each in question.parameters}
+    given = {name.lstrip("?$"): value for name, value in given.items() if value is not None}
+    names = declared or {token[0][1:] for token in _tokens(question.text) if token[0][0] in "?$"}
+    values = {}
+    for name, value in ({each.name: each.default for each in declared.values() if each.default} | given).items():
+        if name not in names:
+            raise unknown("parameter", name, sorted(names))
+        terms = []
+        for each in value if isinstance(value, list | tuple) else [value]:
+            kind = declared[name].kind if declared else None
+            terms += _declared(ask, name, kind, each) if kind else _undeclared(ask, question.text, name, each)
+        values[name] = list(dict.fromkeys(terms))
+    for each in declared.values():
+        if each.required and each.name not in values:
+            raise Refusal(f"The question needs a value for {each.name} (--bind {each.name}=…). {each.description}")
+    return with_values(question.text, values) if values else question.text

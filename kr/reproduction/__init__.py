@@ -1,0 +1,1 @@
+"""Runs a recorded plan again, and says what differs."""

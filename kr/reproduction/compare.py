@@ -1,0 +1,165 @@
+"""Compares the outputs of two recorded runs, stage by stage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kr.engine.signals import fingerprint_gaps
+from kr.errors import listing
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.hierarchy import ancestors
+from kr.store.record import Record, damaged
+from kr.terms import IRI, KR, PROV
+from kr.values.packing import Columns, length, type_of
+
+IDENTICAL, CLOSE, DIFFERENT = VERDICTS = ("identical", "within tolerance", "different")
+# These span hundreds of orders of magnitude, and their logarithm is what carries a statistic's rounding.
+_LOGARITHMIC = ("p", "p_adjusted", "bayes_factor")
+
+# By recording and output, the digest of what an execution gave and, for a signal, its fingerprint.
+Products = dict[tuple[str, str], tuple[str, str | None]]
+
+
+@dataclass(frozen=True)
+class StageVerdict:
+    """`difference` is the one that most exceeds its `tolerance`; it is infinite if more than numbers differ.
+
+    `universe` is None for the primary one. `rewritten` says that the steps gave the same bytes, and only the
+    recorded tables differ.
+    """
+
+    step: str
+    verdict: str
+    difference: float = 0.0
+    tolerance: float | None = None
+    detail: str = ""
+    universe: str | None = None
+    stage: str = ""
+    rewritten: bool = False
+
+
+class Gap(NamedTuple):
+    size: float
+    tolerance: float
+    detail: str
+
+
+def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVerdict]:
+    old, new = ({stage.leaf: stage for stage in record.stages()} for record in (before, after))
+    old_products, new_products = _products(before), _products(after)
+    tolerances = _tolerances(after, catalogue)
+    verdicts = []
+    for name in {**new, **old}:
+        record, stage = (after, new[name]) if name in new else (before, old[name])
+        step, universe = record.step_name(stage), record.universe_name(stage)
+        if name not in old or name not in new:
+            verdicts.append(
+                StageVerdict(step, DIFFERENT, np.inf, None, f"only {record.run.leaf} has it", universe, name)
+            )
+            continue
+        for_tables, for_signals = tolerances[stage]
+        made = old_products.get(old[name], {}), new_products.get(stage, {})
+        outputs = before.outputs(old[name]), after.outputs(stage)
+        gaps = list(_product_gaps(*made, tabled={*outputs[0], *outputs[1]}, tolerance=for_signals))
+        for output in {**outputs[0], **outputs[1]}:
+            if not all(output in each for each in outputs):
+                gaps.append(Gap(np.inf, for_tables, f"only one of the runs has {output}"))
+            elif not _same_bytes(before, outputs[0][output], after, outputs[1][output]):
+                tables = before.table(outputs[0][output], catalogue), after.table(outputs[1][output], catalogue)
+                gaps += table_gaps(output, *tables, for_tables, catalogue.columns_with(KR.Figure))
+        if not gaps:
+            verdicts.append(StageVerdict(step, IDENTICAL, universe=universe, stage=name))
+            continue
+        worst = max(gaps, key=lambda gap: gap.size / gap.tolerance)
+        verdict = CLOSE if worst.size <= worst.tolerance else DIFFERENT
+        verdicts.append(StageVerdict(step, verdict, *worst, universe, name, made[0] == made[1]))
+    return verdicts
+
+
+def _tolerances(record: Record, catalogue: Catalogue) -> dict[IRI, tuple[float, float]]:
+    """For tables and for signals. They come from the installed ontology, so an export cannot widen them."""
+    graph, ontology = record.graph, catalogue.graph
+    found: dict[IRI, tuple[float, float]] = {}
+    for stage in record.stages():
+        lineage = [*ancestors(ontology, record.step_class(graph.need(stage, KR.executes), catalogue)), KR.Step]
+        own = [
+            next(value for kind in lineage if (value := ontology.one(kind, term)))
+            for term in (KR.tableTolerance, KR.signalTolerance)
+        ]
+        makers = (
+            graph.one(used, PROV.wasGeneratedBy) for e in record.executions(stage) for used in graph.all(e, PROV.used)
+        )
+        read = [found.get(each, own) for each in {graph.one(maker, KR.stage) for maker in makers}]
+        found[stage] = max(each[0] for each in [own, *read]), max(each[1] for each in [own, *read])
+    return found
+
+
+def _products(record: Record) -> dict[IRI, Products]:
+    graph = record.graph
+    found: dict[IRI, Products] = {}
+    for node in graph.subjects(KR.digest):
+        if execution := graph.one(node, PROV.wasGeneratedBy):
+            own = found.setdefault(graph.need(execution, KR.stage), {})
+            own[execution.leaf, node.leaf] = graph.need(node, KR.digest), graph.one(node, KR.fingerprint)
+    return found
+
+
+def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: float) -> Iterator[Gap]:
+    """Of the outputs that are not recorded as tables: signals, and a study's own tables as they were read."""
+    for key in {**old, **new}:
+        recording, output = key
+        if output in tabled or old.get(key) == new.get(key):
+            continue
+        if key not in old or key not in new:
+            yield Gap(np.inf, tolerance, f"only one of the runs has a {output} for {recording}")
+        elif (first := old[key][1]) and (second := new[key][1]):
+            with damaged(f"the fingerprint of {recording}"):
+                gaps = fingerprint_gaps(first, second)
+            part = max(gaps, key=lambda each: gaps[each])
+            yield Gap(gaps[part], tolerance, f"the {part if gaps[part] else 'last bits'} of {recording}")
+        else:
+            yield Gap(np.inf, tolerance, "the table as it was read")
+
+
+def _same_bytes(before: Record, old: IRI, after: Record, new: IRI) -> bool:
+    """A quick yes, without parsing the rows."""
+    if any(before.graph.one(old, term) != after.graph.one(new, term) for term in (KR.digest, KR.layout, KR.rowCount)):
+        return False
+    first, second = before.row_quads(old).replace(before.run.encode(), after.run.encode()), after.row_quads(new)
+    return first == second or set(first.split(b"\n")) == set(second.split(b"\n"))
+
+
+def cell_gaps(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each cell's difference, relative to the cell or, for one near zero, to the usual size in its column."""
+    if type_of(first) != "double" and type_of(second) != "double" or "text" in (type_of(first), type_of(second)):  # noqa: RUF021
+        return np.where(first.astype(object) == second.astype(object), 0.0, np.inf)
+    first, second = first.astype(float), second.astype(float)
+    same = (first == second) | (np.isnan(first) & np.isnan(second))
+    if name in _LOGARITHMIC and not ((first < 0) | (second < 0)).any():
+        first, second, floor = np.log(first.clip(1e-300, 1e300)), np.log(second.clip(1e-300, 1e300)), 1.0
+    else:
+        sizes = np.abs(first[np.isfinite(first)])
+        floor = max(float(np.median(sizes)), 1e-6 * sizes.max()) if sizes.size else 0.0
+    with np.errstate(all="ignore"):
+        gaps = np.abs(first - second) / np.maximum(np.maximum(np.abs(first), np.abs(second)), floor)
+    # Cells that differ at all never count as identical.
+    return np.where(same, 0.0, np.nan_to_num(gaps, nan=np.inf, posinf=np.inf).clip(1e-17))
+
+
+def table_gaps(output: str, old: Columns, new: Columns, tolerance: float, computed: tuple[str, ...]) -> Iterator[Gap]:
+    if length(old) != length(new):
+        yield Gap(np.inf, tolerance, f"{output} had {length(old)} rows, and has {length(new)}")
+        return
+    # A column that a later kr adds takes nothing from what was published.
+    if lacking := [name for name in old if name not in new]:
+        yield Gap(np.inf, tolerance, f"{output} no longer has {listing(lacking)}")
+    for name in (name for name in old if name in new and length(old)):
+        gaps = cell_gaps(name, old[name], new[name])
+        if gaps[row := int(gaps.argmax())]:
+            keys = [cells[row] for key, cells in old.items() if cells.dtype == object and key not in (*computed, name)]
+            was, now = (cells[name][row : row + 1].tolist()[0] for cells in (old, new))
+            values = f"{was:.6g} → {now:.6g}" if isinstance(was, float) and isinstance(now, float) else f"{was} → {now}"
+            where = f"{name} of {output}, row {row}" + (f" ({listing(filter(None, keys), 6)})" if keys else "")
+            yield Gap(float(gaps[row]), tolerance, f"{where}: {values}" if gaps[row] > tolerance else where)

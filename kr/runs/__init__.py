@@ -1,0 +1,1 @@
+"""The read model of a recorded run."""

@@ -1,0 +1,1 @@
+"""Steps that combine rows: means over channels, runs and sessions, and contrasts."""

@@ -1,0 +1,78 @@
+"""Means over channels, and over runs and sessions."""
+
+import numpy as np
+import pandas as pd
+
+from kr.errors import Refusal, listing, unknown
+from kr.steps.kit.grouping import groups, missing, numbers, records, shared_unit
+from kr.values.design import Design, Membership
+from kr.values.outcome import Exclusion, Outcome
+
+
+def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design) -> Outcome:
+    lacking, exclusions = missing(table, [value], [*by, *design.sources, "channel"])
+    table = table[~lacking]
+    result, codes = groups(table, by)
+    # What is true of a whole unit, such as an age, stays true of its mean.
+    others = [name for name in table if name not in {*by, value, *design.sources, *design.measured, *design.computed}]
+    if unit in by and others:
+        constant = table.groupby(unit)[others].nunique(dropna=False).max() <= 1
+        result = result.join(table[constant.index[constant]].groupby(codes).first())
+    weight = numbers(table, "n") if weights == "n" else np.ones(len(table))
+    total = np.bincount(codes, weight)
+    result["estimate"] = np.bincount(codes, weight * numbers(table, value)) / total
+    if value not in design.computed:
+        result[value] = result["estimate"]
+    return Outcome({"table": result.assign(n=total.astype(int), **shared_unit(table, value, codes))}, exclusions)
+
+
+def average(
+    table: pd.DataFrame, *, weights: str, value: str, unit_of_analysis: str, by: list[str], design: Design
+) -> Outcome:
+    outcome = _means(table, value, by, weights, unit_of_analysis, design)
+    pooled = [name for name in (*design.sources, *design.measured) if name in table and name not in by]
+    outcome.notes["pooled"] = listing(pooled) or "nothing"
+    return outcome
+
+
+def region_average(
+    table: pd.DataFrame,
+    *,
+    weights: str,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    design: Design,
+    regions: list[Membership],
+) -> Outcome:
+    if "channel" not in table:
+        raise unknown("column", "channel", table.columns)
+    if "channel_2" in table:
+        raise Refusal("Each row is an edge between two channels. Give the step that made them `between: regions`.")
+    placed = _placed(table, regions) if regions else table.assign(region=table["channel"])
+    if placed.empty:
+        raise Refusal("None of the regions' channels is left in this table. Short channels are never fitted.")
+    outcome = _means(placed, value, list(dict.fromkeys([*by, "region"])), weights, unit_of_analysis, design)
+    sources = [name for name in by if name in design.sources]
+    present = {tuple(row) for row in placed[[*sources, "region"]].drop_duplicates().to_numpy().tolist()}
+    holders = groups(table, sources)[0]
+    outcome.exclusions += [
+        Exclusion("row", keys | {"region": region}, "empty_region", "None of the region's channels is left.")
+        for row, keys in zip(holders.to_numpy().tolist(), records(holders), strict=True)
+        for region in dict.fromkeys(member.region for member in regions)
+        if (*row, region) not in present
+    ]
+    return outcome
+
+
+def _placed(table: pd.DataFrame, regions: list[Membership]) -> pd.DataFrame:
+    """Each row once for every region that its channel is in."""
+    members = pd.DataFrame([vars(member) for member in regions]).reset_index(names="_member")
+    personal = members["participant"].notna()
+    rows = table.drop(columns="region", errors="ignore").reset_index(names="_row")
+    parts = [rows.merge(members[~personal].drop(columns="participant"), on="channel")]
+    if personal.any():
+        if "participant" not in table:
+            raise Refusal("The regions differ by participant, and this table has no participant column.")
+        parts.append(rows.merge(members[personal], on=["participant", "channel"]))
+    return pd.concat(parts).sort_values(["_row", "_member"]).drop(columns=["_row", "_member"]).reset_index(drop=True)

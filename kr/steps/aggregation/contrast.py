@@ -1,0 +1,81 @@
+"""A study's contrasts, applied to the rows of a table."""
+
+import numpy as np
+import pandas as pd
+
+from kr.errors import Refusal, listing
+from kr.steps.kit.grouping import groups, numbers, records, shared_unit
+from kr.steps.kit.weights import cells
+from kr.values.design import Contrast, Design
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.selection import phrase, selected
+
+Cells = list[tuple[dict[str, str], float]]
+
+
+def contrast(
+    table: pd.DataFrame,
+    *,
+    value: str,
+    unit_of_analysis: str,
+    by: list[str],
+    contrasts: dict[str, Contrast],
+    design: Design,
+) -> Outcome:
+    if not contrasts:
+        raise Refusal("The study has no `contrasts` to apply.")
+    outcome, parts = Outcome({}), []
+    for name, weights in contrasts.items():
+        weighted = cells(weights, design if "condition" in table else Design())
+        compared = {column for cell, _ in weighted for column in cell}
+        if lacking := sorted(compared - set(table)):
+            outcome.warnings.append(f"The contrast {name} was not applied: the table has no {listing(lacking)}.")
+            continue
+        if "condition" in compared:
+            compared |= set(design.condition_factors)
+        kept = [column for column in by if column not in compared]
+        part, exclusions = _apply(table, value, kept, weighted, name)
+        if part.empty:
+            # No recording holds every cell, so the contrast lies across a participant's recordings.
+            pooled = _pooled(table, kept, sorted(compared & set(table)), unit_of_analysis, design)
+            part, exclusions = _apply(table, value, [column for column in kept if column not in pooled], weighted, name)
+            outcome.notes[f"pooled ({name})"] = listing(pooled) or "nothing"
+        if part.empty:
+            outcome.warnings.append(f"The contrast {name} has no result: no {unit_of_analysis} has all its cells.")
+        parts.append(part)
+        outcome.exclusions += exclusions
+    if not parts:
+        raise Refusal(" ".join(outcome.warnings))
+    outcome.outputs["table"] = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
+    return outcome
+
+
+def _pooled(table: pd.DataFrame, kept: list[str], compared: list[str], unit: str, design: Design) -> list[str]:
+    """The columns that change along with the compared ones, and so cannot be held fixed."""
+
+    def follows(column: str) -> bool:
+        alone = table.groupby(unit)[column].nunique().max() > 1
+        return bool(alone and table.groupby([unit, *compared], dropna=False)[column].nunique().max() <= 1)
+
+    return [c for c in kept if c != unit and (c in design.sources or (unit in table and follows(c)))]
+
+
+def _apply(
+    table: pd.DataFrame, value: str, by: list[str], weighted: Cells, name: str
+) -> tuple[pd.DataFrame, list[Exclusion]]:
+    masks = [selected({column: [each] for column, each in cell.items()}, table) for cell, _ in weighted]
+    relevant = np.any(masks, axis=0)
+    table = table[relevant]
+    result, codes = groups(table, by)
+    values = numbers(table, value)
+    own = [mask[relevant] & ~np.isnan(values) for mask in masks]
+    counts = np.array([np.bincount(codes[rows], minlength=len(result)) for rows in own])
+    sums = np.array([np.bincount(codes[rows], values[rows], len(result)) for rows in own])
+    whole = counts.all(axis=0)
+    exclusions = [
+        Exclusion("row", keys | {"contrast": name}, "missing_cell", f"It has no value for {phrase(weighted[gap][0])}.")
+        for keys, gap in zip(records(result[~whole]), counts[:, ~whole].argmin(axis=0), strict=True)
+    ]
+    estimate = np.array([weight for _, weight in weighted]) @ (sums / np.maximum(counts, 1))
+    result = result.assign(contrast=name, estimate=estimate, n=counts.sum(axis=0), **shared_unit(table, value, codes))
+    return result[whole], exclusions

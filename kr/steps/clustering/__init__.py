@@ -1,0 +1,1 @@
+"""Steps that put units into clusters."""

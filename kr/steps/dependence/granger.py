@@ -1,0 +1,144 @@
+"""Granger's test: whether one series' past predicts another beyond that one's own past."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import qr, solve_triangular
+from scipy.special import fdtrc
+
+from kr.errors import Refusal
+from kr.steps.dependence.nodes import edge_table, lags_within, nodes_of, too_few
+from kr.values.design import Membership
+from kr.values.outcome import Outcome
+from kr.values.recording import Recording
+
+
+def granger(
+    signal: Recording,
+    *,
+    conditional: bool,
+    order: int | str,
+    between: str,
+    remove_task: bool,
+    short_channels: str,
+    short_mm: float,
+    max_lag_s: float,
+    correction: str,
+    regions: list[Membership],
+    keys: dict[str, str],
+) -> Outcome:
+    members = regions if between == "regions" else None
+    nodes = nodes_of(signal, members, keys.get("participant"), remove_task, short_channels == "auto", short_mm)
+    if lacking := too_few(nodes, 2):
+        return lacking
+    most = lags_within(order / signal.sampling_rate if isinstance(order, int) else max_lag_s, signal)
+    if conditional and order == "auto":
+        most = max(1, min(most, signal.samples // (3 * len(nodes.names))))
+    if conditional and most * (len(nodes.names) + 1) + 10 > signal.samples:
+        raise Refusal(
+            f"{len(nodes.names)} series with {most} lags need more than {signal.samples} samples. Use regions."
+        )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistics = [
+            (given_all if conditional else pairwise)(series, most, order == "auto") for series in nodes.series
+        ]
+    for each in statistics:
+        each["lag_s"] = each.pop("lag") / signal.sampling_rate
+    edges = edge_table(nodes, nodes, ~np.eye(len(nodes.names), dtype=bool), statistics, correction)
+    return Outcome({"edges": edges}, notes={"family_size": int((~np.isnan(edges["p"])).sum())})
+
+
+def _lagged(series: np.ndarray, most: int) -> np.ndarray:
+    """Series × lag 0 to `most` × time, each centred, which stands for the intercept."""
+    lagged = sliding_window_view(series, series.shape[1] - most, axis=1)[:, ::-1]
+    return lagged - lagged.mean(axis=2, keepdims=True)
+
+
+def _statistics(
+    gain: np.ndarray, left: np.ndarray, order: Any, df: Any, lag: np.ndarray, samples: int
+) -> dict[str, Any]:
+    """Source × target. The estimate is Geweke's: the log of the ratio of the two residual variances."""
+    ratio = np.where(left > 0, gain / left, np.nan)
+    statistic = ratio * df / order
+    statistics = {"estimate": np.log1p(ratio), "statistic": statistic, "df": order * 1.0, "df2": df * 1.0}
+    return statistics | {"p": fdtrc(order, df, statistic), "lag": lag, "n": samples}
+
+
+def pairwise(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
+    """Each series' lags are made orthonormal by QR, so low-passed data lose no accuracy; pairs then meet in one product."""
+    count, samples = len(series), series.shape[1] - most
+    bases, factors = np.empty((count, most + 1, samples)), np.empty((count, most + 1, most + 1))
+    for index in range(count):
+        basis, factors[index] = qr(
+            np.roll(_lagged(series[index : index + 1], most)[0], -1, axis=0).T, mode="economic", check_finite=False
+        )
+        bases[index] = basis.T
+    rows = bases.reshape(-1, samples)
+    cosines = (rows @ rows.T).reshape(count, most + 1, count, most + 1)
+    own = factors[:, :, -1]  # each target's present, in the basis of its own lags and innovation
+    gain, left, order, lag = np.full((4, count, count), np.nan)
+    for source in range(count):
+        overlap = cosines[source, :most].swapaxes(0, 1).copy()  # target × source's lag × target's basis
+        overlap[source] = 0
+        best = _best_orders(overlap, own, samples) if choose else np.full(count, most)
+        used = np.arange(most + 1) < best[:, None]
+        shared = overlap * used[:, :most, None] * used[:, None]
+        reach = ((overlap * used[:, :most, None]) @ (own * ~used)[..., None])[..., 0]
+        inverse = np.linalg.inv((1 + 1e-13) * np.eye(most) - shared @ shared.swapaxes(1, 2))
+        weights = (inverse @ reach[..., None])[..., 0]
+        gain[source], order[source] = (weights * reach).sum(axis=1), best
+        left[source] = (own**2 * ~used).sum(axis=1) - gain[source]
+        if factors[source].diagonal().all():
+            to_lags = solve_triangular(factors[source, :most, :most], np.eye(most)) * used[:, None, :most]
+            t = (to_lags @ weights[..., None])[..., 0] / np.sqrt(((to_lags @ inverse) * to_lags).sum(axis=2))
+            lag[source] = np.nan_to_num(np.abs(t)).argmax(axis=1) + 1
+        else:
+            gain[source] = np.nan
+    return _statistics(gain, left, order, samples - 2 * order - 1, lag, samples)
+
+
+def _best_orders(overlap: np.ndarray, own: np.ndarray, samples: int) -> np.ndarray:
+    """For each target, the order of least BIC.
+
+    With the two series' lags interleaved, one Cholesky factor holds the fit of every order. Its leading blocks give, for
+    order m, what the source adds to the part of the target that its own first m lags leave.
+    """
+    targets, most = overlap.shape[:2]
+    gram = np.tile((1 + 1e-9) * np.eye(2 * most), (targets, 1, 1))
+    gram[:, 1::2, ::2] = overlap[:, :, :most]
+    gram[:, ::2, 1::2] = overlap[:, :, :most].swapaxes(1, 2)
+    reach = np.zeros((targets, 2 * most, most))
+    reach[:, 1::2] = np.cumsum((overlap * own[:, None])[..., ::-1], axis=2)[..., -2::-1]
+    solved = np.linalg.solve(np.linalg.cholesky(gram), reach)
+    gains = (solved**2 * (np.arange(2 * most)[:, None] < 2 * np.arange(1, most + 1))).sum(axis=1)
+    left = np.cumsum(own[:, ::-1] ** 2, axis=1)[:, -2::-1] - gains
+    return (
+        np.argmin(
+            np.nan_to_num(samples * np.log(left), nan=np.inf) + 2 * np.arange(1, most + 1) * np.log(samples), axis=1
+        )
+        + 1
+    )
+
+
+def given_all(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
+    """Each source, given the past of every other series: one vector autoregression, by QR."""
+    count, samples = len(series), series.shape[1] - most
+    factor: Any = np.linalg.qr(
+        np.roll(_lagged(series, most), -1, axis=1).swapaxes(0, 1).reshape(-1, samples).T, mode="r"
+    )
+    targets = factor[:, -count:]
+    order = most
+    if choose:
+        # Counting each equation's fit alone keeps the order from falling to 1 when there are many series.
+        fits = [samples * np.log((targets[count * m :] ** 2).sum(axis=0)).sum() for m in range(1, most + 1)]
+        order = int(np.argmin(np.array(fits) + count * count * np.arange(1, most + 1) * np.log(samples))) + 1
+    size = count * order
+    gain, lag = np.full((2, count, count), np.nan)
+    if np.abs(factor.diagonal()[:size]).min() > 1e-13 * np.abs(factor.diagonal()).max():
+        inverse = solve_triangular(factor[:size, :size], np.eye(size))
+        for source in range(count):
+            rows = inverse[source::count]
+            gain[source] = ((np.linalg.qr(rows.T)[0].T @ targets[:size]) ** 2).sum(axis=0)
+            lag[source] = np.abs(rows @ targets[:size] / np.linalg.norm(rows, axis=1)[:, None]).argmax(axis=0) + 1
+    return _statistics(gain, (targets[size:] ** 2).sum(axis=0), order, samples - size - 1, lag, samples)

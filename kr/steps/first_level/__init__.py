@@ -1,0 +1,1 @@
+"""Steps that estimate one recording's response to its trials: the GLM, block averages and features."""

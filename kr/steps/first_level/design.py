@@ -1,0 +1,154 @@
+"""The regressors of one recording, and the sums of their coefficients that are reported."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kr.errors import Refusal, listing, unknown
+from kr.steps.first_level.hrf import FREE_SHAPES, Basis, median_duration
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.packing import Columns
+from kr.values.recording import Event, Recording
+
+_SHOWN_POINTS = 256
+
+
+@dataclass
+class Effect:
+    """The regressors at `columns`, whose coefficients sum by `weights` to the effect of a condition or a modulator.
+
+    `best_variance` is what that sum's would be in white noise, were each of its trials alone and whole.
+    """
+
+    basis: Basis
+    columns: slice
+    weights: np.ndarray
+    trials: int
+    best_variance: float
+
+
+@dataclass
+class Regressors:
+    """`effects` are by condition and modulator; the condition's own has the modulator None."""
+
+    names: list[str] = field(default_factory=list)
+    rows: list[np.ndarray] = field(default_factory=list)
+    effects: dict[tuple[str, str | None], Effect] = field(default_factory=dict)
+
+    def add(self, name: str, rows: np.ndarray) -> slice:
+        self.names += [name] if len(rows) == 1 else [f"{name} [{index + 1}]" for index in range(len(rows))]
+        self.rows += list(rows)
+        return slice(len(self.rows) - len(rows), len(self.rows))
+
+
+def trial_regressors(
+    signal: Recording,
+    basis_for: Callable[[float], Basis],
+    window_s: list[float] | None,
+    modulators: list[str],
+    outcome: Outcome,
+) -> Regressors:
+    trials: dict[str, list[Event]] = {}
+    for event in (event for event in signal.events if event.role != "ignored"):
+        trials.setdefault(event.condition, []).append(event)
+    known = {"amplitude", *(column for event in signal.events for column in event.columns)}
+    if lacking := [name for name in modulators if name not in known]:
+        raise unknown("event column", lacking[0], sorted(known), ("modulators",))
+    design, times, reported = Regressors(), signal.times, signal.conditions
+    for condition, events in trials.items():
+        basis = basis_for(median_duration(events))
+        columns = design.add(condition, basis.regressors(times, events))
+        if condition not in reported:
+            continue
+        outcome.warnings += _cautions(condition, events, basis, modulators)
+        lags = np.arange(*basis.span(basis.duration_s), 1 / signal.sampling_rate)
+        lone = basis.at(lags, basis.duration_s)
+        weights = (
+            _window_mean(basis, window_s, condition, outcome) if basis.hrf in FREE_SHAPES else np.eye(len(lone))[0]
+        )
+        variance = weights @ np.linalg.pinv(lone @ lone.T) @ weights
+        design.effects[condition, None] = Effect(basis, columns, weights, len(events), variance / len(events))
+        for name in modulators:
+            heights, count = _heights(events, name, outcome)
+            columns = design.add(f"{condition} × {name}", basis.regressors(times, events, heights))
+            design.effects[condition, name] = Effect(
+                basis, columns, weights, count, variance / (heights @ heights or 1)
+            )
+    return design
+
+
+def _cautions(condition: str, events: list[Event], basis: Basis, modulators: list[str]) -> list[str]:
+    durations, found = [event.duration_s for event in events], []
+    if basis.hrf in FREE_SHAPES:
+        if max(durations) - min(durations) > basis.step_s:
+            found.append(f"The trials of {condition} differ in length, but hrf {basis.hrf} gives them all one curve.")
+    elif not any(durations):
+        found.append(f"The trials of {condition} have no duration, so they are modelled as instants.")
+    elif not all(durations):
+        raise Refusal(
+            f"Some trials of {condition} have a duration and some have none, so their responses have no common scale. "
+            "Give the condition a `duration_s`."
+        )
+    if "amplitude" not in modulators and len({e.amplitude for e in events if e.amplitude == e.amplitude}) > 1:
+        found.append(f"The trials of {condition} differ in amplitude, which only `modulators: amplitude` would model.")
+    return found
+
+
+def _window_mean(basis: Basis, window_s: list[float] | None, condition: str, outcome: Outcome) -> np.ndarray:
+    start, end = window_s or (5.0, basis.duration_s + 6)
+    if not start < end <= basis.knots[-1] + basis.step_s:
+        cause = f"The window must rise, and end within the {basis.knots[-1] + basis.step_s:g} s that are modelled."
+        raise Refusal(cause, at=("window_s",))
+    outcome.notes[f"window_s ({condition})"] = f"{start:g} to {end:g}"
+    return basis.at(start + (end - start) * (np.arange(1000) + 0.5) / 1000, basis.duration_s).mean(axis=1)
+
+
+def _heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarray, int]:
+    """Each trial's value less their mean, and how many have one. A trial without one counts as the mean."""
+    cells = [event.amplitude if name == "amplitude" else event.columns.get(name) for event in events]
+    try:
+        values = np.array([np.nan if cell is None else float(cell) for cell in cells])
+    except ValueError:
+        cause = f"Event column '{name}' must hold numbers, and holds {listing(dict.fromkeys(cells), 4)}."
+        raise Refusal(cause, at=("modulators",)) from None
+    known = np.isfinite(values)
+    outcome.exclusions += [
+        Exclusion(
+            "row",
+            {"trial": event.trial, "condition": event.condition, "term": name},
+            "missing_value",
+            f"The trial has no {name}, so it counts only towards its condition's mean response.",
+        )
+        for event, has in zip(events, known, strict=True)
+        if not has
+    ]
+    varies = known.any() and np.ptp(values[known]) > 0
+    return np.where(known, values - values[known].mean(), 0) if varies else np.zeros(len(values)), int(known.sum())
+
+
+def aux_regressors(signal: Recording, wanted: list[str]) -> dict[str, np.ndarray]:
+    """Centred, so that a large offset cannot hide a signal behind the intercept."""
+    if wanted == ["all"] and not signal.aux_names:
+        raise Refusal("It has no aux signal.", at=("aux",))
+    found = {}
+    for name in signal.aux_names if wanted == ["all"] else wanted:
+        if name not in signal.aux_names:
+            raise unknown("aux signal", name, signal.aux_names, ("aux",))
+        row = signal.aux[signal.aux_names.index(name)]
+        if not np.isfinite(row).all():
+            raise Refusal(f"The aux signal '{name}' has gaps. Leave it out, or crop them off.", at=("aux",))
+        found[name] = row - row.mean() if np.ptp(row) else np.zeros_like(row)
+    return found
+
+
+def thinned(names: list[str], rows: list[np.ndarray], rate: float) -> Columns:
+    """The design matrix as means over equal stretches of time: enough to draw it."""
+    stride = -(-len(rows[0]) // _SHOWN_POINTS)
+    starts = np.arange(0, len(rows[0]), stride)
+    widths = np.diff(starts, append=len(rows[0]))
+    return {
+        "term": np.array(names, dtype=object).repeat(len(starts)),
+        "time": np.tile((starts + (widths - 1) / 2) / rate, len(rows)),
+        "estimate": np.concatenate([np.add.reduceat(row, starts) / widths for row in rows]),
+    }

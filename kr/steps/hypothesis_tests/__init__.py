@@ -1,0 +1,1 @@
+"""Tests of means, ranks, counts and correlations, and their power."""

@@ -1,0 +1,1 @@
+"""Linear, logistic, mixed, penalised and Bayesian regression, and meta-analysis."""

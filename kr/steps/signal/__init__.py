@@ -1,0 +1,1 @@
+"""Steps that take a recording and give one: intake, quality, motion correction, filters and conversion."""

@@ -1,0 +1,112 @@
+"""Scalp coupling and peak power (Pollonini et al. 2014, 2016): well-coupled optodes see one pulse at every wavelength."""
+
+from collections.abc import Callable
+from itertools import combinations
+
+import numpy as np
+from numpy.fft import irfft, rfft, rfftfreq
+
+from kr.errors import Refusal
+from kr.steps.signal.batches import in_batches
+from kr.steps.signal.quality import screened
+from kr.values.outcome import Outcome
+from kr.values.recording import Recording
+
+_EDGE_HZ = 0.3  # the band falls to zero over this width on each side
+
+
+def cardiac_band(data: np.ndarray, rate: float, low_hz: float, high_hz: float) -> np.ndarray:
+    """A zero-phase band-pass. Edges and ends are treated as in MNE, so that a threshold means the same in both."""
+    samples, edge_hz = data.shape[-1], min(_EDGE_HZ, low_hz)
+    reach = min(samples - 1, round(3.3 * rate / edge_hz))
+    size = min(odd << ((samples + 2 * reach) // odd).bit_length() for odd in (1, 3, 5, 9, 15))  # quick for the FFT
+    extended = np.pad(data, [(0, 0), (0, 0), (reach, reach)], "reflect", reflect_type="odd")
+    frequencies = rfftfreq(size, 1 / rate)
+    outside = (np.maximum(low_hz - frequencies, frequencies - high_hz) / edge_hz).clip(0, 1)
+    spectra = rfft(extended, size)
+    spectra *= np.cos(np.pi / 2 * outside) ** 2
+    return irfft(spectra, size)[..., reach : reach + samples]
+
+
+def coupling_index(pulse: np.ndarray) -> np.ndarray:
+    """The least correlation between two band-passed wavelengths. They lie along the last axis but one."""
+    products = np.vecdot(pulse[..., None, :], pulse[..., None, :, :])
+    power = np.sqrt(np.einsum("...ii->...i", products))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(products / power[..., None] / power[..., None, :]).min(axis=(-2, -1))
+
+
+def spectral_peak(pulse: np.ndarray) -> np.ndarray:
+    """The peak of the power spectrum of two wavelengths' cross-correlation: 0.5 for one pure tone. Axes as above."""
+    width = pulse.shape[-1]
+    norms = np.sqrt(np.vecdot(pulse, pulse))[..., None]
+    size = 1 << (2 * width - 2).bit_length()
+    spectra = rfft(pulse / np.where(norms > 0, norms, 1), size)
+    lags, taper = np.arange(1 - width, width), np.hamming(2 * width - 1)
+    weights = taper / taper.sum() * width / (width - np.abs(lags))
+    peaks = [
+        np.abs(rfft(irfft(spectra[..., a, :] * spectra[..., b, :].conj(), size)[..., lags] * weights)).max(axis=-1)
+        for a, b in combinations(range(pulse.shape[-2]), 2)
+    ]
+    return 2 * np.min(peaks, axis=0) ** 2
+
+
+def _of_pulse(
+    signal: Recording, low_hz: float, high_hz: float, measure: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    if signal.data.shape[1] < 2:
+        raise Refusal("Coupling compares two wavelengths, and this recording has one.")
+    if high_hz >= signal.sampling_rate / 2:
+        raise Refusal(
+            f"The cardiac band reaches {high_hz:g} Hz, but sampling at {signal.sampling_rate:.3g} Hz shows nothing "
+            f"above {signal.sampling_rate / 2:.3g} Hz. Lower high_hz, or leave this step out."
+        )
+    return in_batches(lambda data: measure(cardiac_band(data, signal.sampling_rate, low_hz, high_hz)), signal.data)
+
+
+def _by_window(
+    signal: Recording, low_hz: float, high_hz: float, window_s: float, *measures: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Measure × channel × window."""
+    width = int(np.ceil(window_s * signal.sampling_rate - 1e-6))
+    if width > signal.samples:
+        raise Refusal(f"It lasts {signal.duration_s:.3g} s, less than a window.", at=("window_s",))
+
+    def measured(pulse: np.ndarray) -> np.ndarray:
+        whole = pulse[..., : signal.samples - signal.samples % width]
+        windows = whole.reshape(*pulse.shape[:2], -1, width).swapaxes(1, 2)
+        windows = windows - windows.mean(axis=3, keepdims=True)
+        return np.stack([measure(windows) for measure in measures], axis=1)
+
+    return _of_pulse(signal, low_hz, high_hz, measured).swapaxes(0, 1)
+
+
+def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float, high_hz: float) -> Outcome:
+    measures = {"scalp_coupling": _of_pulse(signal, low_hz, high_hz, coupling_index)}
+    return screened(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
+
+
+def windowed_coupling(
+    signal: Recording,
+    *,
+    threshold: float,
+    min_peak_power: float,
+    window_s: float,
+    min_share: float,
+    low_hz: float,
+    high_hz: float,
+) -> Outcome:
+    index, *power = _by_window(
+        signal, low_hz, high_hz, window_s, coupling_index, *[spectral_peak] * (min_peak_power > 0)
+    )
+    good = (index >= threshold) & (power[0] >= min_peak_power if power else True)
+    measures = {"windowed_coupling": np.median(index, axis=1), "coupled_share": good.mean(axis=1)}
+    return screened(signal, measures, "windowed_coupling", "Too few of its windows are well coupled.", least=min_share)
+
+
+def peak_power(
+    signal: Recording, *, threshold: float, window_s: float, min_share: float, low_hz: float, high_hz: float
+) -> Outcome:
+    (power,) = _by_window(signal, low_hz, high_hz, window_s, spectral_peak)
+    measures = {"peak_power": np.median(power, axis=1), "pulsing_share": (power >= threshold).mean(axis=1)}
+    return screened(signal, measures, "peak_power", "Too few of its windows show a clear pulse.", least=min_share)

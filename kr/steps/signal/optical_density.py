@@ -1,0 +1,15 @@
+"""Optical density: -ln(I / mean I), for each channel and wavelength."""
+
+import numpy as np
+
+from kr.steps.signal.invalid_samples import mend_invalid
+from kr.values.outcome import Outcome
+from kr.values.recording import Recording
+
+
+def optical_density(signal: Recording, *, max_invalid: float) -> Outcome:
+    outcome = mend_invalid(signal, max_invalid)
+    signal = outcome.outputs["signal"]
+    density = signal.data.mean(axis=2, keepdims=True) / signal.data
+    outcome.outputs["signal"] = signal.with_data(np.log(density, out=density), "optical_density")
+    return outcome

@@ -1,0 +1,18 @@
+"""The scalp in the place of the brain: a control that the rest of a pipeline can run on unchanged."""
+
+import numpy as np
+
+from kr.steps.signal.short_channels import scalp_groups
+from kr.values.outcome import Exclusion, Outcome
+from kr.values.recording import Recording
+
+
+def scalp_signal(signal: Recording, *, method: str, short_mm: float) -> Outcome:
+    short = signal.is_short(short_mm)
+    if short.all() or not short.any():
+        reason = f"It has no usable {'long' if short.all() else 'short'} channel."
+        return Outcome({}, [Exclusion("recording", {}, "no_scalp_signal", reason)])
+    data = signal.data.copy()
+    for group in scalp_groups(signal, short_mm, method):
+        data[group.channels] = group.series
+    return Outcome({"signal": signal.with_data(data).without(np.array(signal.names)[short].tolist())})

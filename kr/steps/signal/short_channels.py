@@ -1,0 +1,73 @@
+"""What short channels see of the scalp: as regressors, or subtracted from the long channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kr.errors import Refusal
+from kr.steps.signal.components import leading_components
+from kr.values.design import natural
+from kr.values.outcome import Outcome
+from kr.values.recording import CHROMOPHORES, Recording
+
+_SAME_WAVELENGTH_NM = 15
+
+
+@dataclass
+class Scalp:
+    """Some long channels, by index, and the named series that stand for their scalp."""
+
+    channels: np.ndarray
+    names: list[str]
+    series: np.ndarray
+
+
+def scalp_groups(signal: Recording, short_mm: float, method: str, variance: float = 1.0) -> list[Scalp]:
+    """The long channels, in groups that share their scalp series."""
+    short = signal.is_short(short_mm)
+    long, near = np.flatnonzero(~short), np.flatnonzero(short)
+    if method == "none":
+        return [Scalp(long, [], np.empty((0, signal.samples)))]
+    if not near.size:
+        raise Refusal(
+            f"No usable channel is shorter than {short_mm:g} mm. Do without short channels, or exclude this recording.",
+            at=("short_channels",),
+        )
+    if method == "mean":
+        return [Scalp(long, [f"short mean {each}" for each in CHROMOPHORES], signal.data[near].mean(axis=0))]
+    if method == "pca":
+        rows = signal.data[near].reshape(-1, signal.samples)
+        courses = leading_components(rows - rows.mean(axis=1, keepdims=True), variance)
+        return [Scalp(long, [f"short component {index + 1}" for index in range(len(courses))], courses)]
+    nearest = _nearest(signal, long, near)
+    return [
+        Scalp(long[nearest == index], [f"{signal.names[index]} {each}" for each in CHROMOPHORES], signal.data[index])
+        for index in np.unique(nearest)
+    ]
+
+
+def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarray:
+    ends = [(channel.source_position, channel.detector_position) for channel in signal.channels]
+    middles = np.array([[end or (np.nan,) * 3 for end in pair] for pair in ends]).mean(axis=1)
+    if not np.isfinite(middles).all() or not np.ptp(middles, axis=0).any():
+        raise Refusal(
+            "The optodes have no positions, so no short channel is nearest. Use `mean`.", at=("short_channels",)
+        )
+    # A tie goes to the first by name, whatever the file's order.
+    near = np.array(sorted(near, key=lambda index: natural(signal.channels[index].name)))
+    return near[np.linalg.norm(middles[long, None] - middles[near], axis=2).round(6).argmin(axis=1)]
+
+
+def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float) -> Outcome:
+    """Saager and Berger 2005, for each wavelength or chromophore apart."""
+    if signal.quantity != "haemoglobin":
+        spread = np.ptp([channel.nominal or channel.wavelengths for channel in signal.channels], axis=0).max()
+        if spread > _SAME_WAVELENGTH_NM:
+            raise Refusal(f"Its channels' wavelengths differ by {spread:g} nm. Put this step after beer_lambert.")
+    data = signal.data.copy()
+    for group in scalp_groups(signal, short_mm, short_channels):
+        scalp = group.series - group.series.mean(axis=1, keepdims=True)
+        inverse = scalp / np.vecdot(scalp, scalp)[:, None]
+        for index in group.channels:
+            data[index] -= np.vecdot(data[index], inverse)[:, None] * scalp
+    return Outcome({"signal": signal.with_data(data)}, notes={"short_channels": short_channels})

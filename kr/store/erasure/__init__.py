@@ -1,0 +1,1 @@
+"""Forgetting a participant: tombstones, and commits rewritten without them."""

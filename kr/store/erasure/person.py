@@ -1,0 +1,133 @@
+"""Recognises one participant in IRIs, text and tables, and takes them out of a graph."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from kr.ontology.graph import Graph
+from kr.store.erasure.tombstone import key_of
+from kr.terms import DATA, IRI, KR, RDF, RDFS
+from kr.values.packing import Columns, length, type_of
+
+NOBODY = "[forgotten]"
+_WITHHELD = "A message that named a forgotten participant was removed."
+_MESSAGES = (KR.warning, KR.reason, KR.failure, KR.repair, KR.notEstimable)
+_COMPARISON = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
+_WHO = ("participant", "recording")
+_IN_CLAUSE = re.compile(r"/(_entry/(participant|recording)$|_?where/(participant|recording)(/|$))")
+
+
+class Person:
+    """A name such as `1` or `left` may also be a marker's or a session's. It counts only where a person is meant."""
+
+    def __init__(self, study: IRI, names: set[str], things: Iterable[IRI]) -> None:
+        self.study, self.keys = study, {key_of(name) for name in names}
+        spellings = names | self.keys | {f"sub-{key}" for key in self.keys}
+        self._owned = re.compile(
+            rf"(?:{re.escape(study)}/(?:participant|recording|visit)|{re.escape(DATA)}/run/.*/on)/(?!table(?:/|$))([^/]+)"
+        )
+        taken = {iri.leaf for iri in things if iri.startswith(DATA) and not self._owned.match(iri)}
+        self.distinct = {
+            name for name in spellings - taken if re.search(r"[^\W\d]", name) and (len(name) > 2 or name[-1].isdigit())
+        }
+        self._anywhere, self._in_messages = _words(self.distinct), _words(names | self.distinct)
+        self._term = re.compile("|".join(re.escape(f"{who}[{name}]") for who in _WHO for name in spellings) or "(?!)")
+
+    def called(self, name: Any) -> bool:
+        """Whether this is the name of the person, or of a recording of theirs."""
+        return isinstance(name, str) and key_of(name.partition("/")[0]) in self.keys
+
+    def owns(self, value: Any) -> bool:
+        found = isinstance(value, IRI) and self._owned.match(value)
+        return bool(found and self.called(unquote(found[1])))
+
+    def in_cell(self, cell: Any) -> bool:
+        if isinstance(cell, IRI):
+            return self.owns(cell)
+        return isinstance(cell, str) and bool(cell.partition("/")[0] in self.distinct or self._term.search(cell))
+
+    def in_clause(self, subject: IRI, predicate: IRI, value: Any) -> bool:
+        named = type(value) is str and predicate != KR.key and self.called(value)
+        return named and bool(_IN_CLAUSE.search(subject))
+
+    def unnamed(self, subject: IRI, predicate: IRI, value: Any) -> Any:
+        """A value of something that stays. A message goes whole, as it may quote their figures."""
+        if type(value) is not str:
+            return value
+        if predicate in _MESSAGES or (_COMPARISON.match(subject) and predicate == RDFS.comment):
+            return _WITHHELD if self._in_messages.search(value) else value
+        return NOBODY if self.in_clause(subject, predicate, value) else self._anywhere.sub(NOBODY, value)
+
+    def out_of_table(self, table: Columns) -> Columns:
+        keep = np.ones(length(table), dtype=bool)
+        for name, cells in table.items():
+            if type_of(cells) == "text":
+                test = self.called if name.removesuffix("_2") in _WHO else self.in_cell
+                theirs = {cell for cell in set(cells.tolist()) if test(cell)}
+                keep &= np.array([cell not in theirs for cell in cells.tolist()], dtype=bool)
+        return {name: cells[keep] for name, cells in table.items() if not self.in_cell(name)}
+
+    def out_of_graph(self, graph: Graph, gone: set[IRI]) -> None:
+        """Delete their nodes and those in `gone`, the parts of these, and what nothing else refers to."""
+        gone = gone | self._rules(graph)
+        gone |= {
+            node for node in graph.instances(KR.Change) if self._in_messages.search(graph.one(node, RDFS.label, ""))
+        }
+        for subject, facts in graph.facts.items():
+            if self.owns(subject) or any(self.owns(v) for who in _WHO for v in facts.get(KR[who], ())):
+                gone.add(subject)
+        gone |= {subject for subject in graph.facts if subject not in gone and _under(subject, gone)}
+        theirs = _referred(graph, lambda subject: subject in gone) - _referred(graph, lambda s: s not in gone)
+        gone |= {
+            node
+            for node in theirs
+            if KR.File in graph.all(node, RDF.type) or set(graph.facts.get(node, ())) == {RDFS.label}
+        }
+        before, graph.facts = graph.facts, {}
+        for subject, facts in before.items():
+            for predicate, values in facts.items() if subject not in gone else ():
+                kept = (v for v in values if not (isinstance(v, IRI) and (v in gone or self.owns(v))))
+                graph.add(subject, predicate, *(self.unnamed(subject, predicate, value) for value in kept))
+
+    def _rules(self, graph: Graph) -> set[IRI]:
+        """Take the exclusions that are about them alone, whose reasons are personal, out of the study's list."""
+        stem = self.study.child("_exclude")
+        for predicate, values in graph.facts.get(self.study, {}).items():
+            if values[0] == stem.child("list", 0):
+                rules = graph.members(values[0])
+                theirs = {rule for rule in rules if self._alone_in(graph, rule)}
+                for cell in (stem.child("list", index) for index in range(len(rules))):
+                    del graph.facts[cell]
+                graph.facts[self.study][predicate] = [graph.add_list(stem, [r for r in rules if r not in theirs])]
+                return theirs
+        return set()
+
+    def _alone_in(self, graph: Graph, rule: IRI) -> bool:
+        named = [
+            value
+            for subject, facts in graph.facts.items()
+            if subject.startswith(f"{rule}/") and _IN_CLAUSE.search(subject) and "/_not" not in subject
+            for value in (*facts.get(RDF.value, ()), *facts.get(RDF.first, ()))
+            if type(value) is str and value != NOBODY
+        ]
+        return bool(named) and all(map(self.called, named))
+
+
+def _words(names: set[str]) -> re.Pattern[str]:
+    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"(?<![^\W_])(?<!\d\.)(?:{either})(?![^\W_]|\.\d|_D\d)")
+
+
+def _under(subject: str, owners: set[IRI]) -> bool:
+    while len(subject := subject.rpartition("/")[0]) > len(DATA):
+        if subject in owners:
+            return True
+    return False
+
+
+def _referred(graph: Graph, by: Callable[[IRI], bool]) -> set[IRI]:
+    own = (facts for subject, facts in graph.facts.items() if by(subject))
+    return {v for facts in own for values in facts.values() for v in values if isinstance(v, IRI)}

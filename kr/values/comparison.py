@@ -1,0 +1,82 @@
+"""What one row of a test's results compares."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from math import nan
+from typing import Any
+
+# The column in which a step hands over each row's Comparison, or None for a row that compares nothing.
+# The engine takes it out of the table, and records the comparisons beside the rows.
+COLUMN = "comparison"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One column's part in a term.
+
+    Without `levels` it is a number, whose slope (at that `power`) is meant. Two levels are the first minus the
+    second. Three or more are any difference among them. One level is that level alone, as in a slope within it.
+    """
+
+    column: str
+    levels: tuple[str, ...] = ()
+    power: int = 1
+
+
+@dataclass(frozen=True)
+class Held:
+    """Where a predictor stands on which the effect depends.
+
+    `at` is a level or a number. None stands for the unweighted average over a factor's levels. `is_mean` says that
+    the number is the sample's mean.
+    """
+
+    column: str
+    at: str | float | None = None
+    is_mean: bool = False
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The effect of `term` on the column `outcome`.
+
+    An empty term is one mean against `null`; one predictor is a difference, a slope or a correlation; several are an
+    interaction. The row's signed effect is its cell in `signed_by`, less `null`; a test without a direction has no
+    such column. `held` lists the predictors that interact with the term, and `adjusted_for` the model's others.
+    `looks` is 1 or -1 for a one-sided test that looks only above or only below `null`.
+    """
+
+    outcome: str
+    term: tuple[Predictor, ...] = ()
+    null: float = 0.0
+    signed_by: str | None = "estimate"
+    looks: int = 0
+    held: tuple[Held, ...] = ()
+    adjusted_for: tuple[str, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(predictor.column for predictor in self.term)
+
+    @property
+    def is_average(self) -> bool:
+        """Whether the effect is the average one, and not that at one level or value of another predictor."""
+        return all(other.at is None or other.is_mean for other in self.held)
+
+    def effect(self, cells: Mapping[str, Any]) -> float:
+        """A row's signed effect, which is 0 under the null hypothesis. NaN if it has no direction."""
+        value = cells.get(self.signed_by) if self.signed_by else None
+        return nan if value is None else float(value) - self.null
+
+    def encode(self) -> str:
+        """As JSON, for a table's cell."""
+        return json.dumps(asdict(self), ensure_ascii=False)
+
+    @classmethod
+    def decode(cls, encoded: str) -> "Comparison":
+        fields = json.loads(encoded)
+        fields["term"] = tuple(Predictor(**part | {"levels": tuple(part["levels"])}) for part in fields["term"])
+        fields["held"] = tuple(Held(**other) for other in fields["held"])
+        fields["adjusted_for"] = tuple(fields["adjusted_for"])
+        return cls(**fields)
