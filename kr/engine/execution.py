@@ -18,6 +18,7 @@ from kr.errors import Refusal, StepFailure, located
 from kr.planning.plan import Plan, Stage
 from kr.planning.study import RecordingEntry
 from kr.terms import IRI, KR
+from kr.values.comparison import COMPARISON, pack_comparisons
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import columns_of, pack
 from kr.values.recording import Recording
@@ -25,13 +26,26 @@ from kr.values.recording import Recording
 
 @dataclass
 class Product:
-    """One output of one execution. `packed` is the table itself or a signal's preview; `signal` is its header."""
+    """One output of one execution. `packed` is the table itself or a signal's preview; `signal` is its header.
+
+    `comparisons` says what each of a table's rows tests.
+    """
 
     digest: str
     packed: bytes
     signal: bytes = b""
     fingerprint: str | None = None
     quantity: str | None = None
+    comparisons: bytes = b""
+
+
+_ATTACHED = ("packed", "signal", "comparisons")
+
+
+def _table_product(table: Any) -> Product:
+    packed = pack(columns_of({name: table[name] for name in table if name != COMPARISON}))
+    comparisons = pack_comparisons(table[COMPARISON]) if COMPARISON in table else b""
+    return Product(digest.of_bytes(packed), packed, comparisons=comparisons)
 
 
 @dataclass
@@ -129,8 +143,9 @@ class Context:
         if not (entry := self.sources.cache.get(key)):
             return None
         (described, said), attachments = entry
-        pairs = zip(described.items(), attachments[::2], attachments[1::2], strict=True)
-        products = {name: Product(packed=packed, signal=signal, **each) for (name, each), packed, signal in pairs}
+        parts, products = iter(attachments), {}
+        for name, fields in described.items():
+            products[name] = Product(**fields | {attached: next(parts) for attached in _ATTACHED})
         outcome = Outcome(**said | {"exclusions": [Exclusion(**each) for each in said["exclusions"]]})
         return Execution(key, products, outcome, started, datetime.now(UTC), True, arguments.get("seed"))
 
@@ -146,7 +161,7 @@ class Context:
         products = {}
         for name, value in outputs.items():
             if not isinstance(value, Recording):
-                products[name] = Product(digest.of_bytes(packed := pack(columns_of(value))), packed)
+                products[name] = _table_product(value)
             elif value.channels:
                 header = digest.canonical(signal_header(value))
                 products[name] = Product(
@@ -160,7 +175,6 @@ class Context:
         described = {
             name: {k: v for k, v in vars(each).items() if not isinstance(v, bytes)} for name, each in products.items()
         }
-        cache.put(
-            key, [described, outcome], [part for each in products.values() for part in (each.packed, each.signal)]
-        )
+        attachments = [getattr(product, attached) for product in products.values() for attached in _ATTACHED]
+        cache.put(key, [described, outcome], attachments)
         return Execution(key, products, outcome, started, datetime.now(UTC), False, arguments.get("seed")), outputs

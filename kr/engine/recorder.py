@@ -1,6 +1,6 @@
 """Writes a run as PROV-O. Facts that only other universes need go to graphs of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -15,11 +15,13 @@ from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry
 from kr.store.commit import FORMAT_VERSION, Draft
+from kr.store.comparisons import write_comparison
 from kr.store.record import rows_iri
 from kr.store.rows import Vocabulary, write_rows
 from kr.syntax.analysis import choice_iri
 from kr.syntax.records import thing
 from kr.terms import IRI, KR, PROV, RDF
+from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, pack
 
 _ROWS_AT_ONCE = 1000
@@ -126,7 +128,12 @@ class Recorder:
         self.graph.add(self.stage_iri(stage), KR.preview, self.draft.add_file(pack(table)))
 
     def add_table(
-        self, stage: Stage, name: str, table: Columns, makers: list[tuple[RecordingEntry | None, int]]
+        self,
+        stage: Stage,
+        name: str,
+        table: Columns,
+        makers: list[tuple[RecordingEntry | None, int]],
+        comparisons: list[Comparison | None],
     ) -> None:
         """`makers` says how many of the rows, in order, each execution gave."""
         node, kind = self.stage_iri(stage), stage.kind(name)
@@ -135,6 +142,9 @@ class Recorder:
         if self.plan.catalogue.is_a(kind, KR.ResultTable):
             shared = {KR.run: self.run, KR.study: self.plan.study.iri, KR.step: stage.step.name, KR.output: name}
             by_row = [iri for recording, rows in makers for iri in [self._execution_iri(stage, recording)] * rows]
+            links: dict[IRI, Sequence[IRI | None]] = {PROV.wasGeneratedBy: by_row}
+            if comparisons:
+                links[KR.testsComparison] = self._add_comparisons(node.child("output", name), comparisons)
             pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(by_row), _ROWS_AT_ONCE))
             rows = (
                 write_rows(
@@ -142,7 +152,7 @@ class Recorder:
                     {c: cells[at] for c, cells in table.items()},
                     self.vocabulary,
                     shared,
-                    by_row[at],
+                    {link: targets[at] for link, targets in links.items()},
                     at.start,
                 )
                 for at in pieces
@@ -152,6 +162,15 @@ class Recorder:
         else:
             facts[KR.digest] = self.draft.add_file(pack(table))
         self.graph.describe(node.child("output", name), KR.Output, None, facts)
+
+    def _add_comparisons(self, output: IRI, by_row: list[Comparison | None]) -> list[IRI | None]:
+        """State each distinct comparison once, and return each row's."""
+        distinct = filter(None, dict.fromkeys(by_row))
+        nodes = {
+            comparison: write_comparison(self.graph, output.child("comparison", index), comparison)
+            for index, comparison in enumerate(distinct)
+        }
+        return [nodes[comparison] if comparison else None for comparison in by_row]
 
     def add_evidence(self, stage: Stage, evidence: list[Evidence], warnings: list[str]) -> None:
         execution, rows = self._execution_iri(stage, None), rows_iri(self.stage_iri(stage), next(iter(stage.kinds)))

@@ -29,6 +29,7 @@ from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis, read_plan, write_plan
 from kr.terms import IRI, KR, PROV, RDF, SKOS, run_iri
+from kr.values.comparison import Comparison, unpack_comparisons
 from kr.values.packing import Columns, length, unpack
 
 
@@ -186,9 +187,16 @@ def _record_outputs(
                 table["inference_level"] = np.full(length(table), word, dtype=object)
             tables[Source(stage, name)] = table
             if stage.inputs:
-                recorder.add_table(
-                    stage, name, table, [(recording, length(unpack(packed))) for recording, packed in made]
-                )
+                makers = [(recording, length(unpack(packed))) for recording, packed in made]
+                recorder.add_table(stage, name, table, makers, _comparisons(executions, name))
+
+
+def _comparisons(executions: Executions, output: str) -> list[Comparison | None]:
+    """What each row of an output tests. The list is empty if the step did not say."""
+    products = [execution.products[output] for _, execution in executions if output in execution.products]
+    if not all(product.comparisons for product in products):
+        return []
+    return [comparison for product in products for comparison in unpack_comparisons(product.comparisons)]
 
 
 def _require_some(stage: Stage, executions: list[Execution]) -> None:

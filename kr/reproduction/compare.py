@@ -63,8 +63,9 @@ def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVe
         made = old_products.get(old[name], {}), new_products.get(stage, {})
         outputs = before.outputs(old[name]), after.outputs(stage)
         gaps = list(_product_gaps(*made, tabled={*outputs[0], *outputs[1]}, tolerance=for_signals))
-        for output in {**outputs[0], **outputs[1]}:
-            if not all(output in each for each in outputs):
+        # An output that a later kr adds takes nothing from what was published.
+        for output in outputs[0]:
+            if output not in outputs[1]:
                 gaps.append(Gap(np.inf, for_tables, f"only one of the runs has {output}"))
             elif not _same_bytes(before, outputs[0][output], after, outputs[1][output]):
                 tables = before.table(outputs[0][output], catalogue), after.table(outputs[1][output], catalogue)

@@ -12,6 +12,7 @@ from kr.store.record import Record
 from kr.store.rows import Vocabulary
 from kr.syntax.records import read_fields, thing
 from kr.terms import IRI, KR, PROV, RDF, RDFS
+from kr.values.comparison import Comparison
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
@@ -73,6 +74,7 @@ class Stage:
         self.name = run.record.step_name(iri)
         self.executions = run.record.executions(iri)
         self._tables: dict[IRI, Columns] = {}
+        self._comparisons: dict[IRI, dict[int, Comparison]] = {}
 
     @cached_property
     def kind(self) -> IRI:
@@ -152,6 +154,11 @@ class Stage:
             self._tables[output] = self.run.record.table(output, self.run.catalogue)
         return self._tables[output]
 
+    def comparisons(self, output: IRI) -> dict[int, Comparison]:
+        if output not in self._comparisons:
+            self._comparisons[output] = self.run.record.comparisons(output)
+        return self._comparisons[output]
+
     def result(self, row: int, output: IRI | None = None) -> "Result":
         return Result(self, output or next(iter(self.outputs.values())), row)
 
@@ -176,6 +183,11 @@ class Result:
     @property
     def iri(self) -> IRI:
         return self.stage.run.record.rows_graph(self.output).child(self.row)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """What it tests. A row that only summarises, such as a model's R², has none."""
+        return self.stage.comparisons(self.output).get(self.row)
 
     @cached_property
     def cells(self) -> dict[str, Any]:

@@ -12,9 +12,11 @@ from kr.errors import Refusal, unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
+from kr.store.comparisons import read_comparison
 from kr.store.log import Store
 from kr.store.rows import read_rows
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS
+from kr.values.comparison import Comparison
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
@@ -170,6 +172,15 @@ class Record:
         rows = self.graph.need(output, KR.rowCount)
         with damaged(f"the table <{output}>"):
             return read_rows(self.rows_graph(output), parse(self.row_quads(output)), layout, rows, catalogue)
+
+    def comparisons(self, output: IRI) -> dict[int, Comparison]:
+        """What each row of an output tests, for the rows that were recorded with that."""
+        link = f"> <{KR.testsComparison}> <".encode()
+        links = parse(b"".join(line for line in self.row_quads(output).splitlines(keepends=True) if link in line))
+        with damaged(f"what <{output}> compares"):
+            nodes = {int(row.leaf): node for row, _, node in links}
+            distinct = {node: read_comparison(self.graph, node) for node in set(nodes.values())}
+        return {row: distinct[node] for row, node in nodes.items()}
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """What one row of a test's results compares."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from math import nan
 from typing import Any
 
 # The column in which a step hands over each row's Comparison, or None for a row that compares nothing.
-# The engine takes it out of the table, and records the comparisons beside the rows.
-COLUMN = "comparison"
+# The engine takes it out of the table, and records the comparisons beside the rows. No file's header can be this name.
+COMPARISON = " comparison"
 
 
 @dataclass(frozen=True)
@@ -69,14 +69,24 @@ class Comparison:
         value = cells.get(self.signed_by) if self.signed_by else None
         return nan if value is None else float(value) - self.null
 
-    def encode(self) -> str:
-        """As JSON, for a table's cell."""
-        return json.dumps(asdict(self), ensure_ascii=False)
 
-    @classmethod
-    def decode(cls, encoded: str) -> "Comparison":
-        fields = json.loads(encoded)
-        fields["term"] = tuple(Predictor(**part | {"levels": tuple(part["levels"])}) for part in fields["term"])
-        fields["held"] = tuple(Held(**other) for other in fields["held"])
-        fields["adjusted_for"] = tuple(fields["adjusted_for"])
-        return cls(**fields)
+def pack_comparisons(by_row: Iterable[Any]) -> bytes:
+    """For the cache: the distinct comparisons, and each row's place among them. Any other cell counts as none."""
+    places: dict[Comparison, int] = {}
+    codes = [places.setdefault(cell, len(places)) if isinstance(cell, Comparison) else None for cell in by_row]
+    return json.dumps([[asdict(comparison) for comparison in places], codes]).encode()
+
+
+def unpack_comparisons(packed: bytes) -> list[Comparison | None]:
+    described, codes = json.loads(packed)
+    distinct = [_from_fields(fields) for fields in described]
+    return [None if code is None else distinct[code] for code in codes]
+
+
+def _from_fields(fields: dict[str, Any]) -> Comparison:
+    nested = {
+        "term": tuple(Predictor(**part | {"levels": tuple(part["levels"])}) for part in fields["term"]),
+        "held": tuple(Held(**other) for other in fields["held"]),
+        "adjusted_for": tuple(fields["adjusted_for"]),
+    }
+    return Comparison(**fields | nested)

@@ -14,7 +14,7 @@ from kr.ontology.catalogue import catalogue
 from kr.query import index
 from kr.store.commit import parse
 from kr.store.rows import Vocabulary, read_rows, write_rows
-from kr.terms import DATA, study_iri
+from kr.terms import DATA, PROV, study_iri
 from kr.values.packing import columns_of, pack, unpack
 from tests.support import FIRST_LEVEL, analysis, count, variant
 
@@ -27,7 +27,7 @@ def test_rows_survive_rdf_and_packing_bit_for_bit(rows):
     )
     table = columns_of(dict(zip(["estimate", "region", "my note", "run"], cells, strict=True)))
     vocabulary, graph = Vocabulary(study_iri("s"), [], catalogue()), DATA.child("rows")
-    facts = parse(write_rows(graph, table, vocabulary, {}, [DATA] * len(rows)))
+    facts = parse(write_rows(graph, table, vocabulary, {}, {PROV.wasGeneratedBy: [DATA] * len(rows)}))
     assert pack(read_rows(graph, facts, json.dumps(vocabulary.layout(table)), len(rows), catalogue())) == pack(table)
     assert pack(unpack(pack(table))) == pack(table)
 
