@@ -84,7 +84,7 @@ def unpack_comparisons(packed: bytes) -> list[Comparison | None]:
 
 
 def _from_fields(fields: dict[str, Any]) -> Comparison:
-    nested = {
+    nested: dict[str, Any] = {
         "term": tuple(Predictor(**part | {"levels": tuple(part["levels"])}) for part in fields["term"]),
         "held": tuple(Held(**other) for other in fields["held"]),
         "adjusted_for": tuple(fields["adjusted_for"]),
