@@ -1,6 +1,6 @@
 """The steps and table columns that the installed ontologies define."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -19,10 +19,11 @@ from kr.terms import DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS
 
 @dataclass(frozen=True)
 class Port:
-    """A named input or output. An output with no kinds is of its input's kind."""
+    """A named input or output. An output with no kinds is of its input's kind. `node` has what else is said of it."""
 
     name: str
     kinds: tuple[IRI, ...]
+    node: IRI
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,23 @@ class StepType(Shape):
         """The values of the nearest class that states `predicate`."""
         return next((values for kind in self.lineage if (values := self.graph.all(kind, predicate))), [])
 
+    def parameter(self, role: IRI) -> str | None:
+        """The key of the parameter that has a role of ontologies/roles.ttl, if the step has one."""
+        return self._keys_by_role.get(role)
+
+    def setting(self, role: IRI, parameters: Mapping[str, Any], default: Any = None) -> Any:
+        """The value in `parameters` of the parameter with that role, or `default` if there is none or it is unset."""
+        value = parameters.get(self._keys_by_role.get(role, ""))
+        return default if value is None else value
+
+    @cached_property
+    def _keys_by_role(self) -> dict[IRI, str]:
+        keys: dict[IRI, str] = {}
+        for key, field in self.fields.items():
+            for role in self.graph.all(field.node, KR.parameterRole) or self.graph.all(field.path, KR.parameterRole):
+                keys.setdefault(role, key)
+        return keys
+
     @property
     def name(self) -> str:
         return self._get(SKOS.notation)
@@ -73,7 +91,7 @@ class StepType(Shape):
 
     def _ports(self, predicate: IRI) -> list[Port]:
         nodes = sorted(self.inherited(predicate), key=lambda node: self.graph.one(node, SH.order, 0))
-        return [Port(self.graph.need(node, KR.name), tuple(self.graph.all(node, KR.kind))) for node in nodes]
+        return [Port(self.graph.need(node, KR.name), tuple(self.graph.all(node, KR.kind)), node) for node in nodes]
 
     @cached_property
     def inputs(self) -> list[Port]:
