@@ -10,7 +10,7 @@ from kr.interpretation.robustness import robustness, standing, summary_of
 from kr.interpretation.text import Text, counted, joined, quoted, say
 from kr.interpretation.threats import broken_rules, rivals, threats
 from kr.runs.facts import stated
-from kr.runs.recorded import RecordedRun, Result, Stage
+from kr.runs.recorded import Evidence, Output, RecordedRun, Result, Stage
 from kr.syntax.records import in_order
 from kr.terms import IRI, KR, RDFS
 
@@ -74,15 +74,14 @@ def _claim(run: RecordedRun, hypothesis: IRI) -> Text:
     return say("The hypothesis {}{} expects {}{}.", hypothesis.leaf, claim and say(" (“{}”)", claim), expects, order)
 
 
-def of_evidence(run: RecordedRun, node: IRI) -> Explanation:
-    graph, stage = run.graph, run.evidence[node]
-    hypothesis, verdict = graph.need(node, KR.hypothesis), run.label(graph.need(node, KR.verdict))
+def of_evidence(evidence: Evidence) -> Explanation:
+    run, stage, node = evidence.stage.run, evidence.stage, evidence.iri
+    hypothesis, verdict = evidence.hypothesis, evidence.word
     claim = run.description.one(hypothesis, KR.claim)
     judged = say("The evidence is inconclusive." if verdict == "inconclusive" else "It is {}.", verdict)
-    opening = joined([_claim(run, hypothesis), judged, *quoted(graph, node, KR.reason)])
-    if not (iri := graph.one(node, KR.result)):
+    opening = joined([_claim(run, hypothesis), judged, *quoted(run.graph, node, KR.reason)])
+    if not (result := evidence.result):
         return Explanation(hypothesis.leaf, claim, verdict, None, stage.name, None, {"Finding": opening})
-    result = stage.result(int(iri.leaf))
     said = of_result(result, hypothesis.leaf)
     said.claim, said.verdict = claim, verdict
     said.topics |= {
@@ -97,12 +96,12 @@ def of_evidence(run: RecordedRun, node: IRI) -> Explanation:
 def of_hypotheses(run: RecordedRun) -> list[Explanation]:
     """One for each piece of evidence in the primary universe, and one for each hypothesis that has none."""
     found = []
-    for hypothesis in in_order(run.description, run.description.all(run.study, KR.hasHypothesis)):
+    for hypothesis in in_order(run.description, run.description.all(run.study_iri, KR.hasHypothesis)):
         own = [
-            of_evidence(run, node)
+            of_evidence(evidence)
             for stage in run.primary
-            for node, maker in run.evidence.items()
-            if maker is stage and run.graph.one(node, KR.hypothesis) == hypothesis
+            for evidence in run.evidence
+            if evidence.stage is stage and evidence.hypothesis == hypothesis
         ]
         untested = joined([_claim(run, hypothesis), say("No step of this run tested it.")])
         name, claim = run.description.need(hypothesis, RDFS.label), run.description.one(hypothesis, KR.claim)
@@ -114,24 +113,26 @@ def _tally(stage: Stage, tests: list[Result]) -> Text:
     if len(tests) == 1:
         return Text()
     hits = [each for each in tests if each.found]
-    count = counted([each.iri for each in tests], tests[0].output, KR.pValue, "test")
-    passed = counted([each.iri for each in hits], tests[0].output, KR.adjustedPValue) if hits else say("none")
+    count = counted([each.iri for each in tests], tests[0].output.iri, KR.pValue, "test")
+    passed = counted([each.iri for each in hits], tests[0].output.iri, KR.adjustedPValue) if hits else say("none")
     passed = say("all") if len(hits) == len(tests) > 1 else passed
     if stage.is_a(KR.BayesianTest):
         return say("Of {}, {} had a Bayes factor that favours a difference.", count, passed)
     return say("Of {}, {} {} significant at α = {}.", count, passed, say("were" if hits[1:] else "was"), stage.alpha)
 
 
-def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
+def of_step(stage: Stage, output: Output | None = None) -> Explanation:
     """A step's table as a whole: its strongest results if it has many."""
     run, output = stage.run, output or stage.outputs.get("summary") or next(iter(stage.outputs.values()))
-    rows = stage.results(output) if run.graph.one(output, KR.layout) else []
+    rows = output.results() if output.has_results else []
     if len(rows) == 1:
         return of_result(rows[0], stage.name)
     tests = [each for each in rows if "p_adjusted" in each.cells]
-    table = stage.name if output == next(iter(stage.outputs.values())) else f"{stage.name}.{output.leaf}"
-    size = say("Its table has {} rows, which `kr results {}` prints.", stated(run.graph, output, KR.rowCount), table)
-    if rows and "selected" in stage.table(output):
+    table = output.address
+    size = say(
+        "Its table has {} rows, which `kr results {}` prints.", stated(run.graph, output.iri, KR.rowCount), table
+    )
+    if rows and "selected" in output.columns:
         rows = [each for each in rows if each.cells.get("selected")]
     if not rows or (
         not tests and ((len(rows) > _SHOWN_STATISTICS and "term" not in rows[0].cells) or len(stage.executions) > 1)
@@ -185,7 +186,7 @@ def of_step(stage: Stage, output: IRI | None = None) -> Explanation:
 def of_run(run: RecordedRun) -> list[Explanation]:
     """The hypotheses, then each step that ends a line of the analysis and tests none."""
     read = {source for stage in run.primary for source, _ in stage.inputs}
-    judging = set(run.evidence.values())
+    judging = {evidence.stage for evidence in run.evidence}
     others = [
         stage
         for stage in run.primary

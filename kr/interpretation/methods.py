@@ -180,7 +180,7 @@ class _Writer:
             if stage := executions.get(graph.one(node, KR.execution)):
                 groups[order[stage], graph.one(node, KR.excluded), graph.one(node, KR.reason, "")].append(node)
         said = []
-        if rules := run.description.one(run.study, KR.exclude):
+        if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
                 reason = joined(quoted(run.description, node, KR.reason))
                 said.append(say("The study file excludes {}: {}", study_section.selection(rule["where"]), reason))

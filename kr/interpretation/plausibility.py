@@ -8,8 +8,8 @@ from kr.interpretation.permitted import compared
 from kr.interpretation.result_text import is_coefficient, p_value, size
 from kr.interpretation.text import Text, joined, say
 from kr.runs.facts import Fact, shown, stated
-from kr.runs.recorded import Result, Stage
-from kr.terms import IRI, KR, RDF
+from kr.runs.recorded import Output, Result, Stage
+from kr.terms import KR, RDF
 
 _OTHER = {"hbo": "hbr", "hbr": "hbo"}
 _COMPARISON = ("value", "factor", "levels", "against", "controlling", "predictors", "factors", "mu")
@@ -103,9 +103,9 @@ def _amplitude(result: Result) -> Text:
     )
 
 
-def _mean_curve(result: Result, stage: Stage, output: IRI) -> tuple[np.ndarray, np.ndarray] | None:
+def _mean_curve(result: Result, stage: Stage, output: Output) -> tuple[np.ndarray, np.ndarray] | None:
     """Over recordings, of each one's mean over the result's channels, at the first one's times."""
-    run, table, keys = stage.run, stage.table(output), result.keys
+    run, table, keys = stage.run, output.columns, result.keys
     if not {"time", "estimate", "channel", "condition", "chromophore", "recording"} <= set(table):
         return None
     keep = np.isfinite(table["estimate"])
@@ -139,7 +139,7 @@ def _latency(result: Result) -> Text:
         for stage in result.stage.peers
         if stage.is_a(KR.ResponseEstimation) and not stage.after(KR.ScalpSignal)
         for output in stage.outputs.values()
-        if run.catalogue.is_a(run.graph.need(output, KR.kind), KR.Curves)
+        if output.is_a(KR.Curves)
     )
     found = next(((s, output, mean) for s, output in sources if (mean := _mean_curve(result, s, output))), None)
     if not found:
@@ -147,7 +147,7 @@ def _latency(result: Result) -> Text:
     stage, output, (times, curve) = found
     index = int(np.argmax(np.where(times >= 0, curve * np.sign(result.cells["estimate"]), -np.inf)))
     time = float(times[index])
-    peak = Fact(shown(time), time, output, KR.time, "the time at which the mean of the result's curves peaks")
+    peak = Fact(shown(time), time, output.iri, KR.time, "the time at which the mean of the result's curves peaks")
     duration = run.description.one(run.named(KR.Condition, result.cells["condition"]), KR.durationS)
     earliest, latest = (stated(ontology, KR.PeakLatency, term) for term in (KR.least, KR.greatest))
     assert earliest and latest
@@ -183,7 +183,7 @@ def _regressed(stage: Stage) -> Text:
 
 def _scalp(result: Result) -> Text:
     stage, run = result.stage, result.stage.run
-    if KR.ShortChannelStudy not in run.description.all(run.study, RDF.type) and not any(
+    if KR.ShortChannelStudy not in run.description.all(run.study_iri, RDF.type) and not any(
         each.is_a(KR.ScalpSignal) for each in stage.peers
     ):
         return say("The study has no short channels, so a response of the scalp cannot be told from one of the brain.")

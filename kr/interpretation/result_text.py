@@ -115,7 +115,7 @@ def unit(result: Result) -> Text:
     units = {stage.run.declared.get("variables", {}).get(value, {}).get("unit")}
     for source, name in stage.inputs if value == "estimate" else ():
         if name in source.outputs:
-            units = set(source.table(source.outputs[name]).get("unit", [None]))
+            units = set(source.outputs[name].columns.get("unit", [None]))
     if len(units) != 1 or not (found := units.pop()):
         return Text()
     term = result.cells.get("term", "")

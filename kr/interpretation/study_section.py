@@ -18,11 +18,11 @@ def span(run: RecordedRun, nodes: list[IRI], term: IRI) -> Text:
 
 
 def _things(run: RecordedRun, term: IRI) -> list[IRI]:
-    return in_order(run.description, run.description.all(run.study, term))
+    return in_order(run.description, run.description.all(run.study_iri, term))
 
 
 def _count(run: RecordedRun, term: IRI, noun: str) -> Text:
-    return counted(run.description.all(run.study, term), run.study, term, noun)
+    return counted(run.description.all(run.study_iri, term), run.study_iri, term, noun)
 
 
 def selection(where: dict[str, Any]) -> Text:
@@ -49,7 +49,9 @@ def participants(run: RecordedRun) -> Text:
             name,
             listed(
                 say(
-                    "{} {}", counted(own, run.study, terms[name]), run.label(level) if isinstance(level, IRI) else level
+                    "{} {}",
+                    counted(own, run.study_iri, terms[name]),
+                    run.label(level) if isinstance(level, IRI) else level,
                 )
                 for level, own in sorted(levels.items())
             ),
@@ -109,12 +111,12 @@ def design(run: RecordedRun) -> Text:
     declared, graph = run.declared, run.description
     kinds = sorted(
         run.label(kind)
-        for kind in graph.all(run.study, RDF.type)
+        for kind in graph.all(run.study_iri, RDF.type)
         if kind not in (KR.Study, KR.OpticalStudy, KR.ShortChannelStudy)
     )
     lists = {
         "The study was {}.": [kind.removesuffix(" study") for kind in kinds],
-        "The task was {}.": sorted(run.label(each) for each in graph.all(run.study, KR.usesParadigm)),
+        "The task was {}.": sorted(run.label(each) for each in graph.all(run.study_iri, KR.usesParadigm)),
         "The factors were {}.": [_factor(run, *each) for each in declared.get("factors", {}).items()],
         "The conditions were {}.": [_condition(run, *each) for each in declared.get("conditions", {}).items()],
         "The regions were {}.": [_region(run, *each) for each in declared.get("regions", {}).items()],
@@ -130,7 +132,7 @@ def acquisition(run: RecordedRun) -> Text:
     graph, recordings = run.description, _things(run, KR.hasRecording)
     if not recordings:
         return Text()
-    devices = listed(sorted(run.label(each) for each in graph.all(run.study, KR.usesDevice)))
+    devices = listed(sorted(run.label(each) for each in graph.all(run.study_iri, KR.usesDevice)))
     rate = span(run, recordings, KR.samplingRate)
     nm = {
         value: Fact(shown(value), value, each, KR.wavelength)
@@ -146,12 +148,12 @@ def acquisition(run: RecordedRun) -> Text:
             say(", at wavelengths of {} nm", listed(nm[each] for each in sorted(nm))) if nm else None,
         )
     ]
-    channels = graph.all(run.study, KR.hasChannel)
+    channels = graph.all(run.study_iri, KR.hasChannel)
     short = [each for each in channels if KR.ShortChannel in graph.all(each, RDF.type)]
     parts = [
         joined(
             [
-                counted(own, run.study, KR.hasChannel, noun),
+                counted(own, run.study_iri, KR.hasChannel, noun),
                 (mm := span(run, own, KR.separationMm)) and say("({} mm)", mm),
             ]
         )
@@ -162,7 +164,7 @@ def acquisition(run: RecordedRun) -> Text:
         said.append(say("The probe had {}.", listed(parts)))
     if corrections := run.declared.get("corrections"):
         text = ", ".join(f"{key} = {value}" for key, value in corrections.items())
-        fact = Fact(text, graph.one(run.study, KR.corrections), run.study, KR.corrections)
+        fact = Fact(text, graph.one(run.study_iri, KR.corrections), run.study_iri, KR.corrections)
         said.append(say("The files were read with these corrections: {}.", fact))
     return joined(said)
 

@@ -16,9 +16,9 @@ def open_threats(run: RecordedRun, stages: list[Stage]) -> list[IRI]:
     """As kr:hasOpenThreat would be in a store that held these steps alone."""
     view = Graph()
     for graph in (run.ontology, run.description):
-        for node in [*graph.subjects(KR.mitigatedBy), *graph.subjects(KR.doneBy), run.study]:
+        for node in [*graph.subjects(KR.mitigatedBy), *graph.subjects(KR.doneBy), run.study_iri]:
             view.describe(node, None, None, graph.facts.get(node))
-    view.add(run.iri, KR.study, run.study)
+    view.add(run.iri, KR.study, run.study_iri)
     for stage in stages:
         view.describe(stage.step, None, None, run.graph.facts[stage.step] | {RDF.type: stage.lineage})
         view.add(stage.iri, KR.executes, stage.step)
@@ -54,7 +54,7 @@ def rivals(run: RecordedRun, hypothesis: IRI, stage: Stage) -> Text:
     named = [each for each in run.description.all(hypothesis, KR.hasRival) if isinstance(each, IRI)]
     if not named:
         return Text()
-    faced, still = run.description.all(run.study, KR.facesThreat), open_threats(run, stage.chain)
+    faced, still = run.description.all(run.study_iri, KR.facesThreat), open_threats(run, stage.chain)
     states = (
         say("{} (lessened, not ruled out)" if each in faced and each not in still else "{} (open)", run.label(each))
         for each in named

@@ -42,8 +42,8 @@ class Explaining(Verbs):
                         return [explanation.of_step(stage, None if thing == stage.name else output)]
         record, output, row = cast("Lineage", self)._find_result(thing, run, None)
         recorded = RecordedRun(record, self.catalogue)
-        result = recorded.stage(record.graph.need(output, KR.stage)).result(row, output)
-        tested = [explanation.of_evidence(recorded, node) for node in record.graph.subjects(KR.result, result.iri)]
+        result = recorded.stage(record.graph.need(output, KR.stage)).outputs[output.leaf].result(row)
+        tested = [explanation.of_evidence(e) for e in recorded.evidence if e.result and e.result.iri == result.iri]
         return tested or [explanation.of_result(result, f"{result.stage.name}/{row}")]
 
     def explain(self, thing: str | None = None, *, run: object = None) -> str:
