@@ -14,9 +14,9 @@ from kr.errors import Refusal, listing, located
 from kr.ontology.graph import native
 from kr.planning.study import SourceFile
 from kr.query.binding import Ask, bound, select
+from kr.query.isolation import ask
 from kr.query.questions import read_question, saved_question
 from kr.reproduction.locate import restore_frozen
-from kr.store.isolation import ask
 from kr.store.log import Store
 from kr.terms import DATA, IRI
 

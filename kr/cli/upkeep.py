@@ -10,7 +10,7 @@ from kr.cli.output import show
 from kr.errors import listing
 
 if TYPE_CHECKING:
-    from kr.store.erasure.forgetting import Forgetting
+    from kr.store.forgetting import Forgetting
 
 
 @app.command()

@@ -9,7 +9,8 @@ from urllib.parse import quote
 from kr.errors import Refusal
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
-from kr.store.commit import FORMAT_VERSION, Commit, Draft, as_quads, parse
+from kr.store.commit import Commit, Draft, as_quads, parse
+from kr.store.migrations import readable_format
 from kr.store.record import Record, damaged
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS, camel, study_iri
 
@@ -33,10 +34,10 @@ def foreign(subject: str) -> Refusal:
 
 def commit_of(head: Graph, run: IRI) -> Commit:
     """The commit that a run's own facts state."""
-    if (version := head.one(run, KR.formatVersion)) != FORMAT_VERSION:
-        raise Refusal(f"This export has format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr.")
+    version = readable_format(head.one(run, KR.formatVersion), "This export")
     commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
     commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
+    commit.format_version = version
     commit.reproduces = head.one(run, KR.reproduces)
     commit.outdated = head.one(run, KR.outdated) is True
     sound = {

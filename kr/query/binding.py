@@ -10,9 +10,9 @@ import pyoxigraph as ox
 from kr.errors import Refusal, suggest, unknown
 from kr.ontology.graph import native, ntriples_term
 from kr.ontology.lookup import folded
+from kr.query.isolation import Answer
 from kr.query.questions import Question
 from kr.query.sparql import check_text
-from kr.store.isolation import Answer
 from kr.terms import IRI, PREFIXES
 
 Ask = Callable[[str], Answer]

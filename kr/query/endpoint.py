@@ -15,8 +15,8 @@ import pyoxigraph as ox
 from SPARQLWrapper import POST, SPARQLWrapper
 
 from kr.errors import Refusal
+from kr.query.isolation import MAX_BYTES, Answer, checked_timeout
 from kr.query.sparql import check_text
-from kr.store.isolation import MAX_BYTES, Answer, checked_timeout
 from kr.terms import PREFIXES
 
 _TRIPLES = "application/n-triples"

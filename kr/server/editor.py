@@ -10,13 +10,13 @@ from starlette.responses import JSONResponse, Response
 
 from kr.errors import Refusal
 from kr.ontology.graph import native
+from kr.query.isolation import Answer
 from kr.query.questions import read_question, saved_question
 from kr.query.scopes import SCOPES
 from kr.report.tables import Table
 from kr.server.addresses import short
 from kr.server.protocol import bindings
 from kr.server.responses import download, page, served, spreadsheet, status_of
-from kr.store.isolation import Answer
 from kr.terms import IRI, PREFIXES, RDFS, SKOS
 
 SHOWN = 200

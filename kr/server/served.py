@@ -9,11 +9,11 @@ from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import native
 from kr.project import Project
 from kr.query.binding import bound
+from kr.query.isolation import Answer, ask, checked_timeout
 from kr.query.questions import read_question
 from kr.query.scopes import SCOPES
 from kr.server.memory import Memory
 from kr.server.workers import Workers
-from kr.store.isolation import Answer, ask, checked_timeout
 from kr.store.record import Record
 from kr.terms import IRI
 

@@ -9,11 +9,10 @@ from datetime import datetime
 import pyoxigraph as ox
 
 from kr import digest
-from kr.errors import Refusal
 from kr.ontology.graph import Graph
+from kr.store.migrations import FORMAT_VERSION, readable_format
 from kr.terms import DATA, IRI, KR, PROV
 
-FORMAT_VERSION = 1
 _SELF = DATA.child("commit")
 
 
@@ -34,6 +33,7 @@ class Commit:
 
     `honours` names the tombstones that it has been held against. One that was rewritten for a tombstone keeps its
     first digest as `origin`, and `rewrote` gives the successor of each graph and file that was replaced.
+    `format_version` is the format in which its content was first written. Rewriting and importing keep it.
     """
 
     time: datetime
@@ -51,6 +51,7 @@ class Commit:
     honours: list[str] = field(default_factory=list)
     rewrote: dict[str, str] = field(default_factory=dict)
     outdated: bool = False
+    format_version: int = FORMAT_VERSION
 
     @property
     def identity(self) -> str:
@@ -60,7 +61,7 @@ class Commit:
     def encode(self) -> bytes:
         graph = Graph()
         facts = {
-            KR.formatVersion: FORMAT_VERSION,
+            KR.formatVersion: self.format_version,
             PROV.generatedAtTime: self.time,
             KR.study: self.study,
             KR.studyVersion: self.version,
@@ -70,33 +71,31 @@ class Commit:
             KR.reproduces: self.reproduces,
             KR.parent: [_SELF.child(parent) for parent in self.parents],
             KR.storedFile: self.files,
-            KR.holds: [each.iri for each in self.graphs],
+            KR.holds: [stored.iri for stored in self.graphs],
             KR.firstDigest: self.origin,
             KR.honours: self.honours,
             KR.rewrote: [f"{old} {new}" for old, new in sorted(self.rewrote.items())],
             KR.outdated: self.outdated or None,
         }
         graph.describe(_SELF, KR.Commit, None, facts)
-        for each in self.graphs:
+        for stored in self.graphs:
             facts = {
-                KR.graphRole: each.role,
-                KR.scope: each.scope,
-                KR.digest: each.digest,
-                KR.tripleCount: each.triples,
+                KR.graphRole: stored.role,
+                KR.scope: stored.scope,
+                KR.digest: stored.digest,
+                KR.tripleCount: stored.triples,
             }
-            graph.describe(each.iri, None, None, facts)
+            graph.describe(stored.iri, None, None, facts)
         return _compress(as_quads(graph.lines(), _SELF))
 
     @classmethod
     def decode(cls, packed: bytes) -> "Commit":
         graph = parse(gzip.decompress(packed))
-        if (version := graph.one(_SELF, KR.formatVersion)) != FORMAT_VERSION:
-            raise Refusal(
-                f"This store has a commit of format {version}, and this kr reads {FORMAT_VERSION}. Upgrade kr."
-            )
+        version = readable_format(graph.one(_SELF, KR.formatVersion), "A commit of this store")
         about = (KR.graphRole, KR.scope, KR.digest, KR.tripleCount)
-        own = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
-        commit = cls(*(graph.one(_SELF, predicate) for predicate in own))
+        head = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
+        commit = cls(*(graph.one(_SELF, predicate) for predicate in head))
+        commit.format_version = version
         commit.graphs = [StoredGraph(iri, *(graph.need(iri, p) for p in about)) for iri in graph.all(_SELF, KR.holds)]
         commit.files = graph.all(_SELF, KR.storedFile)
         commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
@@ -115,7 +114,8 @@ class Draft:
     content: dict[str, bytes] = field(default_factory=dict)
 
     def _keep(self, content: bytes) -> str:
-        self.content[name := digest.of_bytes(content)] = content
+        name = digest.of_bytes(content)
+        self.content[name] = content
         return name
 
     def add_quads(self, iri: IRI, role: str, scope: str, quads: bytes | Iterable[bytes]) -> None:

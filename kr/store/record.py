@@ -14,7 +14,7 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.comparisons import read_comparison
 from kr.store.log import Store
-from kr.store.rows import read_rows
+from kr.store.rows import read_rows, rows_iri
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS
 from kr.values.comparison import Comparison
 
@@ -214,11 +214,6 @@ def _shown(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> st
         (_word(term), values[0]) for term, values in graph.facts[value].items() if term != RDF.type
     )
     return "{" + ", ".join(f"{key}: {_shown(graph, each, catalogue, seen)}" for key, each in pairs) + "}"
-
-
-def rows_iri(stage: IRI, output: str) -> IRI:
-    """The graph of an output's rows, which is also the stem of their IRIs."""
-    return IRI("/rows/".join(stage.rsplit("/stage/", 1))).child(output)
 
 
 def find_run(store: Store, name: str | None = None) -> Record:

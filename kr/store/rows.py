@@ -65,6 +65,11 @@ class Vocabulary:
         return layout
 
 
+def rows_iri(stage: IRI, output: str) -> IRI:
+    """The graph of an output's rows, which is also the stem of their IRIs."""
+    return IRI("/rows/".join(stage.rsplit("/stage/", 1))).child(output)
+
+
 def cell_of(value: Any, catalogue: Catalogue) -> Any:
     """The table cell that an RDF value stands for."""
     if not isinstance(value, IRI):

@@ -6,7 +6,8 @@ from pathlib import Path
 from kr import digest
 from kr.errors import Refusal
 from kr.store.commit import Commit
-from kr.store.log import Store, name_of
+from kr.store.folder import name_of
+from kr.store.log import Store
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from kr.errors import Refusal, suggest
 from kr.ontology.files import ontology
 from kr.ontology.graph import native
 from kr.query.index import open_view
+from kr.query.isolation import Answer, ask
 from kr.query.questions import Question, find_question, saved_questions
-from kr.store.isolation import Answer, ask
 from kr.terms import IRI, KR, PREFIXES, SH
 from kr.verbs.base import Rows, Verbs
 

@@ -7,7 +7,7 @@ from kr.errors import Refusal
 from kr.verbs.base import Verbs
 
 if TYPE_CHECKING:
-    from kr.store.erasure.forgetting import Forgetting
+    from kr.store.forgetting import Forgetting
     from kr.store.verification import Verification
 
 
@@ -31,11 +31,11 @@ class Upkeep(Verbs):
         Returns what went or, with `dry_run`, what would go. `confirm` is shown that first, and may decline.
         Raw files, git history, servers and earlier exports keep their copies.
         """
-        from kr.store.erasure.forgetting import apply_tombstone, plan_forgetting
+        from kr.store.forgetting import plan_forgetting
 
         tombstone, plan = plan_forgetting(self.store, str(participant), study)
         if not dry_run:
             if confirm and not confirm(plan):
                 raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
-            apply_tombstone(self.store, tombstone)
+            self.store.add_tombstone(tombstone)
         return plan

@@ -5,7 +5,7 @@ import pytest
 
 from kr import Refusal
 from kr.query import index
-from kr.store.isolation import ask
+from kr.query.isolation import ask
 from tests.store.test_forgetting import table_study
 
 

@@ -13,7 +13,7 @@ from kr.ontology.hierarchy import ancestors
 from kr.store.commit import Draft, StoredGraph, parse
 from kr.store.erasure.person import Person
 from kr.store.erasure.tombstone import text_of
-from kr.store.record import rows_iri
+from kr.store.rows import rows_iri
 from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import length, pack, unpack
 

@@ -1,0 +1,88 @@
+"""Asks a user's query of a store, in a worker process and within limits of time, size and memory."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import pyoxigraph as ox
+
+from kr.errors import Refusal
+from kr.query.index import open_view
+from kr.query.sparql import check_text
+from kr.query.worker import Job, Reply, Status, Worker, can_fork
+from kr.store.log import Store
+
+TIMEOUT_S = 120.0
+MAX_BYTES = 2**29
+_LONGEST_S = 10**6
+_OPEN_VIEWS: WeakKeyDictionary[Store, dict[str, ox.Store]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The result of a query, serialised. `triples` is true for CONSTRUCT and DESCRIBE."""
+
+    content: bytes
+    media_type: str
+    triples: bool
+
+    def parsed(self) -> Any:
+        """pyoxigraph's solutions or boolean, or an iterator of quads."""
+        if self.triples:
+            return ox.parse(self.content, ox.RdfFormat.from_media_type(self.media_type), lenient=True)
+        return ox.parse_query_results(self.content, ox.QueryResultsFormat.from_media_type(self.media_type))
+
+
+def checked_timeout(seconds: float | None) -> float:
+    if seconds is not None and not 0 < seconds <= _LONGEST_S:
+        raise Refusal(f"The time limit must be above 0 and at most {_LONGEST_S} seconds.")
+    return seconds or TIMEOUT_S
+
+
+def _in_new_worker(store: Store, scope: str, job: Job) -> Reply:
+    if can_fork():
+        view = open_view(store, scope, _OPEN_VIEWS.setdefault(store, {}))
+        worker = Worker.forked(view)
+    else:
+        worker = Worker.spawned(store, scope)
+    with closing(worker):
+        return worker.answer(job)
+
+
+def ask(
+    store: Store,
+    query: str,
+    scope: str = "current",
+    *,
+    results_type: str = "text/tab-separated-values",
+    triples_type: str = "application/n-triples",
+    timeout_s: float | None = None,
+    max_bytes: int = MAX_BYTES,
+    run: Callable[[Store, str, Job], Reply] = _in_new_worker,
+) -> Answer:
+    """The serialised answer. A query that is invalid, too slow, too large or crashes the engine is a Refusal.
+
+    It is safe to call from any thread. `run` hands the job to a worker; the site gives one that keeps its workers.
+    """
+    check_text(query)
+    job = Job(query, results_type, triples_type, checked_timeout(timeout_s), max_bytes)
+    reply = run(store, scope, job)
+    if reply.status == Status.DAMAGED_INDEX:  # the index checks a block only when a query reads it
+        _OPEN_VIEWS.pop(store, None)
+        shutil.rmtree(store.root / "index" / scope, ignore_errors=True)
+        reply = run(store, scope, job)
+    if reply.status == Status.RESULTS:
+        return Answer(reply.content, results_type, triples=False)
+    if reply.status == Status.TRIPLES:
+        return Answer(reply.content, triples_type, triples=True)
+    if reply.status == Status.TIMED_OUT:
+        raise Refusal(f"The query was stopped at the time limit of {job.timeout_s:g} s. Narrow it, or raise the limit.")
+    if reply.status == Status.CRASHED:
+        raise Refusal(
+            "The query engine gave up: the query is nested too deeply, has too long an expression, or needs too much "
+            "memory. For a long list of alternatives, use VALUES."
+        )
+    raise Refusal(reply.content.decode())
