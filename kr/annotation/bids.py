@@ -78,18 +78,18 @@ def find_scans(root: Path) -> list[Scan]:
         """From the most general to the most specific. Positions may be given in a `space` of their own."""
         folders = [folder for folder in reversed(scan.signal.parents) if folder.is_relative_to(root)]
         fitting = [
-            (depth, len(own), path)
+            (depth, len(required), path)
             for depth, folder in enumerate(folders)
             for entities, ending, path in listed(folder)
             if ending == suffix
-            and (own := {k: v for k, v in entities.items() if k != "space"}).items() <= scan.entities.items()
+            and (required := {k: v for k, v in entities.items() if k != "space"}).items() <= scan.entities.items()
         ]
         return [path for *_, path in sorted(fitting)]
 
     scans = []
     for folder in sorted((*root.glob("sub-*/nirs"), *root.glob("sub-*/ses-*/nirs")), key=natural):
         for scan in _scans_in(listed(folder)):
-            scan.sidecars = {role: found[-1] for role, end in SIDECARS.items() if (found := inherited(scan, end))}
+            scan.sidecars = {role: paths[-1] for role, end in SIDECARS.items() if (paths := inherited(scan, end))}
             scan.settings = inherited(scan, "nirs.json")
             scan.companions = [path.name for _, _, path in listed(folder.parent) if path.is_dir()]
             scans.append(scan)

@@ -83,19 +83,21 @@ def _participant_flaws(inventory: Inventory, file: SourceFile, path: Path) -> li
     table, flaws = inventory.tables[file], []
     if path.read_bytes().partition(b"\n")[0].count(b"\t") + 1 < len(table):
         flaws.append(f"Its first line does not part all the column names by tabs. They are read as {listing(table)}.")
-    recorded = {key_of("participant", each.keys["participant"]) for each in inventory.study.recordings}
+    recorded = {key_of("participant", recording.keys["participant"]) for recording in inventory.study.recordings}
     if idle := [name for name in table["participant"] if name and key_of("participant", name) not in recorded]:
         flaws.append(f"It lists {listing(idle)}, who have no recording.")
     age = next((name for name in table if name.casefold() == "age"), "")
     ages = table.get(age, np.array([]))
-    if ages.dtype.kind == "f" and len(known := ages[np.isfinite(ages)]):
-        if not known.any():
+    if ages.dtype.kind == "f" and len(known_ages := ages[np.isfinite(ages)]):
+        if not known_ages.any():
             inventory.placeholders.add(age)
             flaws.append("Every age is 0, which stands for unknown. No age is put in the description.")
-        elif known.min() < 0 or known.max() > 120 or (known.min() == 0 and np.median(known) > 5):
-            flaws.append(f"Ages run from {known.min():g} to {known.max():g} years. Write n/a for an unknown one.")
+        elif known_ages.min() < 0 or known_ages.max() > 120 or (known_ages.min() == 0 and np.median(known_ages) > 5):
+            flaws.append(
+                f"Ages run from {known_ages.min():g} to {known_ages.max():g} years. Write n/a for an unknown one."
+            )
     for name in (name for name, count in Counter(map(folded, table)).items() if count > 1):
-        flaws.append(f"The columns {listing(each for each in table if folded(each) == name)} seem to be one.")
+        flaws.append(f"The columns {listing(column for column in table if folded(column) == name)} seem to be one.")
     if "included" in table:
         out = [name for name, cell in zip(table["participant"], table["included"], strict=True) if cell in (0, "no")]
         named = {name for rule in inventory.study.exclude for name in rule["where"].get("participant", ())}

@@ -23,9 +23,9 @@ def check_study(inventory: Inventory) -> list[str]:
     _check_markers(inventory)
     trials = _trials(inventory)
     channels = [
-        inventory.attributes[each] | {"channel": name}
-        for each, seen in inventory.outlines.items()
-        for name in seen.names
+        inventory.attributes[recording] | {"channel": name}
+        for recording, outline in inventory.outlines.items()
+        for name in outline.names
     ]
     joined = [inventory.covariates.join(inventory.tables[file]) for file in study.tables.values()]
     read = {"participant", *study.design.factors, *(column for rule in study.exclude for column in rule["where"])}
@@ -39,7 +39,11 @@ def check_study(inventory: Inventory) -> list[str]:
         )
     values = _values([recordings, channels, trials, *covariates])
     named = {column for contrast in study.declared.get("contrasts", {}).values() for column in contrast}
-    named |= {c for each in study.hypotheses.values() for c in (*(each["where"] or ()), each["factor"])}
+    named |= {
+        column
+        for hypothesis in study.hypotheses.values()
+        for column in (*(hypothesis["where"] or ()), hypothesis["factor"])
+    }
     for column, cells in (pair for table in joined for pair in table.items()):
         present = (cell for cell in cells.tolist() if cell is not None and cell == cell)
         # Of a column that nothing selects by, it is enough to know that it has a value.
@@ -53,16 +57,18 @@ def check_study(inventory: Inventory) -> list[str]:
     values["contrast"] |= dict.fromkeys(study.declared.get("contrasts", {}))
     values["chromophore"] |= dict.fromkeys(CHROMOPHORES)
     values["condition"] = {
-        c: None for c in values["condition"] if c not in study.conditions or c in study.design.conditions
+        condition: None
+        for condition in values["condition"]
+        if condition not in study.conditions or condition in study.design.conditions
     }
-    values = {column: found for column, found in values.items() if found}
+    values = {column: cells for column, cells in values.items() if cells}
     _check_contrasts(inventory, values)
     _check_hypotheses(inventory, values)
     for name in study.declared.get("tasks", {}) if "task" in values else ():
         _check_values("task", [name], values, ("study", "tasks", name))
     for name in study.declared.get("variables", {}):
-        if name not in (known := [*CHROMOPHORES, *values, *study.catalogue.columns]):
-            raise unknown("column or chromophore", name, known, ("study", "variables", name))
+        if name not in (variables := [*CHROMOPHORES, *values, *study.catalogue.columns]):
+            raise unknown("column or chromophore", name, variables, ("study", "variables", name))
     return _check_covariates(inventory)
 
 
@@ -78,18 +84,18 @@ def _values(sets: list[Rows]) -> dict[str, dict[Any, None]]:
     values: dict[str, dict[Any, None]] = defaultdict(dict)
     for row in (row for rows in sets for row in rows):
         for column, cell in row.items():
-            own = values[column]
+            distinct = values[column]
             if cell is not None and cell == cell:
-                own[cell] = None
+                distinct[cell] = None
     return values
 
 
 def _check_markers(inventory: Inventory) -> None:
     study = inventory.study
     events = [
-        event_row(event, {}) | inventory.attributes[each]
-        for each, seen in inventory.outlines.items()
-        for event in seen.events
+        event_row(event, {}) | inventory.attributes[recording]
+        for recording, outline in inventory.outlines.items()
+        for event in outline.events
     ]
     markers = sorted({row["marker"] for row in events}, key=natural)
     spellings: dict[str, str] = {}
@@ -104,8 +110,8 @@ def _check_markers(inventory: Inventory) -> None:
                 hint = unknown("marker", marker, markers).cause.partition("'. ")[2]
                 raise Refusal(f"Marker '{marker}' never occurs in the recordings. {hint}", at=(*at, "marker"))
         if condition["where"]:
-            own = [row for row in events if marker_code(row["marker"]) in map(marker_code, condition["marker"])]
-            _check_where(condition["where"], [own], (*at, "where"), inventory)
+            marked = [row for row in events if marker_code(row["marker"]) in map(marker_code, condition["marker"])]
+            _check_where(condition["where"], [marked], (*at, "where"), inventory)
 
 
 def _trials(inventory: Inventory) -> Rows:
@@ -136,8 +142,10 @@ def _check_where(where: Where, sets: list[Rows], at: Place, inventory: Inventory
             if not any(same(value, text) for value in columns[column]):
                 raise unknown(column, text, columns[column], (*at, column))
     # A channel or trial of a recording that is itself excluded was never read, so it cannot be looked up.
-    unread = [row for each, row in inventory.attributes.items() if each not in inventory.outlines]
-    within_unread = any(matches(own, row) for row in unread if (own := {c: v for c, v in where.items() if c in row}))
+    unread = [row for recording, row in inventory.attributes.items() if recording not in inventory.outlines]
+    within_unread = any(
+        matches(applicable, row) for row in unread if (applicable := {c: v for c, v in where.items() if c in row})
+    )
     if not within_unread and not any(matches(where, row) for row in rows):
         raise Refusal(f"Nothing in the study has {phrase(where)}.", at=at)
 
@@ -163,14 +171,16 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
             raise Refusal("Only a factor with `role: manipulated` can be randomised.", at=(*at, "randomised"))
         if stated.get("counterbalanced") and declared.role == "observed":
             raise Refusal("An observed factor has no order to counterbalance.", at=(*at, "counterbalanced"))
-        held: dict[str, str] = {}
+        level_of: dict[str, str] = {}
         for row in (row for rows in sets for row in rows if row.get(name) is not None):
             level, person = row[name], key_of("participant", row.get("participant"))
             if declared.levels and level not in declared.levels:
                 hint = unknown("level", level, declared.levels).cause.partition("'. ")[2]
                 raise Refusal(f"The data have the level '{level}', which is not declared. {hint}", at=(*at, "levels"))
-            if declared.varies == "between" and person and held.setdefault(person, level) != level:
-                cause = f"It varies between participants, but {row['participant']} has both {held[person]} and {level}."
+            if declared.varies == "between" and person and level_of.setdefault(person, level) != level:
+                cause = (
+                    f"It varies between participants, but {row['participant']} has both {level_of[person]} and {level}."
+                )
                 raise Refusal(cause, at=(*at, "varies"))
 
 
@@ -221,11 +231,11 @@ def _check_covariates(inventory: Inventory) -> list[str]:
         for lookup in (lookup for lookup in lookups if lookup.name != file.path):
             with located("study", "tables" if file.role == "table" else file.role):
                 lookup.contradict(file.path, inventory.tables[file])
-    recorded = dict.fromkeys(each.keys["participant"] for each in inventory.outlines)
+    recorded = dict.fromkeys(recording.keys["participant"] for recording in inventory.outlines)
     for file in (file for file in study.covariates if "participant" in file.columns):
         listed = inventory.tables[file]["participant"]
-        known = {key_of("participant", name) for name in listed}
-        lacking = [name for name in recorded if key_of("participant", name) not in known]
+        listed_keys = {key_of("participant", name) for name in listed}
+        lacking = [name for name in recorded if key_of("participant", name) not in listed_keys]
         if recorded and len(lacking) == len(recorded):
             cause = f"{file.path} names {listing(listed, 3)}, but the recordings are of {listing(recorded, 3)}."
             raise Refusal(cause, at=("study", file.role))

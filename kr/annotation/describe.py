@@ -83,10 +83,12 @@ class _Description:
 
     def _participants(self) -> None:
         for name in participants(self.inventory).values():
-            known = self.inventory.covariates.of_row({"participant": name})
-            known = {column: cell for column, cell in known.items() if column not in self.inventory.placeholders}
-            iri = self.vocabulary.value("participant", known.pop("participant"))
-            self._part(KR.hasParticipant, iri, KR.Participant, self.vocabulary.facts(known))
+            covariates = self.inventory.covariates.of_row({"participant": name})
+            covariates = {
+                column: cell for column, cell in covariates.items() if column not in self.inventory.placeholders
+            }
+            iri = self.vocabulary.value("participant", covariates.pop("participant"))
+            self._part(KR.hasParticipant, iri, KR.Participant, self.vocabulary.facts(covariates))
 
     def _recordings(self) -> None:
         graph, study = self.graph, self.study
@@ -131,7 +133,7 @@ class _Description:
         study, graph = self.study, self.graph
         if not study.conditions:
             for marker in dict.fromkeys(
-                e.marker for outline in self.inventory.outlines.values() for e in outline.events
+                event.marker for outline in self.inventory.outlines.values() for event in outline.events
             ):
                 graph.describe(self.vocabulary.value("condition", marker), KR.Condition, None, {KR.study: study.iri})
         for name, condition in study.conditions.items():
@@ -139,7 +141,7 @@ class _Description:
                 thing(study.iri, KR.Condition, name), None, None, self.vocabulary.facts(condition["factors"] or {})
             )
         for name in study.design.factors:
-            seen = [each.get(name) for each in study.design.conditions.values()]
+            seen = [levels_of_condition.get(name) for levels_of_condition in study.design.conditions.values()]
             seen += [cell for table in self.inventory.tables.values() for cell in table.get(name, ())]
             levels = study.design.levels(name, [*study.design.factors[name].levels, *filter(None, seen)])
             for position, level in enumerate(levels):

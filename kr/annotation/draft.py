@@ -38,11 +38,13 @@ _ABOUT = """
 
 def _quoted(value: Any) -> str:
     """JSON is YAML, so a name stays one text whatever it holds."""
-    return json.dumps(value, ensure_ascii=not all(each.isprintable() for each in json.dumps(value, ensure_ascii=False)))
+    return json.dumps(
+        value, ensure_ascii=not all(character.isprintable() for character in json.dumps(value, ensure_ascii=False))
+    )
 
 
 def _comment(text: str) -> str:
-    return "# " + "".join(each if each.isprintable() else " " for each in text)
+    return "# " + "".join(character if character.isprintable() else " " for character in text)
 
 
 def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources, workers: Workers) -> str:
@@ -63,8 +65,8 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
     if "bids" in declared:
         lines.append(f"bids: {_quoted(lead or '.')}")
     else:
-        patterns = [lead + each for each in declared["recordings"]]
-        people = dict.fromkeys(each.keys["participant"] for each in inventory.study.recordings)
+        patterns = [lead + pattern for pattern in declared["recordings"]]
+        people = dict.fromkeys(recording.keys["participant"] for recording in inventory.study.recordings)
         lines += [
             _comment(
                 f"Recordings: {len(inventory.study.recordings)}. Check that the participants are: {listing(people)}."
@@ -90,7 +92,7 @@ def _problems(inventory: Inventory) -> list[str]:
             fix = _CORRECTION.search(doubt)
             doubted.setdefault(fix[1] if fix else "", []).append((recording.name, doubt))
     lines += [_comment(f"{listing((name for name, _ in cases), 3)}: {cases[0][1]}") for cases in doubted.values()]
-    if fixes := {each.partition(":")[0]: each for each in doubted if each}:
+    if fixes := {correction.partition(":")[0]: correction for correction in doubted if correction}:
         lines.append(_comment(f"corrections: {{{', '.join(fixes.values())}}}"))
     if inventory.unreadable:
         lines.append("exclude:   # kr cannot read these")
@@ -102,9 +104,9 @@ def _problems(inventory: Inventory) -> list[str]:
 
 def _conditions(inventory: Inventory) -> list[str]:
     durations: dict[str, list[float]] = {}
-    held: Counter[str] = Counter()
+    recordings_with: Counter[str] = Counter()
     for outline in inventory.outlines.values():
-        held.update({event.marker for event in outline.events})
+        recordings_with.update({event.marker for event in outline.events})
         for event in outline.events:
             durations.setdefault(event.marker, []).append(event.duration_s)
     if not durations:
@@ -119,7 +121,7 @@ def _conditions(inventory: Inventory) -> list[str]:
     for marker in sorted(durations, key=natural):
         usual = median(durations[marker])
         length = f"about {usual:.3g} s long" if usual else "with no duration: add duration_s"
-        note = f"{len(durations[marker])} events in {held[marker]} recordings, {length}"
+        note = f"{len(durations[marker])} events in {recordings_with[marker]} recordings, {length}"
         lines.append(f"  {_quoted(marker)}: {{marker: {_quoted(marker)}}}   # {note}")
     return lines
 

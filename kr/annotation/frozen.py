@@ -76,19 +76,19 @@ def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
     return [row for batch in batches for row in select(asking, query, result=batch)]
 
 
-def _answer(query: dict[str, Any], store: Store, own: str) -> tuple[list[Row], list[IRI]]:
+def _answer(query: dict[str, Any], store: Store, this_study: str) -> tuple[list[Row], list[IRI]]:
     """The rows, but for those from the study's own runs, and the results that they hold."""
     if ("question" in query) == ("sparql" in query):
         raise Refusal("A query needs either `question` or `sparql`.")
     question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
     asking = partial(ask, store, scope=question.scope or "current")
-    found = asking(bound(question, query.get("bind", {}), asking)).parsed()
-    names = [each.value for each in getattr(found, "variables", ())]
+    solutions = asking(bound(question, query.get("bind", {}), asking)).parsed()
+    names = [variable.value for variable in getattr(solutions, "variables", ())]
     if not {"result", "study"} & set(names) or names == ["result"]:
         raise Refusal(
             "It must SELECT its figures with ?result or ?study, which say whose participants each row rests on."
         )
-    rows = [dict(zip(names, map(native, row), strict=True)) for row in found]
+    rows = [dict(zip(names, map(native, row), strict=True)) for row in solutions]
     origins = {first: rest for first, *rest in _about(asking, _ORIGINS, _results(rows))}
     kept: list[Row] = []
     runs: dict[str, set[str]] = {}
@@ -97,11 +97,15 @@ def _answer(query: dict[str, Any], store: Store, own: str) -> tuple[list[Row], l
         study, run, person, outdated = origins.get(row.get("result"), unknown)
         if study is None:
             raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
-        if person or row.get("participant") or any(isinstance(c, IRI) and _PERSONAL.match(c) for c in row.values()):
+        if (
+            person
+            or row.get("participant")
+            or any(isinstance(cell, IRI) and _PERSONAL.match(cell) for cell in row.values())
+        ):
             raise Refusal(
                 "It gives rows of single participants, whom `kr forget` could not erase from the frozen copy."
             )
-        if study != own:
+        if study != this_study:
             if outdated:
                 raise Refusal(f"The results of {study} are outdated, as a participant was forgotten. Run it again.")
             kept.append(row)
@@ -120,10 +124,12 @@ def _results(rows: list[Row]) -> list[IRI]:
 
 def _require_separate(runs: dict[str, set[str]], asking: Ask) -> None:
     fix = "The same participants would count twice. Narrow the query to one of them."
-    for study, own in runs.items():
-        if len(own) > 1:
-            raise Refusal(f"It gives {len(own)} analyses of {study}: {listing(sorted(map(str, own)), 4)}. {fix}")
-    sharing = {(one, other) for one, other, _ in select(asking, saved_question("studies-sharing-data").text)}
+    for study, analyses in runs.items():
+        if len(analyses) > 1:
+            raise Refusal(
+                f"It gives {len(analyses)} analyses of {study}: {listing(sorted(map(str, analyses)), 4)}. {fix}"
+            )
+    sharing = {(first, second) for first, second, _ in select(asking, saved_question("studies-sharing-data").text)}
     for pair in combinations(sorted(runs), 2):
         if pair in sharing:
             raise Refusal(f"The studies {' and '.join(pair)} hold the same raw files. {fix}")
@@ -133,7 +139,7 @@ def _require_one_scale(results: list[IRI], origins: dict[IRI, list[Any]], asking
     parts: dict[IRI, list[str]] = {}
     for result, part in sorted(_about(asking, _SCALES, results)):
         parts.setdefault(result, []).append(part)
-    scales = {", ".join(own): origins[result][0] for result, own in parts.items()}
+    scales = {", ".join(scale_parts): origins[result][0] for result, scale_parts in parts.items()}
     if len(scales) > 1:
         seen = "; ".join(sorted(f"{study} has {scale}" for scale, study in scales.items())[:4])
         raise Refusal(

@@ -52,8 +52,12 @@ def take_inventory(
         freeze_answers(inventory, store)
     _respell_keys(inventory)
     _read_regions(inventory)
-    inventory.attributes = {each: inventory.covariates.of_row(each.keys) for each in study.recordings}
-    kept = [each for each in study.recordings if not whole_exclusions(inventory.attributes[each], study.exclude)]
+    inventory.attributes = {recording: inventory.covariates.of_row(recording.keys) for recording in study.recordings}
+    kept = [
+        recording
+        for recording in study.recordings
+        if not whole_exclusions(inventory.attributes[recording], study.exclude)
+    ]
     _read_outlines(inventory, kept, workers, lenient)
     _note_flaws(inventory)
     return inventory
@@ -73,15 +77,21 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
             )
             raise
 
-    headers = {each: sources.cached_header(each.files, study.corrections) for each in kept if not each.absent}
-    unread = [each for each in headers if not headers[each]]
+    headers = {
+        recording: sources.cached_header(recording.files, study.corrections)
+        for recording in kept
+        if not recording.absent
+    }
+    unread = [recording for recording in headers if not headers[recording]]
     headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
     for each, header in headers.items():
         if header and "unreadable" in header:
             inventory.unreadable[each.name] = header["unreadable"]
         elif header:
             inventory.outlines[each] = outline(header)
-    inventory.outlines = {each: inventory.outlines[each] for each in kept if each in inventory.outlines}
+    inventory.outlines = {
+        recording: inventory.outlines[recording] for recording in kept if recording in inventory.outlines
+    }
     for each in set(study.recordings) - set(kept):
         each.absent = None  # no run needs its files
 
@@ -89,17 +99,17 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
 def _note_flaws(inventory: Inventory) -> None:
     by_content: dict[tuple[str, ...], list[RecordingEntry]] = {}
     doubted: dict[str, list[tuple[str, str]]] = {}
-    for recording, seen in inventory.outlines.items():
+    for recording, outlined in inventory.outlines.items():
         # Some formats keep the samples beside the main file, which may then be the same for everyone.
         content = sorted(file.sha256 for file in recording.files if file.role.startswith(("signal", "wl")))
         if content:
             by_content.setdefault(tuple(content), []).append(recording)
-        for topic, doubt in seen.doubts.items() if recording.absent else ():
+        for topic, doubt in outlined.doubts.items() if recording.absent else ():
             doubted.setdefault(topic, []).append((recording.name, doubt))
-    for twins in (each for each in by_content.values() if len(each) > 1):
-        names = listing(each.name for each in twins)
+    for twins in (group for group in by_content.values() if len(group) > 1):
+        names = listing(twin.name for twin in twins)
         inventory.flaws.append(f"Recordings {names} are the same file, byte for byte. Replace or exclude the copies.")
-    inventory.flaws += [f"{listing((name for name, _ in each), 1)}: {each[0][1]}" for each in doubted.values()]
+    inventory.flaws += [f"{listing((name for name, _ in cases), 1)}: {cases[0][1]}" for cases in doubted.values()]
 
 
 def _respell_keys(inventory: Inventory) -> None:
@@ -108,19 +118,19 @@ def _respell_keys(inventory: Inventory) -> None:
     declared = study.declared
     owners = [*study.exclude, *declared.get("conditions", {}).values(), *declared.get("hypotheses", {}).values()]
     for column in ("participant", "session"):
-        used = [each.keys.get(column) for each in study.recordings]
+        used = [recording.keys.get(column) for recording in study.recordings]
         used += [cell for file in study.tables.values() for cell in inventory.tables[file].get(column, ())]
         spellings: dict[str, list[str]] = {}
         for name in filter(None, dict.fromkeys(used)):
             spellings.setdefault(key_of(column, name), []).append(name)
-        for texts in (wanted(each["where"][column]) for each in owners if column in each.get("where", {})):
+        for texts in (wanted(owner["where"][column]) for owner in owners if column in owner.get("where", {})):
             texts[:] = [name for text in texts for name in spellings.get(key_of(column, text), [text])]
 
 
 def _find_recordings(inventory: Inventory, workers: Workers) -> None:
     study = inventory.study
     keyed: dict[str, dict[str, str]] = {}
-    found: dict[str, dict[str | None, tuple[Path, str]]] = {}
+    probe_files: dict[str, dict[str | None, tuple[Path, str]]] = {}
     for index, pattern in enumerate(study.declared.get("recordings", [])):
         with located("study", "recordings", index):
             folder, study.declared["recordings"][index] = inventory.anchor(pattern)
@@ -131,7 +141,7 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
                     raise Refusal("The pattern must say whose each file is: put {participant} in it.")
                 keys = {"participant": Path(path).stem} | keys
                 name = "/".join(keys.values())
-                if (first := found.setdefault(name, {}).setdefault(probe, (folder, path))) != (folder, path):
+                if (first := probe_files.setdefault(name, {}).setdefault(probe, (folder, path))) != (folder, path):
                     cause = f"'{first[1]}' and '{path}' are both recording {name}."
                     raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
                 keyed[name] = keys | {"recording": name}
@@ -139,16 +149,18 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
 
     def entry(name: str) -> RecordingEntry:
         files = [inventory.file(*events[name], "events")] if events else []
-        for probe, (folder, path) in found[name].items():
-            for role, each in files_of(folder / path):
+        for probe, (folder, path) in probe_files[name].items():
+            for role, file_path in files_of(folder / path):
                 files.append(
-                    inventory.file(folder, each.relative_to(folder).as_posix(), f"{role}:{probe}" if probe else role)
+                    inventory.file(
+                        folder, file_path.relative_to(folder).as_posix(), f"{role}:{probe}" if probe else role
+                    )
                 )
         return RecordingEntry(
             study.iri.child("recording", name), keyed[name], sorted(files, key=lambda file: file.path)
         )
 
-    study.recordings = workers.map(entry, list(found), "Hashing")
+    study.recordings = workers.map(entry, list(probe_files), "Hashing")
 
 
 def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) -> dict[str, tuple[Path, str]]:
@@ -160,7 +172,7 @@ def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) ->
         folder, declared["events"] = inventory.anchor(declared["events"])
         offered, chosen = find(folder, declared["events"]), {}
         for name, keys in recordings.items():
-            fitting = [path for path, own in offered if own.items() <= keys.items()]
+            fitting = [path for path, file_keys in offered if file_keys.items() <= keys.items()]
             if len(fitting) != 1:
                 raise Refusal(
                     f"Recording {name} needs one event file, and {len(fitting)} match. {listing(fitting)}".strip()

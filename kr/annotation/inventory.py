@@ -64,11 +64,11 @@ class Inventory:
 def participants(inventory: Inventory) -> dict[str, str]:
     """Everyone whom a recording or a table names: by join key, the name that they go by."""
     study = inventory.study
-    names = [each.keys["participant"] for each in study.recordings]
+    names = [recording.keys["participant"] for recording in study.recordings]
     # In BIDS a participant is a folder: a row of participants.tsv without one is reported as a flaw.
     for file in (*study.tables.values(), *(() if "bids" in study.declared else study.covariates)):
         names += [name for name in inventory.tables[file].get("participant", ()) if name]
-    found: dict[str, str] = {}
+    by_key: dict[str, str] = {}
     for name in dict.fromkeys(names):
-        found.setdefault(key_of("participant", name), name)
-    return found
+        by_key.setdefault(key_of("participant", name), name)
+    return by_key

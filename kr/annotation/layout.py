@@ -25,7 +25,7 @@ def guess_patterns(folder: Path, paths: list[str]) -> list[str]:
     patterns = []
     for group in alike.values():
         candidates = (_pattern(group, split) for split in (True, False))
-        exact = next((each for each in candidates if _picks_out(folder, each, group)), None)
+        exact = next((pattern for pattern in candidates if _picks_out(folder, pattern, group)), None)
         patterns += [exact] if exact else group
     return patterns
 
@@ -72,9 +72,7 @@ def _placeholders(columns: list[tuple[str, ...]]) -> list[str]:
             parts.append("*")  # it tells no more recordings apart
         else:
             # A key such as {folder} in front of the participant may be a group, in which case codes repeat.
-            spare = (
-                ["folder"] if index < person else [each for each in ("session", "run") if each not in named.values()]
-            )
+            spare = ["folder"] if index < person else [key for key in ("session", "run") if key not in named.values()]
             names = (named.get(index), *spare, f"part{index}")
             parts.append(next(f"{{{name}}}" for name in names if name and f"{{{name}}}" not in parts))
             keys.append(column)

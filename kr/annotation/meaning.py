@@ -29,8 +29,8 @@ def _link(graph: Graph, inventory: Inventory, node: IRI, shape: Shape, values: d
     for key, value in values.items():
         field = shape.fields[key]
         if field.keyed and field.record:
-            for name, each in value.items() if field.record.fields else ():
-                _link(graph, inventory, thing(node, field.record.node, name), field.record, each, (*at, key, name))
+            for name, entry in value.items() if field.record.fields else ():
+                _link(graph, inventory, thing(node, field.record.node, name), field.record, entry, (*at, key, name))
         elif predicate := shape.graph.one(field.node, KR.linkedBy):
             for text in [value] if isinstance(value, str) else value:
                 graph.add(node, predicate, _term(graph, inventory, node, field, text, (*at, key)))
@@ -64,15 +64,24 @@ def _instruments(graph: Graph, inventory: Inventory) -> None:
                 terms.own.add(device, KR.manufacturer, about.manufacturer)
         graph.add(recording.iri, KR.usesDevice, device)
         graph.add(study.iri, KR.usesDevice, device)
-    built = {kind for device in graph.all(study.iri, KR.usesDevice) for kind in terms.graph.all(device, KR.hasModality)}
-    said = graph.one(study.iri, KR.hasModality)
-    if said and built == {KR.ContinuousWave} != {said} and len(graph.all(study.iri, KR.usesDevice)) == 1:
+    device_modalities = {
+        kind for device in graph.all(study.iri, KR.usesDevice) for kind in terms.graph.all(device, KR.hasModality)
+    }
+    stated_modality = graph.one(study.iri, KR.hasModality)
+    if (
+        stated_modality
+        and device_modalities == {KR.ContinuousWave} != {stated_modality}
+        and len(graph.all(study.iri, KR.usesDevice)) == 1
+    ):
         raise Refusal("The study's device measures continuous-wave light only.", at=("study", "modality"))
-    if not said:
-        found = {terms.glossary(KR.OpticalModality).find(each.modality) for each in inventory.acquisitions.values()}
-        graph.add(study.iri, KR.hasModality, *sorted(set(filter(None, found)) or built))
-    names = {name for each in inventory.outlines.values() for name in each.aux_names}
-    names |= {name for each in inventory.acquisitions.values() for name in each.companions}
+    if not stated_modality:
+        modalities = {
+            terms.glossary(KR.OpticalModality).find(acquisition.modality)
+            for acquisition in inventory.acquisitions.values()
+        }
+        graph.add(study.iri, KR.hasModality, *sorted(set(filter(None, modalities)) or device_modalities))
+    names = {name for outline in inventory.outlines.values() for name in outline.aux_names}
+    names |= {name for acquisition in inventory.acquisitions.values() for name in acquisition.companions}
     words = {name.replace("_", " ").replace("-", " ").partition(" ")[0].rstrip("0123456789") for name in names}
     signals = {terms.glossary(KR.CompanionSignal).find(word) for word in names | words}
     graph.add(study.iri, KR.hasCompanionSignal, *sorted(filter(None, signals)))
@@ -80,7 +89,7 @@ def _instruments(graph: Graph, inventory: Inventory) -> None:
 
 def _tasks(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study
-    for name, recording in {each.keys["task"]: each for each in study.recordings if "task" in each.keys}.items():
+    for name, recording in {entry.keys["task"]: entry for entry in study.recordings if "task" in entry.keys}.items():
         node = thing(study.iri, KR.Task, name)
         if (about := inventory.acquisitions.get(recording.name)) and about.task:
             graph.add(node, RDFS.comment, about.task)
@@ -126,11 +135,9 @@ def _classify(graph: Graph, inventory: Inventory) -> None:
     for node in (*graph.all(study.iri, KR.hasFactor), study.iri):
         kinds = classifier.classes(node)
         for pair in classifier.clashes(kinds):
-            one, other = map(study.catalogue.label, pair)
+            first, second = map(study.catalogue.label, pair)
             key = "randomised" if KR.RandomisedStudy in pair else "design"
-            cause = (
-                f"With the factors, this makes it both {one} and {other}. Correct it, or a factor's role or `varies`."
-            )
+            cause = f"With the factors, this makes it both {first} and {second}. Correct it, or a factor's role or `varies`."
             raise Refusal(cause, at=("study", key))
         graph.add(node, RDF.type, *kinds)
 
@@ -147,7 +154,7 @@ def _threats(graph: Graph, inventory: Inventory) -> None:
         for name, cells in inventory.tables[file].items()
         if name not in inventory.placeholders and any(cell is not None and cell == cell for cell in cells)
     }
-    for each in terms.glossary(KR.Mitigation).members:
-        by_column = columns & {folded(str(name)) for name in terms.graph.all(each, KR.shownByColumn)}
-        if by_column or shown & set(terms.graph.all(each, KR.shownBy)):
-            graph.add(study, KR.usesMitigation, each)
+    for mitigation in terms.glossary(KR.Mitigation).members:
+        by_column = columns & {folded(str(name)) for name in terms.graph.all(mitigation, KR.shownByColumn)}
+        if by_column or shown & set(terms.graph.all(mitigation, KR.shownBy)):
+            graph.add(study, KR.usesMitigation, mitigation)

@@ -48,18 +48,18 @@ def find(folder: Path, pattern: str) -> list[tuple[str, dict[str, str]]]:
     greedy, lazy = _expression(pattern, False), _expression(pattern, True)
     wide = "".join("*" if index % 2 else glob.escape(part) for index, part in enumerate(_WILD.split(pattern)))
     paths = (Path(path).as_posix() for path in glob.glob(wide, root_dir=folder))  # noqa: PTH207 (it skips hidden files)
-    found = []
+    matches = []
     for path in sorted(paths, key=natural):
-        if (one := greedy.fullmatch(path)) and (other := lazy.fullmatch(path)):
-            if one.groupdict() != other.groupdict():
-                readings = " or as ".join(str(each.groupdict()) for each in (one, other))
+        if (longest := greedy.fullmatch(path)) and (shortest := lazy.fullmatch(path)):
+            if longest.groupdict() != shortest.groupdict():
+                readings = " or as ".join(str(match.groupdict()) for match in (longest, shortest))
                 raise Refusal(f"'{path}' can be read as {readings}. Make the pattern more specific.")
-            found.append((path, one.groupdict()))
-    if not found:
+            matches.append((path, longest.groupdict()))
+    if not matches:
         nearby = sorted(
             path.relative_to(folder).as_posix() for path in folder.glob("/".join("*" * len(wide.split("/"))))
         )
         raise Refusal(
             f"No file in {folder} matches '{pattern}'. At that depth it has: {listing(nearby, 5) or 'nothing'}."
         )
-    return found
+    return matches

@@ -19,7 +19,7 @@ def short_channels(outline: Recording) -> set[str] | None:
 def write_probe(graph: Graph, study: IRI, outlines: Iterable[Recording]) -> None:
     """A channel is described as the first recording with sound distances has it, or else as the first has it."""
     seen: dict[str, tuple[Channel, set[str] | None]] = {}
-    for outline in sorted(outlines, key=lambda each: "distance" in each.doubts):
+    for outline in sorted(outlines, key=lambda outline: "distance" in outline.doubts):
         short = short_channels(outline)
         for channel in outline.channels:
             seen.setdefault(channel.name, (channel, short))

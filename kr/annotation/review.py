@@ -48,7 +48,9 @@ def gaps(described: Described) -> Iterator[Remark]:
         "age": KR.AgeRecorded in graph.all(study.iri, KR.usesMitigation),
         "sex": bool(columns & {"sex", "gender"}),
     }
-    for trait in (trait for trait, known in traits.items() if not known and graph.one(study.iri, KR.hasParticipant)):
+    for trait in (
+        trait for trait, is_known in traits.items() if not is_known and graph.one(study.iri, KR.hasParticipant)
+    ):
         yield Remark("missing", "participants", f"No one's {trait} is known.", f"Add a column {trait} to their table.")
     # Whether it is missing, its key, what a reader lacks, and a line that would supply it.
     wanted = [
@@ -94,7 +96,12 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
     study, planned = described.study, Graph()
     if analysis:
         run = planned.describe(run_iri("planned"), KR.Run, None, {KR.study: study.iri})
-        write_plan(planned, run, replace(analysis, steps=[s for s in analysis.steps if not s.variant]), study.catalogue)
+        write_plan(
+            planned,
+            run,
+            replace(analysis, steps=[step for step in analysis.steps if not step.variant]),
+            study.catalogue,
+        )
     view = ox.Store()
     facts = with_superclasses(_text(described.graph) + _text(planned))
     view.load(entailed_ontology() + facts, ox.RdfFormat.N_TRIPLES, lenient=True)
@@ -107,10 +114,10 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
     def label(term: IRI) -> str:
         return next(iter(about(term, RDFS.label)), term)
 
-    for threat in (each for each in described.graph.all(study.iri, KR.facesThreat) if each in left):
-        ways = [IRI(each) for each in about(threat, KR.mitigatedBy)]
-        by_step = [each for each in ways if about(each, KR.doneBy)]
-        stated = [each for each in ways if each not in by_step]
+    for threat in (faced for faced in described.graph.all(study.iri, KR.facesThreat) if faced in left):
+        ways = [IRI(way) for way in about(threat, KR.mitigatedBy)]
+        by_step = [way for way in ways if about(way, KR.doneBy)]
+        stated = [way for way in ways if way not in by_step]
         fixes = [f"If it was done, list under `mitigations`: {' or '.join(map(label, stated))}."] if stated else []
         fixes += [f"An analysis can mitigate it: {listing(map(label, by_step))}."] if by_step else []
         if analysis or not by_step:
@@ -121,23 +128,23 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
 def consult_hermit(described: Described) -> Iterator[Remark]:
     """HermiT gets the description without kr's inferences, and must come to the same ones."""
     study, terms, graph = described.study.iri, described.study.catalogue.graph, described.graph
-    defined, things = set(terms.subjects(OWL.equivalentClass)), [study, *graph.all(study, KR.hasFactor)]
+    defined, individuals = set(terms.subjects(OWL.equivalentClass)), [study, *graph.all(study, KR.hasFactor)]
     ontologies = ox.serialize((q.triple for q in (*quads(), *parse(BRIDGE))), format=ox.RdfFormat.N_TRIPLES) or b""
-    ontologies += _text(closure(graph, things, [KR.hasFactor, KR.role]))
+    ontologies += _text(closure(graph, individuals, [KR.hasFactor, KR.role]))
     if not is_consistent(ontologies + _text(graph)):
         yield Remark("error", "hermit", "The description contradicts the ontology.", _FIRST_SUSPECT)
         return
-    stated = excerpt(graph, terms, things)
+    stated = excerpt(graph, terms, individuals)
     stated.facts |= {s: facts for s, facts in graph.facts.items() if not s.startswith(study) or "/term/" in s}
-    found = reason(ontologies + _text(stated), things)
-    for kind in found.unsatisfiable:
+    reasoned = reason(ontologies + _text(stated), individuals)
+    for kind in reasoned.unsatisfiable:
         yield Remark("error", "hermit", f"Nothing can be a <{kind}>.", "Correct that class's definition.")
-    for thing, kinds in found.classes.items():
-        if differing := (kinds ^ set(described.graph.all(thing, RDF.type))) & defined:
+    for individual, kinds in reasoned.classes.items():
+        if differing := (kinds ^ set(described.graph.all(individual, RDF.type))) & defined:
             names = listing(sorted(map(described.study.catalogue.label, differing)))
             yield Remark(
                 "error",
                 "hermit",
-                f"HermiT and kr differ on whether {thing.leaf} is: {names}.",
+                f"HermiT and kr differ on whether {individual.leaf} is: {names}.",
                 _FIRST_SUSPECT,
             )

@@ -46,7 +46,9 @@ class Acquisition:
 def misspelt_keys(content: dict[str, Any]) -> Iterator[str]:
     for key in content:
         if key not in _USED_KEYS:
-            for meant in get_close_matches(key, [each for each in _USED_KEYS if each not in content], 1, 0.85):
+            for meant in get_close_matches(
+                key, [bids_key for bids_key in _USED_KEYS if bids_key not in content], 1, 0.85
+            ):
                 if not key.endswith(meant):  # CapManufacturer is a key in its own right
                     yield f"The key '{key}' is not in BIDS, so it is not read. It should be '{meant}'."
 
@@ -173,11 +175,11 @@ class Sidecars:
     def _events(self, path: Path | None) -> tuple[Event, ...]:
         if not path or not is_fetched(path):
             return ()
-        said: list[str] = []
+        messages: list[str] = []
         try:
-            events = read_events(path, self.corrections.get("marker_column"), said)
+            events = read_events(path, self.corrections.get("marker_column"), messages)
         except Refusal as refusal:
-            events, said = [], [f"{refusal.cause} Its events are not described."]
-        for message in said:
+            events, messages = [], [f"{refusal.cause} Its events are not described."]
+        for message in messages:
             self.flaw(message, path)
         return tuple(sorted(events, key=lambda event: (event.onset_s, event.marker)))

@@ -53,7 +53,9 @@ class Terms:
     def _state(self, subject: IRI, predicate: IRI, value: Any) -> None:
         self.own.add(subject, predicate, value)
         # A copy, as the installed graph serves every study of this process.
-        self.graph.facts[subject] = {each: list(values) for each, values in self.graph.facts.get(subject, {}).items()}
+        self.graph.facts[subject] = {
+            stated: list(values) for stated, values in self.graph.facts.get(subject, {}).items()
+        }
         self.graph.add(subject, predicate, value)
 
     def known(self, kind: IRI, text: str, at: Place) -> IRI:

@@ -62,22 +62,26 @@ def _pairs(contents: Contents) -> Pairs:
     for index, column in enumerate(contents.columns):
         if column and pairs.setdefault(column[:2], {}).setdefault(column[2], index) != index:
             raise Refusal("Two columns describe source {}, detector {} and {:g}.".format(*column))
-    every = {0.0, 1.0} if contents.quantity == "haemoglobin" else {each for own in pairs.values() for each in own}
+    all_components = (
+        {0.0, 1.0}
+        if contents.quantity == "haemoglobin"
+        else {component for components in pairs.values() for component in components}
+    )
     most = max(map(len, pairs.values()))
     if contents.quantity == "haemoglobin" and most < 2:
         raise Refusal("It needs both HbO and HbR for a channel, and has only one.")
-    if lacking := [pair for pair, own in pairs.items() if len(own) < most]:
-        if len(every) > most:
+    if lacking := [pair for pair, components in pairs.items() if len(components) < most]:
+        if len(all_components) > most:
             raise Refusal("Its channels do not all have the same number of wavelengths.")
         for pair in lacking:
-            pairs[pair] = dict.fromkeys(every, _ABSENT) | pairs[pair]
+            pairs[pair] = dict.fromkeys(all_components, _ABSENT) | pairs[pair]
             contents.flagged[pair] = "The file lacks one of its wavelengths or chromophores."
     return {pair: dict(sorted(pairs[pair].items())) for pair in sorted(pairs)}
 
 
 def _samples(contents: Contents, pairs: Pairs) -> np.ndarray:
     """Channel × component × time. Blocks keep the transposition in the processor's cache, and make the only copy."""
-    order = np.array([index for own in pairs.values() for index in own.values()])
+    order = np.array([index for components in pairs.values() for index in components.values()])
     samples, width = contents.values.shape
     series, saturated = np.empty((len(order), samples)), 0
     chunk = (getattr(contents.values, "chunks", None) or (1,))[0]
@@ -106,7 +110,7 @@ def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float
         measured = math.dist(start, end) if start and end else None
         distance = distance_mm or measured or contents.distances_mm.get((source, detector))
         nominal = () if contents.quantity == "haemoglobin" else tuple(components)
-        actual = tuple(contents.actual_wavelengths.get(Column(source, detector, each), each) for each in nominal)
+        actual = tuple(contents.actual_wavelengths.get(Column(source, detector, nm), nm) for nm in nominal)
         channels.append(
             Channel("_".join(labels), *labels, actual, start, end, distance, () if actual == nominal else nominal)
         )

@@ -16,8 +16,8 @@ def read_boxy(request: Request) -> Contents:
     contents = Contents(raw.get_data().T, raw.times, [], length_unit="mm")
     contents.repairs.append("This is a frequency-domain recording; its DC was read as intensity, and not AC or phase.")
     contents.events = [
-        Event(float(each["onset"]), float(each["duration"]), f"{float(each['description']):g}")
-        for each in raw.annotations
+        Event(float(annotation["onset"]), float(annotation["duration"]), f"{float(annotation['description']):g}")
+        for annotation in raw.annotations
     ]
     pairs = [[int(number) for number in re.findall(r"\d+", name)] for name in raw.ch_names]
     stated, distances = _wavelengths(header), _distances_cm(header)
@@ -26,15 +26,17 @@ def read_boxy(request: Request) -> Contents:
         wavelength = stated[index] if len(stated) == len(pairs) else 0.0
         source = laser
         if cycle:
-            source, given = (laser - 1) // len(cycle) + 1, cycle[(laser - 1) % len(cycle)]
-            if wavelength not in (0, given):
-                raise Refusal(f"Its laser {laser} is at {wavelength:g} nm, and source_wavelengths says {given:g}.")
-            wavelength = given
+            source, corrected_nm = (laser - 1) // len(cycle) + 1, cycle[(laser - 1) % len(cycle)]
+            if wavelength not in (0, corrected_nm):
+                raise Refusal(
+                    f"Its laser {laser} is at {wavelength:g} nm, and source_wavelengths says {corrected_nm:g}."
+                )
+            wavelength = corrected_nm
         contents.columns.append(Column(source, detector, wavelength))
         if len(distances) == len(pairs):
             contents.distances_mm[source, detector] = 10 * distances[index]
     if not cycle:
-        example = ", ".join(f"{each:g}" for each in dict.fromkeys(stated or [690, 830]))
+        example = ", ".join(f"{nm:g}" for nm in dict.fromkeys(stated or [690, 830]))
         advice = f"If consecutive lasers do, {correction(f'source_wavelengths: [{example}]')}, in their order."
         contents.doubts["wavelengths"] = f"The file does not say which lasers share a place on the head. {advice}"
     return contents

@@ -33,16 +33,18 @@ def typed(
     simple = {name for name, column in numeric.items() if all(map(_PLAIN.fullmatch, filter(None, column)))}
     numeric = {name: column if name in simple else _spelt(column) for name, column in numeric.items()}
     marks = {name: _marks(column, name in simple) for name, column in numeric.items()}
-    proven = {each for each in marks.values() if len(each) == 1}
+    proven = {fitting for fitting in marks.values() if len(fitting) == 1}
     table: Columns = {}
     for name, column in cells.items():
         if marks.get(name):
             mark = marks[name] if len(marks[name]) == 1 else _settle(name, numeric[name], lines, proven, delimiter)
             plain = str.maketrans({" ": "", ".": "", ",": ""} | {mark: "."})
-            spelt = (
-                numeric[name] if name in simple and mark == "." else [c and c.translate(plain) for c in numeric[name]]
+            texts = (
+                numeric[name]
+                if name in simple and mark == "."
+                else [cell and cell.translate(plain) for cell in numeric[name]]
             )
-            table[name] = np.array(spelt, dtype=float)
+            table[name] = np.array(texts, dtype=float)
         else:
             if strict and name in numeric:
                 _refuse_stray(name, numeric[name], lines)
@@ -64,8 +66,10 @@ def _codes(column: Cells) -> bool:
 
 
 def _spelt(column: Cells) -> Cells:
-    spelt = [None if c is None or c.casefold() in _NO_NUMBER else c.translate(_SPELLING).strip() for c in column]
-    return spelt if any(spelt) else column
+    normalised = [
+        None if cell is None or cell.casefold() in _NO_NUMBER else cell.translate(_SPELLING).strip() for cell in column
+    ]
+    return normalised if any(normalised) else column
 
 
 def _marks(column: Cells, simple: bool = False) -> str:
@@ -91,7 +95,13 @@ def _settle(name: str, column: Cells, lines: list[int], proven: set[str], delimi
 def _refuse_stray(name: str, column: Cells, lines: list[int]) -> None:
     """A column of numbers with a few other cells would otherwise become a factor with a level for each number."""
     filled = [(line, cell) for line, cell in zip(lines, column, strict=True) if cell]
-    strays = min(([each for each in filled if not form.fullmatch(each[1])] for form in _NOTATIONS.values()), key=len)
+    strays = min(
+        (
+            [numbered_cell for numbered_cell in filled if not form.fullmatch(numbered_cell[1])]
+            for form in _NOTATIONS.values()
+        ),
+        key=len,
+    )
     numbers = {cell for cell in set(column) if cell and _marks([cell])}
     if strays and len(numbers) > 2 and sum(cell in numbers for _, cell in filled) >= 0.7 * len(filled):
         line, cell = strays[0]

@@ -98,5 +98,5 @@ def _aligned(aux: Aux, clock: Clock) -> np.ndarray | None:
     area = np.concatenate([[0], np.cumsum(np.diff(times) * (values[1:] + values[:-1]) / 2)])
     edges = np.clip(np.append(clock.times, clock.times[-1] + period) - period / 2, times[0], times[-1])
     widths = np.diff(edges)
-    held = np.interp(clock.times, times, values)
-    return np.divide(np.diff(np.interp(edges, times, area)), widths, out=held, where=widths > period / 1000)
+    interpolated = np.interp(clock.times, times, values)
+    return np.divide(np.diff(np.interp(edges, times, area)), widths, out=interpolated, where=widths > period / 1000)

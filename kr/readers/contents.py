@@ -111,7 +111,7 @@ def positions(array: Any, needed: int, repairs: list[str]) -> np.ndarray | None:
 
 def optode_counts(columns: Iterable[Column | None]) -> tuple[int, int]:
     used = [column for column in columns if column]
-    return max((each.source for each in used), default=0), max((each.detector for each in used), default=0)
+    return max((column.source for column in used), default=0), max((column.detector for column in used), default=0)
 
 
 def number_rows(lines: list[str], repairs: list[str]) -> np.ndarray:

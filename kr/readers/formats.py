@@ -31,14 +31,14 @@ def format_of(path: Path) -> str | None:
     """Told by content first, as a file that is found again by its hash may have any name."""
     with path.open("rb") as file:
         start = file.read(2048).removeprefix(b"\xef\xbb\xbf").lstrip()
-    found = next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), None)
-    if found == "hitachi" and b"File Version" not in start:
+    by_content = next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), None)
+    if by_content == "hitachi" and b"File Version" not in start:
         return None
     if start.startswith(b"MATLAB 7.3") and _has_nirs_group(path):
         return "snirf"
-    if not found and b"Start Code:" in start and b"marker file" not in start:
+    if not by_content and b"Start Code:" in start and b"marker file" not in start:
         return "fnir_devices"
-    return found or _SUFFIXES.get(path.suffix.lower())
+    return by_content or _SUFFIXES.get(path.suffix.lower())
 
 
 def _has_nirs_group(path: Path) -> bool:
@@ -55,14 +55,14 @@ def _has_nirs_group(path: Path) -> bool:
 def files_of(path: Path) -> list[tuple[str, Path]]:
     """The role and path of each file that makes up the recording at `path`, which may be a folder that holds one."""
     if path.is_dir():
-        found = _recordings_among([each for each in path.iterdir() if each.is_file()])
-        if len(found) != 1:
-            held = listing(each.name for each in found) or "none"
-            raise Refusal(f"A folder must hold one recording, and this one holds: {held}.", file=str(path))
-        path = found[0]
+        recordings = _recordings_among([child for child in path.iterdir() if child.is_file()])
+        if len(recordings) != 1:
+            names = listing(recording.name for recording in recordings) or "none"
+            raise Refusal(f"A folder must hold one recording, and this one holds: {names}.", file=str(path))
+        path = recordings[0]
     if path.suffix.lower() in (".hdr", ".wl1", ".wl2") and path.exists():
         return _nirx_files(path)
-    markers = [each for each in (path.with_suffix(".mrk"), path.with_name(f"{path.stem}_C.mrk")) if each.is_file()]
+    markers = [file for file in (path.with_suffix(".mrk"), path.with_name(f"{path.stem}_C.mrk")) if file.is_file()]
     roles = zip(("markers", "manual_markers"), markers if path.suffix.lower() == ".nir" else [], strict=False)
     return [("signal", path), *roles]
 
@@ -73,7 +73,7 @@ def _run(path: Path) -> str:
 
 def _nirx_files(path: Path) -> list[tuple[str, Path]]:
     """The .inf file and the description, which name the participant, are not needed and so are no part of it."""
-    beside = {each.name.lower(): each for each in path.parent.iterdir() if not each.name.startswith(".")}
+    beside = {file.name.lower(): file for file in path.parent.iterdir() if not file.name.startswith(".")}
     alone = sum(name.endswith(".hdr") for name in beside) == 1
     endings = {
         "signal": (".hdr", "_config.hdr"),
@@ -84,10 +84,10 @@ def _nirx_files(path: Path) -> list[tuple[str, Path]]:
     }
     files = []
     for role, ends in endings.items():
-        own = [beside[name] for end in ends if (name := _run(path).lower() + end) in beside]
-        renamed = [each for name, each in beside.items() if alone and name.endswith(ends)]
-        if own or len(renamed) == 1:
-            files.append((role, (own or renamed)[0]))
+        named_alike = [beside[name] for end in ends if (name := _run(path).lower() + end) in beside]
+        renamed = [file for name, file in beside.items() if alone and name.endswith(ends)]
+        if named_alike or len(renamed) == 1:
+            files.append((role, (named_alike or renamed)[0]))
         elif role in ("signal", "wl1", "wl2"):
             raise Refusal(f"This NIRx recording lacks its {ends[0]} file.", file=str(path))
     return files
@@ -96,17 +96,17 @@ def _nirx_files(path: Path) -> list[tuple[str, Path]]:
 def _recordings_among(paths: list[Path]) -> list[Path]:
     suffixes = (*_SUFFIXES, ".hdr", ".csv", ".txt")
     formats = {p: format_of(p) for p in sorted(paths) if p.suffix.lower() in suffixes and not p.name.startswith(".")}
-    found: dict[str, Path] = {}
+    by_run: dict[str, Path] = {}
     for name in FORMATS:
         for path in (path for path in formats if formats[path] == name):
-            found.setdefault(_run(path), path)
-    return list(found.values())
+            by_run.setdefault(_run(path), path)
+    return list(by_run.values())
 
 
 def recordings_in(folder: Path) -> list[Path]:
     """One file for each recording under `folder`. Of a run that is saved in several formats, the first of FORMATS."""
-    found = []
+    recordings = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        found += _recordings_among([path for name in names if (path := Path(parent, name)).is_file()])
-    return sorted(found, key=natural)
+        recordings += _recordings_among([path for name in names if (path := Path(parent, name)).is_file()])
+    return sorted(recordings, key=natural)

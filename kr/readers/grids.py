@@ -67,7 +67,7 @@ def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
 def _regular(text: str, delimiter: str) -> Grid | None:
     """The grid of a long file in which, below the first rows, nothing needs a closer look. A list a row is slow."""
     text = text.replace("\r\n", "\n").removesuffix("\n")
-    if any(each in text for each in {*_BLANK, '"'} - {"\n", delimiter}):
+    if any(character in text for character in {*_BLANK, '"'} - {"\n", delimiter}):
         return None
     lines = text.split("\n")
     head, middle, gaps = lines[:_HEAD_ROWS], lines[_HEAD_ROWS:-1], lines[-1].count(delimiter)
@@ -108,7 +108,7 @@ def _sheets(content: bytes) -> list[Grid]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            within(MAX_TABLE_BYTES, sum(each.file_size for each in archive.infolist()), "bytes when unpacked")
+            within(MAX_TABLE_BYTES, sum(member.file_size for member in archive.infolist()), "bytes when unpacked")
         with warnings.catch_warnings(action="ignore"):
             values, formulas = (load_workbook(io.BytesIO(content), True, data_only=flag) for flag in (True, False))
             visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]

@@ -27,19 +27,19 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 def _opened(group: h5py.Group, name: str) -> Any:
-    found = h5py.h5d.open(group.id, name.encode())
-    if found.get_offset() is None:  # not one plain block of this file
-        layout = found.get_create_plist()
+    handle = h5py.h5d.open(group.id, name.encode())
+    if handle.get_offset() is None:  # not one plain block of this file
+        layout = handle.get_create_plist()
         if layout.get_layout() == h5py.h5d.VIRTUAL or layout.get_external_count():
             raise _outside(name)
-    return found
+    return handle
 
 
 def _bounded(group: h5py.Group, name: str, limit: int) -> tuple[Any, tuple[int, ...] | None, np.dtype]:
-    found = _opened(group, name)
-    shape, dtype = found.shape, found.dtype
+    handle = _opened(group, name)
+    shape, dtype = handle.shape, handle.dtype
     within(limit, math.prod(shape or ()) * max(1, dtype.itemsize // 8), f"values in '{name}'")
-    return found, shape, dtype
+    return handle, shape, dtype
 
 
 def dataset(group: h5py.Group, name: str, limit: int) -> h5py.Dataset:
@@ -49,12 +49,12 @@ def dataset(group: h5py.Group, name: str, limit: int) -> h5py.Dataset:
 def array(group: h5py.Group, name: str) -> np.ndarray:
     """Empty if there is no such dataset."""
     try:
-        found, shape, dtype = _bounded(group, name, MAX_HEADER_VALUES)
+        handle, shape, dtype = _bounded(group, name, MAX_HEADER_VALUES)
     except KeyError:
         return np.empty(0)
     values = np.zeros(0 if shape is None else shape, dtype)
     if values.size:
-        found.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+        handle.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
     return values
 
 
@@ -72,11 +72,11 @@ def integers(group: h5py.Group, names: list[str]) -> list[int]:
 
     A file has hundreds of these, and h5py's Dataset objects cost five times what the read does.
     """
-    value, one, found = np.zeros(1), h5py.h5s.create_simple((1,)), []
+    value, single_value, numbers = np.zeros(1), h5py.h5s.create_simple((1,)), []
     for name in names:
         try:
-            _opened(group, name).read(one, h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
-            found.append(int(value[0]))
+            _opened(group, name).read(single_value, h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
+            numbers.append(int(value[0]))
         except (KeyError, OSError, ValueError, RuntimeError):
-            found.append(int(cell) if (cell := text(group, name)).isdecimal() else -1)
-    return found
+            numbers.append(int(cell) if (cell := text(group, name)).isdecimal() else -1)
+    return numbers

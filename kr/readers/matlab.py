@@ -26,8 +26,8 @@ def read_matlab(path: Path, names: list[str]) -> dict[str, Any]:
         for name, shape, _ in whosmat(stream):
             if name in names:
                 within(MAX_SAMPLES, math.prod(shape), f"values in '{name}'")
-        found = loadmat(stream, simplify_cells=True, variable_names=names)
-    return {name: value.toarray() if issparse(value) else value for name, value in found.items()}
+        variables = loadmat(stream, simplify_cells=True, variable_names=names)
+    return {name: value.toarray() if issparse(value) else value for name, value in variables.items()}
 
 
 def _variable(group: h5py.Group, name: str, depth: int, visited: list[str]) -> Any:
@@ -42,7 +42,7 @@ def _variable(group: h5py.Group, name: str, depth: int, visited: list[str]) -> A
         return np.empty(0)
     values = np.asarray(hdf5.dataset(group, name, MAX_SAMPLES)[()]).T  # MATLAB stores by column
     if h5py.check_ref_dtype(item.dtype):
-        return [_variable(group.file, group.file[each].name, depth + 1, visited) for each in values.ravel()]
+        return [_variable(group.file, group.file[reference].name, depth + 1, visited) for reference in values.ravel()]
     if item.attrs.get("MATLAB_class") in (b"char", "char"):
         return "".join(map(chr, values.ravel().tolist()))
     return values.squeeze()

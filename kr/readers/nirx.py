@@ -22,7 +22,7 @@ def read_nirx(request: Request) -> Contents:
     text = "\n".join(request.lines()).replace("Channel indices=\n", "Channel indices=")
     header = {key.replace(" ", "").lower(): value.strip('"# \n') for key, value in _SETTING.findall(text)}
     rate = float(header["samplingrate"].replace(",", "."))
-    wavelengths = [float(each) for each in header.get("wavelengths", _AURORA_WAVELENGTHS).split()]
+    wavelengths = [float(nm) for nm in header.get("wavelengths", _AURORA_WAVELENGTHS).split()]
     if len(wavelengths) != 2:
         raise Refusal(f"It has {len(wavelengths)} wavelengths, and kr reads NIRx folders with two. Export it as SNIRF.")
     repairs: list[str] = []
@@ -39,7 +39,7 @@ def read_nirx(request: Request) -> Contents:
         if "montage" in request.files
         else _read_distances(header, contents, masked)
     )
-    contents.columns = [Column(*pair, each) if pair in used else None for each in wavelengths for pair in stored]
+    contents.columns = [Column(*pair, nm) if pair in used else None for nm in wavelengths for pair in stored]
     contents.saturated = np.isnan(contents.values)  # NIRStar writes NaN for a saturated sample
     contents.events = [Event(frame / rate, 0.0, str(code)) for frame, code in _markers(request, header)]
     return contents
@@ -59,8 +59,8 @@ def _read_montage(request: Request, contents: Contents, masked: list[Pair]) -> s
     path = request.files["montage"]
     with path.open("rb") as file:
         as_json = file.read(6) != b"MATLAB"
-    found = json.loads(path.read_bytes()) if as_json else read_matlab(path, ["probeInfo"])
-    probes = found["probeInfo"]["probes"]
+    montage = json.loads(path.read_bytes()) if as_json else read_matlab(path, ["probeInfo"])
+    probes = montage["probeInfo"]["probes"]
     used = [(s, d) for s, d in np.atleast_2d(probes["index_c"]).astype(int).tolist()] or masked
     sources, detectors = optode_counts(Column(s, d, 0) for s, d in used)
     contents.sources = Optodes("S", positions(probes["coords_s3"], sources, contents.repairs))
@@ -70,7 +70,7 @@ def _read_montage(request: Request, contents: Contents, masked: list[Pair]) -> s
 
 
 def _read_distances(header: dict[str, str], contents: Contents, masked: list[Pair]) -> set[Pair]:
-    distances = [float(each) for each in header.get("chandis", "").replace(",", ".").split()]
+    distances = [float(cell) for cell in header.get("chandis", "").replace(",", ".").split()]
     if len(distances) == len(masked):
         contents.distances_mm, contents.length_unit = dict(zip(masked, distances, strict=True)), "mm"
         contents.repairs.append("It has no probeInfo file, so distances are those that were typed into its header.")

@@ -27,18 +27,24 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
         if _describe(part) != _describe(first):
             cause = f"Probe {first_probe} has {_describe(first)}, and probe {probe} has {_describe(part)}."
             raise Refusal(f"{cause} They cannot be one recording.")
-        own = list(part.channels)
+        probe_channels = list(part.channels)
         if {channel.name for channel in channels} & set(part.names):
-            own = _renamed(own, channels, probe)
-            repairs.append(f"Probe {probe} reuses channel names, so its {part.names[0]} is {own[0].name}, and so on.")
-        channels += own
+            probe_channels = _renamed(probe_channels, channels, probe)
+            repairs.append(
+                f"Probe {probe} reuses channel names, so its {part.names[0]} is {probe_channels[0].name}, and so on."
+            )
+        channels += probe_channels
         flagged |= {
-            new.name: part.flagged[old] for old, new in zip(part.names, own, strict=True) if old in part.flagged
+            new.name: part.flagged[old]
+            for old, new in zip(part.names, probe_channels, strict=True)
+            if old in part.flagged
         }
         repairs += part.repairs
         doubts |= part.doubts
         seen = {(event.marker, round(event.onset_s * first.sampling_rate)) for event in events}
-        events += [each for each in part.events if (each.marker, round(each.onset_s * first.sampling_rate)) not in seen]
+        events += [
+            event for event in part.events if (event.marker, round(event.onset_s * first.sampling_rate)) not in seen
+        ]
         for name, series in zip(part.aux_names, part.aux, strict=True):
             aux[name if np.array_equal(aux.get(name, series), series) else f"{name}_{probe}"] = series
     return replace(
@@ -54,13 +60,13 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
     )
 
 
-def _renamed(own: list[Channel], earlier: list[Channel], probe: str) -> list[Channel]:
+def _renamed(channels: list[Channel], earlier: list[Channel], probe: str) -> list[Channel]:
     """Numbered optodes count on from the earlier probes', as in MNE. Others take the probe's name."""
     numbered = re.compile(r"S(\d+)_D(\d+)")
     taken = [match for channel in earlier if (match := numbered.fullmatch(channel.name))]
     sources, detectors = (max((int(match[side]) for match in taken), default=0) for side in (1, 2))
     renamed = []
-    for channel in own:
+    for channel in channels:
         source, detector = f"{probe}-{channel.source}", f"{probe}-{channel.detector}"
         if match := numbered.fullmatch(channel.name):
             source, detector = f"S{int(match[1]) + sources}", f"D{int(match[2]) + detectors}"

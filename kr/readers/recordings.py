@@ -18,7 +18,7 @@ from kr.values.recording import Event, Recording
 
 def read_file(path: Path, corrections: dict[str, Any]) -> Recording:
     """The recording at a file or folder, with the files beside it that belong to it."""
-    return read_recording({role: [each] for role, each in files_of(path)}, corrections)
+    return read_recording({role: [file] for role, file in files_of(path)}, corrections)
 
 
 def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:

@@ -75,7 +75,7 @@ def _numbers(optodes: Optodes, used: set[int]) -> dict[str, int]:
 
 def _optode_numbers(contents: Contents) -> tuple[dict[str, int], dict[str, int]]:
     columns = [column for column in contents.columns if column]
-    sources, detectors = {each.source for each in columns}, {each.detector for each in columns}
+    sources, detectors = {column.source for column in columns}, {column.detector for column in columns}
     return _numbers(contents.sources, sources), _numbers(contents.detectors, detectors)
 
 

@@ -52,13 +52,13 @@ def _block(file: h5py.File, chosen: int | None, contents: Contents) -> tuple[h5p
         raise Refusal("It holds no data.")
     if len(blocks) == 1:
         return blocks[0]
-    found = f"It has {len(blocks)} data blocks ({', '.join(data.name for _, data in blocks[:6])})."
+    summary = f"It has {len(blocks)} data blocks ({', '.join(data.name for _, data in blocks[:6])})."
     if chosen is None:
-        contents.doubts["block"] = f"{found} To use the first, {correction('data_block: 1')}."
+        contents.doubts["block"] = f"{summary} To use the first, {correction('data_block: 1')}."
     elif chosen > len(blocks):
-        raise Refusal(f"{found} There is no data_block {chosen}.")
+        raise Refusal(f"{summary} There is no data_block {chosen}.")
     else:
-        contents.repairs.append(f"{found} Number {chosen} was read.")
+        contents.repairs.append(f"{summary} Number {chosen} was read.")
     return blocks[(chosen or 1) - 1]
 
 
@@ -98,18 +98,18 @@ def _read_optodes(probe: h5py.Group, contents: Contents) -> None:
     """Sources and detectors take their positions from one layout: the 3-D one, if it is filled in."""
     kinds, counts = ("source", "detector"), optode_counts(contents.columns)
     layouts = ([hdf5.array(probe, kind + name) for kind in kinds] for name in ("Pos3D", "Pos2D", "Pos"))
-    filled = (pair for pair in layouts if all(each.size for each in pair) and any(map(_placed, pair)))
+    filled = (pair for pair in layouts if all(places.size for places in pair) and any(map(_placed, pair)))
     layout = next(filled, [np.empty(0)] * 2)
     wavelengths = hdf5.array(probe, "wavelengths").ravel().tolist()
-    found = []
+    optodes = []
     for kind, count, stored in zip(kinds, counts, layout, strict=True):
         places = positions(stored, count, contents.repairs)
         labels = _labels(hdf5.array(probe, f"{kind}Labels"), count if places is None else len(places), wavelengths)
         if any(labels) and (len(labels) < count or not all(labels[:count]) or len(set(labels[:count])) < count):
             contents.repairs.append(f"Its {kind} labels are incomplete or repeated, so each {kind} goes by its number.")
             labels = []
-        found.append(Optodes(kind[0].upper(), places, labels if any(labels) else None))
-    contents.sources, contents.detectors = found
+        optodes.append(Optodes(kind[0].upper(), places, labels if any(labels) else None))
+    contents.sources, contents.detectors = optodes
 
 
 def _placed(stored: np.ndarray) -> bool:
@@ -132,15 +132,15 @@ def _read_events(nirs: h5py.Group, contents: Contents) -> None:
         labels = hdf5.texts(hdf5.array(stim, "dataLabels"))
         rows = _stimulus_rows(hdf5.array(stim, "data"), len(labels), contents.repairs)
         timed = [row for row in rows if math.isfinite(row[0])]
-        own = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
+        new_events = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
         if len(timed) < len(rows):
             contents.repairs.append(
                 f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out."
             )
-        if len(own) < len(timed):
+        if len(new_events) < len(timed):
             contents.repairs.append(f"{key} repeats the events of marker '{marker}'; they were counted once.")
-        seen.update((marker, event.onset_s) for event in own)
-        contents.events += own
+        seen.update((marker, event.onset_s) for event in new_events)
+        contents.events += new_events
 
 
 def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> list[list[float]]:

@@ -33,8 +33,8 @@ _NOTES = {
 
 def numbered(names: Iterable[str], stem: str) -> list[str]:
     form = re.compile(rf"{stem}(\d*)")
-    found = [match for name in names if (match := form.fullmatch(name))]
-    return [match[0] for match in sorted(found, key=lambda match: int(match[1] or 0))]
+    matches = [match for name in names if (match := form.fullmatch(name))]
+    return [match[0] for match in sorted(matches, key=lambda match: int(match[1] or 0))]
 
 
 class Measurements:
@@ -56,22 +56,22 @@ class Measurements:
     def integers(self, name: str) -> list[int]:
         if self.groups:
             return hdf5.integers(self.data, [f"{group}/{name}" for group in self.groups])
-        found = np.nan_to_num(hdf5.array(self.lists, name).ravel().astype(float), nan=-1)
-        return np.broadcast_to(found if found.size else -1, self.count).astype(int).tolist()
+        numbers = np.nan_to_num(hdf5.array(self.lists, name).ravel().astype(float), nan=-1)
+        return np.broadcast_to(numbers if numbers.size else -1, self.count).astype(int).tolist()
 
     def texts(self, name: str, most: int | None = None) -> list[str]:
         if self.groups:
             return [hdf5.text(self.data, f"{group}/{name}") for group in self.groups[:most]]
-        found = hdf5.texts(hdf5.array(self.lists, name)) or [""]
-        return (found * self.count if len(found) == 1 else found)[:most]
+        cells = hdf5.texts(hdf5.array(self.lists, name)) or [""]
+        return (cells * self.count if len(cells) == 1 else cells)[:most]
 
 
 def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group) -> None:
     kinds = _kinds(fields, probe)
-    used = next((each for each in _USABLE if set(each) & set(kinds)), None)
+    used = next((usable for usable in _USABLE if set(usable) & set(kinds)), None)
     if used is None:
-        held = listing(dict.fromkeys(kinds))
-        raise Refusal(f"It holds {held}, and kr reads intensity, optical density, or HbO with HbR.")
+        present = listing(dict.fromkeys(kinds))
+        raise Refusal(f"It holds {present}, and kr reads intensity, optical density, or HbO with HbR.")
     contents.quantity = _USABLE[used]
     if used[0] in _NOTES:
         contents.repairs.append(_NOTES[used[0]])
@@ -81,13 +81,13 @@ def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group
 
     def indices(name: str) -> list[int]:
         every = fields.integers(name)
-        found = [every[index] for index in kept]
-        if min(found) < 0:
-            raise Refusal(f"Column {kept[found.index(min(found))] + 1} has no {name}.")
-        if min(found) == 0:
+        numbers = [every[index] for index in kept]
+        if min(numbers) < 0:
+            raise Refusal(f"Column {kept[numbers.index(min(numbers))] + 1} has no {name}.")
+        if min(numbers) == 0:
             contents.repairs.append(f"Its {name} counts from 0, where the format counts from 1.")
-            return [each + 1 for each in found]
-        return found
+            return [number + 1 for number in numbers]
+        return numbers
 
     if contents.quantity == "haemoglobin":
         components = [float(used.index(kinds[index])) for index in kept]
@@ -105,9 +105,9 @@ def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group
     for index, *column in zip(kept, indices("sourceIndex"), indices("detectorIndex"), components, strict=True):
         contents.columns[index] = Column._make(column)
     if contents.quantity != "haemoglobin" and fields.has("wavelengthActual"):
-        for own, actual in zip(contents.columns, fields.texts("wavelengthActual"), strict=True):
-            if own and abs(float(actual or 0) - own.component) < 50:  # some writers fill it with 0
-                contents.actual_wavelengths[own] = float(actual)
+        for described, actual in zip(contents.columns, fields.texts("wavelengthActual"), strict=True):
+            if described and abs(float(actual or 0) - described.component) < 50:  # some writers fill it with 0
+                contents.actual_wavelengths[described] = float(actual)
     if used == ("time gates",):
         _sum_gates(contents)
 
@@ -133,7 +133,7 @@ def _kinds(fields: Measurements, probe: h5py.Group) -> list[str]:
             return "other modulation frequencies"
         return _TYPES.get(code, f"dataType {code}")
 
-    return [kind(*each) for each in zip(types, labels, indices, strict=True)]
+    return [kind(*column) for column in zip(types, labels, indices, strict=True)]
 
 
 def _sum_gates(contents: Contents) -> None:

@@ -43,15 +43,19 @@ def _components(recording: Recording, channel: Channel, wavelengths: list[float]
     return [
         kind
         | {"wavelengthIndex": wavelengths.index(nominal) + 1}
-        | ({"wavelengthActual": own} if channel.nominal else {})
-        for nominal, own in zip(channel.nominal or channel.wavelengths, channel.wavelengths, strict=True)
+        | ({"wavelengthActual": actual} if channel.nominal else {})
+        for nominal, actual in zip(channel.nominal or channel.wavelengths, channel.wavelengths, strict=True)
     ]
 
 
 def _stimulus(marker: str, events: list[Event]) -> dict[str, Any]:
     """SNIRF holds only numbers about a trial."""
-    names = [n for n in events[0].columns if all(isinstance(each.columns.get(n), int | float) for each in events)]
-    rows = [[each.onset_s, each.duration_s, each.amplitude, *(each.columns[n] for n in names)] for each in events]
+    names = [
+        name for name in events[0].columns if all(isinstance(event.columns.get(name), int | float) for event in events)
+    ]
+    rows = [
+        [event.onset_s, event.duration_s, event.amplitude, *(event.columns[name] for name in names)] for event in events
+    ]
     return {"name": marker, "data": rows} | (
         {"dataLabels": ["Onset", "Duration", "Amplitude", *names]} if names else {}
     )
@@ -65,7 +69,9 @@ def write_snirf(recording: Recording, path: Path, participant: str) -> None:
     recording.require(*BASIC_TOPICS)
     sources = _optodes("S", {channel.source: channel.source_position for channel in recording.channels})
     detectors = _optodes("D", {channel.detector: channel.detector_position for channel in recording.channels})
-    source_index, detector_index = ({label: n for n, label in enumerate(each, 1)} for each in (sources, detectors))
+    source_index, detector_index = (
+        {label: n for n, label in enumerate(optodes, 1)} for optodes in (sources, detectors)
+    )
     wavelengths = recording.wavelengths or [0.0, 0.0]  # the format requires them even where they are not known
     columns = [
         {
@@ -89,8 +95,8 @@ def write_snirf(recording: Recording, path: Path, participant: str) -> None:
             "wavelengths": wavelengths,
             "sourceLabels": list(sources),
             "detectorLabels": list(detectors),
-            "sourcePos3D": np.array([each or (np.nan,) * 3 for each in sources.values()]),
-            "detectorPos3D": np.array([each or (np.nan,) * 3 for each in detectors.values()]),
+            "sourcePos3D": np.array([position or (np.nan,) * 3 for position in sources.values()]),
+            "detectorPos3D": np.array([position or (np.nan,) * 3 for position in detectors.values()]),
         },
         **{f"stim{number}": _stimulus(marker, trials[marker]) for number, marker in enumerate(sorted(trials), 1)},
         **{

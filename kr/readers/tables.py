@@ -17,14 +17,19 @@ _TITLE_ROWS = 30
 
 
 def read_table(
-    path: Path, text: Collection[str] = (), known: Collection[str] = (), *, strict: bool = False, empty: bool = False
+    path: Path,
+    text: Collection[str] = (),
+    known_columns: Collection[str] = (),
+    *,
+    strict: bool = False,
+    empty: bool = False,
 ) -> Columns:
     """A table's columns. Those named in `text` stay text; others become numbers if all their cells are numbers.
 
     A heading that differs only in letter case or spaces from a name in `text` or `known` is read as that name.
     `strict` refuses a stray word in a column of numbers, and `empty` allows a table without rows.
     """
-    names = {_folded(name): name for name in (*known, *text)} | _ALIASES
+    names = {_folded(name): name for name in (*known_columns, *text)} | _ALIASES
     try:
         for by_column in (True, False):
             grid = _choose(read_grids(path, by_column), names)
@@ -78,9 +83,9 @@ def _header_row(rows: list[Row], names: dict[str, str]) -> int:
     usual = sorted(widths)[len(widths) * 3 // 4]
     wide = next(index for index, width in enumerate(widths) if width >= min(usual, 3) and width > usual / 2)
     # A title such as "Exported, today" may be as wide as the header, and then only the known names tell them apart.
-    known = [_known(row, names) for row in rows[:_TITLE_ROWS]]
-    offered = [index for index, count in enumerate(known) if index <= wide or usual <= 2 or count > 1]
-    return max(offered, key=lambda index: (known[index], index == wide))
+    known_counts = [_known(row, names) for row in rows[:_TITLE_ROWS]]
+    offered = [index for index, count in enumerate(known_counts) if index <= wide or usual <= 2 or count > 1]
+    return max(offered, key=lambda index: (known_counts[index], index == wide))
 
 
 def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]:

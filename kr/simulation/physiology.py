@@ -46,8 +46,8 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
         [0.06],
     ]
     for marker, effect in scenario.effects.items():
-        if own := [event for event in events if event.marker == marker]:
-            shape = response("spm", times, own) * np.array([[1], [HBR_PER_HBO]])
+        if trials := [event for event in events if event.marker == marker]:
+            shape = response("spm", times, trials) * np.array([[1], [HBR_PER_HBO]])
             haemoglobin[: scenario.long_channels] += np.reshape(effect, (-1, 1, 1)) * shape
             haemoglobin += scenario.scalp_effects.get(marker, 0.0) * np.array([[1], [0.1]]) * shape[:1]
     paths = np.array([channel.distance_mm for channel in channels])[:, None, None] * PPF

@@ -51,24 +51,24 @@ class Analysis:
         return self.settings["analysis"]
 
 
-def _settings(given: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
+def _settings(stated: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
     shape = catalogue.shape(KR.Plan)
-    for key in given:
+    for key in stated:
         if key not in shape.fields:
             raise unknown("key", key, [*shape.fields, "steps"], ("analysis", key))
-    return with_defaults(shape, check_fields(shape, given, ("analysis",)), ("analysis",))
+    return with_defaults(shape, check_fields(shape, stated, ("analysis",)), ("analysis",))
 
 
-def _resolve(step: Step, given: dict[str, Any]) -> Step:
+def _resolve(step: Step, stated: dict[str, Any]) -> Step:
     """Check the step's parameters, and fill in the defaults."""
     if not step.name or "." in step.name or step.name == "study":
         raise Refusal("A step's name cannot be empty, be 'study' or hold a full stop.", at=step.at)
-    for key in given:
+    for key in stated:
         if key not in step.type.fields:
             raise unknown(
                 f"{step.type.name} parameter", key, [*step.type.fields, "from", "tests", "waive"], (*step.at, key)
             )
-    step.parameters = with_defaults(step.type, check_fields(step.type, given, step.at), step.at)
+    step.parameters = with_defaults(step.type, check_fields(step.type, stated, step.at), step.at)
     return step
 
 
@@ -79,17 +79,17 @@ def from_data(data: dict[str, Any], catalogue: Catalogue) -> Analysis:
         raise Refusal("An analysis needs `steps:`, with a line `NAME: {use: STEP}` for each.", at=("analysis", "steps"))
     steps = []
     for position, (name, body) in enumerate(data["steps"].items()):
-        for variant, (choices, given) in enumerate(_variants(name, body, ("analysis", "steps", name))):
+        for variant, (choices, keys) in enumerate(_variants(name, body, ("analysis", "steps", name))):
             at = ("analysis", "steps", name, *(("vary", choices[name]) if name in choices else ()))
-            if "use" not in given:
+            if "use" not in keys:
                 raise Refusal("Say which step this is with `use:`. `kr steps` lists them.", at=at)
-            kind = catalogue.step(check(catalogue.shape(KR.Text), given.pop("use"), (*at, "use")), (*at, "use"))
+            kind = catalogue.step(check(catalogue.shape(KR.Text), keys.pop("use"), (*at, "use")), (*at, "use"))
             source, tests, waive = (
-                check(catalogue.shape(shape), given.pop(key), (*at, key)) if key in given else None
+                check(catalogue.shape(shape), keys.pop(key), (*at, key)) if key in keys else None
                 for key, shape in (("from", KR.Text), ("tests", KR.Values), ("waive", KR.Waivers))
             )
-            step = Step(name, position, variant, kind, {}, list(given), source, tests or [], choices, waive=waive or {})
-            steps.append(_resolve(step, given))
+            step = Step(name, position, variant, kind, {}, list(keys), source, tests or [], choices, waive=waive or {})
+            steps.append(_resolve(step, keys))
     return Analysis(settings, steps)
 
 
@@ -101,14 +101,18 @@ def _variants(name: str, body: Any, at: Place) -> list[tuple[dict[str, str], dic
         )
     if "vary" in body:
         options, shared = body["vary"], {key: value for key, value in body.items() if key != "vary"}
-        if not options or not isinstance(options, dict) or not all(isinstance(o, dict) for o in options.values()):
+        if (
+            not options
+            or not isinstance(options, dict)
+            or not all(isinstance(option, dict) for option in options.values())
+        ):
             raise Refusal(
                 "A step's `vary` maps names to steps: {tddr: {use: tddr}, none: {use: skip}}.", at=(*at, "vary")
             )
         return [
-            ({name: label} | choices, given)
+            ({name: label} | choices, keys)
             for label, option in options.items()
-            for choices, given in _variants(name, shared | option, (*at, "vary", label))
+            for choices, keys in _variants(name, shared | option, (*at, "vary", label))
         ]
     varied = {key: value["vary"] for key, value in body.items() if isinstance(value, dict) and "vary" in value}
     count = 1
@@ -120,12 +124,15 @@ def _variants(name: str, body: Any, at: Place) -> list[tuple[dict[str, str], dic
         if (count := count * len(values)) > MAX_VARIANTS:
             raise Refusal(f"The step has more variants than the limit of {MAX_VARIANTS}.", at=at)
     combinations = (dict(zip(varied, values, strict=True)) for values in product(*varied.values()))
-    return [({f"{name}.{key}": _label(value) for key, value in each.items()}, body | each) for each in combinations]
+    return [
+        ({f"{name}.{key}": _label(value) for key, value in combination.items()}, body | combination)
+        for combination in combinations
+    ]
 
 
 def _label(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_label(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_label(entry)}" for key, entry in value.items()) + "}"
     return "[" + ", ".join(map(_label, value)) + "]" if isinstance(value, list) else str(value)
 
 
@@ -169,26 +176,36 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
         raise Refusal(f"The step <{node}> needs a kr:name and a whole number as its kr:position.", at=("analysis",))
     stated = graph.all(node, RDF.type) or [""]
     kind = next(
-        (catalogue.types[each] for each in stated if each in catalogue.types and catalogue.types[each].name), None
+        (
+            catalogue.types[node_type]
+            for node_type in stated
+            if node_type in catalogue.types and catalogue.types[node_type].name
+        ),
+        None,
     )
     if kind is None:
-        known = [each.node.rpartition("#")[2] for each in catalogue.steps.values()]
+        known = [step_type.node.rpartition("#")[2] for step_type in catalogue.steps.values()]
         refusal = unknown("installed step class", stated[0].rpartition("#")[2], known, ("analysis", "steps", name))
         refusal.cause += (
             "" if stated[0].startswith(KR[""]) else " If it is a plug-in's, name its Turtle file with --plugin."
         )
         raise refusal
-    choices = {graph.need(c, KR.name): graph.need(c, KR.option) for c in in_order(graph, graph.all(node, KR.hasChoice))}
+    choices = {
+        graph.need(choice, KR.name): graph.need(choice, KR.option)
+        for choice in in_order(graph, graph.all(node, KR.hasChoice))
+    }
     tests = sorted(graph.all(node, KR.tests))
     step = Step(name, position, variant, kind, {}, [], graph.one(node, KR["from"]), tests, choices, node)
     waivers = catalogue.shape(KR.StepWaivers)
     step.waive = check_fields(waivers, read_fields(graph, node, waivers, step.at), step.at).get("waive", {})
     reserved = (KR.name, KR.variant, KR["from"], KR.tests, KR.waive, KR.inPlan, KR.hasChoice)
-    own = Graph()
-    own.facts = graph.facts | {node: {p: v for p, v in graph.facts[node].items() if p not in reserved}}
-    given = read_fields(own, node, kind, step.at, strict)
+    parameters_only = Graph()
+    parameters_only.facts = graph.facts | {node: {p: v for p, v in graph.facts[node].items() if p not in reserved}}
+    stated_parameters = read_fields(parameters_only, node, kind, step.at, strict)
     defaults = {
-        graph.one(p, KR.name) for p in graph.all(node, KR.hasParameter) if graph.one(p, KR.origin) == KR.Default
+        graph.one(parameter, KR.name)
+        for parameter in graph.all(node, KR.hasParameter)
+        if graph.one(parameter, KR.origin) == KR.Default
     }
-    step.chosen = [key for key in given if key not in defaults]
-    return _resolve(step, given)
+    step.chosen = [key for key in stated_parameters if key not in defaults]
+    return _resolve(step, stated_parameters)

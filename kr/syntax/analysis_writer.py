@@ -9,9 +9,9 @@ from kr.syntax.analysis import Analysis, Step
 
 def _plain(value: Any) -> Any:
     if isinstance(value, dict):
-        return {str(key): _plain(each) for key, each in value.items()}
+        return {str(key): _plain(entry) for key, entry in value.items()}
     if isinstance(value, list):
-        return [_plain(each) for each in value]
+        return [_plain(member) for member in value]
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         return int(value)
     return str(value) if isinstance(value, str) else value
@@ -27,11 +27,13 @@ def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
         | {"tests": "all" if step.tests == ["all"] else step.tests or None, "waive": step.waive or None}
         for step in variants
     ]
-    for key in dict.fromkeys(key for each in keys for key in each):
-        values = [each.get(key) for each in keys]
+    for key in dict.fromkeys(key for variant_keys in keys for key in variant_keys):
+        values = [variant_keys.get(key) for variant_keys in keys]
         if (question := f"{first.name}.{key}") in first.choices:
             body[key] = {
-                "vary": list({step.choices.get(question): v for step, v in zip(variants, values, strict=True)}.values())
+                "vary": list(
+                    {step.choices.get(question): value for step, value in zip(variants, values, strict=True)}.values()
+                )
             }
         # A default that depends on a varied parameter has no one value to write.
         elif values[0] is not None and all(value == values[0] for value in values):  # noqa: SIM102
@@ -45,8 +47,8 @@ def to_data(analysis: Analysis, defaults: bool = True) -> dict[str, Any]:
     steps = {}
     for name, variants in groupby(analysis.steps, lambda step: step.name):
         options = {
-            label: _body(list(own), defaults)
-            for label, own in groupby(variants, lambda step: step.choices.get(step.name))
+            label: _body(list(alternatives), defaults)
+            for label, alternatives in groupby(variants, lambda step: step.choices.get(step.name))
         }
         steps[name] = options.get(None, {"vary": options})
     return _plain({key: value for key, value in analysis.settings.items() if value is not None} | {"steps": steps})
@@ -62,7 +64,7 @@ def to_yaml(analysis: Analysis, defaults: bool = True) -> str:
 
     data, text, writer = to_data(analysis, defaults), io.StringIO(), YAML(pure=True)
     for name, body in data["steps"].items():
-        options = {label: on_one_line(each) for label, each in body.get("vary", {}).items()}
+        options = {label: on_one_line(option) for label, option in body.get("vary", {}).items()}
         data["steps"][name] = {"vary": options} if options else on_one_line(body)
     writer.width = 10_000
     writer.dump(data, text)

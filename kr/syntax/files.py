@@ -32,10 +32,10 @@ def read_turtle(path: Path) -> Graph:
 
 
 def _only(graph: Graph, kind: IRI, path: Path) -> IRI:
-    found = graph.instances(kind)
-    if len(found) != 1:
-        raise Refusal(f"It must describe one kr:{kind.rpartition('#')[2]}, and has {len(found)}.", file=str(path))
-    return found[0]
+    instances = graph.instances(kind)
+    if len(instances) != 1:
+        raise Refusal(f"It must describe one kr:{kind.rpartition('#')[2]}, and has {len(instances)}.", file=str(path))
+    return instances[0]
 
 
 @contextmanager

@@ -30,10 +30,10 @@ def write_fields(graph: Graph, node: IRI, shape: Shape, values: dict[str, Any]) 
     for key, value in values.items():
         field = shape.fields[key]
         if field.keyed and field.record:
-            for position, (name, each) in enumerate(value.items()):
+            for position, (name, entry) in enumerate(value.items()):
                 named = thing(node, field.record.node, name)
                 graph.add(node, field.path, graph.describe(named, None, name, {KR.position: position}))
-                _write(graph, named, field, each)
+                _write(graph, named, field, entry)
         elif value is not None:
             graph.add(node, field.path, _write(graph, node.child(f"_{key}"), field, value))
 
@@ -60,14 +60,14 @@ def in_order(graph: Graph, nodes: list[IRI]) -> list[IRI]:
 def _write(graph: Graph, node: IRI, shape: Shape, value: Any) -> Any:
     shape = _fitting(shape, type(value) if isinstance(value, dict | list) else str)
     if isinstance(value, list) and shape.member:
-        members = [_write(graph, node.child(index), shape.member, each) for index, each in enumerate(value)]
+        members = [_write(graph, node.child(index), shape.member, member) for index, member in enumerate(value)]
         return graph.add_list(node, members)
     if not isinstance(value, dict):
         return shape.choices.get(value, value)
     if OWL.Class in shape.graph.all(shape.node, RDF.type):
         graph.add(node, RDF.type, shape.node)
     if entry := shape.entry:
-        write_entries(graph, node, {key: _write(graph, node.child(key), entry, each) for key, each in value.items()})
+        write_entries(graph, node, {key: _write(graph, node.child(key), entry, item) for key, item in value.items()})
     else:
         write_fields(graph, node, shape, value)
     return node
@@ -79,19 +79,19 @@ def read_fields(graph: Graph, node: IRI, shape: Shape, at: Place, strict: bool =
     `strict` is for files that people write: it refuses a `kr:` property that the shape does not have.
     """
     if strict:
-        known = {field.path for field in shape.fields.values()} | {KR.position}
+        properties = {field.path for field in shape.fields.values()} | {KR.position}
         for predicate in graph.facts.get(node, {}):
-            if predicate.startswith(KR[""]) and predicate not in known:
-                raise unknown("property", _short(predicate), map(_short, known), at)
+            if predicate.startswith(KR[""]) and predicate not in properties:
+                raise unknown("property", _short(predicate), map(_short, properties), at)
     values = {}
     for key, field in shape.fields.items():
         stated = graph.all(node, field.path)
         if stated and field.keyed:
             values[key] = {
-                (name := graph.one(each, RDFS.label) or _short(each)): _read(
-                    graph, each, field, (*at, key, name), strict
+                (name := graph.one(named, RDFS.label) or _short(named)): _read(
+                    graph, named, field, (*at, key, name), strict
                 )
-                for each in in_order(graph, stated)
+                for named in in_order(graph, stated)
             }
         elif len(stated) > 1:
             raise Refusal(f"It has {len(stated)} values. Give one, or a list in parentheses.", at=(*at, key))
@@ -109,11 +109,11 @@ def _read(graph: Graph, value: Any, shape: Shape, at: Place, strict: bool) -> An
         raise Refusal(f"It is nested deeper than the limit of {_MAX_DEPTH} levels.", at=at[:4])
     if graph.is_list(value):
         member = _fitting(shape, list).member or shape
-        return [_read(graph, each, member, (*at, index), strict) for index, each in enumerate(graph.members(value))]
+        return [_read(graph, item, member, (*at, index), strict) for index, item in enumerate(graph.members(value))]
     record = _fitting(shape, dict)
     if isinstance(value, IRI) and record.entry:
         entries = read_entries(graph, value).items()
-        return {key: _read(graph, each, record.entry, (*at, key), strict) for key, each in entries}
+        return {key: _read(graph, entry, record.entry, (*at, key), strict) for key, entry in entries}
     if isinstance(value, IRI) and record.fields:
         return read_fields(graph, value, record, at, strict)
     words = {term: word for word, term in _fitting(shape, str).choices.items()}

@@ -35,9 +35,9 @@ def _value(shape: Shape, examples: list[str] | None = None) -> Schema:
     if shape.record:
         return _value(shape.record)
     if shape.member:
-        one, (least, most) = _value(shape.member, examples), shape.lengths
-        many = {"type": "array", "items": one, "minItems": least} | ({} if most is None else {"maxItems": most})
-        return many if least > 1 else {"anyOf": [many, one]}
+        single, (least, most) = _value(shape.member, examples), shape.lengths
+        many = {"type": "array", "items": single, "minItems": least} | ({} if most is None else {"maxItems": most})
+        return many if least > 1 else {"anyOf": [many, single]}
     if shape.entry:
         return _map(_value(shape.entry))
     if shape.fields:
@@ -69,7 +69,7 @@ def _analysis(catalogue: Catalogue) -> Schema:
         return {"anyOf": [schema, varied], "description": schema.get("description", "")}
 
     step = {"$ref": "#/definitions/step"}
-    uses = [{"const": name, "description": each.definition} for name, each in sorted(catalogue.steps.items())]
+    uses = [{"const": name, "description": step_type.definition} for name, step_type in sorted(catalogue.steps.items())]
     shared = {
         "use": {"anyOf": uses},
         "from": variable({"type": "string", "description": "The step, output or study table to read."}),
@@ -80,9 +80,12 @@ def _analysis(catalogue: Catalogue) -> Schema:
     cases = [
         {
             "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
-            "then": _record(dict.fromkeys(shared, {}) | {k: variable(_field(f)) for k, f in each.fields.items()}, []),  # noqa: RUF024
+            "then": _record(
+                dict.fromkeys(shared, {}) | {key: variable(_field(field)) for key, field in step_type.fields.items()},
+                [],
+            ),  # noqa: RUF024
         }
-        for name, each in catalogue.steps.items()
+        for name, step_type in catalogue.steps.items()
     ]
     plan = _value(catalogue.shape(KR.Plan))
     return _record(plan["properties"] | {"steps": _map(step)}, [*plan["required"], "steps"]) | {

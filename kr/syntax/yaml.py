@@ -43,7 +43,7 @@ def read_yaml(path: Path, kind: str) -> Document:
         problem = getattr(error, "problem", None) or f"{getattr(error, 'reason', error)}; save it as UTF-8"
         hints = {"\\t": " Indent with spaces.", "`": " Remove the ``` lines.", "escape": " Write paths with /, not \\."}
         quote = " Put text that starts with { or * or holds ': ' in quotes."
-        hint = next((each for sign, each in hints.items() if sign in problem), quote)
+        hint = next((advice for sign, advice in hints.items() if sign in problem), quote)
         cause = f"This is not valid YAML: {problem}.{hint if mark else ''}"
         raise Refusal(cause, file=str(path), line=mark and mark.line + 1) from None
     except RecursionError:
@@ -64,9 +64,9 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
         curly = not node.style and _CURLY_QUOTED.fullmatch(node.value)
         return None if str(node.tag).endswith(":null") else curly[1] if curly else node.value
     if node.id == "sequence":
-        return [_plain(each, (*at, index), document) for index, each in enumerate(node.value)]
+        return [_plain(item, (*at, index), document) for index, item in enumerate(node.value)]
     merged: dict[str, Any] = {}
-    own: dict[str, Any] = {}
+    entries: dict[str, Any] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
         if key.id != "scalar":
@@ -74,14 +74,14 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
                 "A key must be plain text. Put quotes around text with { or [.", file=str(document.path), line=line
             )
         name = key.value.strip()
-        if name in own:
+        if name in entries:
             first = document.lines[*at, name]
             raise Refusal(f"'{name}' is given twice; the first is on line {first}.", file=str(document.path), line=line)
         document.lines[*at, name] = line
         plain = _plain(value, (*at, name), document)
-        if name == "<<" and all(isinstance(each, dict) for each in (plain if isinstance(plain, list) else [plain])):
-            for each in plain if isinstance(plain, list) else [plain]:
-                merged = each | merged
+        if name == "<<" and all(isinstance(item, dict) for item in (plain if isinstance(plain, list) else [plain])):
+            for mapping in plain if isinstance(plain, list) else [plain]:
+                merged = mapping | merged
         else:
-            own[name] = plain
-    return merged | own
+            entries[name] = plain
+    return merged | entries

@@ -52,9 +52,9 @@ def trial_regressors(
     trials: dict[str, list[Event]] = {}
     for event in (event for event in signal.events if event.role != "ignored"):
         trials.setdefault(event.condition, []).append(event)
-    known = {"amplitude", *(column for event in signal.events for column in event.columns)}
-    if lacking := [name for name in modulators if name not in known]:
-        raise unknown("event column", lacking[0], sorted(known), ("modulators",))
+    event_columns = {"amplitude", *(column for event in signal.events for column in event.columns)}
+    if lacking := [name for name in modulators if name not in event_columns]:
+        raise unknown("event column", lacking[0], sorted(event_columns), ("modulators",))
     design, times, reported = Regressors(), signal.times, signal.conditions
     for condition, events in trials.items():
         basis = basis_for(median_duration(events))
@@ -79,20 +79,27 @@ def trial_regressors(
 
 
 def _cautions(condition: str, events: list[Event], basis: Basis, modulators: list[str]) -> list[str]:
-    durations, found = [event.duration_s for event in events], []
+    durations, warnings = [event.duration_s for event in events], []
     if basis.hrf in FREE_SHAPES:
         if max(durations) - min(durations) > basis.step_s:
-            found.append(f"The trials of {condition} differ in length, but hrf {basis.hrf} gives them all one curve.")
+            warnings.append(
+                f"The trials of {condition} differ in length, but hrf {basis.hrf} gives them all one curve."
+            )
     elif not any(durations):
-        found.append(f"The trials of {condition} have no duration, so they are modelled as instants.")
+        warnings.append(f"The trials of {condition} have no duration, so they are modelled as instants.")
     elif not all(durations):
         raise Refusal(
             f"Some trials of {condition} have a duration and some have none, so their responses have no common scale. "
             "Give the condition a `duration_s`."
         )
-    if "amplitude" not in modulators and len({e.amplitude for e in events if e.amplitude == e.amplitude}) > 1:
-        found.append(f"The trials of {condition} differ in amplitude, which only `modulators: amplitude` would model.")
-    return found
+    if (
+        "amplitude" not in modulators
+        and len({event.amplitude for event in events if event.amplitude == event.amplitude}) > 1
+    ):
+        warnings.append(
+            f"The trials of {condition} differ in amplitude, which only `modulators: amplitude` would model."
+        )
+    return warnings
 
 
 def _window_mean(basis: Basis, window_s: list[float] | None, condition: str, outcome: Outcome) -> np.ndarray:
@@ -112,7 +119,7 @@ def _heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarr
     except ValueError:
         cause = f"Event column '{name}' must hold numbers, and holds {listing(dict.fromkeys(cells), 4)}."
         raise Refusal(cause, at=("modulators",)) from None
-    known = np.isfinite(values)
+    has_value = np.isfinite(values)
     outcome.exclusions += [
         Exclusion(
             "row",
@@ -120,26 +127,28 @@ def _heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarr
             "missing_value",
             f"The trial has no {name}, so it counts only towards its condition's mean response.",
         )
-        for event, has in zip(events, known, strict=True)
-        if not has
+        for event, is_present in zip(events, has_value, strict=True)
+        if not is_present
     ]
-    varies = known.any() and np.ptp(values[known]) > 0
-    return np.where(known, values - values[known].mean(), 0) if varies else np.zeros(len(values)), int(known.sum())
+    varies = has_value.any() and np.ptp(values[has_value]) > 0
+    return np.where(has_value, values - values[has_value].mean(), 0) if varies else np.zeros(len(values)), int(
+        has_value.sum()
+    )
 
 
 def aux_regressors(signal: Recording, wanted: list[str]) -> dict[str, np.ndarray]:
     """Centred, so that a large offset cannot hide a signal behind the intercept."""
     if wanted == ["all"] and not signal.aux_names:
         raise Refusal("It has no aux signal.", at=("aux",))
-    found = {}
+    regressors = {}
     for name in signal.aux_names if wanted == ["all"] else wanted:
         if name not in signal.aux_names:
             raise unknown("aux signal", name, signal.aux_names, ("aux",))
         row = signal.aux[signal.aux_names.index(name)]
         if not np.isfinite(row).all():
             raise Refusal(f"The aux signal '{name}' has gaps. Leave it out, or crop them off.", at=("aux",))
-        found[name] = row - row.mean() if np.ptp(row) else np.zeros_like(row)
-    return found
+        regressors[name] = row - row.mean() if np.ptp(row) else np.zeros_like(row)
+    return regressors
 
 
 def thinned(names: list[str], rows: list[np.ndarray], rate: float) -> Columns:

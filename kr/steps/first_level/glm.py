@@ -84,15 +84,22 @@ def glm(
         raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
 
     reported = design.levels("condition", signal.conditions)
-    own = {name: shared.effects[name, None] for name in reported}
+    effects = {name: shared.effects[name, None] for name in reported}
     testable = _testable(contrasts, design, reported, outcome)
     sums: dict[tuple[str, ...], Sum] = {
-        **{("estimates", name): [(effect, 1.0)] for name, effect in own.items()},
-        **{("contrasts", name): [(own[c], weight) for c, weight in each.items()] for name, each in testable.items()},
-        **{("modulation", c, name): [(shared.effects[c, name], 1.0)] for c in reported for name in modulators},
+        **{("estimates", name): [(effect, 1.0)] for name, effect in effects.items()},
+        **{
+            ("contrasts", name): [(effects[condition], weight) for condition, weight in by_condition.items()]
+            for name, by_condition in testable.items()
+        },
+        **{
+            ("modulation", condition, name): [(shared.effects[condition, name], 1.0)]
+            for condition in reported
+            for name in modulators
+        },
     }
-    lags = {name: _curve_lags(effect.basis) for name, effect in own.items() if hrf in FREE_SHAPES}
-    weights = _weights(list(sums.values()), [(own[name], each) for name, each in lags.items()], count)
+    lags = {name: _curve_lags(effect.basis) for name, effect in effects.items() if hrf in FREE_SHAPES}
+    weights = _weights(list(sums.values()), [(effects[name], times) for name, times in lags.items()], count)
     statistics, variance = _fit(signal, shared, groups, weights, noise, max_order)
     _screen(statistics, variance, sums, outcome)
 
@@ -106,12 +113,12 @@ def glm(
             outcome.outputs[output] = _table(names, statistics, sums, output, columns)
     if lags:
         parts = np.split(
-            statistics[:2, ..., len(sums) :], np.cumsum([len(each) for each in lags.values()])[:-1], axis=3
+            statistics[:2, ..., len(sums) :], np.cumsum([len(times) for times in lags.values()])[:-1], axis=3
         )
         outcome.outputs["curves"] = stacked(
             [
-                curve_rows(names, c, lags[c], part[0], part[1], own[c].trials)
-                for c, part in zip(lags, parts, strict=True)
+                curve_rows(names, condition, lags[condition], part[0], part[1], effects[condition].trials)
+                for condition, part in zip(lags, parts, strict=True)
             ]
         )
     outcome.outputs["design"] = thinned(
@@ -160,8 +167,8 @@ def _fit(
         model = Model(np.vstack([*shared.rows, *group.series]), noise, max_order, signal.sampling_rate)
         variance[group.channels] = model.white_variance(weights)
         for batch in (group.channels[start : start + size] for start in range(0, len(group.channels), size)):
-            found = model.fit(signal.data[batch].reshape(-1, signal.samples)).contrasts(weights)
-            statistics[:, batch] = found.reshape(3, len(batch), -1, len(weights))
+            fitted = model.fit(signal.data[batch].reshape(-1, signal.samples)).contrasts(weights)
+            statistics[:, batch] = fitted.reshape(3, len(batch), -1, len(weights))
     return statistics, variance
 
 
@@ -199,9 +206,9 @@ def _table(
 ) -> Columns:
     """One row for each long channel, sum of this `output`, and chromophore. `columns` head the rest of a sum's key."""
     places = {key: index for index, key in enumerate(sums) if key[0] == output}
-    own = statistics[..., list(places.values())].swapaxes(2, 3)
-    channel, effect, chromophore = np.indices(own.shape[1:]).reshape(3, -1)
-    estimate, error, df = own.reshape(3, -1)
+    reported = statistics[..., list(places.values())].swapaxes(2, 3)
+    channel, effect, chromophore = np.indices(reported.shape[1:]).reshape(3, -1)
+    estimate, error, df = reported.reshape(3, -1)
     units = [f"{MICROMOLAR}/{key[2]}" if output == "modulation" else MICROMOLAR for key in places]
     table = {
         "channel": names[channel],

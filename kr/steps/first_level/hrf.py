@@ -45,7 +45,7 @@ def _mixing(hrf: str, duration: float, derivatives: int) -> np.ndarray:
     mixing = np.eye(derivatives + 1)
     if derivatives:
         lags = np.linspace(0, duration + _LENGTH_S, len(_GRID))
-        lone = np.array([_block(hrf, lags, duration, each) for each in range(derivatives + 1)])
+        lone = np.array([_block(hrf, lags, duration, order) for order in range(derivatives + 1)])
         mixing[1:, 0] = -(lone[1:] @ lone[0]) / (lone[0] @ lone[0])
     return mixing / _block(hrf, _GRID, duration).max()
 
@@ -73,7 +73,7 @@ class Basis:
             away = np.abs(lags - self.knots[:, None]) / self.step_s
             # Tents, not boxes: after whitening, a box's estimate rests on a jump that a smooth response lacks.
             return (1 - away).clip(0) if self.hrf == "fir" else np.exp(-0.5 * away**2) * (away < 6)
-        blocks = [_block(self.hrf, lags, duration_s, each) for each in range(self.derivatives + 1)]
+        blocks = [_block(self.hrf, lags, duration_s, order) for order in range(self.derivatives + 1)]
         return _mixing(self.hrf, self.duration_s, self.derivatives) @ np.array(blocks)
 
     def span(self, duration_s: float) -> tuple[float, float]:
@@ -87,8 +87,8 @@ class Basis:
         total = np.zeros((len(self.knots) if self.hrf in FREE_SHAPES else self.derivatives + 1, len(times)))
         for index, event in enumerate(events):
             first, last = np.searchsorted(times, np.add(event.onset_s, self.span(event.duration_s)))
-            own = self.at(times[first:last] - event.onset_s, event.duration_s)
-            total[:, first:last] += own if heights is None else heights[index] * own
+            trial_response = self.at(times[first:last] - event.onset_s, event.duration_s)
+            total[:, first:last] += trial_response if heights is None else heights[index] * trial_response
         return total
 
 

@@ -27,14 +27,14 @@ def _measured(
     curves, times = curves[:, inside], times[inside]
     top = (np.abs(curves) if signs is None else curves * signs[:, None]).argmax(axis=1)
     peak, centred = curves[np.arange(len(curves)), top], times - times.mean()
-    found = {
+    features = {
         "mean": curves.mean(axis=1),
         "peak": peak,
         "latency": np.where(np.isnan(peak), np.nan, times[top]),
         "slope": curves @ centred / (centred @ centred),
         "area": np.trapezoid(curves, times),
     }
-    return np.stack([found[name] for name in measures], axis=1)
+    return np.stack([features[name] for name in measures], axis=1)
 
 
 def trial_features(
@@ -60,14 +60,16 @@ def trial_features(
         "unit": np.array([_UNITS[name].format(MICROMOLAR) for name in measures], dtype=object)[measure],
     }
     parts = []
-    for event in sorted((each for events in epochs.trials.values() for each in events), key=lambda each: each.trial):
+    for event in sorted(
+        (trial for events in epochs.trials.values() for trial in events), key=lambda trial: trial.trial
+    ):
         curves = epochs.of(event).reshape(-1, len(epochs.lags))
-        own = {
+        measured = {
             "condition": np.array([event.condition], dtype=object).repeat(len(measure)),
             "trial": np.full(len(measure), event.trial),
             "estimate": _measured(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
         }
-        parts.append(keys | own)
+        parts.append(keys | measured)
     outcome.outputs["features"] = stacked(parts)
     return outcome
 

@@ -141,9 +141,9 @@ class _Autoregressive:
     def robust(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
         """Barker et al. 2013. The noise model is refitted with the weights too, so that motion does not shape it."""
         whitener, beta = self.whitener, self.regressors @ series[0]
-        products, own = whitener.lagged_products(series - beta @ self.regressors), whitener.blocks(series)
+        products, series_blocks = whitener.lagged_products(series - beta @ self.regressors), whitener.blocks(series)
         for _ in range(_MAX_PASSES):
-            white = whitener.apply(whitener.filters(products), self.blocks, own)
+            white = whitener.apply(whitener.filters(products), self.blocks, series_blocks)
             previous = beta
             beta, inverse, scale, root = _bisquare(white[0, :-1], white[0, -1], beta)
             if (np.abs(beta - previous) <= 5 * _SETTLED * scale * np.sqrt(np.diag(inverse))).all():

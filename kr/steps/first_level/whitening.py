@@ -47,10 +47,10 @@ class Whitener:
         taps[:, 1:-1] = -np.linalg.solve(factor[:, :-1, :-1].swapaxes(1, 2), explained[..., None])[..., 0]
         return taps
 
-    def apply(self, taps: np.ndarray, shared: np.ndarray, own: np.ndarray) -> np.ndarray:
+    def apply(self, taps: np.ndarray, design_blocks: np.ndarray, series_blocks: np.ndarray) -> np.ndarray:
         """Series × row × time: the `shared` blocks, then the series' `own`, under each series' filter."""
         banded = taps[:, self._lags]
-        white = np.empty((len(taps), len(shared) + 1, shared.shape[1], self.width))
-        np.matmul(shared, banded[:, None], out=white[:, :-1])
-        np.matmul(own, banded, out=white[:, -1])
-        return white.reshape(len(taps), len(shared) + 1, -1)[..., : self.kept]
+        white = np.empty((len(taps), len(design_blocks) + 1, design_blocks.shape[1], self.width))
+        np.matmul(design_blocks, banded[:, None], out=white[:, :-1])
+        np.matmul(series_blocks, banded, out=white[:, -1])
+        return white.reshape(len(taps), len(design_blocks) + 1, -1)[..., : self.kept]

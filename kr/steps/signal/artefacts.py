@@ -27,8 +27,8 @@ class Detector:
 
     def _moving(self, data: np.ndarray, rate: float) -> np.ndarray:
         # The highest and lowest of the samples that follow each one, found by doubling the reach.
-        high, low, reach, wanted = data[..., 1:].copy(), data[..., 1:].copy(), 1, _samples(self.motion_s, rate) or 1
-        while step := min(reach, wanted - reach):
+        high, low, reach, window = data[..., 1:].copy(), data[..., 1:].copy(), 1, _samples(self.motion_s, rate) or 1
+        while step := min(reach, window - reach):
             high[..., :-step] = np.maximum(high[..., :-step], high[..., step:])
             low[..., :-step] = np.minimum(low[..., :-step], low[..., step:])
             reach += step
@@ -90,19 +90,19 @@ def reject_trials(
     for event in signal.events:
         onset = round(event.onset_s * rate)
         window = slice(max(0, onset + round(start_s * rate)), max(0, onset + round(end_s * rate) + 1))
-        found: list[tuple[Any, ...]] = []
+        failures: list[tuple[Any, ...]] = []
         if event.role == "interest" and moving[:, window].size:
             share = float(moving[:, window].any(axis=1).mean())
             if share and share >= channel_share:
-                found.append(("motion", f"{share:.0%} of the channels show motion in it.", share, channel_share))
+                failures.append(("motion", f"{share:.0%} of the channels show motion in it.", share, channel_share))
             if max_range is not None:
                 ranges = np.sort(np.ptp(signal.data[..., window], axis=2).max(axis=1))
                 reached = float(ranges[-max(1, int(np.ceil(channel_share * len(ranges) - 1e-9)))])
                 if reached > max_range:
-                    found.append(("range", "The signal's range in it is too large.", reached, max_range))
+                    failures.append(("range", "The signal's range in it is too large.", reached, max_range))
         outcome.exclusions += [
-            Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *each) for each in found
+            Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *failure) for failure in failures
         ]
-        events.append(event.excluded() if found else event)
+        events.append(event.excluded() if failures else event)
     outcome.outputs["signal"] = replace(signal, events=tuple(events))
     return outcome

@@ -23,10 +23,16 @@ def _extinction(table: str) -> np.ndarray:
 
 def absorption(wavelengths: tuple[float, ...], table: str = "prahl") -> np.ndarray:
     """Optical density for each µM and mm of path: wavelength × (HbO, HbR)."""
-    known, *coefficients = _extinction(table)
-    if min(wavelengths) < known[0] or max(wavelengths) > known[-1]:
-        raise Refusal(f"Extinction is tabulated from {known[0]:g} to {known[-1]:g} nm, and the file has {wavelengths}.")
-    return np.log(10) * 1e-7 * np.stack([np.interp(wavelengths, known, each) for each in coefficients], axis=1)
+    tabulated_nm, *coefficients = _extinction(table)
+    if min(wavelengths) < tabulated_nm[0] or max(wavelengths) > tabulated_nm[-1]:
+        raise Refusal(
+            f"Extinction is tabulated from {tabulated_nm[0]:g} to {tabulated_nm[-1]:g} nm, and the file has {wavelengths}."
+        )
+    return (
+        np.log(10)
+        * 1e-7
+        * np.stack([np.interp(wavelengths, tabulated_nm, spectrum) for spectrum in coefficients], axis=1)
+    )
 
 
 def beer_lambert(signal: Recording, *, ppf: Factor, extinction: str, covariates: dict[str, Any]) -> Outcome:
@@ -41,7 +47,9 @@ def beer_lambert(signal: Recording, *, ppf: Factor, extinction: str, covariates:
         factors = _path_factors(ppf, np.array(wavelengths), covariates)
         inverses[wavelengths] = np.linalg.pinv(mixing * factors[:, None])
         if ppf == "age":
-            outcome.notes |= {f"ppf at {nm:g} nm": each for nm, each in zip(wavelengths, factors.tolist(), strict=True)}
+            outcome.notes |= {
+                f"ppf at {nm:g} nm": factor for nm, factor in zip(wavelengths, factors.tolist(), strict=True)
+            }
     unmix = np.stack([inverses[channel.wavelengths] for channel in signal.channels])
     outcome.outputs["signal"] = signal.with_data(
         unmix / signal.distances_mm()[:, None, None] @ signal.data, "haemoglobin"
@@ -50,7 +58,7 @@ def beer_lambert(signal: Recording, *, ppf: Factor, extinction: str, covariates:
 
 
 def _path_factors(ppf: Factor, wavelengths: np.ndarray, covariates: dict[str, Any]) -> np.ndarray:
-    shown = listing(f"{each:g}" for each in wavelengths)
+    shown = listing(f"{nm:g}" for nm in wavelengths)
     if isinstance(ppf, str):
         if wavelengths.min() < _AGE_FORMULA_NM[0] or wavelengths.max() > _AGE_FORMULA_NM[1]:
             raise Refusal(f"The formula by age does not reach {shown} nm. Give a factor for each.", at=("ppf",))
@@ -72,14 +80,16 @@ def _path_factors(ppf: Factor, wavelengths: np.ndarray, covariates: dict[str, An
 
 
 def _age(covariates: dict[str, Any]) -> float:
-    given = next((value for name, value in covariates.items() if name.casefold() == "age"), None)
-    if given is None or given != given:
+    stated_age = next((value for name, value in covariates.items() if name.casefold() == "age"), None)
+    if stated_age is None or stated_age != stated_age:
         raise Refusal("The participant has no `age`. Add it, in years, to the study's participants.", at=("ppf",))
     try:
-        age = float(given)
+        age = float(stated_age)
     except ValueError:
         age = np.nan
     if not 0 < age <= 120:
         # Shared data sets write 0 for an age that is withheld.
-        raise Refusal(f"'{given}' is not an age in years. Give a newborn's as a fraction, such as 0.01.", at=("ppf",))
+        raise Refusal(
+            f"'{stated_age}' is not an age in years. Give a newborn's as a fraction, such as 0.01.", at=("ppf",)
+        )
     return age

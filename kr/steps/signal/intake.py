@@ -17,9 +17,14 @@ _RESPONSE_S = 30
 
 def event_row(event: Event, conditions: Conditions) -> dict[str, Any]:
     """The columns by which a `where` can select this event."""
-    own = {"marker": event.marker, "onset": event.onset_s, "duration": event.duration_s, "amplitude": event.amplitude}
+    basics = {
+        "marker": event.marker,
+        "onset": event.onset_s,
+        "duration": event.duration_s,
+        "amplitude": event.amplitude,
+    }
     levels = conditions.get(event.condition, {}).get("factors") or {}
-    return event.columns | own | {"trial": event.trial, "condition": event.condition} | levels
+    return event.columns | basics | {"trial": event.trial, "condition": event.condition} | levels
 
 
 def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Conditions) -> list[Event]:
@@ -29,17 +34,17 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
         event = replace(event, trial=trial, condition=event.marker)
         if conditions:
             row = event_row(event, {}) | attributes
-            listed = [name for name, each in conditions.items() if event.marker in each["marker"]] or [
+            listed = [name for name, condition in conditions.items() if event.marker in condition["marker"]] or [
                 name
-                for name, each in conditions.items()
-                if marker_code(event.marker) in map(marker_code, each["marker"])
+                for name, condition in conditions.items()
+                if marker_code(event.marker) in map(marker_code, condition["marker"])
             ]
-            found = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
-            if len(found) != 1:
-                raise _unassigned(event, listed, found)
-            condition = conditions[found[0]]
+            fitting = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
+            if len(fitting) != 1:
+                raise _unassigned(event, listed, fitting)
+            condition = conditions[fitting[0]]
             duration = event.duration_s if condition["duration_s"] is None else condition["duration_s"]
-            event = replace(event, condition=found[0], role=condition["role"], duration_s=duration)
+            event = replace(event, condition=fitting[0], role=condition["role"], duration_s=duration)
         events.append(event)
     return events
 
@@ -49,10 +54,10 @@ def marker_code(marker: str) -> str:
     return marker.removesuffix(".0")
 
 
-def _unassigned(event: Event, listed: list[str], found: list[str]) -> Refusal:
+def _unassigned(event: Event, listed: list[str], fitting: list[str]) -> Refusal:
     trial = f"Marker '{event.marker}' at {event.onset_s:.1f} s"
-    if found:
-        cause = f"{trial} belongs to several conditions: {listing(found)}. Tell them apart with `where`."
+    if fitting:
+        cause = f"{trial} belongs to several conditions: {listing(fitting)}. Tell them apart with `where`."
     elif listed:
         cause = f"{trial} fits the `where` of none of its conditions ({listing(listed)}). Add one for it."
     else:
@@ -89,7 +94,11 @@ def label_recording(
     events = []
     for event in name_trials(signal, attributes, conditions):
         row = event_row(event, conditions) | attributes
-        reasons = [("study", r["reason"]) for r in exclude if set(r["where"]) <= set(row) and matches(r["where"], row)]
+        reasons = [
+            ("study", rule["reason"])
+            for rule in exclude
+            if set(rule["where"]) <= set(row) and matches(rule["where"], row)
+        ]
         if event.rejected:
             reasons.append(("file", "The file marks this trial as rejected."))
         if event.onset_s >= signal.duration_s:
@@ -98,7 +107,7 @@ def label_recording(
             reasons.append(("outside_recording", "The trial and its response end before the first sample."))
         if reasons and event.role != "ignored":
             exclusions += [
-                Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *r) for r in reasons
+                Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *reason) for reason in reasons
             ]
             event = event.excluded()
         events.append(event)

@@ -51,17 +51,17 @@ def _held(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
     A coarsely quantised or a simulated series holds its value too, so the rest must be as restless as measured light.
     """
     lengths = np.diff(np.flatnonzero(np.diff(series)), prepend=-1, append=len(series) - 1)
-    held = np.repeat(lengths >= _FROZEN_STRIDES * _stride(rate), lengths)
+    stuck = np.repeat(lengths >= _FROZEN_STRIDES * _stride(rate), lengths)
     if light and np.count_nonzero(top := series == series.max()) >= _AT_CEILING:
-        others = np.unique(series[~top & ~held], return_counts=True)[1]
-        held |= top & (np.count_nonzero(top) > 2 * others.max(initial=0))
-    if held.all() or not held.any():
-        return np.zeros_like(held)
-    steps = np.diff(series[~held])
-    moves = np.sign(steps) * (np.abs(steps) > 1e-6 * np.ptp(series[~held]))
+        others = np.unique(series[~top & ~stuck], return_counts=True)[1]
+        stuck |= top & (np.count_nonzero(top) > 2 * others.max(initial=0))
+    if stuck.all() or not stuck.any():
+        return np.zeros_like(stuck)
+    steps = np.diff(series[~stuck])
+    moves = np.sign(steps) * (np.abs(steps) > 1e-6 * np.ptp(series[~stuck]))
     turns = np.count_nonzero(moves[1:] * moves[:-1] < 0)
     restless = np.count_nonzero(moves == 0) < _MAX_REPEATS * len(moves) and turns * rate > _MIN_TURNS_HZ * len(moves)
-    return held & restless
+    return stuck & restless
 
 
 def _mend(channel: np.ndarray, valid: np.ndarray, name: str, light: bool, max_invalid: float, outcome: Outcome) -> None:

@@ -29,7 +29,10 @@ def screened(
         "term": [term for term in measures for _ in signal.channels],
         "estimate": np.concatenate(list(measures.values())),
     }
-    return Outcome({"signal": signal.without({e.keys["channel"] for e in exclusions}), "quality": quality}, exclusions)
+    return Outcome(
+        {"signal": signal.without({exclusion.keys["channel"] for exclusion in exclusions}), "quality": quality},
+        exclusions,
+    )
 
 
 def _variation(light: np.ndarray) -> np.ndarray:

@@ -34,14 +34,20 @@ def scalp_groups(signal: Recording, short_mm: float, method: str, variance: floa
             at=("short_channels",),
         )
     if method == "mean":
-        return [Scalp(long, [f"short mean {each}" for each in CHROMOPHORES], signal.data[near].mean(axis=0))]
+        return [
+            Scalp(long, [f"short mean {chromophore}" for chromophore in CHROMOPHORES], signal.data[near].mean(axis=0))
+        ]
     if method == "pca":
         rows = signal.data[near].reshape(-1, signal.samples)
         courses = leading_components(rows - rows.mean(axis=1, keepdims=True), variance)
         return [Scalp(long, [f"short component {index + 1}" for index in range(len(courses))], courses)]
     nearest = _nearest(signal, long, near)
     return [
-        Scalp(long[nearest == index], [f"{signal.names[index]} {each}" for each in CHROMOPHORES], signal.data[index])
+        Scalp(
+            long[nearest == index],
+            [f"{signal.names[index]} {chromophore}" for chromophore in CHROMOPHORES],
+            signal.data[index],
+        )
         for index in np.unique(nearest)
     ]
 

@@ -40,8 +40,8 @@ def _remove_shared(series: np.ndarray, artefacts: list[list[int]], variance: flo
     changes = np.zeros((len(courses), series.shape[1]))
     done = 0
     for start, stop in artefacts:
-        own = courses[:, done : done + stop - start]
-        steps = np.diff(own, prepend=level(own, rate), append=level(own[:, ::-1], rate))
+        piece = courses[:, done : done + stop - start]
+        steps = np.diff(piece, prepend=level(piece, rate), append=level(piece[:, ::-1], rate))
         changes[:, start : stop + 1] = steps[:, : series.shape[1] - start]
         done += stop - start
     np.cumsum(changes, axis=1, out=changes)

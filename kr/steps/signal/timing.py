@@ -61,6 +61,6 @@ def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trial
             outcome.exclusions.append(Exclusion("trial", keys, "cropped", "It starts outside the part that is kept."))
             event = event.excluded()
         events.append(replace(event, onset_s=event.onset_s - first / rate))
-    data, aux = (np.ascontiguousarray(each[..., first:stop]) for each in (signal.data, signal.aux))
+    data, aux = (np.ascontiguousarray(samples[..., first:stop]) for samples in (signal.data, signal.aux))
     outcome.outputs["signal"] = replace(signal, data=data, aux=aux, events=tuple(events))
     return outcome
