@@ -77,16 +77,11 @@ def _analysis(catalogue: Catalogue) -> Schema:
         "vary": _map(step) | {"description": "Named alternatives for this step. The first is primary."},
     } | {key: _field(field) for key, field in catalogue.shape(KR.StepWaivers).fields.items()}
     # Nothing is required of a step, as a key may stand beside its `vary` or within it.
-    cases = [
-        {
-            "if": {"properties": {"use": {"const": name}}, "required": ["use"]},
-            "then": _record(
-                dict.fromkeys(shared, {}) | {key: variable(_field(field)) for key, field in step_type.fields.items()},
-                [],
-            ),  # noqa: RUF024
-        }
-        for name, step_type in catalogue.steps.items()
-    ]
+    cases = []
+    for name, step_type in catalogue.steps.items():
+        parameters = {key: variable(_field(field)) for key, field in step_type.fields.items()}
+        keys = _record({key: {} for key in shared} | parameters, [])
+        cases.append({"if": {"properties": {"use": {"const": name}}, "required": ["use"]}, "then": keys})
     plan = _value(catalogue.shape(KR.Plan))
     return _record(plan["properties"] | {"steps": _map(step)}, [*plan["required"], "steps"]) | {
         "definitions": {"step": {"type": "object", "properties": shared, "allOf": cases}}

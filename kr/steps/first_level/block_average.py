@@ -2,15 +2,21 @@
 
 import numpy as np
 
-from kr.steps.first_level.epochs import cut
+from kr.steps.first_level.epochs import cut_epochs
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, stacked
 from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
 
 
 def block_average(signal: Recording, *, start_s: float, end_s: float, short_mm: float) -> Outcome:
+    """Average each condition's trials from `start_s` to `end_s` around their onsets, each less its mean before onset.
+
+    Takes haemoglobin in µM. Gives `curves`: the mean and its standard error, in µM, for each long channel, condition,
+    chromophore and time in seconds. A trial that does not fit in the recording is excluded.
+    """
     outcome = Outcome({})
-    if not (epochs := cut(signal, start_s, end_s, short_mm, outcome)):
+    epochs = cut_epochs(signal, start_s, end_s, short_mm, outcome)
+    if epochs is None:
         return outcome
     curves = []
     for condition, events in epochs.trials.items():
@@ -28,7 +34,7 @@ def block_average(signal: Recording, *, start_s: float, end_s: float, short_mm: 
 def curve_rows(
     names: np.ndarray, condition: str, times: np.ndarray, mean: np.ndarray, error: np.ndarray, trials: int
 ) -> Columns:
-    """`mean` and `error` are channel × chromophore × time."""
+    """One condition's response as rows of a table of curves. `mean` and `error` are channel × chromophore × time, in µM."""
     channel, chromophore, lag = np.indices(mean.shape).reshape(3, -1)
     return {
         "channel": names[channel],

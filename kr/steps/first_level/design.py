@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import isnan
 
 import numpy as np
 
@@ -49,36 +50,41 @@ def trial_regressors(
     modulators: list[str],
     outcome: Outcome,
 ) -> Regressors:
-    trials: dict[str, list[Event]] = {}
-    for event in (event for event in signal.events if event.role != "ignored"):
-        trials.setdefault(event.condition, []).append(event)
+    """The regressors of every condition that is not ignored, and of each modulator of those of interest.
+
+    `basis_for` gives the basis for a condition's median duration in seconds. Warnings and notes go into `outcome`.
+    """
+    # The role keeps excluded trials apart from a condition that happens to bear the name under which they are shown.
+    trials: dict[tuple[str, str], list[Event]] = {}
+    for event in signal.events:
+        if event.role != "ignored":
+            trials.setdefault((event.condition, event.role), []).append(event)
     event_columns = {"amplitude", *(column for event in signal.events for column in event.columns)}
-    if lacking := [name for name in modulators if name not in event_columns]:
-        raise unknown("event column", lacking[0], sorted(event_columns), ("modulators",))
-    design, times, reported = Regressors(), signal.times, signal.conditions
-    for condition, events in trials.items():
+    for name in modulators:
+        if name not in event_columns:
+            raise unknown("event column", name, sorted(event_columns), ("modulators",))
+    design, times = Regressors(), signal.times
+    for (condition, role), events in trials.items():
         basis = basis_for(median_duration(events))
         columns = design.add(condition, basis.regressors(times, events))
-        if condition not in reported:
+        if role != "interest":
             continue
-        outcome.warnings += _cautions(condition, events, basis, modulators)
+        outcome.warnings += _trial_warnings(condition, events, basis, modulators)
         lags = np.arange(*basis.span(basis.duration_s), 1 / signal.sampling_rate)
-        lone = basis.at(lags, basis.duration_s)
-        weights = (
-            _window_mean(basis, window_s, condition, outcome) if basis.hrf in FREE_SHAPES else np.eye(len(lone))[0]
-        )
-        variance = weights @ np.linalg.pinv(lone @ lone.T) @ weights
+        lone_trial = basis.at(lags, basis.duration_s)
+        first_only = np.eye(len(lone_trial))[0]  # a fixed shape's effect leaves out its derivatives
+        weights = _window_mean(basis, window_s, condition, outcome) if basis.hrf in FREE_SHAPES else first_only
+        variance = weights @ np.linalg.pinv(lone_trial @ lone_trial.T) @ weights
         design.effects[condition, None] = Effect(basis, columns, weights, len(events), variance / len(events))
         for name in modulators:
-            heights, count = _heights(events, name, outcome)
+            heights, count = _modulator_heights(events, name, outcome)
             columns = design.add(f"{condition} × {name}", basis.regressors(times, events, heights))
-            design.effects[condition, name] = Effect(
-                basis, columns, weights, count, variance / (heights @ heights or 1)
-            )
+            best_variance = variance / (heights @ heights or 1)
+            design.effects[condition, name] = Effect(basis, columns, weights, count, best_variance)
     return design
 
 
-def _cautions(condition: str, events: list[Event], basis: Basis, modulators: list[str]) -> list[str]:
+def _trial_warnings(condition: str, events: list[Event], basis: Basis, modulators: list[str]) -> list[str]:
     durations, warnings = [event.duration_s for event in events], []
     if basis.hrf in FREE_SHAPES:
         if max(durations) - min(durations) > basis.step_s:
@@ -92,10 +98,8 @@ def _cautions(condition: str, events: list[Event], basis: Basis, modulators: lis
             f"Some trials of {condition} have a duration and some have none, so their responses have no common scale. "
             "Give the condition a `duration_s`."
         )
-    if (
-        "amplitude" not in modulators
-        and len({event.amplitude for event in events if event.amplitude == event.amplitude}) > 1
-    ):
+    amplitudes = {event.amplitude for event in events if not isnan(event.amplitude)}
+    if "amplitude" not in modulators and len(amplitudes) > 1:
         warnings.append(
             f"The trials of {condition} differ in amplitude, which only `modulators: amplitude` would model."
         )
@@ -103,6 +107,7 @@ def _cautions(condition: str, events: list[Event], basis: Basis, modulators: lis
 
 
 def _window_mean(basis: Basis, window_s: list[float] | None, condition: str, outcome: Outcome) -> np.ndarray:
+    """The weights on a free shape's coefficients that give its mean within the window, in seconds after onset."""
     start, end = window_s or (5.0, basis.duration_s + 6)
     if not start < end <= basis.knots[-1] + basis.step_s:
         cause = f"The window must rise, and end within the {basis.knots[-1] + basis.step_s:g} s that are modelled."
@@ -111,7 +116,7 @@ def _window_mean(basis: Basis, window_s: list[float] | None, condition: str, out
     return basis.at(start + (end - start) * (np.arange(1000) + 0.5) / 1000, basis.duration_s).mean(axis=1)
 
 
-def _heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarray, int]:
+def _modulator_heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarray, int]:
     """Each trial's value less their mean, and how many have one. A trial without one counts as the mean."""
     cells = [event.amplitude if name == "amplitude" else event.columns.get(name) for event in events]
     try:
@@ -130,14 +135,14 @@ def _heights(events: list[Event], name: str, outcome: Outcome) -> tuple[np.ndarr
         for event, is_present in zip(events, has_value, strict=True)
         if not is_present
     ]
-    varies = has_value.any() and np.ptp(values[has_value]) > 0
-    return np.where(has_value, values - values[has_value].mean(), 0) if varies else np.zeros(len(values)), int(
-        has_value.sum()
-    )
+    count = int(has_value.sum())
+    if not count or np.ptp(values[has_value]) == 0:
+        return np.zeros(len(values)), count
+    return np.where(has_value, values - values[has_value].mean(), 0), count
 
 
 def aux_regressors(signal: Recording, wanted: list[str]) -> dict[str, np.ndarray]:
-    """Centred, so that a large offset cannot hide a signal behind the intercept."""
+    """The `wanted` aux signals by name, centred so that a large offset cannot hide one behind the intercept."""
     if wanted == ["all"] and not signal.aux_names:
         raise Refusal("It has no aux signal.", at=("aux",))
     regressors = {}
@@ -151,7 +156,7 @@ def aux_regressors(signal: Recording, wanted: list[str]) -> dict[str, np.ndarray
     return regressors
 
 
-def thinned(names: list[str], rows: list[np.ndarray], rate: float) -> Columns:
+def design_preview(names: list[str], rows: list[np.ndarray], rate: float) -> Columns:
     """The design matrix as means over equal stretches of time: enough to draw it."""
     stride = -(-len(rows[0]) // _SHOWN_POINTS)
     starts = np.arange(0, len(rows[0]), stride)

@@ -34,8 +34,11 @@ class Epochs:
         return epoch
 
 
-def cut(signal: Recording, start_s: float, end_s: float, short_mm: float, outcome: Outcome) -> Epochs | None:
-    """Records in `outcome` each trial that does not fit, and the recording if nothing is left."""
+def cut_epochs(signal: Recording, start_s: float, end_s: float, short_mm: float, outcome: Outcome) -> Epochs | None:
+    """The epochs from `start_s` to `end_s` around each trial of interest, or None if there are none.
+
+    Each trial that does not fit is recorded in `outcome` as excluded, and so is the recording if nothing is left.
+    """
     long, rate = np.flatnonzero(~signal.is_short(short_mm)), signal.sampling_rate
     first, last = round(start_s * rate), round(end_s * rate)
     trials: dict[str, list[Event]] = {}

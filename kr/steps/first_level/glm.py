@@ -1,12 +1,14 @@
 """The general linear model of one recording. Estimates are in µM."""
 
+from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.steps.first_level.block_average import curve_rows
-from kr.steps.first_level.design import Effect, Regressors, aux_regressors, thinned, trial_regressors
+from kr.steps.first_level.design import Effect, Regressors, aux_regressors, design_preview, trial_regressors
 from kr.steps.first_level.hrf import FREE_SHAPES, Basis
 from kr.steps.first_level.serial_regression import Model
 from kr.steps.kit.inference import t_statistics
@@ -19,7 +21,7 @@ from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, stacked
 from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
 
-Sum = list[tuple[Effect, float]]
+_KEY_COLUMNS = {"estimates": ("condition",), "contrasts": ("contrast",), "modulation": ("condition", "term")}
 _DERIVATIVES = ("none", "time", "time_and_width")
 _BATCH_BYTES = 16_000_000
 # How many times an effect's variance may exceed that of the same trials, each alone.
@@ -28,6 +30,24 @@ _NOT_ESTIMABLE = (
     "Its regressor cannot be told from the others: it is constant, all but coincides with them, "
     "or lies outside the recording."
 )
+
+
+@dataclass
+class _Estimand:
+    """A weighted sum of effects that is reported. `keys` are its cells in the key columns of the table `output`."""
+
+    output: str
+    keys: tuple[str, ...]
+    parts: list[tuple[Effect, float]]
+    unit: str = MICROMOLAR
+
+    @property
+    def trials(self) -> int:
+        return sum(effect.trials for effect, _ in self.parts)
+
+    @property
+    def best_variance(self) -> float:
+        return sum(weight**2 * effect.best_variance for effect, weight in self.parts)
 
 
 def glm(
@@ -51,6 +71,15 @@ def glm(
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
+    """Regress each long channel on the expected response to each condition (Barker et al. 2013).
+
+    Takes haemoglobin in µM. An estimate is the peak change after one trial, in µM; under a free shape of `hrf`, it is
+    the mean change within `window_s`. The outputs have a row for each long channel and chromophore:
+
+    `estimates` for each condition and `contrasts` for each of the study's contrasts, in µM; `modulation`, if there are
+    `modulators`, in µM for each of their units; and `curves`, the fitted response under a free shape. The output
+    `design` is the design matrix, thinned for drawing.
+    """
     short, rate, outcome = signal.is_short(short_mm), signal.sampling_rate, Outcome({})
     _check_shape(hrf, derivatives, window_s, basis_step_s * rate)
     if short.all() or not signal.conditions:
@@ -58,75 +87,78 @@ def glm(
         outcome.exclusions.append(Exclusion("recording", {}, "nothing_to_estimate", reason))
         return outcome
     if short_channels == "auto":
-        short_channels = "mean" if short.any() else "none"
-        if not short.any() and (signal.shortest_excluded_mm or np.inf) < short_mm - 1e-4:
-            outcome.warnings.append(
-                "All its short channels were excluded, so its estimates still hold the scalp's signal. "
-                "To treat all recordings alike, exclude it or use `short_channels: none`."
-            )
+        short_channels = _automatic_scalp_method(signal, short_mm, outcome)
     outcome.notes["short_channels"] = short_channels
     groups = scalp_groups(signal, short_mm, short_channels, short_variance)
 
     modulators = list(dict.fromkeys(modulators or []))
     basis = partial(Basis, hrf, derivatives=_DERIVATIVES.index(derivatives), step_s=basis_step_s, tail_s=basis_tail_s)
     shared = trial_regressors(signal, basis, window_s, modulators, outcome)
-    shared.add("intercept", np.ones((1, signal.samples)))
-    if drift != "none":
-        slow = (
-            cosines(signal.samples, rate, drift_hz) if drift == "cosine" else polynomials(signal.samples, drift_order)
-        )
-        shared.add("drift", slow[1:])
-    for name, row in aux_regressors(signal, aux or []).items():
-        shared.add(name, row[None])
+    _add_nuisance(shared, signal, drift, drift_hz, drift_order, aux or [])
     max_order = 0 if noise == "ols" else max(1, round(ar_max_s * rate))
     count = len(shared.rows) + len(groups[0].names)
     if signal.samples < 3 * max_order + count + 10:
         raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
 
-    reported = design.levels("condition", signal.conditions)
-    effects = {name: shared.effects[name, None] for name in reported}
-    testable = _testable(contrasts, design, reported, outcome)
-    sums: dict[tuple[str, ...], Sum] = {
-        **{("estimates", name): [(effect, 1.0)] for name, effect in effects.items()},
-        **{
-            ("contrasts", name): [(effects[condition], weight) for condition, weight in by_condition.items()]
-            for name, by_condition in testable.items()
-        },
-        **{
-            ("modulation", condition, name): [(shared.effects[condition, name], 1.0)]
-            for condition in reported
-            for name in modulators
-        },
-    }
-    lags = {name: _curve_lags(effect.basis) for name, effect in effects.items() if hrf in FREE_SHAPES}
-    weights = _weights(list(sums.values()), [(effects[name], times) for name, times in lags.items()], count)
+    conditions = design.levels("condition", signal.conditions)
+    estimands = _estimands(shared, conditions, _testable(contrasts, design, conditions, outcome), modulators)
+    curves = {name: shared.effects[name, None] for name in conditions if hrf in FREE_SHAPES}
+    weights = _weights(estimands, list(curves.values()), count)
     statistics, variance = _fit(signal, shared, groups, weights, noise, max_order)
-    _screen(statistics, variance, sums, outcome)
+    _screen_collinear(statistics, variance, estimands, outcome)
 
     names, statistics = np.array(signal.names, dtype=object)[~short], statistics[:, ~short]
-    for output, *columns in [
-        ("estimates", "condition"),
-        ("contrasts", "contrast"),
-        ("modulation", "condition", "term"),
-    ]:
+    for output in _KEY_COLUMNS:
         if output != "modulation" or modulators:
-            outcome.outputs[output] = _table(names, statistics, sums, output, columns)
-    if lags:
-        parts = np.split(
-            statistics[:2, ..., len(sums) :], np.cumsum([len(times) for times in lags.values()])[:-1], axis=3
-        )
-        outcome.outputs["curves"] = stacked(
-            [
-                curve_rows(names, condition, lags[condition], part[0], part[1], effects[condition].trials)
-                for condition, part in zip(lags, parts, strict=True)
-            ]
-        )
-    outcome.outputs["design"] = thinned(
+            outcome.outputs[output] = _table(names, statistics, estimands, output)
+    if curves:
+        outcome.outputs["curves"] = _curve_table(names, statistics[..., len(estimands) :], curves)
+    outcome.outputs["design"] = design_preview(
         [*shared.names, *(name for group in groups for name in group.names)],
         [*shared.rows, *(row for group in groups for row in group.series)],
         rate,
     )
     return outcome
+
+
+def _automatic_scalp_method(signal: Recording, short_mm: float, outcome: Outcome) -> str:
+    """What `short_channels: auto` means for this recording: the mean of its short channels, if any are left."""
+    if signal.is_short(short_mm).any():
+        return "mean"
+    if (signal.shortest_excluded_mm or np.inf) < short_mm - 1e-4:
+        outcome.warnings.append(
+            "All its short channels were excluded, so its estimates still hold the scalp's signal. "
+            "To treat all recordings alike, exclude it or use `short_channels: none`."
+        )
+    return "none"
+
+
+def _add_nuisance(
+    regressors: Regressors, signal: Recording, drift: str, drift_hz: float, drift_order: int, aux: list[str]
+) -> None:
+    """Add the intercept, the drift terms without their constant, and the aux signals."""
+    regressors.add("intercept", np.ones((1, signal.samples)))
+    if drift == "cosine":
+        regressors.add("drift", cosines(signal.samples, signal.sampling_rate, drift_hz)[1:])
+    elif drift != "none":
+        regressors.add("drift", polynomials(signal.samples, drift_order)[1:])
+    for name, row in aux_regressors(signal, aux).items():
+        regressors.add(name, row[None])
+
+
+def _estimands(
+    regressors: Regressors, conditions: list[str], contrasts: dict[str, dict[str, float]], modulators: list[str]
+) -> list[_Estimand]:
+    """Each condition's effect, then each contrast, then each modulator's slope within each condition."""
+    effects = regressors.effects
+    estimands = [_Estimand("estimates", (name,), [(effects[name, None], 1.0)]) for name in conditions]
+    for name, weights in contrasts.items():
+        parts = [(effects[condition, None], weight) for condition, weight in weights.items()]
+        estimands.append(_Estimand("contrasts", (name,), parts))
+    for condition, name in product(conditions, modulators):
+        slope = [(effects[condition, name], 1.0)]
+        estimands.append(_Estimand("modulation", (condition, name), slope, f"{MICROMOLAR}/{name}"))
+    return estimands
 
 
 def _check_shape(hrf: str, derivatives: str, window_s: list[float] | None, samples_per_step: float) -> None:
@@ -143,22 +175,28 @@ def _curve_lags(basis: Basis) -> np.ndarray:
     return np.arange(2 * len(basis.knots) + 3) * basis.step_s / 2
 
 
-def _weights(sums: list[Sum], curves: list[tuple[Effect, np.ndarray]], regressors: int) -> np.ndarray:
-    """One row for each sum, then one for each lag of each curve."""
-    blocks = [np.zeros((len(sums), regressors))]
-    for row, parts in zip(blocks[0], sums, strict=True):
-        for effect, weight in parts:
+def _weights(estimands: list[_Estimand], curves: list[Effect], regressors: int) -> np.ndarray:
+    """Weights on the coefficients: one row for each estimand, then one for each lag of each curve."""
+    blocks = [np.zeros((len(estimands), regressors))]
+    for row, estimand in zip(blocks[0], estimands, strict=True):
+        for effect, weight in estimand.parts:
             row[effect.columns] += weight * effect.weights
-    for effect, lags in curves:
-        blocks.append(np.zeros((len(lags), regressors)))
-        blocks[-1][:, effect.columns] = effect.basis.at(lags, effect.basis.duration_s).T
+    for effect in curves:
+        lags = _curve_lags(effect.basis)
+        block = np.zeros((len(lags), regressors))
+        block[:, effect.columns] = effect.basis.at(lags, effect.basis.duration_s).T
+        blocks.append(block)
     return np.vstack(blocks)
 
 
 def _fit(
     signal: Recording, shared: Regressors, groups: list[Scalp], weights: np.ndarray, noise: str, max_order: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(Estimate, error, df) × channel × chromophore × row of `weights`, and channel × row: the variance in white noise."""
+    """Fit every long channel, and evaluate each row of `weights` on its coefficients.
+
+    Returns (estimate, standard error, df) × channel × chromophore × row, with NaN for short channels; and, as channel ×
+    row, the variance that each estimate would have in white noise of variance 1.
+    """
     statistics = np.full((3, *signal.data.shape[:2], len(weights)), np.nan)
     variance = np.zeros((len(signal.channels), len(weights)))
     slow_bytes = 16 * sum(weights.shape) * signal.samples // max(1, int(signal.sampling_rate))
@@ -172,14 +210,19 @@ def _fit(
     return statistics, variance
 
 
-def _screen(statistics: np.ndarray, variance: np.ndarray, sums: dict[tuple[str, ...], Sum], outcome: Outcome) -> None:
-    """Blank what the design can barely tell. Its error would show that, but a mean over recordings never sees errors."""
-    for index, (key, parts) in enumerate(sums.items()):
-        inflation = variance[:, index] / (sum(weight**2 * effect.best_variance for effect, weight in parts) or 1)
+def _screen_collinear(
+    statistics: np.ndarray, variance: np.ndarray, estimands: list[_Estimand], outcome: Outcome
+) -> None:
+    """Warn of an estimand whose variance is inflated by collinearity, and set it to NaN in place if hopelessly so.
+
+    Its standard error would show the problem, but a mean over recordings does not look at standard errors.
+    """
+    for index, estimand in enumerate(estimands):
+        inflation = variance[:, index] / (estimand.best_variance or 1)
         statistics[:, inflation > _HOPELESS_INFLATION, :, index] = np.nan
         if inflation.max() > _DOUBTFUL_INFLATION:
             outcome.warnings.append(
-                f"The regressor of {' × '.join(key[1:])} is hard to tell from the others: "
+                f"The regressor of {' × '.join(estimand.keys)} is hard to tell from the others: "
                 f"its variance is {inflation.max():.3g} times that of the same trials alone."
             )
 
@@ -201,23 +244,36 @@ def _testable(
     return testable
 
 
-def _table(
-    names: np.ndarray, statistics: np.ndarray, sums: dict[tuple[str, ...], Sum], output: str, columns: list[str]
-) -> Columns:
-    """One row for each long channel, sum of this `output`, and chromophore. `columns` head the rest of a sum's key."""
-    places = {key: index for index, key in enumerate(sums) if key[0] == output}
-    reported = statistics[..., list(places.values())].swapaxes(2, 3)
-    channel, effect, chromophore = np.indices(reported.shape[1:]).reshape(3, -1)
-    estimate, error, df = reported.reshape(3, -1)
-    units = [f"{MICROMOLAR}/{key[2]}" if output == "modulation" else MICROMOLAR for key in places]
+def _table(names: np.ndarray, statistics: np.ndarray, estimands: list[_Estimand], output: str) -> Columns:
+    """One row for each long channel, estimand of this `output`, and chromophore."""
+    indices = [index for index, estimand in enumerate(estimands) if estimand.output == output]
+    reported = [estimands[index] for index in indices]
+    statistics = statistics[..., indices].swapaxes(2, 3)
+    channel, effect, chromophore = np.indices(statistics.shape[1:]).reshape(3, -1)
+    estimate, error, df = statistics.reshape(3, -1)
+    keys = {
+        column: np.array([estimand.keys[position] for estimand in reported], dtype=object)[effect]
+        for position, column in enumerate(_KEY_COLUMNS[output])
+    }
     table = {
         "channel": names[channel],
-        **{name: np.array([key[at] for key in places], dtype=object)[effect] for at, name in enumerate(columns, 1)},
+        **keys,
         "chromophore": np.array(CHROMOPHORES, dtype=object)[chromophore],
         **t_statistics(estimate, error, df, "two_sided", 0.05),
-        "n": np.array([sum(part.trials for part, _ in sums[key]) for key in places], dtype=int)[effect],
-        "unit": np.array(units, dtype=object)[effect],
+        "n": np.array([estimand.trials for estimand in reported], dtype=int)[effect],
+        "unit": np.array([estimand.unit for estimand in reported], dtype=object)[effect],
     }
     if np.isnan(estimate).any():
         table["not_estimable"] = np.array([None, _NOT_ESTIMABLE], dtype=object)[np.isnan(estimate).astype(int)]
     return table
+
+
+def _curve_table(names: np.ndarray, statistics: np.ndarray, curves: dict[str, Effect]) -> Columns:
+    """Each condition's fitted response. The last axis of `statistics` has the lags of one curve after another's."""
+    tables, start = [], 0
+    for condition, effect in curves.items():
+        lags = _curve_lags(effect.basis)
+        estimate, error, _ = statistics[..., start : start + len(lags)]
+        tables.append(curve_rows(names, condition, lags, estimate, error, effect.trials))
+        start += len(lags)
+    return stacked(tables)

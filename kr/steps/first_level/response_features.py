@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kr.errors import Refusal
-from kr.steps.first_level.epochs import cut
+from kr.steps.first_level.epochs import cut_epochs
 from kr.steps.kit.grouping import groups, numbers, shared_unit
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _UNITS = {"mean": "{}", "peak": "{}", "latency": "s", "slope": "{}/s", "area": "{}·s"}
 
 
-def _measured(
+def _features(
     curves: np.ndarray, times: np.ndarray, window: tuple[float, float], signs: np.ndarray | None, measures: list[str]
 ) -> np.ndarray:
     """Curve × measure. A peak lies on the side of its curve's sign or, without `signs`, furthest from zero."""
@@ -47,8 +47,15 @@ def trial_features(
     baseline_s: float,
     short_mm: float,
 ) -> Outcome:
+    """Measure each trial's response from `start_s` to `end_s`, less its mean over the `baseline_s` before onset.
+
+    Takes haemoglobin in µM. Gives `features`, with a row for each trial, long channel, chromophore and measure: mean
+    and peak in µM, latency in s, slope in µM/s and area in µM·s. The "expected" `peak` is HbO's highest and HbR's
+    lowest.
+    """
     outcome, measures = Outcome({}), list(dict.fromkeys(measures))
-    if not (epochs := cut(signal, -baseline_s, end_s, short_mm, outcome)):
+    epochs = cut_epochs(signal, -baseline_s, end_s, short_mm, outcome)
+    if epochs is None:
         return outcome
     signs = np.tile([1, -1], len(epochs.long)) if peak == "expected" else None
     channel, chromophore, measure = np.indices((len(epochs.long), 2, len(measures))).reshape(3, -1)
@@ -67,7 +74,7 @@ def trial_features(
         measured = {
             "condition": np.array([event.condition], dtype=object).repeat(len(measure)),
             "trial": np.full(len(measure), event.trial),
-            "estimate": _measured(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
+            "estimate": _features(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
         }
         parts.append(keys | measured)
     outcome.outputs["features"] = stacked(parts)
@@ -85,6 +92,11 @@ def response_features(
     unit_of_analysis: str,
     by: list[str],
 ) -> "pd.DataFrame":
+    """Measure each curve of a table, such as a block average, from `start_s` to `end_s`.
+
+    A curve is the column `value` over `time` for one combination of `by`. Gives a row for each curve and measure: mean
+    and peak in the curve's unit, latency in s, slope in that unit over s, and area in that unit times s.
+    """
     measures = list(dict.fromkeys(measures))
     result, codes = groups(table, [column for column in by if column != "time"])
     times, values = numbers(table, "time"), numbers(table, value)
@@ -106,7 +118,7 @@ def response_features(
                 f"The curves run from {clock[0]:g} to {clock[-1]:g} s, and the window passes that.", at=("end_s",)
             )
         curves = values[np.array([members[index] for index in indices])]
-        statistics[indices] = _measured(
+        statistics[indices] = _features(
             curves, clock, (start_s, end_s), None if signs is None else signs[indices], measures
         )
     if "n" in table:

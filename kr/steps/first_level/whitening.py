@@ -16,6 +16,7 @@ class Whitener:
         self._lags = np.where((lag >= 0) & (lag <= order), lag, order + 1)
 
     def blocks(self, rows: np.ndarray) -> np.ndarray:
+        """Row × block × sample. Each block starts with the `order` samples before it; the last is padded with zeros."""
         padded = np.zeros((len(rows), rows.shape[1] - self.kept % -self.width))
         padded[:, : rows.shape[1]] = rows
         return np.ascontiguousarray(sliding_window_view(padded, self.width + self.order, axis=1)[:, :: self.width])
@@ -48,7 +49,7 @@ class Whitener:
         return taps
 
     def apply(self, taps: np.ndarray, design_blocks: np.ndarray, series_blocks: np.ndarray) -> np.ndarray:
-        """Series × row × time: the `shared` blocks, then the series' `own`, under each series' filter."""
+        """Series × row × time: the design's regressors, then the series itself, whitened by that series' filter."""
         banded = taps[:, self._lags]
         white = np.empty((len(taps), len(design_blocks) + 1, design_blocks.shape[1], self.width))
         np.matmul(design_blocks, banded[:, None], out=white[:, :-1])

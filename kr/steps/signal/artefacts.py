@@ -1,19 +1,22 @@
 """Finds motion artefacts, as changes that are too large for their time, and rejects the trials that they hit."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from kr.steps.signal.batches import in_batches
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.recording import Recording
+from kr.values.recording import Event, Recording
 
 
 @dataclass(frozen=True)
 class Detector:
-    """The parameters of kr:MotionDetection."""
+    """Finds motion as Homer does, with the parameters of kr:MotionDetection.
+
+    A change within `motion_s` is motion if it passes `threshold` times the series' usual change, or `max_change` in the
+    signal's unit. `margin_s` on each side of it counts too.
+    """
 
     threshold: float
     relative_to: str
@@ -26,13 +29,7 @@ class Detector:
         return in_batches(lambda batch: self._moving(batch, rate), data)
 
     def _moving(self, data: np.ndarray, rate: float) -> np.ndarray:
-        # The highest and lowest of the samples that follow each one, found by doubling the reach.
-        high, low, reach, window = data[..., 1:].copy(), data[..., 1:].copy(), 1, _samples(self.motion_s, rate) or 1
-        while step := min(reach, window - reach):
-            high[..., :-step] = np.maximum(high[..., :-step], high[..., step:])
-            low[..., :-step] = np.minimum(low[..., :-step], low[..., step:])
-            reach += step
-        change = np.maximum(high - data[..., :-1], data[..., :-1] - low)
+        change = _largest_change(data, window=_samples(self.motion_s, rate) or 1)
         if self.relative_to == "sd":
             usual = np.diff(data).std(axis=2, ddof=1)
         else:
@@ -41,12 +38,24 @@ class Detector:
             # A coarsely quantised series mostly does not change at all.
             usual = np.where(usual > 0, usual, change.sum(axis=2) / np.count_nonzero(change, axis=2).clip(1))
         limit = np.minimum(self.threshold * usual, self.max_change or np.inf)
-        hit = np.pad((change > limit[..., None]).any(axis=1), [(0, 0), (1, 0)])
-        return maximum_filter1d(hit, 2 * _samples(self.margin_s, rate) + 1)
+        exceeded = np.pad((change > limit[..., None]).any(axis=1), [(0, 0), (1, 0)])
+        return maximum_filter1d(exceeded, 2 * _samples(self.margin_s, rate) + 1)
+
+
+def _largest_change(data: np.ndarray, window: int) -> np.ndarray:
+    """For each sample but the last, its largest distance from any of the `window` samples that follow it."""
+    high, low = data[..., 1:].copy(), data[..., 1:].copy()
+    reach = 1
+    while reach < window:  # each pass doubles the stretch that `high` and `low` cover
+        shift = min(reach, window - reach)
+        high[..., :-shift] = np.maximum(high[..., :-shift], high[..., shift:])
+        low[..., :-shift] = np.minimum(low[..., :-shift], low[..., shift:])
+        reach += shift
+    return np.maximum(high - data[..., :-1], data[..., :-1] - low)
 
 
 def _samples(seconds: float, rate: float) -> int:
-    """Halves round up, as in Homer."""
+    """A duration in whole samples. Halves round up, as in Homer."""
     return int(seconds * rate + 0.5 + 1e-6)
 
 
@@ -55,13 +64,13 @@ def stretches(mask: np.ndarray) -> list[list[int]]:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def level(piece: np.ndarray, rate: float) -> np.ndarray:
+def opening_level(piece: np.ndarray, rate: float) -> np.ndarray:
     """The mean of each row's first second. Over less than a heartbeat, each joint would add a step of the pulse's size."""
     opening = piece[:, : max(1, round(rate))]
     return opening.sum(axis=1, keepdims=True) / opening.shape[1]
 
 
-def corrected(signal: Recording, data: np.ndarray, share: float) -> Outcome:
+def correction_outcome(signal: Recording, data: np.ndarray, share: float) -> Outcome:
     """The outcome of a correction that changed this share of the samples."""
     outcome = Outcome({"signal": signal.with_data(data)}, notes={"share_in_motion": share})
     if share > 0.5:
@@ -84,25 +93,40 @@ def reject_trials(
     motion_s: float,
     margin_s: float,
 ) -> Outcome:
+    """Exclude the trials in which at least `channel_share` of the channels show motion, or pass `max_range`.
+
+    Takes optical density or haemoglobin in µM; `max_range` is in the same unit. A trial is judged from `start_s` to
+    `end_s` after its onset. The output `signal` has the same samples, and the excluded trials as nuisance events.
+    """
     rate = signal.sampling_rate
     moving = Detector(threshold, relative_to, max_change, motion_s, margin_s).moving(signal.data, rate)
-    outcome, events = Outcome({}), []
+    exclusions, events = [], []
     for event in signal.events:
         onset = round(event.onset_s * rate)
         window = slice(max(0, onset + round(start_s * rate)), max(0, onset + round(end_s * rate) + 1))
-        failures: list[tuple[Any, ...]] = []
+        failures = []
         if event.role == "interest" and moving[:, window].size:
-            share = float(moving[:, window].any(axis=1).mean())
-            if share and share >= channel_share:
-                failures.append(("motion", f"{share:.0%} of the channels show motion in it.", share, channel_share))
-            if max_range is not None:
-                ranges = np.sort(np.ptp(signal.data[..., window], axis=2).max(axis=1))
-                reached = float(ranges[-max(1, int(np.ceil(channel_share * len(ranges) - 1e-9)))])
-                if reached > max_range:
-                    failures.append(("range", "The signal's range in it is too large.", reached, max_range))
-        outcome.exclusions += [
-            Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *failure) for failure in failures
-        ]
+            failures = _failed_criteria(event, signal.data[..., window], moving[:, window], channel_share, max_range)
+        exclusions += failures
         events.append(event.excluded() if failures else event)
-    outcome.outputs["signal"] = replace(signal, events=tuple(events))
-    return outcome
+    return Outcome({"signal": replace(signal, events=tuple(events))}, exclusions)
+
+
+def _failed_criteria(
+    trial: Event, epoch: np.ndarray, moving: np.ndarray, channel_share: float, max_range: float | None
+) -> list[Exclusion]:
+    """An exclusion for each criterion, motion or range, that at least `channel_share` of the channels fail."""
+    keys = {"trial": trial.trial, "condition": trial.condition}
+    failures = []
+    share = float(moving.any(axis=1).mean())
+    if share and share >= channel_share:
+        reason = f"{share:.0%} of the channels show motion in it."
+        failures.append(Exclusion("trial", dict(keys), "motion", reason, share, channel_share))
+    if max_range is not None:
+        ranges = np.sort(np.ptp(epoch, axis=2).max(axis=1))
+        channels_needed = max(1, int(np.ceil(channel_share * len(ranges) - 1e-9)))
+        reached = float(ranges[-channels_needed])
+        if reached > max_range:
+            reason = "The signal's range in it is too large."
+            failures.append(Exclusion("trial", dict(keys), "range", reason, reached, max_range))
+    return failures

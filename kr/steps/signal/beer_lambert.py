@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kr.errors import Refusal, listing
+from kr.values.missing import is_missing
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
@@ -36,6 +37,11 @@ def absorption(wavelengths: tuple[float, ...], table: str = "prahl") -> np.ndarr
 
 
 def beer_lambert(signal: Recording, *, ppf: Factor, extinction: str, covariates: dict[str, Any]) -> Outcome:
+    """Convert optical density to changes in HbO and HbR, in µM, by least squares over wavelengths (Delpy et al. 1988).
+
+    `ppf` is the path-length factor: one number, one for each wavelength, or "age" to compute it from the age in years
+    among the participant's `covariates` (Scholkmann and Wolf 2013). `extinction` names the table of coefficients.
+    """
     signal.require("wavelengths")
     if signal.data.shape[1] < 2:
         raise Refusal("Telling HbO from HbR takes two wavelengths, and this recording has one.")
@@ -58,6 +64,7 @@ def beer_lambert(signal: Recording, *, ppf: Factor, extinction: str, covariates:
 
 
 def _path_factors(ppf: Factor, wavelengths: np.ndarray, covariates: dict[str, Any]) -> np.ndarray:
+    """The path-length factor at each of `wavelengths`, in nm. A list gives them from the shortest wavelength up."""
     shown = listing(f"{nm:g}" for nm in wavelengths)
     if isinstance(ppf, str):
         if wavelengths.min() < _AGE_FORMULA_NM[0] or wavelengths.max() > _AGE_FORMULA_NM[1]:
@@ -80,8 +87,8 @@ def _path_factors(ppf: Factor, wavelengths: np.ndarray, covariates: dict[str, An
 
 
 def _age(covariates: dict[str, Any]) -> float:
-    stated_age = next((value for name, value in covariates.items() if name.casefold() == "age"), None)
-    if stated_age is None or stated_age != stated_age:
+    stated_age = next((value for name, value in covariates.items() if name.casefold() == "age"), np.nan)
+    if is_missing(stated_age):
         raise Refusal("The participant has no `age`. Add it, in years, to the study's participants.", at=("ppf",))
     try:
         age = float(stated_age)

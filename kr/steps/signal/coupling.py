@@ -8,7 +8,7 @@ from numpy.fft import irfft, rfft, rfftfreq
 
 from kr.errors import Refusal
 from kr.steps.signal.batches import in_batches
-from kr.steps.signal.quality import screened
+from kr.steps.signal.quality import screen_channels
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
@@ -37,7 +37,10 @@ def coupling_index(pulse: np.ndarray) -> np.ndarray:
 
 
 def spectral_peak(pulse: np.ndarray) -> np.ndarray:
-    """The peak of the power spectrum of two wavelengths' cross-correlation: 0.5 for one pure tone. Axes as above."""
+    """The peak of the power spectrum of two wavelengths' cross-correlation: 0.5 for one pure tone.
+
+    The last two axes of `pulse` are wavelength and time. Of several pairs of wavelengths, the lowest peak counts.
+    """
     width = pulse.shape[-1]
     norms = np.sqrt(np.vecdot(pulse, pulse))[..., None]
     size = 1 << (2 * width - 2).bit_length()
@@ -51,9 +54,10 @@ def spectral_peak(pulse: np.ndarray) -> np.ndarray:
     return 2 * np.min(peaks, axis=0) ** 2
 
 
-def _of_pulse(
+def _measure_pulse(
     signal: Recording, low_hz: float, high_hz: float, measure: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
+    """Band-pass the signal to the cardiac band, and apply `measure` to it, a batch of channels at a time."""
     if signal.data.shape[1] < 2:
         raise Refusal("Coupling compares two wavelengths, and this recording has one.")
     if high_hz >= signal.sampling_rate / 2:
@@ -67,7 +71,7 @@ def _of_pulse(
 def _by_window(
     signal: Recording, low_hz: float, high_hz: float, window_s: float, *measures: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Measure × channel × window."""
+    """Each of `measures` on consecutive windows of the cardiac band, as measure × channel × window."""
     width = int(np.ceil(window_s * signal.sampling_rate - 1e-6))
     if width > signal.samples:
         raise Refusal(f"It lasts {signal.duration_s:.3g} s, less than a window.", at=("window_s",))
@@ -78,12 +82,17 @@ def _by_window(
         windows = windows - windows.mean(axis=3, keepdims=True)
         return np.stack([measure(windows) for measure in measures], axis=1)
 
-    return _of_pulse(signal, low_hz, high_hz, measured).swapaxes(0, 1)
+    return _measure_pulse(signal, low_hz, high_hz, measured).swapaxes(0, 1)
 
 
 def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float, high_hz: float) -> Outcome:
-    measures = {"scalp_coupling": _of_pulse(signal, low_hz, high_hz, coupling_index)}
-    return screened(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
+    """Exclude the channels whose scalp coupling index is below `threshold` (Pollonini et al. 2014).
+
+    Takes optical density. The index is the correlation of a channel's wavelengths between `low_hz` and `high_hz`. Gives
+    `signal` without those channels, and `quality` with every channel's index.
+    """
+    measures = {"scalp_coupling": _measure_pulse(signal, low_hz, high_hz, coupling_index)}
+    return screen_channels(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
 
 
 def windowed_coupling(
@@ -96,17 +105,33 @@ def windowed_coupling(
     low_hz: float,
     high_hz: float,
 ) -> Outcome:
-    index, *power = _by_window(
-        signal, low_hz, high_hz, window_s, coupling_index, *[spectral_peak] * (min_peak_power > 0)
-    )
-    good = (index >= threshold) & (power[0] >= min_peak_power if power else True)
+    """Exclude the channels that are well coupled in less than `min_share` of their windows (Pollonini et al. 2016).
+
+    Takes optical density. A window is good if its scalp coupling index reaches `threshold` and its peak power
+    `min_peak_power`. Gives `signal` without those channels, and `quality` with the median index and the good share.
+    """
+    if min_peak_power > 0:
+        index, power = _by_window(signal, low_hz, high_hz, window_s, coupling_index, spectral_peak)
+        good = (index >= threshold) & (power >= min_peak_power)
+    else:
+        (index,) = _by_window(signal, low_hz, high_hz, window_s, coupling_index)
+        good = index >= threshold
     measures = {"windowed_coupling": np.median(index, axis=1), "coupled_share": good.mean(axis=1)}
-    return screened(signal, measures, "windowed_coupling", "Too few of its windows are well coupled.", least=min_share)
+    return screen_channels(
+        signal, measures, "windowed_coupling", "Too few of its windows are well coupled.", least=min_share
+    )
 
 
 def peak_power(
     signal: Recording, *, threshold: float, window_s: float, min_share: float, low_hz: float, high_hz: float
 ) -> Outcome:
+    """Exclude the channels that show a clear pulse in less than `min_share` of their windows (Pollonini et al. 2016).
+
+    Takes optical density. A window is good if its peak power, which is 0.5 for a pure pulse, reaches `threshold`. Gives
+    `signal` without those channels, and `quality` with the median peak power and the good share.
+    """
     (power,) = _by_window(signal, low_hz, high_hz, window_s, spectral_peak)
     measures = {"peak_power": np.median(power, axis=1), "pulsing_share": (power >= threshold).mean(axis=1)}
-    return screened(signal, measures, "peak_power", "Too few of its windows show a clear pulse.", least=min_share)
+    return screen_channels(
+        signal, measures, "peak_power", "Too few of its windows show a clear pulse.", least=min_share
+    )

@@ -7,7 +7,7 @@ from kr.values.recording import Recording
 
 
 def polynomials(samples: int, order: int) -> np.ndarray:
-    """Legendre's, from the constant up."""
+    """Legendre polynomials up to `order`, as rows over time. The first is the constant."""
     return np.polynomial.legendre.legvander(np.linspace(-1, 1, samples), order).T
 
 
@@ -18,5 +18,6 @@ def cosines(samples: int, rate: float, highest_hz: float) -> np.ndarray:
 
 
 def detrend(signal: Recording, *, order: int) -> Recording:
+    """Subtract the least-squares polynomial of degree `order` from each series of optical density or haemoglobin (µM)."""
     basis = np.linalg.qr(polynomials(signal.samples, order).T)[0]
     return signal.with_data(in_batches(lambda rows: rows - rows @ basis @ basis.T, signal.series))

@@ -28,29 +28,34 @@ def event_row(event: Event, conditions: Conditions) -> dict[str, Any]:
 
 
 def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Conditions) -> list[Event]:
-    """The events, numbered, each with its condition, role and duration."""
+    """The events, numbered from 1, each with its condition, role and duration. Without `conditions`, a marker is one."""
     events = []
     for trial, event in enumerate(recording.events, 1):
         event = replace(event, trial=trial, condition=event.marker)
         if conditions:
-            row = event_row(event, {}) | attributes
-            listed = [name for name, condition in conditions.items() if event.marker in condition["marker"]] or [
-                name
-                for name, condition in conditions.items()
-                if marker_code(event.marker) in map(marker_code, condition["marker"])
-            ]
-            fitting = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
-            if len(fitting) != 1:
-                raise _unassigned(event, listed, fitting)
-            condition = conditions[fitting[0]]
+            name = _condition_of(event, attributes, conditions)
+            condition = conditions[name]
             duration = event.duration_s if condition["duration_s"] is None else condition["duration_s"]
-            event = replace(event, condition=fitting[0], role=condition["role"], duration_s=duration)
+            event = replace(event, condition=name, role=condition["role"], duration_s=duration)
         events.append(event)
     return events
 
 
+def _condition_of(event: Event, attributes: dict[str, Any], conditions: Conditions) -> str:
+    """The one condition that lists the event's marker and whose `where` it fits. An exact marker wins over its code."""
+    listed = [name for name, condition in conditions.items() if event.marker in condition["marker"]]
+    if not listed:
+        code = marker_code(event.marker)
+        listed = [name for name, condition in conditions.items() if code in map(marker_code, condition["marker"])]
+    row = event_row(event, {}) | attributes
+    fitting = [name for name in listed if matches(conditions[name]["where"] or {}, row)]
+    if len(fitting) != 1:
+        raise _unassigned(event, listed, fitting)
+    return fitting[0]
+
+
 def marker_code(marker: str) -> str:
-    """MNE writes trigger 1 as "1.0"."""
+    """A marker without a trailing ".0", as MNE writes trigger 1 as "1.0"."""
     return marker.removesuffix(".0")
 
 
@@ -78,48 +83,65 @@ def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusi
 def label_recording(
     signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules
 ) -> Outcome:
+    """Name a recording's trials by the study's conditions, and exclude the channels and trials that are ruled out.
+
+    `attributes` are the recording's keys and covariates, by which a `where` can select it. The output `signal` keeps
+    its quantity and unit. Unless it is intensity, its invalid samples are interpolated here.
+    """
     signal.require(*BASIC_TOPICS)
-    exclusions = [
+    exclusions = _excluded_channels(signal, attributes, exclude)
+    kept = signal.without({exclusion.keys["channel"] for exclusion in exclusions})
+    repairs = list(signal.repairs)
+    if kept.quantity != "intensity" and kept.channels:
+        mended = mend_invalid(kept, ENTERING_MAX_INVALID)
+        kept = mended.outputs["signal"]
+        exclusions += mended.exclusions
+        repairs += mended.repairs
+    events = []
+    for event in name_trials(signal, attributes, conditions):
+        reasons = _reasons_to_exclude(event, event_row(event, conditions) | attributes, exclude, signal.duration_s)
+        if reasons and event.role != "ignored":
+            for rule, reason in reasons:
+                keys = {"trial": event.trial, "condition": event.condition}
+                exclusions.append(Exclusion("trial", keys, rule, reason))
+            event = event.excluded()
+        events.append(event)
+    labelled = replace(kept, events=tuple(events), repairs=(), flagged={})
+    outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
+    if warning := late_trials(labelled):
+        outcome.warnings.append(warning)
+    return outcome
+
+
+def _excluded_channels(signal: Recording, attributes: dict[str, Any], exclude: Rules) -> list[Exclusion]:
+    """The channels that the study excludes, then those that the files mark as bad."""
+    by_study = [
         Exclusion("channel", {"channel": name}, "study", rule["reason"])
         for rule in exclude
         if "channel" in rule["where"]
         for name in signal.names
         if matches(rule["where"], attributes | {"channel": name})
     ]
-    exclusions += [Exclusion("channel", {"channel": name}, "file", reason) for name, reason in signal.flagged.items()]
-    kept, repairs = signal.without({exclusion.keys["channel"] for exclusion in exclusions}), list(signal.repairs)
-    if kept.quantity != "intensity" and kept.channels:
-        mended = mend_invalid(kept, ENTERING_MAX_INVALID)
-        kept, exclusions, repairs = mended.outputs["signal"], exclusions + mended.exclusions, repairs + mended.repairs
-    events = []
-    for event in name_trials(signal, attributes, conditions):
-        row = event_row(event, conditions) | attributes
-        reasons = [
-            ("study", rule["reason"])
-            for rule in exclude
-            if set(rule["where"]) <= set(row) and matches(rule["where"], row)
-        ]
-        if event.rejected:
-            reasons.append(("file", "The file marks this trial as rejected."))
-        if event.onset_s >= signal.duration_s:
-            reasons.append(("outside_recording", "The trial starts after the last sample."))
-        if event.onset_s + event.duration_s < -_RESPONSE_S:
-            reasons.append(("outside_recording", "The trial and its response end before the first sample."))
-        if reasons and event.role != "ignored":
-            exclusions += [
-                Exclusion("trial", {"trial": event.trial, "condition": event.condition}, *reason) for reason in reasons
-            ]
-            event = event.excluded()
-        events.append(event)
-    labelled = replace(kept, events=tuple(events), repairs=(), flagged={})
-    outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
-    if late := late_trials(labelled):
-        outcome.warnings.append(late)
-    return outcome
+    by_file = [Exclusion("channel", {"channel": name}, "file", reason) for name, reason in signal.flagged.items()]
+    return by_study + by_file
+
+
+def _reasons_to_exclude(event: Event, row: dict[str, Any], exclude: Rules, duration_s: float) -> list[tuple[str, str]]:
+    """Each rule that excludes a trial, with its reason. `row` has the columns by which a `where` selects the trial."""
+    reasons = [
+        ("study", rule["reason"]) for rule in exclude if set(rule["where"]) <= set(row) and matches(rule["where"], row)
+    ]
+    if event.rejected:
+        reasons.append(("file", "The file marks this trial as rejected."))
+    if event.onset_s >= duration_s:
+        reasons.append(("outside_recording", "The trial starts after the last sample."))
+    if event.onset_s + event.duration_s < -_RESPONSE_S:
+        reasons.append(("outside_recording", "The trial and its response end before the first sample."))
+    return reasons
 
 
 def late_trials(signal: Recording) -> str | None:
-    """If most trials start too late, the onsets are likely in another unit, and the other trials misplaced too."""
+    """A warning if most trials start after the last sample: the onsets are then likely not in seconds."""
     onsets = [event.onset_s for event in signal.events if event.role != "ignored"]
     if 2 * sum(onset >= signal.duration_s for onset in onsets) <= len(onsets):
         return None
@@ -127,12 +149,14 @@ def late_trials(signal: Recording) -> str | None:
 
 
 def why_no_trials(signal: Recording) -> str:
+    """The likeliest reason that a recording has no trial to analyse, as a sentence for the user."""
     if not signal.events:
         return "It has no events. If they are in files of their own, name those under the study's `events`."
     return late_trials(signal) or "It has no trial of a reported condition left."
 
 
 def label_table(table: Columns, *, exclude: Rules) -> Outcome:
+    """Drop the rows that the study's `exclude` rules select, and record each. A rule needs all its columns to apply."""
     exclusions = []
     for rule in exclude:
         if set(rule["where"]) <= set(table):

@@ -29,7 +29,7 @@ def mend_invalid(signal: Recording, max_invalid: float) -> Outcome:
         valid = np.array([_valid(series, signal.sampling_rate, light) for series in data[index]])
         if not valid.all() and signal.data is data:
             signal = signal.with_data(data.copy())
-        _mend(signal.data[index], valid, signal.channels[index].name, light, max_invalid, outcome)
+        _interpolate_or_exclude(signal.data[index], valid, signal.channels[index].name, light, max_invalid, outcome)
     outcome.outputs["signal"] = signal.without({exclusion.keys["channel"] for exclusion in outcome.exclusions})
     return outcome
 
@@ -41,18 +41,19 @@ def _stride(rate: float) -> int:
 def _valid(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
     valid = np.isfinite(series) & (series > (0 if light else -np.inf))
     if valid.any():
-        valid[valid] = ~_held(series[valid], rate, light)
+        valid[valid] = ~_stuck(series[valid], rate, light)
     return valid
 
 
-def _held(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
+def _stuck(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
     """Where the detector was frozen or at its ceiling.
 
-    A coarsely quantised or a simulated series holds its value too, so the rest must be as restless as measured light.
+    A coarsely quantised or a simulated series holds its value too, so the rest must be as noisy as measured light.
     """
     lengths = np.diff(np.flatnonzero(np.diff(series)), prepend=-1, append=len(series) - 1)
     stuck = np.repeat(lengths >= _FROZEN_STRIDES * _stride(rate), lengths)
-    if light and np.count_nonzero(top := series == series.max()) >= _AT_CEILING:
+    top = series == series.max()
+    if light and np.count_nonzero(top) >= _AT_CEILING:
         others = np.unique(series[~top & ~stuck], return_counts=True)[1]
         stuck |= top & (np.count_nonzero(top) > 2 * others.max(initial=0))
     if stuck.all() or not stuck.any():
@@ -60,11 +61,13 @@ def _held(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
     steps = np.diff(series[~stuck])
     moves = np.sign(steps) * (np.abs(steps) > 1e-6 * np.ptp(series[~stuck]))
     turns = np.count_nonzero(moves[1:] * moves[:-1] < 0)
-    restless = np.count_nonzero(moves == 0) < _MAX_REPEATS * len(moves) and turns * rate > _MIN_TURNS_HZ * len(moves)
-    return stuck & restless
+    noisy = np.count_nonzero(moves == 0) < _MAX_REPEATS * len(moves) and turns * rate > _MIN_TURNS_HZ * len(moves)
+    return stuck & noisy
 
 
-def _mend(channel: np.ndarray, valid: np.ndarray, name: str, light: bool, max_invalid: float, outcome: Outcome) -> None:
+def _interpolate_or_exclude(
+    channel: np.ndarray, valid: np.ndarray, name: str, light: bool, max_invalid: float, outcome: Outcome
+) -> None:
     kinds = "missing, zero, negative, saturated or frozen" if light else "missing or frozen"
     share = float(1 - valid.mean(axis=1).min())
     if share > max_invalid:

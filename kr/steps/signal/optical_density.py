@@ -8,6 +8,10 @@ from kr.values.recording import Recording
 
 
 def optical_density(signal: Recording, *, max_invalid: float) -> Outcome:
+    """Convert intensity, in any unit, to optical density: -ln(I / mean I), which has no unit.
+
+    Invalid samples are interpolated first. A channel is excluded if it is flat, or if their share passes `max_invalid`.
+    """
     outcome = mend_invalid(signal, max_invalid)
     signal = outcome.outputs["signal"]
     density = signal.data.mean(axis=2, keepdims=True) / signal.data

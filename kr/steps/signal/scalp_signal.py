@@ -8,6 +8,11 @@ from kr.values.recording import Recording
 
 
 def scalp_signal(signal: Recording, *, method: str, short_mm: float) -> Outcome:
+    """Replace each long channel by what the short channels see, and drop the short channels.
+
+    Takes and gives haemoglobin in µM. A channel is short below `short_mm`; `method` says which of them stand in for a
+    long one. A recording that lacks either kind of channel is excluded.
+    """
     short = signal.is_short(short_mm)
     if short.all() or not short.any():
         reason = f"It has no usable {'long' if short.all() else 'short'} channel."

@@ -53,6 +53,7 @@ def scalp_groups(signal: Recording, short_mm: float, method: str, variance: floa
 
 
 def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarray:
+    """For each of the `long` channels, the index of the short one, among `near`, whose midpoint is closest."""
     ends = [(channel.source_position, channel.detector_position) for channel in signal.channels]
     middles = np.array([[end or (np.nan,) * 3 for end in pair] for pair in ends]).mean(axis=1)
     if not np.isfinite(middles).all() or not np.ptp(middles, axis=0).any():
@@ -65,7 +66,11 @@ def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarra
 
 
 def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float) -> Outcome:
-    """Saager and Berger 2005, for each wavelength or chromophore apart."""
+    """Subtract from each long channel its least-squares fit to the scalp's signal (Saager and Berger 2005).
+
+    Takes optical density or haemoglobin in µM, and gives the same. Each wavelength or chromophore is fitted apart. A
+    channel is short below `short_mm`, and is left as it is.
+    """
     if signal.quantity != "haemoglobin":
         spread = np.ptp([channel.nominal or channel.wavelengths for channel in signal.channels], axis=0).max()
         if spread > _SAME_WAVELENGTH_NM:

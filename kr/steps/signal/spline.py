@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dpbtrs
 
-from kr.steps.signal.artefacts import Detector, corrected, level, stretches
+from kr.steps.signal.artefacts import Detector, correction_outcome, opening_level, stretches
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
@@ -22,19 +22,25 @@ def spline(
     motion_s: float,
     margin_s: float,
 ) -> Outcome:
+    """Subtract a smoothing spline from each motion artefact, and level the pieces (Scholkmann et al. 2010).
+
+    Takes optical density or haemoglobin in µM, and gives the same, with each series' mean kept. `smoothing` is the
+    spline's p. The other parameters find the artefacts: see `Detector`.
+    """
     rate, data = signal.sampling_rate, signal.data.copy()
     moving = Detector(threshold, relative_to, max_change, motion_s, margin_s).moving(data, rate)
     for channel, mask in zip(data, moving, strict=True):
-        if not (artefacts := stretches(mask)):
+        artefacts = stretches(mask)
+        if not artefacts:
             continue
         mean = channel.mean(axis=1, keepdims=True)
         for start, stop in artefacts:
             channel[:, start:stop] = spline_residual(channel[:, start:stop], rate, smoothing)
         edges = sorted({0, signal.samples, *(edge for artefact in artefacts for edge in artefact)})
         for before, after in pairwise(channel[:, start:stop] for start, stop in pairwise(edges)):
-            after += level(before[:, ::-1], rate) - level(after, rate)
+            after += opening_level(before[:, ::-1], rate) - opening_level(after, rate)
         channel += mean - channel.mean(axis=1, keepdims=True)
-    return corrected(signal, data, float(moving.mean()))
+    return correction_outcome(signal, data, float(moving.mean()))
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kr.steps.signal.artefacts import Detector, corrected, level, stretches
+from kr.steps.signal.artefacts import Detector, correction_outcome, opening_level, stretches
 from kr.steps.signal.components import leading_components
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
@@ -20,6 +20,11 @@ def targeted_pca(
     motion_s: float,
     margin_s: float,
 ) -> Outcome:
+    """Remove the leading principal components of all channels, only during motion (Yücel et al. 2014).
+
+    Takes optical density or haemoglobin in µM, and gives the same. Each of up to `passes` rounds finds when at least
+    `channel_share` of the channels move (see `Detector`), and removes the components that explain `variance` of that.
+    """
     detector = Detector(threshold, relative_to, max_change, motion_s, margin_s)
     data, touched = signal.data.copy(), np.zeros(signal.samples, dtype=bool)
     for _ in range(passes):
@@ -29,7 +34,7 @@ def targeted_pca(
             break
         touched |= moving
         _remove_shared(data.reshape(-1, signal.samples), stretches(moving), variance, signal.sampling_rate)
-    return corrected(signal, data, float(touched.mean()))
+    return correction_outcome(signal, data, float(touched.mean()))
 
 
 def _remove_shared(series: np.ndarray, artefacts: list[list[int]], variance: float, rate: float) -> None:
@@ -41,7 +46,7 @@ def _remove_shared(series: np.ndarray, artefacts: list[list[int]], variance: flo
     done = 0
     for start, stop in artefacts:
         piece = courses[:, done : done + stop - start]
-        steps = np.diff(piece, prepend=level(piece, rate), append=level(piece[:, ::-1], rate))
+        steps = np.diff(piece, prepend=opening_level(piece, rate), append=opening_level(piece[:, ::-1], rate))
         changes[:, start : stop + 1] = steps[:, : series.shape[1] - start]
         done += stop - start
     np.cumsum(changes, axis=1, out=changes)

@@ -14,6 +14,11 @@ _BLOCK = 32
 
 
 def tddr(signal: Recording) -> Recording:
+    """Correct motion by shrinking outlying changes from one sample to the next (Fishburn et al. 2019).
+
+    Takes optical density or haemoglobin in µM, and gives the same. Only what lies below 0.5 Hz is repaired.
+    """
+
     def repaired(series: np.ndarray) -> np.ndarray:
         slow, out = series, np.empty_like(series)
         if signal.sampling_rate > 2 * _SPLIT_HZ:

@@ -15,6 +15,11 @@ _BLOCK = 64
 
 
 def resample(signal: Recording, *, rate_hz: float) -> Recording:
+    """Lower the sampling rate to `rate_hz`, with a Kaiser-windowed sinc that prevents aliasing.
+
+    Takes optical density or haemoglobin in µM, and gives the same. Aux signals are resampled too; onsets stay in
+    seconds.
+    """
     step = signal.sampling_rate / rate_hz
     if abs(step - 1) < 1e-9:
         return signal
@@ -43,9 +48,16 @@ def resample(signal: Recording, *, rate_hz: float) -> Recording:
 
 
 def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trials_s: float | None) -> Outcome:
+    """Keep a recording from `start_s` to `end_s`, and at most `around_trials_s` before its first trial and after its
+    last.
+
+    Quantity and unit stay. Onsets then count from the first sample that is kept; a trial that starts outside is
+    excluded.
+    """
     rate, end_s = signal.sampling_rate, np.inf if end_s is None else end_s
     if around_trials_s is not None:
-        if not (trials := [event for event in signal.events if event.role == "interest"]):
+        trials = [event for event in signal.events if event.role == "interest"]
+        if not trials:
             return Outcome({}, [Exclusion("recording", {}, "cropped", "It has no trial to crop around.")])
         start_s = max(start_s, min(event.onset_s for event in trials) - around_trials_s)
         end_s = min(end_s, max(event.onset_s + event.duration_s for event in trials) + around_trials_s)

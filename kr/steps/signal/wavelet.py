@@ -9,6 +9,11 @@ from kr.values.recording import Recording
 
 
 def wavelet(signal: Recording, *, iqr: float, wavelet: str, down_to_hz: float) -> Recording:
+    """Correct motion by zeroing outlying coefficients of a stationary wavelet transform (Molavi and Dumont 2012).
+
+    Takes optical density or haemoglobin in µM, and gives the same. A coefficient is outlying if it lies more than `iqr`
+    interquartile ranges outside its level's quartiles. The levels reach down to about `down_to_hz`.
+    """
     # Level j holds the octave above rate / 2^(j + 1).
     levels = round(np.log2(signal.sampling_rate / down_to_hz)) - 1
     if levels < 1:
