@@ -10,7 +10,6 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from kr import Project, Refusal
-from kr.ontology.catalogue import catalogue
 from kr.steps.kit.inference import adjusted
 from tests.support import FIRST_LEVEL, SHARED, analysis, call, output, variant
 
@@ -19,7 +18,7 @@ CASES = SHARED / "reference/cases.json"
 
 def cases():
     listed = json.loads(CASES.read_text()) if CASES.exists() else [{"name": "absent", "step": {"use": "skip"}}]
-    return [pytest.param(case, id=case["name"]) for case in listed if case["step"]["use"] in catalogue().steps]
+    return [pytest.param(case, id=case["name"]) for case in listed]
 
 
 @pytest.mark.parametrize("case", cases())

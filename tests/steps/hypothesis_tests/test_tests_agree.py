@@ -1,4 +1,4 @@
-"""Each test against an independent answer. benchmarks/statistics_agreement.py makes the wider comparison with R."""
+"""Each test against an independent answer. test_against_r.py makes the wider comparison with R."""
 
 from itertools import product
 from pathlib import Path
