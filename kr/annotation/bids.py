@@ -70,6 +70,8 @@ def _split(name: str) -> tuple[Entities, str]:
 
 
 def find_scans(root: Path) -> list[Scan]:
+    """Every recording of the BIDS folder at `root`, in natural order, each with the sidecars that it inherits."""
+
     @cache
     def listed(folder: Path) -> list[tuple[Entities, str, Path]]:
         return [(*_split(path.name), path) for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
@@ -77,19 +79,20 @@ def find_scans(root: Path) -> list[Scan]:
     def inherited(scan: Scan, suffix: str) -> list[Path]:
         """From the most general to the most specific. Positions may be given in a `space` of their own."""
         folders = [folder for folder in reversed(scan.signal.parents) if folder.is_relative_to(root)]
-        fitting = [
-            (depth, len(required), path)
-            for depth, folder in enumerate(folders)
-            for entities, ending, path in listed(folder)
-            if ending == suffix
-            and (required := {k: v for k, v in entities.items() if k != "space"}).items() <= scan.entities.items()
-        ]
+        fitting = []
+        for depth, folder in enumerate(folders):
+            for entities, ending, path in listed(folder):
+                if ending == suffix:
+                    required = {entity: value for entity, value in entities.items() if entity != "space"}
+                    if required.items() <= scan.entities.items():
+                        fitting.append((depth, len(required), path))
         return [path for *_, path in sorted(fitting)]
 
     scans = []
     for folder in sorted((*root.glob("sub-*/nirs"), *root.glob("sub-*/ses-*/nirs")), key=natural):
         for scan in _scans_in(listed(folder)):
-            scan.sidecars = {role: paths[-1] for role, end in SIDECARS.items() if (paths := inherited(scan, end))}
+            candidates = {role: inherited(scan, suffix) for role, suffix in SIDECARS.items()}
+            scan.sidecars = {role: paths[-1] for role, paths in candidates.items() if paths}
             scan.settings = inherited(scan, "nirs.json")
             scan.companions = [path.name for _, _, path in listed(folder.parent) if path.is_dir()]
             scans.append(scan)
@@ -99,7 +102,9 @@ def find_scans(root: Path) -> list[Scan]:
 
 
 def _scans_in(files: list[tuple[Entities, str, Path]]) -> list[Scan]:
-    """A sidecar stands for an absent signal, unless it is only there for more specific files to inherit."""
+    """The recordings of one folder. A sidecar shows that one exists even if its signal is absent, unless that sidecar
+    is only there for more specific files to inherit.
+    """
     named = {
         path.name.rpartition("_")[0]: (entities, path.parent)
         for entities, suffix, path in files

@@ -19,12 +19,14 @@ _PARTICIPANTS = "participants.tsv"
 
 
 def take_bids(inventory: Inventory, workers: Workers) -> None:
+    """Add the recordings and participants of the study's BIDS folder to its inventory."""
     study = inventory.study
     declared, sidecars = study.declared, Sidecars(study.corrections)
     with located("study", "bids"):
         folder, within = inventory.anchor(f"{declared['bids'].rstrip('/') or '.'}/{DESCRIPTION}")
         declared["bids"] = str(PurePosixPath(within).parent)
-        if not (root := folder / declared["bids"]).is_dir():
+        root = folder / declared["bids"]
+        if not root.is_dir():
             raise Refusal(f"There is no folder {root}.")
         scans = find_scans(root)
         names = Counter("/".join(scan.keys.values()) for scan in scans)
@@ -51,7 +53,8 @@ def take_bids(inventory: Inventory, workers: Workers) -> None:
             cause = "The Manufacturer is 'SNIRF', which is a file format. Name the `device` in a study file."
             sidecars.flaw(cause, scan.settings[-1])
         if recording.absent:
-            fetchable = os.path.lexists(path := folder / recording.absent)
+            path = folder / recording.absent
+            fetchable = os.path.lexists(path)
             cause = "It is not fetched yet (`datalad get` fetches it)" if fetchable else "The signal file is absent"
             sidecars.flaw(f"{cause}, so the recording is described from its sidecars and cannot be analysed.", path)
             if outline := sidecars.outline(scan):
@@ -88,7 +91,8 @@ def _participant_flaws(inventory: Inventory, file: SourceFile, path: Path) -> li
         flaws.append(f"It lists {listing(idle)}, who have no recording.")
     age = next((name for name in table if name.casefold() == "age"), "")
     ages = table.get(age, np.array([]))
-    if ages.dtype.kind == "f" and len(known_ages := ages[np.isfinite(ages)]):
+    known_ages = ages[np.isfinite(ages)] if ages.dtype.kind == "f" else np.array([])
+    if known_ages.size:
         if not known_ages.any():
             inventory.placeholders.add(age)
             flaws.append("Every age is 0, which stands for unknown. No age is put in the description.")

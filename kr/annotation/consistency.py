@@ -7,18 +7,21 @@ from typing import Any
 
 from kr.annotation.inventory import Inventory
 from kr.engine.covariates import key_of
-from kr.errors import Place, Refusal, listing, located, unknown
+from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.steps.signal.intake import event_row, marker_code, name_trials
 from kr.terms import KR
 from kr.values.design import natural
+from kr.values.missing import is_missing
+from kr.values.packing import Columns
 from kr.values.recording import CHROMOPHORES
 from kr.values.selection import Where, matches, phrase, same, wanted
 
 Rows = list[dict[str, Any]]
+Values = dict[str, dict[Any, None]]  # each column's distinct values, in order of first occurrence
 
 
 def check_study(inventory: Inventory) -> list[str]:
-    """Refuses a contradiction, and returns warnings."""
+    """Refuses a statement of the study that its data contradict, and returns warnings."""
     study = inventory.study
     _check_markers(inventory)
     trials = _trials(inventory)
@@ -34,42 +37,62 @@ def check_study(inventory: Inventory) -> list[str]:
     covariates = [_rows(inventory.tables[file], inventory.tables[file]) for file in study.covariates]
     _check_factors(inventory, [recordings, trials, *tables, *covariates])
     for index, rule in enumerate(study.exclude):
-        _check_where(
-            rule["where"], [recordings, channels, trials, *tables], ("study", "exclude", index, "where"), inventory
-        )
+        at = ("study", "exclude", index, "where")
+        _check_where(rule["where"], [recordings, channels, trials, *tables], at, inventory)
+
     values = _values([recordings, channels, trials, *covariates])
+    _add_table_values(values, joined, inventory)
+    _check_regions(inventory, values)
+    values = _result_values(values, inventory)
+    _check_contrasts(inventory, values)
+    _check_hypotheses(inventory, values)
+    _check_tasks_and_variables(inventory, values)
+    return _check_covariates(inventory)
+
+
+def _add_table_values(values: Values, tables: list[Columns], inventory: Inventory) -> None:
+    """Add the cells of the study's tables. Of a column that nothing selects by, one value is enough."""
+    study = inventory.study
     named = {column for contrast in study.declared.get("contrasts", {}).values() for column in contrast}
     named |= {
         column
         for hypothesis in study.hypotheses.values()
         for column in (*(hypothesis["where"] or ()), hypothesis["factor"])
     }
-    for column, cells in (pair for table in joined for pair in table.items()):
-        present = (cell for cell in cells.tolist() if cell is not None and cell == cell)
-        # Of a column that nothing selects by, it is enough to know that it has a value.
-        values[column] |= dict.fromkeys(
-            present if column in named or column in ("channel", "task") else islice(present, 1)
-        )
-    for member in study.regions:
-        if member.channel not in values["channel"]:
-            raise unknown("channel", member.channel, values["channel"], ("study", "regions", member.region))
+    named |= {"channel", "task"}
+    for table in tables:
+        for column, cells in table.items():
+            present = (cell for cell in cells.tolist() if not is_missing(cell))
+            values[column] |= dict.fromkeys(present if column in named else islice(present, 1))
+
+
+def _result_values(values: Values, inventory: Inventory) -> Values:
+    """The values that a result's keys can take: those of the data, with the columns that steps add."""
+    study = inventory.study
     values["region"] |= dict.fromkeys(study.declared.get("regions") or values["channel"])
     values["contrast"] |= dict.fromkeys(study.declared.get("contrasts", {}))
     values["chromophore"] |= dict.fromkeys(CHROMOPHORES)
-    values["condition"] = {
-        condition: None
-        for condition in values["condition"]
-        if condition not in study.conditions or condition in study.design.conditions
-    }
-    values = {column: cells for column, cells in values.items() if cells}
-    _check_contrasts(inventory, values)
-    _check_hypotheses(inventory, values)
-    for name in study.declared.get("tasks", {}) if "task" in values else ():
-        _check_values("task", [name], values, ("study", "tasks", name))
+    values["condition"] = dict.fromkeys(
+        name for name in values["condition"] if name not in study.conditions or name in study.design.conditions
+    )
+    return {column: cells for column, cells in values.items() if cells}
+
+
+def _check_regions(inventory: Inventory, values: Values) -> None:
+    for member in inventory.study.regions:
+        if member.channel not in values["channel"]:
+            raise unknown("channel", member.channel, values["channel"], ("study", "regions", member.region))
+
+
+def _check_tasks_and_variables(inventory: Inventory, values: Values) -> None:
+    study = inventory.study
+    if "task" in values:
+        for name in study.declared.get("tasks", {}):
+            _check_values("task", [name], values, ("study", "tasks", name))
+    variables = [*CHROMOPHORES, *values, *study.catalogue.columns]
     for name in study.declared.get("variables", {}):
-        if name not in (variables := [*CHROMOPHORES, *values, *study.catalogue.columns]):
+        if name not in variables:
             raise unknown("column or chromophore", name, variables, ("study", "variables", name))
-    return _check_covariates(inventory)
 
 
 def _rows(table: dict[str, Any], read: Container[str]) -> Rows:
@@ -80,12 +103,13 @@ def _rows(table: dict[str, Any], read: Container[str]) -> Rows:
     return [first, *(dict(zip(names, row, strict=True)) for row in distinct)]
 
 
-def _values(sets: list[Rows]) -> dict[str, dict[Any, None]]:
-    values: dict[str, dict[Any, None]] = defaultdict(dict)
+def _values(sets: list[Rows]) -> Values:
+    """Each column's distinct values in all these rows. A column whose cells are all missing has none."""
+    values: Values = defaultdict(dict)
     for row in (row for rows in sets for row in rows):
         for column, cell in row.items():
             distinct = values[column]
-            if cell is not None and cell == cell:
+            if not is_missing(cell):
                 distinct[cell] = None
     return values
 
@@ -100,14 +124,15 @@ def _check_markers(inventory: Inventory) -> None:
     markers = sorted({row["marker"] for row in events}, key=natural)
     spellings: dict[str, str] = {}
     for marker in () if study.conditions else markers:
-        if (first := spellings.setdefault(marker_code(marker).casefold(), marker)) != marker:
+        first = spellings.setdefault(marker_code(marker).casefold(), marker)
+        if first != marker:
             cause = f"The recordings have both marker '{first}' and '{marker}'."
             raise Refusal(f"{cause} List the `conditions`, to say whether they are one.", at=("study",))
     for name, condition in study.conditions.items() if inventory.outlines else ():
         at = ("study", "conditions", name)
         for marker in condition["marker"]:
             if marker_code(marker) not in map(marker_code, markers):
-                hint = unknown("marker", marker, markers).cause.partition("'. ")[2]
+                hint = suggest(marker, markers)
                 raise Refusal(f"Marker '{marker}' never occurs in the recordings. {hint}", at=(*at, "marker"))
         if condition["where"]:
             marked = [row for row in events if marker_code(row["marker"]) in map(marker_code, condition["marker"])]
@@ -127,7 +152,7 @@ def _trials(inventory: Inventory) -> Rows:
 
 
 def _check_where(where: Where, sets: list[Rows], at: Place, inventory: Inventory) -> None:
-    """It must select something, and each value that it names must occur."""
+    """Refuse a `where` that selects none of these rows, or that names a column or a value which does not occur."""
     if not where:
         raise Refusal("An empty `where` would select everything.", at=at)
     columns = _values(sets)
@@ -143,11 +168,15 @@ def _check_where(where: Where, sets: list[Rows], at: Place, inventory: Inventory
                 raise unknown(column, text, columns[column], (*at, column))
     # A channel or trial of a recording that is itself excluded was never read, so it cannot be looked up.
     unread = [row for recording, row in inventory.attributes.items() if recording not in inventory.outlines]
-    within_unread = any(
-        matches(applicable, row) for row in unread if (applicable := {c: v for c, v in where.items() if c in row})
-    )
+    within_unread = any(_could_match(where, row) for row in unread)
     if not within_unread and not any(matches(where, row) for row in rows):
         raise Refusal(f"Nothing in the study has {phrase(where)}.", at=at)
+
+
+def _could_match(where: Where, row: dict[str, Any]) -> bool:
+    """Whether the row has some of the columns that `where` names, and fits it in those."""
+    applicable = {column: clause for column, clause in where.items() if column in row}
+    return bool(applicable) and matches(applicable, row)
 
 
 def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
@@ -175,7 +204,7 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
         for row in (row for rows in sets for row in rows if row.get(name) is not None):
             level, person = row[name], key_of("participant", row.get("participant"))
             if declared.levels and level not in declared.levels:
-                hint = unknown("level", level, declared.levels).cause.partition("'. ")[2]
+                hint = suggest(level, declared.levels)
                 raise Refusal(f"The data have the level '{level}', which is not declared. {hint}", at=(*at, "levels"))
             if declared.varies == "between" and person and level_of.setdefault(person, level) != level:
                 cause = (
@@ -184,7 +213,7 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
                 raise Refusal(cause, at=(*at, "varies"))
 
 
-def _check_values(column: str, texts: Any, values: dict[str, dict[Any, None]], at: Place) -> None:
+def _check_values(column: str, texts: Any, values: Values, at: Place) -> None:
     if column not in values:
         raise unknown("column", column, values, at)
     for text in texts:
@@ -192,7 +221,7 @@ def _check_values(column: str, texts: Any, values: dict[str, dict[Any, None]], a
             raise unknown(column, text, values[column], at)
 
 
-def _check_contrasts(inventory: Inventory, values: dict[str, dict[Any, None]]) -> None:
+def _check_contrasts(inventory: Inventory, values: Values) -> None:
     factors = inventory.study.design.factors
     for name, contrast in inventory.study.declared.get("contrasts", {}).items():
         at = ("study", "contrasts", name)
@@ -204,7 +233,7 @@ def _check_contrasts(inventory: Inventory, values: dict[str, dict[Any, None]]) -
                 raise Refusal(f"No participant has two levels of {column}. Compare them in a test.", at=(*at, column))
 
 
-def _check_hypotheses(inventory: Inventory, values: dict[str, dict[Any, None]]) -> None:
+def _check_hypotheses(inventory: Inventory, values: Values) -> None:
     study = inventory.study
     for name, hypothesis in study.hypotheses.items():
         at = ("study", "hypotheses", name)

@@ -33,9 +33,10 @@ def describe(
     workers: Workers,
     store: Store | None = None,
 ) -> Described:
-    """`declared` are a study's checked keys, and `base` the folder from which its paths count.
+    """Read a study's data, check its statements against them, and describe it in RDF.
 
-    `store` answers its queries.
+    `declared` are the study's checked keys, and `base` the folder from which its paths count. `store` answers its
+    queries.
     """
     return write_description(take_inventory(declared, base, catalogue, sources, workers, store=store))
 
@@ -101,6 +102,7 @@ class _Description:
             write_entries(graph, node, recording.keys, KR.hasKey)
             graph.add(node, KR.absentSignal, recording.absent)
             if outline := self.inventory.outlines.get(recording):
+                short = short_channels(outline)
                 distances = [channel.distance_mm or 0.0 for channel in outline.channels]
                 facts = {
                     KR.signalKind: study.catalogue.signal_kinds[outline.quantity],
@@ -110,7 +112,7 @@ class _Description:
                     KR.channelCount: len(outline.channels),
                     KR.wavelength: outline.wavelengths,
                     KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),
-                    KR.shortChannelCount: None if (short := short_channels(outline)) is None else len(short),
+                    KR.shortChannelCount: None if short is None else len(short),
                     KR.repair: outline.repairs,
                 }
                 graph.describe(node, None, None, facts)

@@ -48,7 +48,10 @@ def _comment(text: str) -> str:
 
 
 def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources, workers: Workers) -> str:
-    """`lead` is the way from the study file to `folder`: empty, or ending in a slash."""
+    """The text of a study file for the data in `folder`, with comments on what to check and add.
+
+    `lead` is the relative path from the study file to `folder`: empty, or ending in a slash.
+    """
     declared: dict[str, Any] = {"study": folder.name}
     if is_bids(folder):
         declared["bids"] = "."

@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from typing import Any
-from urllib.parse import unquote
 
 from kr.annotation.inventory import Inventory
 from kr.errors import Refusal, listing, located
@@ -42,7 +41,18 @@ _SCALES = """SELECT DISTINCT ?result ?part {
             BIND (CONCAT(?name, "=", STR(?value)) AS ?part) } } }"""
 
 
+@dataclass
+class _Origin:
+    """Where a row comes from: its study's name, its run, its participant if it has one, and whether it is outdated."""
+
+    study: str | None
+    run: str | None
+    participant: IRI | None = None
+    outdated: bool | None = None
+
+
 def freeze_answers(inventory: Inventory, store: Store) -> None:
+    """Run each of the study's `queries` on the store, and add its answer to the study as a table that no longer changes."""
     study = inventory.study
     for name, query in study.declared.get("queries", {}).items():
         with located("study", "queries", name):
@@ -59,16 +69,17 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
 
 
 def _as_csv(rows: list[Row]) -> str:
-    """A result's IRI is provenance, and no column: nothing can take it for an independent unit."""
+    """The rows without ?result, which is recorded as provenance, so that no step can take it for a unit of analysis."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(names := [name for name in rows[0] if name != "result"])
+    names = [name for name in rows[0] if name != "result"]
+    writer.writerow(names)
     writer.writerows([_cell(row[name]) for name in names] for row in rows)
     return text.getvalue()
 
 
 def _cell(value: Any) -> Any:
-    return unquote(value.rpartition("/")[2]) if isinstance(value, IRI) and value.startswith(DATA) else value
+    return value.leaf if isinstance(value, IRI) and value.startswith(DATA) else value
 
 
 def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
@@ -77,7 +88,7 @@ def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
 
 
 def _answer(query: dict[str, Any], store: Store, this_study: str) -> tuple[list[Row], list[IRI]]:
-    """The rows, but for those from the study's own runs, and the results that they hold."""
+    """The query's rows, without those from this study's own runs, and the results that they hold."""
     if ("question" in query) == ("sparql" in query):
         raise Refusal("A query needs either `question` or `sparql`.")
     question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
@@ -89,33 +100,39 @@ def _answer(query: dict[str, Any], store: Store, this_study: str) -> tuple[list[
             "It must SELECT its figures with ?result or ?study, which say whose participants each row rests on."
         )
     rows = [dict(zip(names, map(native, row), strict=True)) for row in solutions]
-    origins = {first: rest for first, *rest in _about(asking, _ORIGINS, _results(rows))}
+    origins = {result: _Origin(*origin) for result, *origin in _about(asking, _ORIGINS, _results(rows))}
     kept: list[Row] = []
-    runs: dict[str, set[str]] = {}
+    runs: dict[str, set[Any]] = {}
     for row in rows:
-        unknown = (_cell(row.get("study")), _cell(row.get("run") or row.get("analysis")), None, None)
-        study, run, person, outdated = origins.get(row.get("result"), unknown)
-        if study is None:
-            raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
-        if (
-            person
-            or row.get("participant")
-            or any(isinstance(cell, IRI) and _PERSONAL.match(cell) for cell in row.values())
-        ):
-            raise Refusal(
-                "It gives rows of single participants, whom `kr forget` could not erase from the frozen copy."
-            )
-        if study != this_study:
-            if outdated:
-                raise Refusal(f"The results of {study} are outdated, as a participant was forgotten. Run it again.")
-            kept.append(row)
-            runs.setdefault(str(study), set()).add(run and _cell(run))
+        origin = _origin_of(row, origins)
+        if origin.study == this_study:
+            continue
+        if origin.outdated:
+            raise Refusal(f"The results of {origin.study} are outdated, as a participant was forgotten. Run it again.")
+        kept.append(row)
+        runs.setdefault(str(origin.study), set()).add(_cell(origin.run))
     if not kept:
         raise Refusal("It has no answer in this store. Run or import the studies first, and try it with `kr query`.")
     _require_separate(runs, asking)
     if not query.get("mixed_scales"):
         _require_one_scale(_results(kept), origins, asking)
-    return kept if "ORDER BY" in question.text.upper() else sorted(kept, key=repr), _results(kept)
+    if "ORDER BY" not in question.text.upper():
+        kept.sort(key=repr)
+    return kept, _results(kept)
+
+
+def _origin_of(row: Row, origins: dict[IRI, _Origin]) -> _Origin:
+    """That of the row's result, or else what the row itself says. Refuses a row of no study, or of one participant."""
+    if row.get("result") in origins:
+        origin = origins[row["result"]]
+    else:
+        origin = _Origin(_cell(row.get("study")), _cell(row.get("run") or row.get("analysis")))
+    if origin.study is None:
+        raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
+    names_a_person = any(isinstance(cell, IRI) and _PERSONAL.match(cell) for cell in row.values())
+    if origin.participant or row.get("participant") or names_a_person:
+        raise Refusal("It gives rows of single participants, whom `kr forget` could not erase from the frozen copy.")
+    return origin
 
 
 def _results(rows: list[Row]) -> list[IRI]:
@@ -135,11 +152,11 @@ def _require_separate(runs: dict[str, set[str]], asking: Ask) -> None:
             raise Refusal(f"The studies {' and '.join(pair)} hold the same raw files. {fix}")
 
 
-def _require_one_scale(results: list[IRI], origins: dict[IRI, list[Any]], asking: Ask) -> None:
+def _require_one_scale(results: list[IRI], origins: dict[IRI, _Origin], asking: Ask) -> None:
     parts: dict[IRI, list[str]] = {}
     for result, part in sorted(_about(asking, _SCALES, results)):
         parts.setdefault(result, []).append(part)
-    scales = {", ".join(scale_parts): origins[result][0] for result, scale_parts in parts.items()}
+    scales = {", ".join(scale_parts): origins[result].study for result, scale_parts in parts.items()}
     if len(scales) > 1:
         seen = "; ".join(sorted(f"{study} has {scale}" for scale, study in scales.items())[:4])
         raise Refusal(

@@ -32,7 +32,11 @@ def take_inventory(
     lenient: bool = False,
     store: Store | None = None,
 ) -> Inventory:
-    """Paths in `declared` are rewritten as they are recorded. If `lenient`, a file that cannot be read is only noted."""
+    """Find and hash a study's files, and read its tables and its recordings' headers.
+
+    Paths in `declared` are rewritten in place, as they will be recorded. If `lenient`, a recording that cannot be read
+    is noted, not refused.
+    """
     if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables", "queries")):
         raise Refusal("A study needs a name, and data: `recordings`, `bids`, `tables` or `queries`.", at=("study",))
     for key in ("recordings", "events"):
@@ -46,11 +50,14 @@ def take_inventory(
     for factor in declared.get("factors", {}).values():
         if factor.get("role") == "manipulated" and "randomised" in declared:
             factor.setdefault("randomised", declared["randomised"])
-    (take_bids if declared.get("bids") else _find_recordings)(inventory, workers)
+    if declared.get("bids"):
+        take_bids(inventory, workers)
+    else:
+        _find_recordings(inventory, workers)
     _read_tables(inventory)
     if store:
         freeze_answers(inventory, store)
-    _respell_keys(inventory)
+    _match_key_spellings(inventory)
     _read_regions(inventory)
     inventory.attributes = {recording: inventory.covariates.of_row(recording.keys) for recording in study.recordings}
     kept = [
@@ -84,11 +91,11 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
     }
     unread = [recording for recording in headers if not headers[recording]]
     headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
-    for each, header in headers.items():
+    for recording, header in headers.items():
         if header and "unreadable" in header:
-            inventory.unreadable[each.name] = header["unreadable"]
+            inventory.unreadable[recording.name] = header["unreadable"]
         elif header:
-            inventory.outlines[each] = outline(header)
+            inventory.outlines[recording] = outline(header)
     inventory.outlines = {
         recording: inventory.outlines[recording] for recording in kept if recording in inventory.outlines
     }
@@ -112,8 +119,8 @@ def _note_flaws(inventory: Inventory) -> None:
     inventory.flaws += [f"{listing((name for name, _ in cases), 1)}: {cases[0][1]}" for cases in doubted.values()]
 
 
-def _respell_keys(inventory: Inventory) -> None:
-    """In a `where`, `01` and `sub-01` name one participant, and `ses-a` and `a` one session."""
+def _match_key_spellings(inventory: Inventory) -> None:
+    """Rewrite the keys in each `where` as the data write them: `01` may mean `sub-01`, and `ses-a` may mean `a`."""
     study = inventory.study
     declared = study.declared
     owners = [*study.exclude, *declared.get("conditions", {}).values(), *declared.get("hypotheses", {}).values()]
@@ -141,7 +148,8 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
                     raise Refusal("The pattern must say whose each file is: put {participant} in it.")
                 keys = {"participant": Path(path).stem} | keys
                 name = "/".join(keys.values())
-                if (first := probe_files.setdefault(name, {}).setdefault(probe, (folder, path))) != (folder, path):
+                first = probe_files.setdefault(name, {}).setdefault(probe, (folder, path))
+                if first != (folder, path):
                     cause = f"'{first[1]}' and '{path}' are both recording {name}."
                     raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
                 keyed[name] = keys | {"recording": name}

@@ -42,11 +42,13 @@ class Inventory:
 
     def anchor(self, pattern: str) -> tuple[Path, str]:
         folder, within = anchored(self.base, pattern)
-        self.folders += [] if folder in self.folders else [folder]
+        if folder not in self.folders:
+            self.folders.append(folder)
         return folder, within
 
     def file(self, folder: Path, path: str, role: str) -> SourceFile:
-        if not (full := folder / path).is_file():
+        full = folder / path
+        if not full.is_file():
             raise Refusal(
                 f"There is no file '{path}' in {folder}. {suggest(full.name, (p.name for p in full.parent.glob('*')))}"
             )
@@ -57,12 +59,13 @@ class Inventory:
         with located("study", *at):
             file = self.file(folder, path, role) if folder else self.file(*self.anchor(path), role)
         columns = self.sources.table(file, self.study)
-        self.tables[file := replace(file, columns=tuple(sorted(columns)))] = columns
+        file = replace(file, columns=tuple(sorted(columns)))
+        self.tables[file] = columns
         return file
 
 
 def participants(inventory: Inventory) -> dict[str, str]:
-    """Everyone whom a recording or a table names: by join key, the name that they go by."""
+    """Everyone whom a recording or a table names. Maps each one's key for joins to the first spelling of their name."""
     study = inventory.study
     names = [recording.keys["participant"] for recording in study.recordings]
     # In BIDS a participant is a folder: a row of participants.tsv without one is reported as a flaw.

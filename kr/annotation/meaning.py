@@ -10,18 +10,21 @@ from kr.ontology.lookup import folded
 from kr.ontology.shapes import Field, Shape
 from kr.syntax.records import thing
 from kr.terms import DATA, IRI, KR, RDF, RDFS
+from kr.values.missing import is_missing
 
 
 def add_meaning(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study
     _link(graph, inventory, study.iri, study.catalogue.shape(KR.Study), study.declared, ("study",))
-    _instruments(graph, inventory)
+    _devices(graph, inventory)
+    _modality(graph, inventory)
+    _companion_signals(graph, inventory)
     _tasks(graph, inventory)
-    _units(graph, inventory)
+    _visits_and_series(graph, inventory)
     _model(graph, inventory)
     _classify(graph, inventory)
     _threats(graph, inventory)
-    for triple in inventory.terms.own:
+    for triple in inventory.terms.local:
         graph.add(*triple)
 
 
@@ -39,7 +42,7 @@ def _link(graph: Graph, inventory: Inventory, node: IRI, shape: Shape, values: d
 def _term(graph: Graph, inventory: Inventory, node: IRI, field: Field, text: str, at: Place) -> IRI:
     terms, kind = inventory.terms, field.graph.one(field.node, KR.valuesFrom)
     if field.graph.one(field.node, KR.openEnded):
-        return terms.known_or_new(kind, text)
+        return terms.find_or_create(kind, text)
     first, _, rest = text.replace("_", " ").partition(" ")
     if kind == KR.BrainArea and not terms.glossary(kind).find(text) and rest:
         side = terms.glossary(KR.Hemisphere).find(first)
@@ -47,23 +50,32 @@ def _term(graph: Graph, inventory: Inventory, node: IRI, field: Field, text: str
             raise Refusal(f"'{text}' contradicts the region's `hemisphere`.", at=at)
         graph.add(node, KR.inHemisphere, side)
         text = rest if side else text
-    return terms.known(kind, text, at)
+    return terms.require(kind, text, at)
 
 
-def _instruments(graph: Graph, inventory: Inventory) -> None:
+def _devices(graph: Graph, inventory: Inventory) -> None:
     """The study file's device wins over the sidecars'."""
     study, terms = inventory.study, inventory.terms
     stated = graph.all(study.iri, KR.usesDevice)
     for recording in study.recordings:
-        about = inventory.acquisitions.get(recording.name)
+        acquisition = inventory.acquisitions.get(recording.name)
         device = stated[0] if len(stated) == 1 else None
-        if about and (about.model or about.manufacturer) and not device:
-            name = f"{about.manufacturer} {about.model}".strip()
-            device = terms.glossary(KR.Device).find(about.model) or terms.known_or_new(KR.Device, name)
-            if device in terms.own.facts and about.manufacturer and not terms.own.one(device, KR.manufacturer):
-                terms.own.add(device, KR.manufacturer, about.manufacturer)
+        if acquisition and (acquisition.model or acquisition.manufacturer) and not device:
+            name = f"{acquisition.manufacturer} {acquisition.model}".strip()
+            device = terms.glossary(KR.Device).find(acquisition.model) or terms.find_or_create(KR.Device, name)
+            if (
+                device in terms.local.facts
+                and acquisition.manufacturer
+                and not terms.local.one(device, KR.manufacturer)
+            ):
+                terms.local.add(device, KR.manufacturer, acquisition.manufacturer)
         graph.add(recording.iri, KR.usesDevice, device)
         graph.add(study.iri, KR.usesDevice, device)
+
+
+def _modality(graph: Graph, inventory: Inventory) -> None:
+    """The study file's optical modality, which its device must allow; or else the sidecars', or else the device's."""
+    study, terms = inventory.study, inventory.terms
     device_modalities = {
         kind for device in graph.all(study.iri, KR.usesDevice) for kind in terms.graph.all(device, KR.hasModality)
     }
@@ -80,6 +92,11 @@ def _instruments(graph: Graph, inventory: Inventory) -> None:
             for acquisition in inventory.acquisitions.values()
         }
         graph.add(study.iri, KR.hasModality, *sorted(set(filter(None, modalities)) or device_modalities))
+
+
+def _companion_signals(graph: Graph, inventory: Inventory) -> None:
+    """The other signals that were recorded, such as EEG, as the names of aux channels and BIDS folders show them."""
+    study, terms = inventory.study, inventory.terms
     names = {name for outline in inventory.outlines.values() for name in outline.aux_names}
     names |= {name for acquisition in inventory.acquisitions.values() for name in acquisition.companions}
     words = {name.replace("_", " ").replace("-", " ").partition(" ")[0].rstrip("0123456789") for name in names}
@@ -91,8 +108,9 @@ def _tasks(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study
     for name, recording in {entry.keys["task"]: entry for entry in study.recordings if "task" in entry.keys}.items():
         node = thing(study.iri, KR.Task, name)
-        if (about := inventory.acquisitions.get(recording.name)) and about.task:
-            graph.add(node, RDFS.comment, about.task)
+        acquisition = inventory.acquisitions.get(recording.name)
+        if acquisition and acquisition.task:
+            graph.add(node, RDFS.comment, acquisition.task)
         graph.add(study.iri, KR.hasTask, graph.describe(node, KR.Task, name))
         if not graph.one(node, KR.usesParadigm):
             graph.add(node, KR.usesParadigm, inventory.terms.glossary(KR.Paradigm).find(name))
@@ -101,7 +119,8 @@ def _tasks(graph: Graph, inventory: Inventory) -> None:
         graph.add(study.iri, KR.usesParadigm, *graph.all(node, KR.usesParadigm))
 
 
-def _units(graph: Graph, inventory: Inventory) -> None:
+def _visits_and_series(graph: Graph, inventory: Inventory) -> None:
+    """Place each recording in its series, its visit, the study's cycle and its investigation."""
     study, declared = inventory.study, inventory.study.declared
     if name := declared.get("investigation"):
         graph.add(study.iri, KR.partOf, graph.describe(DATA.child("investigation", name), KR.Investigation, name))
@@ -152,7 +171,7 @@ def _threats(graph: Graph, inventory: Inventory) -> None:
         folded(name)
         for file in inventory.study.covariates
         for name, cells in inventory.tables[file].items()
-        if name not in inventory.placeholders and any(cell is not None and cell == cell for cell in cells)
+        if name not in inventory.placeholders and not all(map(is_missing, cells))
     }
     for mitigation in terms.glossary(KR.Mitigation).members:
         by_column = columns & {folded(str(name)) for name in terms.graph.all(mitigation, KR.shownByColumn)}

@@ -50,7 +50,8 @@ def find(folder: Path, pattern: str) -> list[tuple[str, dict[str, str]]]:
     paths = (Path(path).as_posix() for path in glob.glob(wide, root_dir=folder))  # noqa: PTH207 (it skips hidden files)
     matches = []
     for path in sorted(paths, key=natural):
-        if (longest := greedy.fullmatch(path)) and (shortest := lazy.fullmatch(path)):
+        longest, shortest = greedy.fullmatch(path), lazy.fullmatch(path)
+        if longest and shortest:
             if longest.groupdict() != shortest.groupdict():
                 readings = " or as ".join(str(match.groupdict()) for match in (longest, shortest))
                 raise Refusal(f"'{path}' can be read as {readings}. Make the pattern more specific.")

@@ -10,14 +10,14 @@ SHORT_MM = 15
 
 
 def short_channels(outline: Recording) -> set[str] | None:
-    """None if the distances are unknown or in doubt."""
+    """The names of the channels shorter than SHORT_MM, or None if the distances are unknown or in doubt."""
     if "distance" in outline.doubts:
         return None
     return {name for name, short in zip(outline.names, outline.is_short(SHORT_MM), strict=True) if short}
 
 
 def write_probe(graph: Graph, study: IRI, outlines: Iterable[Recording]) -> None:
-    """A channel is described as the first recording with sound distances has it, or else as the first has it."""
+    """Describe each channel as the first recording with reliable distances has it or, failing one, the first recording."""
     seen: dict[str, tuple[Channel, set[str] | None]] = {}
     for outline in sorted(outlines, key=lambda outline: "distance" in outline.doubts):
         short = short_channels(outline)
@@ -30,7 +30,8 @@ def write_probe(graph: Graph, study: IRI, outlines: Iterable[Recording]) -> None
             (KR.hasDetector, KR.LightDetector, "detector", channel.detector, channel.detector_position),
         )
         for predicate, kind, word, label, position in ends:
-            if (optode := study.child(word, label)) not in graph.facts:
+            optode = study.child(word, label)
+            if optode not in graph.facts:
                 place = dict(zip((KR.xMm, KR.yMm, KR.zMm), map(float, position or ()), strict=False))
                 graph.describe(optode, kind, label, place)
             graph.add(node, predicate, optode)

@@ -38,6 +38,7 @@ def inferred_classes(described: Described) -> list[IRI]:
 
 
 def gaps(described: Described) -> Iterator[Remark]:
+    """A remark for each thing that a paper's reader would need, and that the study does not state."""
     graph, study, declared = described.graph, described.study, described.study.declared
 
     def lacks(predicate: IRI) -> bool:
@@ -92,7 +93,10 @@ def gaps(described: Described) -> Iterator[Remark]:
 
 
 def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Remark]:
-    """As a query would find them after a run of `analysis`. Without one, those that only steps mitigate are left out."""
+    """The threats to validity that would stay open after a run of `analysis`.
+
+    Without an analysis, those that a step could mitigate are left out.
+    """
     study, planned = described.study, Graph()
     if analysis:
         run = planned.describe(run_iri("planned"), KR.Run, None, {KR.study: study.iri})
@@ -126,7 +130,7 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
 
 
 def consult_hermit(described: Described) -> Iterator[Remark]:
-    """HermiT gets the description without kr's inferences, and must come to the same ones."""
+    """Errors that the HermiT reasoner finds. It is given the description without kr's inferences, and must infer the same."""
     study, terms, graph = described.study.iri, described.study.catalogue.graph, described.graph
     defined, individuals = set(terms.subjects(OWL.equivalentClass)), [study, *graph.all(study, KR.hasFactor)]
     ontologies = ox.serialize((q.triple for q in (*quads(), *parse(BRIDGE))), format=ox.RdfFormat.N_TRIPLES) or b""

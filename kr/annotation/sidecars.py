@@ -73,7 +73,8 @@ class Sidecars:
         self._table = cache(self._read_table)
 
     def flaw(self, message: str, path: Path) -> None:
-        if path.name not in (files := self.flaws.setdefault(message, [])):
+        files = self.flaws.setdefault(message, [])
+        if path.name not in files:
             files.append(path.name)
 
     def _read_json(self, path: Path | None) -> dict[str, Any]:

@@ -16,11 +16,11 @@ _NEAR_MISS = 0.85
 
 
 class Terms:
-    """`own` is what the description must carry: the lab's terms, and those made for unknown names."""
+    """Finds a study's terms. `local` is what its description must carry: the lab's terms, and those made for unknown names."""
 
     def __init__(self, installed: Graph, study: IRI) -> None:
         self.installed, self.study = installed, study
-        self.graph, self.own = Graph(), Graph()
+        self.graph, self.local = Graph(), Graph()
         self.graph.facts = dict(installed.facts)
         self.warnings: list[str] = []
         self.glossary = cache(lambda kind: Glossary(self.graph, kind))
@@ -46,19 +46,20 @@ class Terms:
                 raise Refusal(cause, file=str(path))
             else:
                 self._state(named(subject), predicate, named(value))
-        for subject in list(self.own.facts):
-            kinds = [above for kind in self.own.all(subject, RDF.type) for above in ancestors(self.graph, kind)[1:]]
-            self.own.add(subject, RDF.type, *kinds)
+        for subject in list(self.local.facts):
+            kinds = [above for kind in self.local.all(subject, RDF.type) for above in ancestors(self.graph, kind)[1:]]
+            self.local.add(subject, RDF.type, *kinds)
 
     def _state(self, subject: IRI, predicate: IRI, value: Any) -> None:
-        self.own.add(subject, predicate, value)
+        self.local.add(subject, predicate, value)
         # A copy, as the installed graph serves every study of this process.
         self.graph.facts[subject] = {
             stated: list(values) for stated, values in self.graph.facts.get(subject, {}).items()
         }
         self.graph.add(subject, predicate, value)
 
-    def known(self, kind: IRI, text: str, at: Place) -> IRI:
+    def require(self, kind: IRI, text: str, at: Place) -> IRI:
+        """The term of class `kind` that `text` names. An unknown one is refused, with the nearest."""
         glossary = self.glossary(kind)
         if term := glossary.find(text):
             return term
@@ -68,8 +69,8 @@ class Terms:
         )
         raise Refusal(f"There is no {glossary.label(kind)} '{text}'. {hint} A lab can add its own in terms.ttl.", at=at)
 
-    def known_or_new(self, kind: IRI, text: str) -> IRI:
-        """Studies that spell an unknown device or task alike share its term."""
+    def find_or_create(self, kind: IRI, text: str) -> IRI:
+        """The term of class `kind` that `text` names, made if it is new. Studies that spell it alike share it."""
         glossary = self.glossary(kind)
         if term := glossary.find(text):
             return term
@@ -78,4 +79,4 @@ class Terms:
         term = DATA.child(
             kind.rpartition("#")[2].lower(), text.strip() if kind == KR.RivalExplanation else folded(text)
         )
-        return term if term in self.own.facts else self.own.describe(term, kind, text)
+        return term if term in self.local.facts else self.local.describe(term, kind, text)

@@ -18,6 +18,7 @@ _BLOCK_VALUES = 1 << 15
 
 
 def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
+    """A Recording on a regular clock, with positions in mm and haemoglobin in µM, under the study's `corrections`."""
     _check_shape(contents)
     pairs = _pairs(contents)
     clock = clock_of(contents, corrections)
@@ -31,7 +32,8 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
     names = dict(zip(pairs, (channel.name for channel in channels), strict=True))
     flagged = {names[pair]: reason for pair, reason in contents.flagged.items() if pair in names}
     placed = tuple(channel for channel in channels if channel.distance_mm)
-    if excluding := bool(placed and corrections.get("unplaced_channels")):
+    excluding = bool(placed and corrections.get("unplaced_channels"))
+    if excluding:
         flagged |= {channel.name: "The files give it no distance." for channel in channels if not channel.distance_mm}
     return Recording(
         data=data,
@@ -114,7 +116,8 @@ def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float
         channels.append(
             Channel("_".join(labels), *labels, actual, start, end, distance, () if actual == nominal else nominal)
         )
-    if len(set(names := [channel.name for channel in channels])) < len(names):
+    names = [channel.name for channel in channels]
+    if len(set(names)) < len(names):
         repeated = sorted({name for name in names if names.count(name) > 1})
         raise Refusal(f"Two optodes have the same label, so these channels cannot be told apart: {listing(repeated)}.")
     return tuple(channels)

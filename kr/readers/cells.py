@@ -25,19 +25,23 @@ _NOTATIONS = {
 }
 
 
-def typed(
+def typed_columns(
     columns: dict[str, Sequence[str]], lines: list[int], text: Collection[str], delimiter: str, strict: bool
 ) -> Columns:
+    """Each column as floats if all its cells are numbers, and otherwise as text. Columns named in `text` stay text.
+
+    `lines` has each row's line in the file, for messages. `strict` refuses a stray word in a column of numbers.
+    """
     cells = {name: _present(column) for name, column in columns.items()}
-    numeric = {name: column for name, column in cells.items() if name not in text and not _codes(column)}
+    numeric = {name: column for name, column in cells.items() if name not in text and not _holds_codes(column)}
     simple = {name for name, column in numeric.items() if all(map(_PLAIN.fullmatch, filter(None, column)))}
-    numeric = {name: column if name in simple else _spelt(column) for name, column in numeric.items()}
-    marks = {name: _marks(column, name in simple) for name, column in numeric.items()}
+    numeric = {name: column if name in simple else _normalised(column) for name, column in numeric.items()}
+    marks = {name: _decimal_marks(column, name in simple) for name, column in numeric.items()}
     proven = {fitting for fitting in marks.values() if len(fitting) == 1}
     table: Columns = {}
     for name, column in cells.items():
         if marks.get(name):
-            mark = marks[name] if len(marks[name]) == 1 else _settle(name, numeric[name], lines, proven, delimiter)
+            mark = marks[name] if len(marks[name]) == 1 else _choose_mark(name, numeric[name], lines, proven, delimiter)
             plain = str.maketrans({" ": "", ".": "", ",": ""} | {mark: "."})
             texts = (
                 numeric[name]
@@ -57,22 +61,25 @@ def _present(column: Sequence[str]) -> Cells:
     return column if _MISSING.isdisjoint(column) else [None if cell in _MISSING else cell for cell in column]
 
 
-def _codes(column: Cells) -> bool:
+def _holds_codes(column: Cells) -> bool:
     """Identifiers such as 007, and those too long for a number to hold."""
     filled = list(filter(None, column))
-    if not all(map(str.isdecimal, filled)) or len(widths := set(map(len, filled))) != 1:
+    if not all(map(str.isdecimal, filled)):
+        return False
+    widths = set(map(len, filled))
+    if len(widths) != 1:
         return False
     return max(widths) > 15 or (max(widths) > 2 and any(cell[0] == "0" for cell in filled))
 
 
-def _spelt(column: Cells) -> Cells:
+def _normalised(column: Cells) -> Cells:
     normalised = [
         None if cell is None or cell.casefold() in _NO_NUMBER else cell.translate(_SPELLING).strip() for cell in column
     ]
     return normalised if any(normalised) else column
 
 
-def _marks(column: Cells, simple: bool = False) -> str:
+def _decimal_marks(column: Cells, simple: bool = False) -> str:
     """The decimal marks with which every cell is a number. A `simple` column is known to fit the point."""
     fits = {
         mark: (simple and mark == ".") or all(map(form.fullmatch, filter(None, column)))
@@ -81,7 +88,7 @@ def _marks(column: Cells, simple: bool = False) -> str:
     return "".join(mark for mark in fits if fits[mark])
 
 
-def _settle(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:
+def _choose_mark(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:
     """The decimal mark of a column that either would fit, such as one that holds only 1,234 and 7."""
     for line, cell in zip(lines, column, strict=True):
         if cell and "," in cell and (proven == {","} or (not proven and delimiter == ";")):
@@ -102,7 +109,7 @@ def _refuse_stray(name: str, column: Cells, lines: list[int]) -> None:
         ),
         key=len,
     )
-    numbers = {cell for cell in set(column) if cell and _marks([cell])}
+    numbers = {cell for cell in set(column) if cell and _decimal_marks([cell])}
     if strays and len(numbers) > 2 and sum(cell in numbers for _, cell in filled) >= 0.7 * len(filled):
         line, cell = strays[0]
         cause = f"Column '{name}' holds numbers, but '{cell}' is not one, or has another decimal mark."

@@ -7,7 +7,7 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.readers.contents import Aux, Contents, correction
-from kr.readers.limits import MAX_SAMPLES, within
+from kr.readers.limits import MAX_SAMPLES, check_limit
 
 _SLOWEST_HZ = 0.2
 _ON_TIME = 0.45  # of a sampling period: one lost sample puts some sample half a period or more off a regular clock
@@ -15,7 +15,7 @@ _ON_TIME = 0.45  # of a sampling period: one lost sample puts some sample half a
 
 @dataclass
 class Clock:
-    """Regular `times`. If the file's own stray from them, `stamps` has those, and samples are interpolated."""
+    """Regular `times`, in seconds. If the file's times are irregular, `stamps` has them, and samples are interpolated."""
 
     times: np.ndarray
     rate: float
@@ -24,7 +24,7 @@ class Clock:
     def regular(self, data: np.ndarray) -> np.ndarray:
         if self.stamps is None:
             return data
-        within(MAX_SAMPLES, data[..., 0].size * len(self.times), "samples with its gaps filled")
+        check_limit(MAX_SAMPLES, data[..., 0].size * len(self.times), "samples with its gaps filled")
         moved = np.empty((*data.shape[:2], len(self.times)))
         for index in np.ndindex(data.shape[:2]):
             moved[index] = np.interp(self.times, self.stamps, data[index])
@@ -32,6 +32,7 @@ class Clock:
 
 
 def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
+    """The regular clock that fits the file's times. A gap is bridged only if the study's `corrections` say so."""
     stamps = contents.times
     steps = np.diff(stamps)
     usual, span = float(np.median(steps)), float(stamps[-1] - stamps[0])
@@ -60,7 +61,7 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
             return Clock(even, 1 / usual)
         contents.repairs.append(f"{jump} Every such gap ({gaps.size} in all) was bridged with a straight line.")
         samples = round(span / float(np.delete(steps, gaps).mean())) + 1
-        within(MAX_SAMPLES, samples * len(contents.columns), "samples with its gaps filled")
+        check_limit(MAX_SAMPLES, samples * len(contents.columns), "samples with its gaps filled")
         even = np.linspace(stamps[0], stamps[-1], samples)
     else:
         contents.repairs.append(f"Samples are up to {stray:.3g} s off a regular clock, and were interpolated onto one.")
@@ -68,10 +69,12 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
 
 
 def aligned_aux(contents: Contents, clock: Clock) -> dict[str, np.ndarray]:
+    """Each aux signal by name, resampled to the recording's clock. One that does not overlap it is left out."""
     aligned: dict[str, np.ndarray] = {}
     lost = []
     for aux in contents.aux:
-        if (series := _aligned(aux, clock)) is None:
+        series = _aligned(aux, clock)
+        if series is None:
             lost.append(aux.name)
         else:
             aligned[aux.name if aux.name not in aligned else f"{aux.name}_{len(aligned) + 1}"] = series

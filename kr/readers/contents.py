@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.limits import MAX_TEXT_BYTES, within
+from kr.readers.limits import MAX_TEXT_BYTES, check_limit
 from kr.values.recording import Event, Position
 
 
@@ -26,7 +26,7 @@ class Request:
         """A device's text file. Only its ASCII matters, and any byte is valid Latin-1."""
         if role not in self.files:
             return []
-        within(MAX_TEXT_BYTES, self.files[role].stat().st_size, "bytes")
+        check_limit(MAX_TEXT_BYTES, self.files[role].stat().st_size, "bytes")
         return self.files[role].read_text("latin-1").removeprefix("ï»¿").split("\n")
 
 
@@ -56,6 +56,12 @@ class Optodes:
             return None
         x, y, z = self.positions[number - 1].tolist()
         return (x * scale, y * scale, z * scale) if math.isfinite(x + y + z) else None
+
+
+class Pulse(NamedTuple):
+    onset_s: float
+    duration_s: float
+    code: float
 
 
 class Aux(NamedTuple):
@@ -92,6 +98,7 @@ class Contents:
 
 
 def correction(line: str) -> str:
+    """The advice to put `line` under the study's `corrections`, as part of a sentence."""
     return f"add `corrections: {{{line}}}` to the study"
 
 
@@ -115,7 +122,7 @@ def optode_counts(columns: Iterable[Column | None]) -> tuple[int, int]:
 
 
 def number_rows(lines: list[str], repairs: list[str]) -> np.ndarray:
-    """Rows of numbers between blanks, with either decimal mark."""
+    """An array from lines of numbers that are separated by blanks, with a decimal point or comma."""
     lines = [line.replace(",", ".") for line in lines if line.strip()]
     if len(lines) < 2:
         raise Refusal("It holds no data.")
@@ -126,11 +133,16 @@ def number_rows(lines: list[str], repairs: list[str]) -> np.ndarray:
 
 
 def marked_events(codes: np.ndarray, times: np.ndarray) -> list[Event]:
-    """An event for each stretch in which a trigger line holds one code other than 0. One sample is an instant."""
+    """An event for each of a trigger line's pulses, with its code as the marker."""
+    return [Event(onset_s, duration_s, f"{code:.15g}") for onset_s, duration_s, code in trigger_pulses(codes, times)]
+
+
+def trigger_pulses(codes: np.ndarray, times: np.ndarray) -> list[Pulse]:
+    """Each stretch in which a trigger line holds one code other than 0. One sample is an instant."""
     starts = np.flatnonzero(np.diff(codes, prepend=np.nan))
     step = float(times[-1] - times[0]) / max(len(times) - 1, 1)
     return [
-        Event(float(times[start]), samples * step if samples > 1 else 0.0, f"{codes[start]:.15g}")
+        Pulse(float(times[start]), samples * step if samples > 1 else 0.0, float(codes[start]))
         for start, samples in zip(starts.tolist(), np.diff(starts, append=len(codes)).tolist(), strict=True)
         if codes[start] and np.isfinite(codes[start])
     ]

@@ -84,7 +84,8 @@ def _nirx_files(path: Path) -> list[tuple[str, Path]]:
     }
     files = []
     for role, ends in endings.items():
-        named_alike = [beside[name] for end in ends if (name := _run(path).lower() + end) in beside]
+        expected = [_run(path).lower() + end for end in ends]
+        named_alike = [beside[name] for name in expected if name in beside]
         renamed = [file for name, file in beside.items() if alone and name.endswith(ends)]
         if named_alike or len(renamed) == 1:
             files.append((role, (named_alike or renamed)[0]))
@@ -108,5 +109,6 @@ def recordings_in(folder: Path) -> list[Path]:
     recordings = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        recordings += _recordings_among([path for name in names if (path := Path(parent, name)).is_file()])
+        paths = [Path(parent, name) for name in names]
+        recordings += _recordings_among([path for path in paths if path.is_file()])
     return sorted(recordings, key=natural)

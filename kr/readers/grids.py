@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from kr.errors import Refusal
-from kr.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, within
+from kr.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, check_limit
 
 Row = tuple[int, list[str]]
 _BLANK = " \t\r\n\u00a0\u202f\u200b\ufeff"
@@ -35,7 +35,7 @@ class Grid:
 
 def read_grids(path: Path, by_column: bool) -> list[Grid]:
     """One grid for a text file, and one for each visible sheet of a workbook."""
-    within(MAX_TABLE_BYTES, path.stat().st_size, "bytes")
+    check_limit(MAX_TABLE_BYTES, path.stat().st_size, "bytes")
     content = path.read_bytes()
     if content.startswith(b"PK\x03\x04"):
         return _sheets(content)
@@ -65,7 +65,7 @@ def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
 
 
 def _regular(text: str, delimiter: str) -> Grid | None:
-    """The grid of a long file in which, below the first rows, nothing needs a closer look. A list a row is slow."""
+    """A fast path for a long file with no quotes, blanks or ragged rows: it is split by column. None for any other."""
     text = text.replace("\r\n", "\n").removesuffix("\n")
     if any(character in text for character in {*_BLANK, '"'} - {"\n", delimiter}):
         return None
@@ -91,8 +91,10 @@ def _delimited(text: str, by_column: bool) -> Grid:
     if by_column and (grid := _regular(text, delimiter)):
         return grid
     rows = _split(text, delimiter)
-    if text.count('"') % 2 and (line := next((at for at, cells in rows if "\n" in "".join(cells)), None)):
-        raise Refusal("A quote is left open here, and would swallow the rows below it.", line=line)
+    if text.count('"') % 2:
+        for line, cells in rows:
+            if "\n" in "".join(cells):
+                raise Refusal("A quote is left open here, and would swallow the rows below it.", line=line)
     if rows and delimiter == "\t":
         header = rows[0][1]
         widths = {len(cells) for _, cells in rows}
@@ -108,7 +110,7 @@ def _sheets(content: bytes) -> list[Grid]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            within(MAX_TABLE_BYTES, sum(member.file_size for member in archive.infolist()), "bytes when unpacked")
+            check_limit(MAX_TABLE_BYTES, sum(member.file_size for member in archive.infolist()), "bytes when unpacked")
         with warnings.catch_warnings(action="ignore"):
             values, formulas = (load_workbook(io.BytesIO(content), True, data_only=flag) for flag in (True, False))
             visible = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
@@ -124,12 +126,14 @@ def _rows(values: Any, formulas: Any) -> list[Row]:
     formulas.reset_dimensions()
     rows, count = [], 0
     for line, (row, typed) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        within(MAX_TABLE_CELLS, count := count + len(row) + 1, "cells or more")
+        count += len(row) + 1
+        check_limit(MAX_TABLE_CELLS, count, "cells or more")
         for cell, source in zip(row, typed, strict=True):
             if source.data_type == "f" and cell.value is None and cell.data_type == "n":
                 cause = f"The formula in {source.coordinate} has no saved value. Open the workbook and save it again."
                 raise Refusal(cause, line=line)
-        if any(cells := [_shown(cell) for cell in row]):
+        cells = [_shown(cell) for cell in row]
+        if any(cells):
             rows.append((line, cells))
     return rows
 

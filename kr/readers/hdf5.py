@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.limits import MAX_HEADER_VALUES, within
+from kr.readers.limits import MAX_HEADER_VALUES, check_limit
 
 
 def _outside(name: str) -> Refusal:
@@ -38,7 +38,7 @@ def _opened(group: h5py.Group, name: str) -> Any:
 def _bounded(group: h5py.Group, name: str, limit: int) -> tuple[Any, tuple[int, ...] | None, np.dtype]:
     handle = _opened(group, name)
     shape, dtype = handle.shape, handle.dtype
-    within(limit, math.prod(shape or ()) * max(1, dtype.itemsize // 8), f"values in '{name}'")
+    check_limit(limit, math.prod(shape or ()) * max(1, dtype.itemsize // 8), f"values in '{name}'")
     return handle, shape, dtype
 
 
@@ -78,5 +78,6 @@ def integers(group: h5py.Group, names: list[str]) -> list[int]:
             _opened(group, name).read(single_value, h5py.h5s.ALL, value, h5py.h5t.NATIVE_DOUBLE)
             numbers.append(int(value[0]))
         except (KeyError, OSError, ValueError, RuntimeError):
-            numbers.append(int(cell) if (cell := text(group, name)).isdecimal() else -1)
+            cell = text(group, name)
+            numbers.append(int(cell) if cell.isdecimal() else -1)
     return numbers

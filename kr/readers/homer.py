@@ -1,6 +1,5 @@
 """Homer's .nirs files."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,12 @@ from kr.readers.contents import (
     Optodes,
     Request,
     correction,
-    marked_events,
     optode_counts,
     positions,
+    trigger_pulses,
 )
 from kr.readers.matlab import read_matlab
+from kr.values.recording import Event
 
 
 def read_homer(request: Request) -> Contents:
@@ -47,7 +47,8 @@ def _read_optodes(probe: dict[str, Any], contents: Contents) -> None:
     sources, detectors = optode_counts(contents.columns)
     contents.sources = Optodes("S", positions(probe.get(f"SrcPos{ending}", []), sources, contents.repairs))
     contents.detectors = Optodes("D", positions(probe.get(f"DetPos{ending}", []), detectors, contents.repairs))
-    contents.length_unit = unit if isinstance(unit := probe.get("SpatialUnit"), str) else None
+    unit = probe.get("SpatialUnit")
+    contents.length_unit = unit if isinstance(unit, str) else None
 
 
 def _read_events(file: dict[str, Any], contents: Contents) -> None:
@@ -60,16 +61,15 @@ def _read_events(file: dict[str, Any], contents: Contents) -> None:
     ]
     for index, column in enumerate(marks.reshape(len(marks), -1).T if marks.size else []):
         marker = names[index] if index < len(names) and names[index] else str(index + 1)
-        events = marked_events(column, contents.times)
-        codes = [float(event.marker) for event in events]
+        pulses = trigger_pulses(column, contents.times)
         contents.events += [
-            replace(event, marker=marker, rejected=code < 0, columns={"value": abs(code)})
-            for event, code in zip(events, codes, strict=True)
+            Event(onset_s, duration_s, marker, rejected=code < 0, columns={"value": abs(code)})
+            for onset_s, duration_s, code in pulses
         ]
-        if len({code for code in codes if code > 0}) > 1:
+        if len({pulse.code for pulse in pulses if pulse.code > 0}) > 1:
             advice = f"If each value is a marker, {correction('marker_column: value')}."
             contents.repairs.append(f"Marker '{marker}' has several values, which Homer reads as one marker. {advice}")
-        if any(event.duration_s for event in events):
+        if any(pulse.duration_s for pulse in pulses):
             contents.repairs.append(
                 f"Marker '{marker}' stays on for several samples; each stretch was read as one event."
             )

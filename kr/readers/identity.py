@@ -45,5 +45,6 @@ def _snirf_tags(path: Path) -> list[tuple[str, str]]:
     from kr.readers.hdf5 import open_hdf5, text
 
     with open_hdf5(path) as file:
-        groups = [file[place] for nirs in file if (place := f"{nirs}/metaDataTags") in file]
+        places = [f"{nirs}/metaDataTags" for nirs in file]
+        groups = [file[place] for place in places if place in file]
         return [(name, text(tags, name)) for tags in groups for name in tags if isinstance(tags[name], h5py.Dataset)]

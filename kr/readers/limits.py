@@ -10,6 +10,7 @@ MAX_TABLE_BYTES = 500_000_000
 MAX_TABLE_CELLS = 50_000_000
 
 
-def within(limit: int, amount: int, what: str) -> None:
+def check_limit(limit: int, amount: int, what: str) -> None:
+    """Refuse a file that claims more than `limit` of `what`, before any memory is taken for it."""
     if amount > limit:
         raise Refusal(f"It claims {amount:,} {what}, and kr's limit is {limit:,}.")

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array, issparse
 
 from kr.errors import Refusal
 from kr.readers import hdf5
-from kr.readers.limits import MAX_SAMPLES, within
+from kr.readers.limits import MAX_SAMPLES, check_limit
 
 _MAX_DEPTH = 8
 _MAX_PARTS = 100_000
@@ -25,7 +25,7 @@ def read_matlab(path: Path, names: list[str]) -> dict[str, Any]:
     with path.open("rb") as stream:
         for name, shape, _ in whosmat(stream):
             if name in names:
-                within(MAX_SAMPLES, math.prod(shape), f"values in '{name}'")
+                check_limit(MAX_SAMPLES, math.prod(shape), f"values in '{name}'")
         variables = loadmat(stream, simplify_cells=True, variable_names=names)
     return {name: value.toarray() if issparse(value) else value for name, value in variables.items()}
 
@@ -50,7 +50,7 @@ def _variable(group: h5py.Group, name: str, depth: int, visited: list[str]) -> A
 
 def _dense(fields: dict[str, Any], rows: int) -> np.ndarray:
     parts = tuple(np.ravel(fields.get(key, [])) for key in ("data", "ir", "jc"))
-    within(MAX_SAMPLES, rows * len(parts[2]), "values in a sparse array")
+    check_limit(MAX_SAMPLES, rows * len(parts[2]), "values in a sparse array")
     sparse = csc_array((parts[0], parts[1].astype(int), parts[2].astype(int)), shape=(rows, len(parts[2]) - 1))
     sparse.check_format()
     return sparse.toarray()

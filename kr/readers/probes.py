@@ -16,6 +16,7 @@ def _describe(part: Recording) -> str:
 
 
 def join_probes(parts: dict[str, Recording]) -> Recording:
+    """One recording from those of several probes, by the probes' names. They must share their clock and quantity."""
     (first_probe, first), *_ = parts.items()
     channels: list[Channel] = []
     repairs: list[str] = []
@@ -62,13 +63,20 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
 
 def _renamed(channels: list[Channel], earlier: list[Channel], probe: str) -> list[Channel]:
     """Numbered optodes count on from the earlier probes', as in MNE. Others take the probe's name."""
-    numbered = re.compile(r"S(\d+)_D(\d+)")
-    taken = [match for channel in earlier if (match := numbered.fullmatch(channel.name))]
-    sources, detectors = (max((int(match[side]) for match in taken), default=0) for side in (1, 2))
+    taken = list(filter(None, map(_optode_numbers, earlier)))
+    last_source = max((source for source, _ in taken), default=0)
+    last_detector = max((detector for _, detector in taken), default=0)
     renamed = []
     for channel in channels:
-        source, detector = f"{probe}-{channel.source}", f"{probe}-{channel.detector}"
-        if match := numbered.fullmatch(channel.name):
-            source, detector = f"S{int(match[1]) + sources}", f"D{int(match[2]) + detectors}"
+        if numbers := _optode_numbers(channel):
+            source, detector = f"S{numbers[0] + last_source}", f"D{numbers[1] + last_detector}"
+        else:
+            source, detector = f"{probe}-{channel.source}", f"{probe}-{channel.detector}"
         renamed.append(replace(channel, name=f"{source}_{detector}", source=source, detector=detector))
     return renamed
+
+
+def _optode_numbers(channel: Channel) -> tuple[int, int] | None:
+    """The numbers of its source and detector, if the file labels them in the usual way, such as S1 and D2."""
+    source, detector = re.fullmatch(r"S(\d+)", channel.source), re.fullmatch(r"D(\d+)", channel.detector)
+    return (int(source[1]), int(detector[1])) if source and detector else None

@@ -11,6 +11,7 @@ from kr.errors import Refusal, listing
 from kr.readers.contents import Column, Contents, Optodes, correction
 from kr.readers.tables import read_table
 from kr.readers.units import MILLIMETRES, one_unit, symbol
+from kr.values.missing import is_missing
 from kr.values.packing import Columns
 from kr.values.recording import Event
 
@@ -19,11 +20,12 @@ _TIMING = ("onset", "duration", "amplitude")
 
 
 def _rows(table: Columns) -> list[dict[str, Any]]:
-    cells = ([None if cell != cell else cell for cell in column.tolist()] for column in table.values())
+    cells = ([None if is_missing(cell) else cell for cell in column.tolist()] for column in table.values())
     return [dict(zip(table, row, strict=True)) for row in zip(*cells, strict=True)]
 
 
-def _need(table: Columns, path: Path, *names: str, numbers: tuple[str, ...] = ()) -> None:
+def _require_columns(table: Columns, path: Path, *names: str, numbers: tuple[str, ...] = ()) -> None:
+    """Refuse a table that lacks one of `names`, and make its columns `numbers` numeric, in place."""
     if missing := [name for name in names if name not in table]:
         raise Refusal(f"It needs the column {listing(missing)}, and has: {listing(table)}.", file=str(path))
     for name in (name for name in numbers if name in table and table[name].dtype == object):
@@ -34,12 +36,12 @@ def _need(table: Columns, path: Path, *names: str, numbers: tuple[str, ...] = ()
 
 
 def read_events(path: Path, marker_column: str | None, repairs: list[str]) -> list[Event]:
-    """Onsets are seconds from the first sample."""
+    """The events of a table such as BIDS's events.tsv. Onsets are seconds from the first sample."""
     offered = (marker_column,) if marker_column else _MARKERS
     table = read_table(
         path, [name for name in offered if name != "value" or marker_column], (*_TIMING, "value"), empty=True
     )
-    _need(table, path, "onset", numbers=_TIMING)
+    _require_columns(table, path, "onset", numbers=_TIMING)
     rows = _rows(table)
     present = [name for name in offered if name in table]
     if not present:
@@ -66,7 +68,9 @@ def read_events(path: Path, marker_column: str | None, repairs: list[str]) -> li
 
 
 def marker_text(value: Any) -> str:
-    return "n/a" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "n/a"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _numbers(optodes: Optodes, used: set[int]) -> dict[str, int]:
@@ -80,9 +84,11 @@ def _optode_numbers(contents: Contents) -> tuple[dict[str, int], dict[str, int]]
 
 
 def apply_channels(contents: Contents, path: Path) -> None:
+    """Take bad channels, actual wavelengths and the unit of haemoglobin from a channels.tsv."""
     words = ("name", "source", "detector", "status", "status_description", "units")
-    table = read_table(path, words, numeric := ("wavelength_nominal", "wavelength_actual"))
-    _need(table, path, "source", "detector", numbers=numeric)
+    numeric = ("wavelength_nominal", "wavelength_actual")
+    table = read_table(path, words, numeric)
+    _require_columns(table, path, "source", "detector", numbers=numeric)
     sources, detectors = _optode_numbers(contents)
     columns, units, joined = set(contents.columns), set(), 0
     for row in _rows(table):
@@ -109,8 +115,9 @@ def apply_channels(contents: Contents, path: Path) -> None:
 def apply_optodes(contents: Contents, path: Path, coordinates: Path | None) -> None:
     """Positions come from one place: if the sidecar lacks any that is needed, the recording's own stay."""
     layouts = (("x", "y", "z"), ("template_x", "template_y", "template_z"))
-    table = read_table(path, ("name", "type"), axes := (*layouts[0], *layouts[1]))
-    _need(table, path, "name", numbers=axes)
+    axes = (*layouts[0], *layouts[1])
+    table = read_table(path, ("name", "type"), axes)
+    _require_columns(table, path, "name", numbers=axes)
     rows = {(str(row.get("type")).casefold()[0], str(row["name"]).casefold()): row for row in _rows(table)}
     for x, y, z in layouts:
         placed = []

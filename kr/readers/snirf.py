@@ -30,11 +30,13 @@ def read_snirf(request: Request) -> Contents:
         raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
     contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
     unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")
-    if (seconds := _SECONDS.get(symbol(unit).replace("seconds", "second").replace("minutes", "minute"))) is None:
+    seconds = _SECONDS.get(symbol(unit).replace("seconds", "second").replace("minutes", "minute"))
+    if seconds is None:
         contents.repairs.append(f"The time unit is {unit or 'absent'}; it was read as seconds, the format's default.")
     seconds = seconds or 1.0
     contents.times = _times(data, len(contents.values)) * seconds
-    if (offset := hdf5.array(data, "dataOffset")).size:
+    offset = hdf5.array(data, "dataOffset")
+    if offset.size:
         contents.offset = offset.ravel().astype(float)
     contents.length_unit = hdf5.text(nirs, "metaDataTags/LengthUnit")
     _read_aux(nirs, seconds, contents)
@@ -79,7 +81,10 @@ def _times(group: h5py.Group, samples: int) -> np.ndarray:
 def _read_aux(nirs: h5py.Group, seconds: float, contents: Contents) -> None:
     for key in numbered(nirs, "aux"):
         group = nirs[key]
-        if "dataTimeSeries" not in group or not (stored := hdf5.dataset(group, "dataTimeSeries", MAX_SAMPLES)).size:
+        if "dataTimeSeries" not in group:
+            continue
+        stored = hdf5.dataset(group, "dataTimeSeries", MAX_SAMPLES)
+        if not stored.size:
             continue
         name = hdf5.text(group, "name") or key
         if name == "saturationFlags" and stored.shape == contents.values.shape:
@@ -159,8 +164,7 @@ def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> lis
 
 
 def _event(row: list[float], marker: str, labels: list[str]) -> Event:
-    onset, duration, amplitude, *more = [cell if math.isfinite(cell) else None for cell in row] + [None] * (
-        3 - len(row)
-    )
+    cells = [cell if math.isfinite(cell) else None for cell in row]
+    onset, duration, amplitude, *more = cells + [None] * (3 - len(cells))
     columns = dict(zip(labels, more, strict=False))
     return Event(onset or 0.0, max(duration or 0.0, 0.0), marker, 1.0 if amplitude is None else amplitude, columns)

@@ -9,7 +9,7 @@ import numpy as np
 from kr.errors import Refusal, listing
 from kr.readers import hdf5
 from kr.readers.contents import Column, Contents
-from kr.readers.limits import MAX_COLUMNS, within
+from kr.readers.limits import MAX_COLUMNS, check_limit
 from kr.readers.units import one_unit
 
 _CONTINUOUS, _AC, _GATED, _MOMENTS, _PROCESSED = 1, 101, 201, 301, 99999
@@ -32,6 +32,7 @@ _NOTES = {
 
 
 def numbered(names: Iterable[str], stem: str) -> list[str]:
+    """Those of `names` that are `stem` and a number, such as data1 and data2, in order of their numbers."""
     form = re.compile(rf"{stem}(\d*)")
     matches = [match for name in names if (match := form.fullmatch(name))]
     return [match[0] for match in sorted(matches, key=lambda match: int(match[1] or 0))]
@@ -48,7 +49,7 @@ class Measurements:
         if self.lists is None and not self.groups:
             raise Refusal("It has no measurementList, so nothing says what its columns are.")
         self.count = len(self.groups) or hdf5.array(self.lists, "sourceIndex").size
-        within(MAX_COLUMNS, self.count, "columns")
+        check_limit(MAX_COLUMNS, self.count, "columns")
 
     def has(self, name: str) -> bool:
         return f"{self.groups[0]}/{name}" in self.data if self.groups else name in (self.lists or ())
@@ -67,6 +68,7 @@ class Measurements:
 
 
 def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group) -> None:
+    """Choose the least processed quantity that kr can use, and say in `contents` what each of its columns measures."""
     kinds = _kinds(fields, probe)
     used = next((usable for usable in _USABLE if set(usable) & set(kinds)), None)
     if used is None:
@@ -94,10 +96,8 @@ def describe_columns(contents: Contents, fields: Measurements, probe: h5py.Group
         units = fields.texts("dataUnit")
         contents.haemoglobin_unit = one_unit({units[index] for index in kept} - {""})
     else:
-        wavelengths, places = (
-            hdf5.array(probe, "wavelengths").ravel().astype(float).tolist(),
-            indices("wavelengthIndex"),
-        )
+        wavelengths = hdf5.array(probe, "wavelengths").ravel().astype(float).tolist()
+        places = indices("wavelengthIndex")
         if max(places) > len(wavelengths):
             raise Refusal(f"A column uses wavelength {max(places)}, and the probe lists {len(wavelengths)}.")
         components = [wavelengths[place - 1] for place in places]

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from kr.errors import Refusal, listing
-from kr.readers.cells import typed
+from kr.readers.cells import typed_columns
 from kr.readers.grids import Grid, Row, read_grids
 from kr.values.packing import Columns
 
@@ -48,7 +48,7 @@ def read_table(
             lines[-1:-1] = range(lines[-1] - len(grid.middle[0]), lines[-1])
             for cells, more in zip(columns.values(), grid.middle, strict=True):
                 cells[-1:-1] = more
-        return typed(dict(columns), lines, text, grid.delimiter, strict)
+        return typed_columns(dict(columns), lines, text, grid.delimiter, strict)
     except Refusal as refusal:
         refusal.file = str(path)
         raise
@@ -58,7 +58,7 @@ def _folded(name: str) -> str:
     return "_".join(_IN_SECONDS.sub("", name.casefold()).replace("-", " ").split())
 
 
-def _known(row: Row, names: dict[str, str]) -> int:
+def _count_known(row: Row, names: dict[str, str]) -> int:
     return sum(_folded(cell) in names for cell in row[1])
 
 
@@ -70,7 +70,7 @@ def _choose(grids: list[Grid], names: dict[str, str]) -> Grid:
     grids = [grid for grid in grids if grid.rows]
     if not grids:
         raise Refusal("It is empty. A table needs a line of column names and at least one row.")
-    fitting = [grid for grid in grids if any(_known(row, names) for row in grid.rows[:_TITLE_ROWS])] or grids
+    fitting = [grid for grid in grids if any(_count_known(row, names) for row in grid.rows[:_TITLE_ROWS])] or grids
     if len(fitting) > 1:
         sheets = listing(grid.name for grid in fitting)
         raise Refusal(f"Several sheets could be the table: {sheets}. Hide the others, or save the one by itself.")
@@ -83,7 +83,7 @@ def _header_row(rows: list[Row], names: dict[str, str]) -> int:
     usual = sorted(widths)[len(widths) * 3 // 4]
     wide = next(index for index, width in enumerate(widths) if width >= min(usual, 3) and width > usual / 2)
     # A title such as "Exported, today" may be as wide as the header, and then only the known names tell them apart.
-    known_counts = [_known(row, names) for row in rows[:_TITLE_ROWS]]
+    known_counts = [_count_known(row, names) for row in rows[:_TITLE_ROWS]]
     offered = [index for index, count in enumerate(known_counts) if index <= wide or usual <= 2 or count > 1]
     return max(offered, key=lambda index: (known_counts[index], index == wide))
 
@@ -105,6 +105,11 @@ def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]
         if unnamed:
             raise Refusal(f"Each column needs a name of its own, and column {unnamed[0] + 1} has none.", line=line)
         cells += [""] * (len(headings) - len(cells))
-    if body and _SUMMARY.fullmatch(label := body[-1][1][named[0]]) and headings[named[0]] in ("participant", "onset"):
-        raise Refusal(f"The row '{label}' sums up the others, and would be read as data. Remove it.", line=body[-1][0])
+    if body and headings[named[0]] in ("participant", "onset"):
+        last_line, last_cells = body[-1]
+        label = last_cells[named[0]]
+        if _SUMMARY.fullmatch(label):
+            raise Refusal(
+                f"The row '{label}' sums up the others, and would be read as data. Remove it.", line=last_line
+            )
     return {headings[index]: [cells[index] for _, cells in body] for index in named}

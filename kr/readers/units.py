@@ -26,6 +26,7 @@ def symbol(unit: str | None) -> str:
 
 
 def doubt_distances(channels: tuple[Channel, ...], unit: str, corrections: dict[str, Any]) -> dict[str, str]:
+    """A doubt under the topic "distance", with its remedy, if some distances are unknown or all are implausible."""
     if corrections.get("distance_mm"):
         return {}
     if unplaced := [channel.name for channel in channels if not channel.distance_mm]:
@@ -47,9 +48,10 @@ def doubt_distances(channels: tuple[Channel, ...], unit: str, corrections: dict[
 
 
 def to_micromolar(data: np.ndarray, contents: Contents, corrections: dict[str, Any]) -> None:
-    """Scale haemoglobin in place, or leave it and raise a doubt."""
+    """Convert haemoglobin to µM in place. If its unit is unknown or implausible, leave it and note a doubt."""
     corrected = corrections.get("haemoglobin_unit")
-    unit = symbol(stated := corrected or contents.haemoglobin_unit)
+    stated = corrected or contents.haemoglobin_unit
+    unit = symbol(stated)
     if unit in _WITH_PATH:
         if path := corrections.get("path_length_mm"):
             data *= _WITH_PATH[unit] / path

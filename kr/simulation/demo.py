@@ -28,12 +28,14 @@ def write_demo(folder: Path) -> tuple[Path, Path]:
         "participants.tsv": "participant\tgroup\tage\n" + "".join(map("{}\t{}\t{}\n".format, names, groups, ages)),
         "truth.csv": "participant,opposite_side_hbo_um\n" + "".join(map("{},{:.4f}\n".format, names, truth)),
     }
-    ours = (folder / "truth.csv").is_file()
+    holds_demo = (folder / "truth.csv").is_file()
     for name in (*texts, *(f"{name}.snirf" for name in names)):
-        if (folder / name).exists() and not (
-            ours and (name not in texts or (folder / name).read_text("utf-8") == texts[name])
-        ):
-            raise Refusal("The demo would overwrite this file. Name another folder.", file=str(folder / name))
+        path = folder / name
+        if not path.exists():
+            continue
+        unchanged = holds_demo and (name not in texts or path.read_text("utf-8") == texts[name])
+        if not unchanged:
+            raise Refusal("The demo would overwrite this file. Name another folder.", file=str(path))
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8")

@@ -41,10 +41,8 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
     channels, events = _probe(scenario), _schedule(scenario, random)
     count, rate = len(channels), scenario.sampling_rate
     haemoglobin = _systemic(times, count, rate, random)
-    haemoglobin[: scenario.long_channels] += _slow(random, (scenario.long_channels, 2, len(times)), rate, 8) * [
-        [0.15],
-        [0.06],
-    ]
+    spontaneous = _slow_noise(random, (scenario.long_channels, 2, len(times)), rate, 8)
+    haemoglobin[: scenario.long_channels] += spontaneous * [[0.15], [0.06]]
     for marker, effect in scenario.effects.items():
         if trials := [event for event in events if event.marker == marker]:
             shape = response("spm", times, trials) * np.array([[1], [HBR_PER_HBO]])
@@ -53,10 +51,12 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
     paths = np.array([channel.distance_mm for channel in channels])[:, None, None] * PPF
     density = absorption(scenario.wavelengths) @ haemoglobin * paths
     density += (
-        paths / 180 * (0.0015 * random.standard_normal(density.shape) + 0.01 * _slow(random, density.shape, rate, 300))
+        paths
+        / 180
+        * (0.0015 * random.standard_normal(density.shape) + 0.01 * _slow_noise(random, density.shape, rate, 300))
     )
     density[list(scenario.uncoupled)] = 0.02 * random.standard_normal((len(scenario.uncoupled), *density.shape[1:]))
-    _move(density, times, scenario, random)
+    _add_motion(density, times, scenario, random)
     return Recording(
         random.uniform(0.05, 1, (*density.shape[:2], 1)) * np.exp(-density), "intensity", rate, channels, events
     )
@@ -87,7 +87,7 @@ def _schedule(scenario: Scenario, random: np.random.Generator) -> tuple[Event, .
     return tuple(events)
 
 
-def _slow(random: np.random.Generator, shape: tuple[int, ...], rate: float, memory_s: float) -> np.ndarray:
+def _slow_noise(random: np.random.Generator, shape: tuple[int, ...], rate: float, memory_s: float) -> np.ndarray:
     """Noise of unit variance whose spectrum is flat below 1/(2π·memory) and falls as 1/f² above."""
     size = 1 << (2 * shape[-1]).bit_length()
     gain = 1 / np.hypot(1, 2 * np.pi * memory_s * np.fft.rfftfreq(size, 1 / rate))
@@ -99,17 +99,22 @@ def _systemic(times: np.ndarray, count: int, rate: float, random: np.random.Gene
     """What every channel shares, each with its own gain and delay: channel × (HbO, HbR) × time."""
     total = np.zeros((count, 2, len(times)))
     for name, (frequency, wander, amplitude) in _RHYTHMS.items():
-        varying = frequency * random.uniform(0.88, 1.12) * (1 + wander * _slow(random, times.shape, rate, 10))
+        varying = frequency * random.uniform(0.88, 1.12) * (1 + wander * _slow_noise(random, times.shape, rate, 10))
         phase = (
             2 * np.pi * np.cumsum(varying) / rate + random.uniform(0, 2 * np.pi) + random.normal(0, 0.25, (count, 1))
         )
         wave = np.sin(phase) + (0.2 * np.sin(2 * phase) if name == "pulse" else 0)
-        wave *= amplitude * random.uniform(0.7, 1.3, (count, 1)) * (1 + 0.2 * _slow(random, times.shape, rate, 20))
+        wave *= (
+            amplitude * random.uniform(0.7, 1.3, (count, 1)) * (1 + 0.2 * _slow_noise(random, times.shape, rate, 20))
+        )
         total += wave[:, None] * [[1], [0.1]]
-    return total + random.uniform(0.7, 1.3, (count, 1, 1)) * _slow(random, (2, len(times)), rate, 20) * [[0.5], [0.12]]
+    return total + random.uniform(0.7, 1.3, (count, 1, 1)) * _slow_noise(random, (2, len(times)), rate, 20) * [
+        [0.5],
+        [0.12],
+    ]
 
 
-def _move(density: np.ndarray, times: np.ndarray, scenario: Scenario, random: np.random.Generator) -> None:
+def _add_motion(density: np.ndarray, times: np.ndarray, scenario: Scenario, random: np.random.Generator) -> None:
     """Add spikes and lasting shifts. One movement hits about half of the channels, alike at each wavelength."""
     for onset in random.uniform(0, times[-1], random.poisson(scenario.motions_per_minute * scenario.duration_s / 60)):
         spike = np.exp(-np.abs(times - onset) / random.uniform(0.1, 0.6))

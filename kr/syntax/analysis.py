@@ -121,7 +121,8 @@ def _variants(name: str, body: Any, at: Place) -> list[tuple[dict[str, str], dic
             raise Refusal("A parameter's `vary` is a list of values, and nothing else: {vary: [a, b]}.", at=(*at, key))
         if len({_label(value) for value in values}) < len(values):
             raise Refusal("`vary` lists the same value twice.", at=(*at, key))
-        if (count := count * len(values)) > MAX_VARIANTS:
+        count *= len(values)
+        if count > MAX_VARIANTS:
             raise Refusal(f"The step has more variants than the limit of {MAX_VARIANTS}.", at=at)
     combinations = (dict(zip(varied, values, strict=True)) for values in product(*varied.values()))
     return [
@@ -174,22 +175,7 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     position, variant = graph.one(node, KR.position), graph.one(node, KR.variant, 0)
     if not (isinstance(name, str) and isinstance(position, int) and isinstance(variant, int)):
         raise Refusal(f"The step <{node}> needs a kr:name and a whole number as its kr:position.", at=("analysis",))
-    stated = graph.all(node, RDF.type) or [""]
-    kind = next(
-        (
-            catalogue.types[node_type]
-            for node_type in stated
-            if node_type in catalogue.types and catalogue.types[node_type].name
-        ),
-        None,
-    )
-    if kind is None:
-        known = [step_type.node.rpartition("#")[2] for step_type in catalogue.steps.values()]
-        refusal = unknown("installed step class", stated[0].rpartition("#")[2], known, ("analysis", "steps", name))
-        refusal.cause += (
-            "" if stated[0].startswith(KR[""]) else " If it is a plug-in's, name its Turtle file with --plugin."
-        )
-        raise refusal
+    kind = _step_type(graph.all(node, RDF.type), catalogue, ("analysis", "steps", name))
     choices = {
         graph.need(choice, KR.name): graph.need(choice, KR.option)
         for choice in in_order(graph, graph.all(node, KR.hasChoice))
@@ -209,3 +195,16 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     }
     step.chosen = [key for key in stated_parameters if key not in defaults]
     return _resolve(step, stated_parameters)
+
+
+def _step_type(classes: list[IRI], catalogue: Catalogue, at: Place) -> StepType:
+    """The first of a node's classes that is an installed step."""
+    for iri in classes:
+        if iri in catalogue.types and catalogue.types[iri].name:
+            return catalogue.types[iri]
+    stated = classes[0] if classes else ""
+    installed = [step_type.node.rpartition("#")[2] for step_type in catalogue.steps.values()]
+    refusal = unknown("installed step class", stated.rpartition("#")[2], installed, at)
+    if not stated.startswith(KR[""]):
+        refusal.cause += " If it is a plug-in's, name its Turtle file with --plugin."
+    raise refusal

@@ -18,7 +18,7 @@ def _plain(value: Any) -> Any:
 
 
 def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
-    """One step whose parameters may vary."""
+    """The YAML keys of one step, from its variants. A parameter in which they differ is written with `vary`."""
     first = variants[0]
     body: dict[str, Any] = {}
     keys = [
@@ -29,7 +29,8 @@ def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
     ]
     for key in dict.fromkeys(key for variant_keys in keys for key in variant_keys):
         values = [variant_keys.get(key) for variant_keys in keys]
-        if (question := f"{first.name}.{key}") in first.choices:
+        question = f"{first.name}.{key}"
+        if question in first.choices:
             body[key] = {
                 "vary": list(
                     {step.choices.get(question): value for step, value in zip(variants, values, strict=True)}.values()
@@ -43,7 +44,11 @@ def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
 
 
 def to_data(analysis: Analysis, defaults: bool = True) -> dict[str, Any]:
-    """With `defaults`, the parameters that were left at theirs are written too, so that a later default cannot apply."""
+    """The analysis as the plain data of its YAML file.
+
+    With `defaults`, parameters that were left at their defaults are written too, so that a change of default cannot
+    affect it.
+    """
     steps = {}
     for name, variants in groupby(analysis.steps, lambda step: step.name):
         options = {
@@ -59,7 +64,8 @@ def to_yaml(analysis: Analysis, defaults: bool = True) -> str:
     from ruamel.yaml.comments import CommentedMap
 
     def on_one_line(body: dict[str, Any]) -> CommentedMap:
-        (styled := CommentedMap(body)).fa.set_flow_style()
+        styled = CommentedMap(body)
+        styled.fa.set_flow_style()
         return styled
 
     data, text, writer = to_data(analysis, defaults), io.StringIO(), YAML(pure=True)

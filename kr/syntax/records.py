@@ -11,7 +11,7 @@ _MAX_DEPTH = 32
 
 
 def _fitting(shape: Shape, form: type) -> Shape:
-    """The shape, among those that `shape` allows, for a list, a dict or a scalar."""
+    """Of the alternatives that `shape` allows, the one for values of this `form`: list, dict, or str for any scalar."""
     if shape.record:
         return _fitting(shape.record, form)
     for option in (_fitting(option, form) for option in shape.options):
@@ -21,7 +21,7 @@ def _fitting(shape: Shape, form: type) -> Shape:
 
 
 def thing(owner: IRI, kind: IRI, name: str) -> IRI:
-    """The IRI of the thing of class `kind` that `owner` calls `name`."""
+    """The IRI of a named part of `owner`, such as the kr:Factor "group" of a study."""
     return owner.child(kind.rpartition("#")[2].lower(), name)
 
 
@@ -87,12 +87,10 @@ def read_fields(graph: Graph, node: IRI, shape: Shape, at: Place, strict: bool =
     for key, field in shape.fields.items():
         stated = graph.all(node, field.path)
         if stated and field.keyed:
-            values[key] = {
-                (name := graph.one(named, RDFS.label) or _short(named)): _read(
-                    graph, named, field, (*at, key, name), strict
-                )
-                for named in in_order(graph, stated)
-            }
+            values[key] = {}
+            for named in in_order(graph, stated):
+                name = graph.one(named, RDFS.label) or _short(named)
+                values[key][name] = _read(graph, named, field, (*at, key, name), strict)
         elif len(stated) > 1:
             raise Refusal(f"It has {len(stated)} values. Give one, or a list in parentheses.", at=(*at, key))
         elif stated:

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from kr.values.missing import is_missing
+
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\w.]*$)")
 
 
 def _cell(cell: Any) -> Any:
     if isinstance(cell, str) and _FORMULA.match(cell):
         return f"'{cell}"
-    return "" if cell is None or cell != cell else cell
+    return "" if is_missing(cell) else cell
 
 
 def write_csv(file: TextIO, rows: Iterable[Iterable[Any]], delimiter: str = ",") -> None:

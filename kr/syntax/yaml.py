@@ -61,10 +61,17 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
         cause = f"With its aliases written out, it passes the limit of {MAX_VALUES} values or {MAX_DEPTH} levels."
         raise Refusal(cause, file=str(document.path))
     if node.id == "scalar":
+        if str(node.tag).endswith(":null"):
+            return None
         curly = not node.style and _CURLY_QUOTED.fullmatch(node.value)
-        return None if str(node.tag).endswith(":null") else curly[1] if curly else node.value
+        return curly[1] if curly else node.value
     if node.id == "sequence":
         return [_plain(item, (*at, index), document) for index, item in enumerate(node.value)]
+    return _mapping(node, at, document)
+
+
+def _mapping(node: Any, at: Place, document: Document) -> dict[str, Any]:
+    """A mapping's entries, which win over those that it merges in with `<<`."""
     merged: dict[str, Any] = {}
     entries: dict[str, Any] = {}
     for key, value in node.value:
@@ -79,8 +86,9 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
             raise Refusal(f"'{name}' is given twice; the first is on line {first}.", file=str(document.path), line=line)
         document.lines[*at, name] = line
         plain = _plain(value, (*at, name), document)
-        if name == "<<" and all(isinstance(item, dict) for item in (plain if isinstance(plain, list) else [plain])):
-            for mapping in plain if isinstance(plain, list) else [plain]:
+        items = plain if isinstance(plain, list) else [plain]
+        if name == "<<" and all(isinstance(item, dict) for item in items):
+            for mapping in items:
                 merged = mapping | merged
         else:
             entries[name] = plain

@@ -22,3 +22,9 @@ def test_markers_that_differ_only_in_case_need_conditions(project):
     with pytest.raises(Refusal, match="both marker"):
         project.add(study_with(["Left", "left"]))
     assert project.add(study_with(["Left", "left"], "conditions: {left: {marker: [Left, left]}}")).recordings == 1
+
+
+def test_the_hint_for_an_absent_marker_is_whole_whatever_its_text(project):
+    study = study_with(["say 'go'. Now"], """conditions: {go: {marker: "say 'go'. No"}}""")
+    with pytest.raises(Refusal, match=r"in the recordings\. Did you mean 'say 'go'\. Now'\?$"):
+        project.add(study)
