@@ -83,7 +83,7 @@ def read_fields(graph: Graph, node: IRI, shape: Shape, at: Place, strict: bool =
         for predicate in graph.facts.get(node, {}):
             if predicate.startswith(KR[""]) and predicate not in properties:
                 raise unknown("property", _short(predicate), map(_short, properties), at)
-    values = {}
+    values: dict[str, Any] = {}
     for key, field in shape.fields.items():
         stated = graph.all(node, field.path)
         if stated and field.keyed:
