@@ -9,8 +9,12 @@ from kr.errors import Refusal, listing
 
 
 def _identity() -> dict[str, str]:
-    own = environment()
-    return {"kr's code": own.code, "the ontology": own.ontology, "the platform": own.platform} | own.packages
+    installed = environment()
+    return {
+        "kr's code": installed.code,
+        "the ontology": installed.ontology,
+        "the platform": installed.platform,
+    } | installed.packages
 
 
 def _confirm(ours: dict[str, str], theirs: dict[str, str]) -> None:

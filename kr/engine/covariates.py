@@ -10,6 +10,7 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.values.design import Design
+from kr.values.missing import is_missing
 from kr.values.packing import Columns, length, type_of
 from kr.values.selection import phrase
 
@@ -26,21 +27,22 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
 
     def loose(name: str) -> str:
         bare = key_of(column, name.casefold())
-        return str(int(number[1])) if (number := re.fullmatch(r"(\d{1,18})(\.0)?", bare)) else bare
+        number = re.fullmatch(r"(\d{1,18})(\.0)?", bare)
+        return str(int(number[1])) if number else bare
 
     if not any(proper) or type_of(cells) != "text":
         return cells
-    names, found = set(filter(None, proper)), set(filter(None, cells.tolist()))
+    names, written = set(filter(None, proper)), set(filter(None, cells.tolist()))
     exact = {key_of(column, name) for name in names}
-    rivals, own = Counter(map(loose, names)), Counter(map(loose, found))
+    rivals, written_alike = Counter(map(loose, names)), Counter(map(loose, written))
     # Control and control are one level, but 7 and 007 in one table are two people.
     fitting = {loose(name): name for name in names if rivals[loose(name)] == 1}
     changes = {
         cell: fitting[loose(cell)]
-        for cell in found
+        for cell in written
         if key_of(column, cell) not in exact
         and loose(cell) in fitting
-        and (own[loose(cell)] == 1 or cell.casefold() == fitting[loose(cell)].casefold())
+        and (written_alike[loose(cell)] == 1 or cell.casefold() == fitting[loose(cell)].casefold())
     }
     return np.array([changes.get(cell, cell) for cell in cells], dtype=object) if changes else cells
 
@@ -48,7 +50,8 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
 def refuse_mixed_case(factor: str, cells: np.ndarray, file: str | None = None) -> None:
     spellings: dict[str, str] = {}
     for cell in dict.fromkeys(filter(None, cells.tolist())):
-        if (first := spellings.setdefault(str(cell).casefold(), cell)) != cell:
+        first = spellings.setdefault(str(cell).casefold(), cell)
+        if first != cell:
             cause = f"Column '{factor}' has both '{first}' and '{cell}'."
             advice = "List its `levels` under the study's `factors`, to say whether they are one."
             raise Refusal(f"{cause} {advice}", file=file)
@@ -56,10 +59,6 @@ def refuse_mixed_case(factor: str, cells: np.ndarray, file: str | None = None) -
 
 def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
     return list(zip(*([key_of(name, cell) for cell in table[name].tolist()] for name in columns), strict=True))
-
-
-def _absent(cell: Any) -> bool:
-    return cell is None or cell != cell
 
 
 @dataclass
@@ -72,15 +71,15 @@ class Lookup:
     values: Columns
 
     def fetch(self, table: Columns, column: str) -> np.ndarray:
-        own = self.values[column]
-        padded = np.append(own, np.array([None], dtype=object) if type_of(own) == "text" else np.nan)
+        cells = self.values[column]
+        padded = np.append(cells, np.array([None], dtype=object) if type_of(cells) == "text" else np.nan)
         return padded[[self.rows.get(key, -1) for key in _keys(table, self.keys)]]
 
-    def contradict(self, name: str, table: Columns) -> None:
+    def refuse_contradiction(self, name: str, table: Columns) -> None:
         """Refuse another source that gives a different value for the same keys."""
         for column in (column for column in self.values if column in table and set(self.keys) <= set(table)):
             for row, (ours, theirs) in enumerate(zip(self.fetch(table, column), table[column], strict=True)):
-                if ours != theirs and not _absent(ours) and not _absent(theirs):
+                if ours != theirs and not is_missing(ours) and not is_missing(theirs):
                     who = phrase({key: table[key][row] for key in self.keys})
                     raise Refusal(f"The {column} of {who} is {ours} in {self.name}, but {theirs} in {name}.")
 
@@ -96,7 +95,7 @@ def _lookup(name: str, table: Columns, design: Design) -> Lookup:
         keys += tuple(column for column in table if column in within)
     rows = {key: row for row, key in enumerate(_keys(table, keys))}
     lookup = Lookup(name, keys, rows, {column: cells for column, cells in table.items() if column not in keys})
-    lookup.contradict("another of its rows", table)
+    lookup.refuse_contradiction("another of its rows", table)
     return lookup
 
 
@@ -104,7 +103,10 @@ class Covariates:
     def __init__(self, design: Design, tables: dict[str, Columns]) -> None:
         self.lookups = [_lookup(name, table, design) for name, table in tables.items()]
         if factors := design.condition_factors:
-            levels = {f: np.array([each.get(f) for each in design.conditions.values()], dtype=object) for f in factors}
+            levels = {
+                f: np.array([condition.get(f) for condition in design.conditions.values()], dtype=object)
+                for f in factors
+            }
             rows = {(name,): row for row, name in enumerate(design.conditions)}
             self.lookups.insert(0, Lookup("the conditions", ("condition",), rows, levels))
 
@@ -116,7 +118,7 @@ class Covariates:
                 if column not in table and (wanted is None or column in wanted):
                     cells = lookup.fetch(joined, column)
                     # Several files may each cover some of the participants.
-                    known = np.array([not _absent(cell) for cell in cells], dtype=bool)
+                    known = np.array([not is_missing(cell) for cell in cells], dtype=bool)
                     joined[column] = np.where(known, cells, joined[column]) if column in joined else cells
         return joined
 

@@ -5,6 +5,7 @@ from kr.errors import Refusal, listing
 from kr.planning.plan import Stage
 from kr.planning.study import RecordingEntry, Study
 from kr.values.design import natural
+from kr.values.missing import is_missing
 from kr.values.selection import phrase
 
 
@@ -17,7 +18,7 @@ def partners(study: Study, covariates: Covariates) -> dict[RecordingEntry, Recor
     together: dict[tuple[tuple[str, str], ...], list[RecordingEntry]] = {}
     for recording in study.recordings:
         dyad = covariates.of_row(recording.keys).get("dyad")
-        if dyad is None or dyad != dyad:
+        if is_missing(dyad):
             raise Refusal(
                 f"Recording {recording.name} has no dyad. Put {{dyad}} in the pattern, or a column dyad in `participants`."
             )
@@ -27,8 +28,8 @@ def partners(study: Study, covariates: Covariates) -> dict[RecordingEntry, Recor
     for shared, recordings in together.items():
         if len(recordings) != 2:
             raise Refusal(
-                f"A dyad is two recordings, and {phrase(dict(shared))} has {listing(each.name for each in recordings)}."
+                f"A dyad is two recordings, and {phrase(dict(shared))} has {listing(member.name for member in recordings)}."
             )
-        first, second = sorted(recordings, key=lambda each: natural(each.name))
+        first, second = sorted(recordings, key=lambda member: natural(member.name))
         pairs[first] = second
     return pairs

@@ -26,34 +26,34 @@ class Forecast:
 
 def forecast(runner: Runner, workers: Workers) -> Forecast:
     plan, study = runner.plan, runner.plan.study
-    recordings = [each for each in study.recordings if each.kind]
+    recordings = [recording for recording in study.recordings if recording.kind]
     signal_stages = [stage for stage in plan.stages if stage.per_recording]
     examples: dict[Step, Stage] = {}
     for stage in signal_stages:
         examples.setdefault(stage.step, stage)
     seconds = 0.0
     if signal_stages:
-        needed = {each for stage in examples.values() for each in (stage, *stage.upstream)}
+        needed = {reached for stage in examples.values() for reached in (stage, *stage.upstream)}
         sources = replace(runner.described.sources, cache=Cache(None))
         covariates = sources.covariates(study)
         context = Context(replace(plan, stages=[s for s in signal_stages if s in needed]), sources, covariates, workers)
-        workers.pin_threads(*(stage.step.type.function for stage in needed))
+        workers.prepare(needed)
         graph = runner.described.graph
         sizes = {
-            each: graph.one(each.iri, KR.sampleCount, 1) * graph.one(each.iri, KR.channelCount, 1)
-            for each in recordings
+            recording: graph.one(recording.iri, KR.sampleCount, 1) * graph.one(recording.iri, KR.channelCount, 1)
+            for recording in recordings
         }
-        smallest = min(sizes, key=lambda each: sizes[each])
+        smallest = min(sizes, key=lambda recording: sizes[recording])
         timed = RecordingJob(context, smallest).run()
         took = {
             step: timed[stage.id].ended - timed[stage.id].started
             for step, stage in examples.items()
             if stage.id in timed
         }
-        one = sum(took[stage.step].total_seconds() for stage in signal_stages if stage.step in took)
-        seconds = one * sum(sizes.values()) / sizes[smallest] / min(workers.jobs, len(recordings))
+        seconds_for_one = sum(took[stage.step].total_seconds() for stage in signal_stages if stage.step in took)
+        seconds = seconds_for_one * sum(sizes.values()) / sizes[smallest] / min(workers.jobs, len(recordings))
     executions = len(signal_stages) * len(recordings) + len(plan.stages) - len(signal_stages)
-    warnings = [*runner.described.warnings, *(f"{each.step.name}: {each.message}" for each in plan.findings)]
+    warnings = [*runner.described.warnings, *(f"{finding.step.name}: {finding.message}" for finding in plan.findings)]
     return Forecast(
         plan.possible, len(plan.universes), len(plan.stages), executions, seconds, list(dict.fromkeys(warnings))
     )

@@ -40,7 +40,7 @@ class RecordingJob:
         for stage in stages:
             if not self._reach(stage, only_cached):
                 return {}
-            for done in [each for each in self.values if last_reader.get(each, stage) is stage]:
+            for done in [earlier for earlier in self.values if last_reader.get(earlier, stage) is stage]:
                 del self.values[done]
         return {stage.id: execution for stage, execution in self.executions.items()}
 
@@ -48,7 +48,8 @@ class RecordingJob:
         """The signal at `source` with the stage that gave it and its digest, unless the recording was excluded before."""
         for stage in (*reversed(source.stage.upstream), source.stage):
             self._reach(stage, only_cached=False)
-        product = self._product(source := entering(source, self.recording))
+        source = entering(source, self.recording)
+        product = self._product(source)
         return (source, product.digest, self._value(source)) if product else None
 
     def _reach(self, stage: Stage, only_cached: bool) -> bool:
@@ -60,13 +61,15 @@ class RecordingJob:
         if not stage.inputs:
             content = [[[file.role, file.sha256] for file in self.recording.files], self.context.plan.study.corrections]
         if is_dyadic(stage):
-            if not (partner := self._partner):
+            partner = self._partner
+            if not partner:
                 return True
-            if not all(partner._reach(each, only_cached) for each in reversed(stage.upstream)):
+            if not all(partner._reach(earlier, only_cached) for earlier in reversed(stage.upstream)):
                 return False
-            theirs = partner._product(partner._inputs(stage)["signal"])
-            content += [theirs and theirs.digest, partner.recording.keys]
-        key = self.context.key(stage, arguments := self._arguments(stage), content)
+            partner_signal = partner._product(partner._inputs(stage)["signal"])
+            content += [partner_signal and partner_signal.digest, partner.recording.keys]
+        arguments = self._arguments(stage)
+        key = self.context.key(stage, arguments, content)
         if recalled := self.context.recall(key, arguments):
             self.executions[stage] = recalled
         elif not only_cached:
@@ -91,7 +94,7 @@ class RecordingJob:
         if stage.inputs:
             return stage.step.parameters | self.context.facts(stage, self.recording)
         study = self.context.plan.study
-        named = {column for each in (*study.conditions.values(), *study.exclude) for column in each["where"] or {}}
+        named = {column for rule in (*study.conditions.values(), *study.exclude) for column in rule["where"] or {}}
         attributes = {k: v for k, v in self.context.covariates.of_row(self.recording.keys).items() if k in named}
         return {"attributes": attributes, "conditions": study.conditions, "exclude": study.exclude}
 
@@ -110,10 +113,10 @@ class RecordingJob:
                 return {
                     "signal": self.context.sources.recording(self.recording.files, self.context.plan.study.corrections)
                 }
-            own = {name: self._value(source) for name, source in self._inputs(stage).items()}
+            values = {name: self._value(source) for name, source in self._inputs(stage).items()}
             if partner:
-                own["partner"] = partner._value(partner._inputs(stage)["signal"]), partner.recording.keys
-            return own
+                values["partner"] = partner._value(partner._inputs(stage)["signal"]), partner.recording.keys
+            return values
 
         return self.context.call(stage, arguments, inputs, self.recording.name)
 
@@ -121,8 +124,8 @@ class RecordingJob:
         product = self.executions[source.stage].products[source.output]
         if not product.signal:
             return frame(unpack(product.packed))
-        held = self.values.setdefault(source.stage, {})
-        if source.output not in held:
+        outputs = self.values.setdefault(source.stage, {})
+        if source.output not in outputs:
             cached = load_signal(self.context.sources.cache, json.loads(product.signal))
-            held[source.output] = cached or self._compute(source.stage).outputs[source.output]
-        return held[source.output]
+            outputs[source.output] = cached or self._compute(source.stage).outputs[source.output]
+        return outputs[source.output]

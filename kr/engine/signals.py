@@ -30,7 +30,7 @@ def save_signal(cache: Cache, signal: Recording, seconds: float) -> None:
 
 
 def load_signal(cache: Cache, saved: dict[str, Any]) -> Recording | None:
-    data, aux = (cache.get_array(*each) for each in saved["arrays"])
+    data, aux = (cache.get_array(*array) for array in saved["arrays"])
     return None if data is None or aux is None else Recording.from_header(saved["header"], data, aux)
 
 
@@ -52,7 +52,8 @@ def _projected(series: np.ndarray, kept: int) -> list[float]:
     """A matrix's norm, then some projections. A change moves these by about a third of its own norm."""
     if not series.size:
         return [0.0]
-    if not np.isfinite(energy := np.vdot(series, series)):
+    energy = np.vdot(series, series)
+    if not np.isfinite(energy):
         series = np.nan_to_num(series, nan=-0.75, posinf=0.5, neginf=-0.25)
         energy = np.vdot(series, series)
     projections = ((series @ _directions(series.shape[1]).T) * _directions(len(series)).T).sum(axis=0)
@@ -62,11 +63,14 @@ def _projected(series: np.ndarray, kept: int) -> list[float]:
 def fingerprint(signal: Recording) -> str:
     """JSON: for each part of the signal, a hash of what rounding cannot touch, then projections of its numbers."""
     events, channels = signal.events, signal.channels
-    times = np.array([(each.onset_s, each.duration_s, each.amplitude) for each in events], dtype=float)
-    places = np.array([(each.distance_mm or 0, sum(each.wavelengths)) for each in channels], dtype=float)
+    times = np.array([(event.onset_s, event.duration_s, event.amplitude) for event in events], dtype=float)
+    places = np.array([(channel.distance_mm or 0, sum(channel.wavelengths)) for channel in channels], dtype=float)
     parts = {
         "channels": (signal.names, _projected(places, 2)),
-        "events": ([(each.marker, each.condition, each.role, each.trial) for each in events], _projected(times, 2)),
+        "events": (
+            [(event.marker, event.condition, event.role, event.trial) for event in events],
+            _projected(times, 2),
+        ),
         "clock": (signal.samples, [float(signal.sampling_rate)]),
         "samples": ([signal.quantity, signal.data.shape], _projected(signal.series, _PROJECTIONS)),
         "auxiliary series": (signal.aux_names, _projected(signal.aux, 2)),
@@ -83,20 +87,20 @@ def fingerprint_gaps(first: str, second: str) -> dict[str, float]:
         if part not in old or part not in new or old[part][0] != new[part][0]:
             gaps[part] = np.inf
         else:
-            before, after = (np.array(each[part][1:], dtype=float) for each in (old, new))
+            before, after = (np.array(parts[part][1:], dtype=float) for parts in (old, new))
             gap = np.abs(before - after).max() / (max(abs(before[0]), abs(after[0])) or 1)
-            gaps[part] = float(gap) if gap == gap else np.inf
+            gaps[part] = np.inf if np.isnan(gap) else float(gap)
     return gaps
 
 
 def preview(signal: Recording) -> Columns:
     """The first long channel, as means over equal stretches of time."""
-    index = next((i for i, each in enumerate(signal.channels) if (each.distance_mm or 0) >= 15), 0)
+    index = next((i for i, channel in enumerate(signal.channels) if (channel.distance_mm or 0) >= 15), 0)
     channel = signal.channels[index]
     starts = np.unique(np.linspace(0, signal.samples, PREVIEW_POINTS, endpoint=False).astype(int))
     widths = np.diff(starts, append=signal.samples)
     means = np.add.reduceat(signal.data[index], starts, axis=1) / widths
-    labels = CHROMOPHORES if signal.quantity == "haemoglobin" else [f"{each:g} nm" for each in channel.wavelengths]
+    labels = CHROMOPHORES if signal.quantity == "haemoglobin" else [f"{nm:g} nm" for nm in channel.wavelengths]
     return {
         "channel": np.full(means.size, channel.name, dtype=object),
         "component": np.repeat(np.array(labels, dtype=object), len(starts)),

@@ -34,7 +34,8 @@ class Sources:
     def identify(self, path: Path) -> tuple[str, int]:
         """The SHA-256 and size of a file, which can be read by that hash from now on."""
         self.stamps[path] = _stamp(path)
-        self.paths[sha256 := digest.of_file(path)] = path
+        sha256 = digest.of_file(path)
+        self.paths[sha256] = path
         return sha256, self.stamps[path][0]
 
     def _confirm(self, files: list[SourceFile]) -> None:
@@ -45,9 +46,12 @@ class Sources:
     def table(self, file: SourceFile, study: Study) -> Columns:
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
-        spellings = {name: frozenset(each.keys.get(name) for each in study.recordings) for name in design.sources}
+        spellings = {
+            name: frozenset(recording.keys.get(name) for recording in study.recordings) for name in design.sources
+        }
         spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
-        if (key := (file.sha256, tuple(text), tuple(spellings.items()))) not in self.parsed:
+        key = (file.sha256, tuple(text), tuple(spellings.items()))
+        if key not in self.parsed:
             columns = read_table(self.paths[file.sha256], text, design.computed, strict=True)
             columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
             for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
@@ -82,7 +86,8 @@ class Sources:
         clock = time.thread_time()
         recording = self._read(files, corrections)
         save_signal(self.cache, recording, time.thread_time() - clock)
-        self.cache.put(self._key(files, corrections), header := signal_header(recording), [])
+        header = signal_header(recording)
+        self.cache.put(self._key(files, corrections), header, [])
         return header
 
     def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:

@@ -4,12 +4,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kr.errors import Refusal, StepFailure
+
+if TYPE_CHECKING:
+    from kr.planning.plan import Stage
 
 Result = TypeVar("Result")
 
@@ -40,6 +43,12 @@ class Workers:
 
     def __exit__(self, *_: object) -> None:
         self._limits.close()
+
+    def prepare(self, stages: Iterable["Stage"]) -> None:
+        """Import the stages' functions and pin their libraries' threads: once here, and not in every forked worker."""
+        for stage in stages:
+            _ = stage.step.type.function  # imports its module
+        self.pin_threads()
 
     def pin_threads(self, *_loaded: object) -> None:
         """Give the libraries loaded so far one thread. Sums then have one order, so the job count cannot change a bit."""

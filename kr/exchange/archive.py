@@ -19,13 +19,14 @@ class Crate:
         roots = [name.removesuffix(METADATA) for name in archive.namelist() if f"/{name}".endswith(f"/{METADATA}")]
         root = min(roots, key=len, default="")
         self._archive = archive
-        self.members = {each.filename.removeprefix(root): each for each in archive.infolist()}
+        self.members = {member.filename.removeprefix(root): member for member in archive.infolist()}
 
     def _require_within(self, names: list[str], limit: int) -> None:
         # zipfile never gives more than the stated size, but bounds its own memory only for these two methods.
         if any(self.members[name].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for name in names):
             raise Refusal("It is compressed by another method than deflate. Zip it again with the usual one.")
-        if (size := sum(self.members[name].file_size for name in names)) > limit:
+        size = sum(self.members[name].file_size for name in names)
+        if size > limit:
             raise Refusal(f"It would unpack to {size // 10**6} MB, and the limit here is {limit // 10**6} MB.")
 
     def read(self, name: str, limit: int) -> bytes:

@@ -28,6 +28,7 @@ from kr.terms import KR, PROV, RDFS
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
 _MEDIA = {".ttl": "text/turtle", ".csv": "text/csv", ".yaml": "application/yaml", ".txt": "text/plain"}
+JsonLd = dict[str, Any]  # one entity of the crate's metadata, as it is written
 
 
 def _member(file: RawFile) -> str:
@@ -40,7 +41,7 @@ def _link(identifier: str) -> dict[str, str]:
     return {"@id": identifier}
 
 
-def _file(name: str, description: str) -> dict[str, Any]:
+def _file(name: str, description: str) -> JsonLd:
     media = _MEDIA.get(Path(name).suffix, "application/octet-stream")
     return {"@id": quote(name), "@type": "File", "name": name, "description": description, "encodingFormat": media}
 
@@ -61,14 +62,15 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
     """`raw` are the files that the run read. Those whose SHA-256 is in `data` go in; the others are only described."""
     with atomic.replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
 
-        def add(name: str, description: str, content: str | bytes) -> dict[str, Any]:
+        def add(name: str, description: str, content: str | bytes) -> JsonLd:
             archive.writestr(name, content)
             return _file(name, description)
 
-        write_rdf(record, graph := io.BytesIO(), ox.RdfFormat.TURTLE)
+        graph = io.BytesIO()
+        write_rdf(record, graph, ox.RdfFormat.TURTLE)
         results = [add(GRAPH, "The study, plan, provenance and results, which `kr reproduce` reads", graph.getvalue())]
         if record.commit.status == KR.Complete:
-            results += [add(*each) for each in _tables(record, catalogue)]
+            results += [add(*table) for table in _tables(record, catalogue)]
         inputs = []
         steps = record.graph.subjects(KR.inPlan)
         if all(record.step_class(step, catalogue) in catalogue.types for step in steps):  # a plug-in may be absent
@@ -77,22 +79,22 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
             )
         others = [add("requirements.txt", "The libraries that computed the run", requirements(record))]
         others += [
-            add(f"ontology/{each.relative_to(ONTOLOGIES).as_posix()}", "A module of the ontology", each.read_bytes())
-            for each in modules()
+            add(
+                f"ontology/{module.relative_to(ONTOLOGIES).as_posix()}", "A module of the ontology", module.read_bytes()
+            )
+            for module in modules()
         ]
-        for name, each in {_member(each): each for each in raw}.items():
-            entity = _file(name, "A raw file") | {"contentSize": str(each.size), "sha256": each.sha256}
-            if each.sha256 in data:
-                archive.write(data[each.sha256], name, zipfile.ZIP_STORED)
+        for name, raw_file in {_member(raw_file): raw_file for raw_file in raw}.items():
+            entity = _file(name, "A raw file") | {"contentSize": str(raw_file.size), "sha256": raw_file.sha256}
+            if raw_file.sha256 in data:
+                archive.write(data[raw_file.sha256], name, zipfile.ZIP_STORED)
             else:
                 entity |= {"@id": f"#{quote(name)}", "@type": "CreativeWork", "description": "A raw file, not included"}
             inputs.append(entity)
         archive.writestr(METADATA, json.dumps(_metadata(record, inputs, results, others), indent=1))
 
 
-def _metadata(
-    record: Record, inputs: list[dict[str, Any]], results: list[dict[str, Any]], others: list[dict[str, Any]]
-) -> dict[str, Any]:
+def _metadata(record: Record, inputs: list[JsonLd], results: list[JsonLd], others: list[JsonLd]) -> JsonLd:
     commit, entities = record.commit, [*results, *inputs, *others]
     title = f"Analysis {commit.analysis} of the fNIRS study {record.description.one(commit.study, RDFS.label)}"
     complete = commit.status == KR.Complete
@@ -107,7 +109,7 @@ def _metadata(
             "license": "No licence is granted here. Ask the study's authors.",
             "conformsTo": _link(_PROFILE),
             "mentions": _link(record.run),
-            "hasPart": [_link(each["@id"]) for each in entities if each["@type"] == "File"],
+            "hasPart": [_link(entity["@id"]) for entity in entities if entity["@type"] == "File"],
         },
         {"@id": _PROFILE, "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5"},
         {
@@ -124,8 +126,8 @@ def _metadata(
             "startTime": str(record.graph.one(record.run, PROV.startedAtTime)).replace(" ", "T"),
             "endTime": commit.time.isoformat(),
             "actionStatus": _link(f"http://schema.org/{'Completed' if complete else 'Failed'}ActionStatus"),
-            "object": [_link(each["@id"]) for each in inputs],
-            "result": [_link(each["@id"]) for each in results],
+            "object": [_link(entity["@id"]) for entity in inputs],
+            "result": [_link(entity["@id"]) for entity in results],
         },
     ]
     context = [f"{_SPECIFICATION}/context", {"sha256": "https://w3id.org/ro/terms/workflow-run#sha256"}]
@@ -137,6 +139,6 @@ def packed_data(path: Path, record: Record) -> Iterator[list[Path]]:
     """A temporary folder with the raw files that the crate holds, or no folder if it holds none."""
     with TemporaryDirectory(prefix="kr-") as name:
         with open_crate(path) as crate:
-            members = {_member(each) for each in record.raw_files.values()} & set(crate.members)
-            crate.extract({each: Path(name, each) for each in members}, Path(name), size_limit(path))
+            members = {_member(file) for file in record.raw_files.values()} & set(crate.members)
+            crate.extract({member: Path(name, member) for member in members}, Path(name), size_limit(path))
         yield [Path(name, "data")] if members else []

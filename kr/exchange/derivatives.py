@@ -23,6 +23,7 @@ from kr.reproduction.locate import locate, needed_files
 from kr.store.record import Record
 from kr.syntax.spreadsheet import write_csv
 from kr.terms import KR
+from kr.values.missing import is_missing
 from kr.values.recording import CHROMOPHORES, Recording
 
 _ENTITIES = {"participant": "sub", "session": "ses", "task": "task", "acquisition": "acq", "run": "run"}
@@ -45,9 +46,7 @@ def _stem(recording: RecordingEntry, study: str) -> Path:
 def _write_table(path: Path, header: list[str], rows: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv(
-            file, [header, *(["n/a" if cell is None or cell != cell else cell for cell in row] for row in rows)], "\t"
-        )
+        write_csv(file, [header, *(["n/a" if is_missing(cell) else cell for cell in row] for row in rows)], "\t")
 
 
 def _write_json(path: Path, data: dict[str, Any]) -> None:
@@ -63,7 +62,7 @@ def _write_signal(signal: Recording, stem: Path, participant: str, task: str) ->
             components = [(name, f"NIRSCW{name.upper()}", None, "M") for name in CHROMOPHORES]
         else:
             kind, unit = _TYPES[signal.quantity]
-            components = [(f"{each:g}", kind, each, unit) for each in channel.wavelengths]
+            components = [(f"{wavelength:g}", kind, wavelength, unit) for wavelength in channel.wavelengths]
         channels += [
             [f"{channel.name} {name}", kind, channel.source, channel.detector, *rest]
             for name, kind, *rest in components
@@ -71,10 +70,10 @@ def _write_signal(signal: Recording, stem: Path, participant: str, task: str) ->
     _write_table(
         Path(f"{stem}_channels.tsv"), ["name", "type", "source", "detector", "wavelength_nominal", "units"], channels
     )
-    events = ([each.onset_s, each.duration_s, each.condition, each.marker] for each in signal.events)
+    events = ([event.onset_s, event.duration_s, event.condition, event.marker] for event in signal.events)
     _write_table(Path(f"{stem}_events.tsv"), ["onset", "duration", "trial_type", "value"], events)
     counts = {
-        f"NIRS{end.title()}OptodeCount": len({getattr(each, end) for each in signal.channels})
+        f"NIRS{end.title()}OptodeCount": len({getattr(channel, end) for channel in signal.channels})
         for end in ("source", "detector")
     }
     about = {"TaskName": task, "SamplingFrequency": signal.sampling_rate, "NIRSChannelCount": len(channels)}
@@ -86,8 +85,8 @@ def _last_signals(stages: list[Stage], catalogue: Catalogue) -> list[Source]:
     signals = [
         Source(stage, name) for stage in stages for name in stage.kinds if catalogue.is_a(stage.kind(name), KR.Signal)
     ]
-    carried_on = {source for each in signals for source in each.stage.inputs.values()}
-    return [each for each in signals if each not in carried_on]
+    carried_on = {source for signal in signals for source in signal.stage.inputs.values()}
+    return [signal for signal in signals if signal not in carried_on]
 
 
 def write_derivatives(
@@ -117,13 +116,14 @@ def write_derivatives(
         )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        (root := Path(scratch, "derivative")).mkdir()
+        root = Path(scratch, "derivative")
+        root.mkdir()
 
         def write(recording: RecordingEntry) -> None:
             job = RecordingJob(context, recording)
             for source in wanted:
-                if found := job.signal(source):
-                    reached, name, signal = found
+                if processed := job.signal(source):
+                    reached, name, signal = processed
                     entity = record.run.child("stage", reached.stage.id, "on", recording.name, reached.output)
                     if name != record.graph.one(entity, KR.digest):
                         raise Refusal(

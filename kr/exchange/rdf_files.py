@@ -63,10 +63,10 @@ def export_quads(record: Record) -> bytes:
 def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
     """Each entity, activity and agent is also stated to be one, for readers of PROV that do not reason."""
 
-    def classed(found: re.Match[bytes]) -> bytes:
-        subject, kind, end = found.groups()
-        return found[0] + b"".join(
-            b"%s <%s>%s" % (subject, each.encode(), end) for each in _prov_classes(kind.decode())
+    def classed(match: re.Match[bytes]) -> bytes:
+        subject, kind, end = match.groups()
+        return match[0] + b"".join(
+            b"%s <%s>%s" % (subject, prov_class.encode(), end) for prov_class in _prov_classes(kind.decode())
         )
 
     quads = ox.parse(_TYPED.sub(classed, export_quads(record)), ox.RdfFormat.N_QUADS, lenient=True)
@@ -75,7 +75,7 @@ def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
 
 @cache
 def _prov_classes(kind: str) -> list[IRI]:
-    return [each for each in ancestors(ontology(), IRI(kind))[1:] if each in _PROV_CLASSES]
+    return [ancestor for ancestor in ancestors(ontology(), IRI(kind))[1:] if ancestor in _PROV_CLASSES]
 
 
 def write_export(record: Record, path: Path) -> None:
@@ -123,8 +123,10 @@ def read_export(path: Path, rename: str | None = None) -> Draft:
 def _require_shallow(data: Any) -> None:
     level = [data]
     for _ in range(_MAX_DEPTH):
-        members = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
-        level = [member for each in members for member in each]
+        members = (
+            value.values() if isinstance(value, dict) else value for value in level if isinstance(value, dict | list)
+        )
+        level = [member for children in members for member in children]
     if level:
         raise RecursionError
 
@@ -180,10 +182,10 @@ def _without_blank_nodes(triples: bytes) -> bytes:
                 names[blank] = b"%s/_node/%d>" % (owner[:-1][:_MAX_IRI], index)
                 reached += links.get(blank, [])
 
-    def named(found: re.Match[bytes]) -> bytes:
-        if found[2] not in names:
+    def named(match: re.Match[bytes]) -> bytes:
+        if match[2] not in names:
             raise Refusal("It describes a blank node that belongs to neither its run nor its study.")
-        return found[1] + names[found[2]]
+        return match[1] + names[match[2]]
 
     for place in (rb"^(\S+ \S+ )(_:\S+)", rb"^()(_:\S+)"):
         triples = re.sub(place, named, triples, flags=re.MULTILINE)
@@ -192,19 +194,19 @@ def _without_blank_nodes(triples: bytes) -> bytes:
 
 def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
     subjects: dict[IRI, dict[str, None]] = {}
-    own: dict[str, None] = {}
+    lines: dict[str, None] = {}
     start = "\n"
     for line in triples.decode().split(" .\n")[:-1]:
         if not line.startswith(start):
             start = line[: line.index(">") + 1]
-            own = subjects.setdefault(IRI(start[1:-1]), {})
-        own[line] = None
+            lines = subjects.setdefault(IRI(start[1:-1]), {})
+        lines[line] = None
     return subjects
 
 
 def _renamed(text: bytes, study: IRI, name: str) -> bytes:
     for term in (KR.name, RDFS.label):
-        old, new = (f"<{study}> <{term}> {ntriples_term(each)} .".encode() for each in (study.leaf, name))
+        old, new = (f"<{study}> <{term}> {ntriples_term(label)} .".encode() for label in (study.leaf, name))
         text = text.replace(old, new)
     return re.sub(re.escape(f"<{study}".encode()) + rb"(?=[/>])", f"<{study_iri(name)}".encode(), text)
 
@@ -223,18 +225,18 @@ def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]])
             for tail in typed:
                 lines.pop(f"<{subject}{tail}", None)  # a view entails these
             graphs.setdefault(_home(commit, run, subject, lines), []).extend(lines)
-    for (iri, role, scope), own in graphs.items():
-        draft.add_quads(iri, role, scope, as_quads(own, iri))
+    for (iri, role, scope), graph_lines in graphs.items():
+        draft.add_quads(iri, role, scope, as_quads(graph_lines, iri))
     return draft
 
 
 def _home(commit: Commit, run: IRI, subject: IRI, lines: dict[str, None]) -> tuple[IRI, str, str]:
     """The graph of a subject's triples, with its role and scope."""
     if f"{subject}/".startswith(f"{run}/"):
-        own, scope = (IRI(f"{run}/alt"), "universes") if subject.startswith(f"{run}/alt/") else (run, "current")
-        if subject.startswith(f"{own}/rows/"):
+        graph, scope = (IRI(f"{run}/alt"), "universes") if subject.startswith(f"{run}/alt/") else (run, "current")
+        if subject.startswith(f"{graph}/rows/"):
             return IRI(subject.rpartition("/")[0]), "rows", scope
-        return own, "run", scope
+        return graph, "run", scope
     if all(line.startswith(f"<{subject}> <{RDFS.label}> ") for line in lines):
         return run.child("names"), "names", "current"
     return commit.version, "description", "current"
@@ -244,8 +246,8 @@ def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "
     """Whether two records state the same in their graphs of these roles, however numbers and times are spelt."""
 
     def facts(record: Record) -> set[bytes]:
-        own = (graph for graph in record.commit.graphs if graph.role in roles)
-        return {line for graph in own for line in record.quads(graph).split(ending(graph.iri).encode()) if line}
+        graphs = (graph for graph in record.commit.graphs if graph.role in roles)
+        return {line for graph in graphs for line in record.quads(graph).split(ending(graph.iri).encode()) if line}
 
     old, new = facts(first), facts(second)
     return _values(old - new) == _values(new - old)

@@ -48,7 +48,7 @@ class _Entry:
 
 
 def _entries(server: Endpoint) -> dict[str, _Entry]:
-    """Oldest first."""
+    """The runs that the server holds, by id, oldest first."""
     rows = server.select("SELECT ?entry { GRAPH ?g { ?archive kr:archiveEntry ?entry } }", view=False)
     try:
         entries = sorted((_Entry(*json.loads(text)) for (text,) in rows), key=lambda entry: entry.ended)
@@ -78,8 +78,10 @@ def _fetch(server: Endpoint, run: str) -> Draft:
     try:
         unpacker = zlib.decompressobj(wbits=31)
         export = unpacker.decompress(b"".join(b64decode(part[7:]) for (part,) in parts), _MAX_EXPORT_BYTES)
-        if unpacker.eof and (draft := draft_from(ox.parse(export, ox.RdfFormat.N_QUADS))).commit.run.leaf == run:  # type: ignore[union-attr]
-            return draft
+        if unpacker.eof:
+            draft = draft_from(ox.parse(export, ox.RdfFormat.N_QUADS))
+            if draft.commit.run and draft.commit.run.leaf == run:
+                return draft
     except (ValueError, zlib.error, SyntaxError):
         pass
     raise Refusal(f"The server's copy of run {run} is damaged, or larger than {_MAX_EXPORT_BYTES >> 30} GB.")
@@ -87,40 +89,43 @@ def _fetch(server: Endpoint, run: str) -> Draft:
 
 def fetch_run(url: str, name: str | None = None, timeout_s: float | None = None) -> Draft:
     """The server's run with this IRI, id or part of an id, or its latest of this analysis; by default, its latest."""
-    entries = _entries(server := Endpoint(url, timeout_s))
+    server = Endpoint(url, timeout_s)
+    entries = _entries(server)
     proper = [run for run, entry in entries.items() if entry.proper and name in (None, entry.analysis)]
     if name is None and not proper:
         raise Refusal("The server has no complete run. Send one with `kr push`.")
     name = proper[-1] if name is None else name.removeprefix(f"{DATA}/run/")
-    found = [name] if name in entries else proper[-1:] or [r for r in entries if r.startswith(name) or r.endswith(name)]
-    if len(found) > 1:
-        raise Refusal(f"'{name}' fits {len(found)} runs on the server: {listing(found)}.")
-    if not found:
+    matches = (
+        [name] if name in entries else proper[-1:] or [r for r in entries if r.startswith(name) or r.endswith(name)]
+    )
+    if len(matches) > 1:
+        raise Refusal(f"'{name}' fits {len(matches)} runs on the server: {listing(matches)}.")
+    if not matches:
         raise unknown("run on the server called", name, [*entries, *(entry.analysis for entry in entries.values())])
-    return _fetch(server, found[0])
+    return _fetch(server, matches[0])
 
 
 class _Joined(Store):
     """A store's commits and the server's other runs, for reading only. `root` is for its index."""
 
-    def __init__(self, root: Path, own: Store, others: list[Draft]) -> None:
+    def __init__(self, root: Path, local: Store, others: list[Draft]) -> None:
         super().__init__(root)
-        self.own, self.others = own, others
+        self.local, self.others = local, others
         self.content = {name: content for draft in others for name, content in draft.content.items()}
 
     def commits(self) -> list[Commit]:
-        return sorted([*self.own.commits(), *(draft.commit for draft in self.others)], key=lambda commit: commit.time)
+        return sorted([*self.local.commits(), *(draft.commit for draft in self.others)], key=lambda commit: commit.time)
 
     def quads(self, graph: StoredGraph) -> bytes:
-        return gzip.decompress(self.content[graph.digest]) if graph.digest in self.content else self.own.quads(graph)
+        return gzip.decompress(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
 
 
 def _require_room(server: Endpoint) -> None:
     """A push replaces the graph that holds the view, so that must hold nothing but an earlier view."""
     named = "" if server.view_graph else "FILTER NOT EXISTS { GRAPH ?g { ?s ?p ?o } }"
-    [[held]] = server.select(f"SELECT (COUNT(*) AS ?n) {{ ?s ?p ?o {named} }}")
+    [[triple_count]] = server.select(f"SELECT (COUNT(*) AS ?n) {{ ?s ?p ?o {named} }}")
     ours = server.select(f"SELECT ?n {{ <{_VIEW}> kr:tripleCount ?n }}")
-    if int(held) > (int(ours[0][0]) if ours else 0):
+    if int(triple_count) > (int(ours[0][0]) if ours else 0):
         raise Refusal(
             "The server's graph holds triples that kr did not put there, and a push would delete them. "
             "Use an empty dataset, or name a graph for kr in KR_ENDPOINT_GRAPH."
@@ -128,8 +133,8 @@ def _require_room(server: Endpoint) -> None:
 
 
 def _require_same_studies(commits: list[Commit], others: list[Draft]) -> None:
-    def versions(each: list[Commit], study: IRI) -> set[IRI]:
-        return {commit.version for commit in each if commit.study == study}
+    def versions(history: list[Commit], study: IRI) -> set[IRI]:
+        return {commit.version for commit in history if commit.study == study}
 
     for study in {commit.study for commit in commits}:
         theirs = versions([draft.commit for draft in others], study)
@@ -139,20 +144,25 @@ def _require_same_studies(commits: list[Commit], others: list[Draft]) -> None:
 
 def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
     """Runs first and the view last. Each is one request, so a push that is cut short can simply be repeated."""
-    if not (commits := store.commits()):
+    commits = store.commits()
+    if not commits:
         raise Refusal(f"The store {store.root} is empty, so there is nothing to push.")
-    _require_room(server := Endpoint(url, timeout_s))
-    entries, own = _entries(server), {commit.run.leaf: commit for commit in commits if commit.run}
-    fetched = [_fetch(server, run) for run in entries if run not in own]
-    shared = {commit.study for run, commit in own.items() if run in entries}
+    server = Endpoint(url, timeout_s)
+    _require_room(server)
+    entries, local_runs = _entries(server), {commit.run.leaf: commit for commit in commits if commit.run}
+    fetched = [_fetch(server, run) for run in entries if run not in local_runs]
+    shared = {commit.study for run, commit in local_runs.items() if run in entries}
     _require_same_studies([commit for commit in commits if commit.study not in shared], fetched)
     others = [store.without_forgotten(draft) for draft in fetched]
-    records = [Record.stored(store, commit) for run, commit in own.items() if run not in entries or commit.honours]
+    records = [
+        Record.stored(store, commit) for run, commit in local_runs.items() if run not in entries or commit.honours
+    ]
     records += [Record.drafted(now) for now, before in zip(others, fetched, strict=True) if now is not before]
     _require_tombstones(server, store)
     sent = []
     for record in records:
-        entry = _entry(record.commit, export := export_quads(record))
+        export = export_quads(record)
+        entry = _entry(record.commit, export)
         if entries.get(entry.run) != entry:
             server.put(_ARCHIVES.child(entry.run), _archive(entry, export))
             sent.append(entry.run)
@@ -162,7 +172,7 @@ def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
     triples += "".join(f'<{_VIEW}> <{KR.honours}> "{name}" .\n' for name in store.tombstones()).encode()
     count = triples.count(b"\n") + 1
     server.put(server.view_graph, triples + f'<{_VIEW}> <{KR.tripleCount}> "{count}" .\n'.encode())
-    return Pushed(sent, len(own) + len(others), count)
+    return Pushed(sent, len(local_runs) + len(others), count)
 
 
 def _require_tombstones(server: Endpoint, store: Store) -> None:

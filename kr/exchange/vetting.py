@@ -4,6 +4,7 @@ import gzip
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
+from types import UnionType
 from urllib.parse import quote
 
 from kr.errors import Refusal
@@ -15,7 +16,7 @@ from kr.store.record import Record, damaged
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS, camel, study_iri
 
 # For each class, the datatypes of the facts by which kr orders, names and finds its members.
-_TYPES: dict[IRI, dict[IRI, type]] = {
+_TYPES: dict[IRI, dict[IRI, type | UnionType]] = {
     KR.File: {KR.path: str, KR.sha256: str, KR.size: int},
     KR.Package: {KR.version: str},
     KR.Universe: {KR.position: int, KR.hasStage: IRI, RDFS.label: str},
@@ -23,12 +24,15 @@ _TYPES: dict[IRI, dict[IRI, type]] = {
     KR.Execution: {KR.stage: IRI, KR.executes: IRI, KR.recording: IRI, PROV.used: IRI},
     KR.Output: {KR.position: int, KR.stage: IRI, KR.name: str, KR.rowCount: int, KR.layout: str},
     KR.Parameter: {KR.name: str, KR.property: IRI},
+    KR.TestedComparison: {KR.outcomeColumn: str, KR.nullValue: int | float, KR.signColumn: str, KR.looksToward: int},
+    KR.TermPredictor: {KR.position: int, KR.predictorColumn: str, KR.predictorPower: int},
+    KR.HeldPredictor: {KR.position: int, KR.predictorColumn: str, KR.heldAt: str | int | float, KR.heldAtMean: bool},
 }
 _OWNED = (f"{DATA}/run/", f"{DATA}/study/")
 _SHARED = re.compile(rf"^<((?!{re.escape(DATA)}/(?:run|study)/)[^>]*)> (.*) <[^>]*> \.\n".encode(), re.MULTILINE)
 
 
-def foreign(subject: str) -> Refusal:
+def _foreign(subject: str) -> Refusal:
     return Refusal(f"It makes statements about <{subject}>, which belongs to neither its run nor its study.")
 
 
@@ -48,7 +52,8 @@ def commit_of(head: Graph, run: IRI) -> Commit:
         "status": commit.status in ontology().instances(KR.Status),
         "original": isinstance(commit.reproduces, IRI | None),
     }
-    if lacking := [name for name, holds in sound.items() if not holds]:
+    lacking = [name for name, holds in sound.items() if not holds]
+    if lacking:
         raise Refusal(f"The record is damaged: the run has no valid {lacking[0]}.")
     # Every later commit of the store would be dated after it.
     if commit.time > datetime.now(UTC) + timedelta(days=1):
@@ -58,14 +63,14 @@ def commit_of(head: Graph, run: IRI) -> Commit:
 
 def require_own_links(commit: Commit, triples: bytes) -> None:
     """Nothing may claim to be part of another run or study, or to be a study itself."""
-    own = "|".join(re.escape(iri.removeprefix(f"{DATA}/")) for iri in (commit.run or "", commit.study))
-    for found in re.finditer(
-        rf"> <({re.escape(DATA)}/(?=run/|study/)(?!(?:{own})[/>])[^>\n]*)> \.\n".encode(), triples
+    own_stems = "|".join(re.escape(iri.removeprefix(f"{DATA}/")) for iri in (commit.run or "", commit.study))
+    for link in re.finditer(
+        rf"> <({re.escape(DATA)}/(?=run/|study/)(?!(?:{own_stems})[/>])[^>\n]*)> \.\n".encode(), triples
     ):
-        line = triples[triples.rfind(b"\n", 0, found.start()) + 1 : found.end()].decode()
+        line = triples[triples.rfind(b"\n", 0, link.start()) + 1 : link.end()].decode()
         read = line.startswith(f"<{commit.study}/file/query/") and line.split(" ")[1] == f"<{PROV.wasDerivedFrom}>"
         if not read and line != f"<{commit.run}> <{KR.reproduces}> <{commit.reproduces}> .\n":
-            raise Refusal(f"It links to <{found[1].decode()}>, which belongs to neither its run nor its study.")
+            raise Refusal(f"It links to <{link[1].decode()}>, which belongs to neither its run nor its study.")
     stated = f"> <{RDF.type}> <{KR.Study}> .\n".encode()
     if triples.count(stated) != triples.count(f"<{commit.study}".encode() + stated):
         raise Refusal("An export of kr holds one study, and this has more.")
@@ -78,24 +83,24 @@ def may_keep_shared(subject: IRI, lines: Collection[str]) -> bool:
     Where the installed ontology has the word, the statements are dropped.
     """
     if subject.startswith(_OWNED):
-        raise foreign(subject)
+        raise _foreign(subject)
     if not subject.startswith(KR[""]):
         return subject not in ontology().facts and not subject.startswith("http://www.w3.org/")
     facts = parse(as_quads(lines, subject)).facts[subject]
     stems = [KR[quote(camel(str(label)), safe="")] for label in facts.get(RDFS.label, [])]
     if set(facts) - {RDFS.label, SKOS.altLabel, KR.mitigatedBy} or any(subject not in (s, f"{s}Label") for s in stems):
-        raise foreign(subject)
+        raise _foreign(subject)
     return not stems or subject not in ontology().facts
 
 
-def deferring(draft: Draft, held: Iterable[bytes]) -> Draft:
-    """The draft, less what it would add to a shared term that `held`, the quads of other studies, already describe."""
-    known = {triple for quads in held for triple in _SHARED.findall(quads)}
-    subjects = {subject for subject, _ in known}
+def deferring(draft: Draft, other_studies: Iterable[bytes]) -> Draft:
+    """The draft, less what it would add to a shared term that the quads of other studies already describe."""
+    stated = {triple for quads in other_studies for triple in _SHARED.findall(quads)}
+    subjects = {subject for subject, _ in stated}
     graphs, draft.commit.graphs = draft.commit.graphs, []
 
-    def kept(found: re.Match[bytes]) -> bytes:
-        return b"" if found[1] in subjects and found.groups() not in known else found[0]
+    def kept(match: re.Match[bytes]) -> bytes:
+        return b"" if match[1] in subjects and match.groups() not in stated else match[0]
 
     for graph in graphs:
         if graph.role in ("description", "names"):
@@ -106,14 +111,27 @@ def deferring(draft: Draft, held: Iterable[bytes]) -> Draft:
     return draft
 
 
+def _require_datatypes(graph: Graph) -> None:
+    for subject, facts in graph.facts.items():
+        for stated_class in facts.get(RDF.type, ()):
+            for term, datatype in _TYPES.get(stated_class, {}).items():
+                if not all(isinstance(value, datatype) for value in facts.get(term, ())):
+                    raise Refusal(f"The record is damaged: <{subject}> has the wrong sort of <{term}>.")
+
+
+def _require_comparisons(record: Record, output: IRI) -> None:
+    """Each row's comparison can be read, and its levels and columns are text."""
+    for comparison in set(record.comparisons(output).values()):
+        names = [*comparison.adjusted_for, *(level for predictor in comparison.term for level in predictor.levels)]
+        if not all(type(name) is str for name in names) or comparison.looks not in (-1, 0, 1):
+            raise Refusal(f"The record is damaged: what <{output}> compares cannot be read.")
+
+
 def require_whole(record: Record) -> None:
     """Refuse a record on which a later command would stumble."""
     graph, study = record.graph, record.commit.study
-    for each in (graph, record.description):
-        for subject, facts in each.facts.items():
-            for term, kind in (pair for own in facts.get(RDF.type, ()) for pair in _TYPES.get(own, {}).items()):
-                if not all(isinstance(value, kind) for value in facts.get(term, ())):
-                    raise Refusal(f"The record is damaged: <{subject}> has the wrong sort of <{term}>.")
+    for part in (graph, record.description):
+        _require_datatypes(part)
     if {*record.description.all(study, RDFS.label), *record.description.all(study, KR.name)} != {study.leaf}:
         raise Refusal(f"The record is damaged: its study must be called {study.leaf}. To rename it, use --as.")
     with damaged("its list of steps"):
@@ -122,5 +140,7 @@ def require_whole(record: Record) -> None:
             stored = [graph.one(output, KR.digest) for output in record.outputs(stage).values()]
             for name in filter(None, [*stored, *graph.all(stage, KR.preview)]):
                 record.file(name)
+            for output in record.outputs(stage).values():
+                _require_comparisons(record, output)
     if record.commit.status == KR.Complete and not (record.universes and record.stages(record.universes[0])):
         raise Refusal("The record is damaged: the run has no steps.")

@@ -30,7 +30,7 @@ def _tokens(query: str) -> Iterator[re.Match[str]]:
     return (token for token in _TOKEN.finditer(query) if token[0][0] != "#")
 
 
-def _spelt(value: Any) -> str:
+def _as_sparql(value: Any) -> str:
     # Some servers decode \u before they parse, also after an escaped backslash.
     return re.sub(r"(?<=\\)[uU](?<=\\\\.)", lambda letter: f"\\U{ord(letter[0]):08X}", ntriples_term(value))
 
@@ -67,13 +67,13 @@ def _groups(query: str) -> list[_Group]:
 
 def with_values(query: str, values: Mapping[str, list[Any]]) -> str:
     """Each group that names a variable gets its values, so that they reach filters and subqueries too."""
-    blocks = {name: f" VALUES ?{name} {{ {' '.join(map(_spelt, terms))} }} " for name, terms in values.items()}
+    blocks = {name: f" VALUES ?{name} {{ {' '.join(map(_as_sparql, terms))} }} " for name, terms in values.items()}
     groups = _groups(query)
     # CONSTRUCT WHERE and a bare DESCRIBE have no group that could take a block.
-    last = "".join(f"\n{block}" for name, block in blocks.items() if not any(name in each.names for each in groups))
+    last = "".join(f"\n{block}" for name, block in blocks.items() if not any(name in group.names for group in groups))
     for group in reversed(groups):
-        own = "".join(block for name, block in blocks.items() if name in group.names)
-        query = query[: group.start] + own + query[group.start :]
+        needed = "".join(block for name, block in blocks.items() if name in group.names)
+        query = query[: group.start] + needed + query[group.start :]
     return query + last
 
 
@@ -94,24 +94,26 @@ def _iri(text: str) -> IRI | None:
 
 
 def _number(text: str) -> int | float | None:
-    return None if not _NUMBER.fullmatch(text) else int(text) if re.fullmatch(r"[+-]?\d{1,18}", text) else float(text)
+    if not _NUMBER.fullmatch(text):
+        return None
+    return int(text) if re.fullmatch(r"[+-]?\d{1,18}", text) else float(text)
 
 
 def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = False) -> list[Any]:
     """The members that are called `text`, or their labels. An exact label wins over a synonym or another spelling."""
     pattern = " UNION ".join(
-        f"{{ {each} ?term {_NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for each in members
+        f"{{ {membership} ?term {_NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for membership in members
     )
     rows = select(ask, f"SELECT DISTINCT ?name ?label {'' if labels else '?term'} {{ {pattern} }}")
-    known = [
+    candidates = [
         (re.split("[#/]", word)[-1] if isinstance(word, IRI) else str(word), label or word, (*term, label or word)[0])
         for word, label, *term in rows
     ]
-    found = [term for _, label, term in known if label == text]
-    found = found or [term for word, _, term in known if folded(word) == folded(text) != ""]
-    if not found:
-        raise Refusal(f"There is no {name} '{text}'. {suggest(text, sorted({word for word, _, _ in known}))}")
-    return sorted(set(found))
+    matches = [term for _, label, term in candidates if label == text]
+    matches = matches or [term for word, _, term in candidates if folded(word) == folded(text) != ""]
+    if not matches:
+        raise Refusal(f"There is no {name} '{text}'. {suggest(text, sorted({word for word, _, _ in candidates}))}")
+    return sorted(set(matches))
 
 
 def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
@@ -119,14 +121,15 @@ def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
     if kind == "text":
         return [str(value)]
     if kind in ("number", "iri"):
-        if (term := _number(text) if kind == "number" else _iri(text)) is None:
+        term = _number(text) if kind == "number" else _iri(text)
+        if term is None:
             raise Refusal(f"{name} takes {'a number' if kind == 'number' else 'an IRI'}, not '{text}'.")
         return [term]
     how, _, of = kind.rstrip(")").rpartition("(")
     if how != "name" and (iri := _iri(text)):
         return [iri]
     link = "rdfs:subClassOf*" if how == "subclass" else "a"
-    members = [f"?term {link} {each} ." for each in of.split(",")]
+    members = [f"?term {link} {class_name} ." for class_name in of.split(",")]
     return _named(ask, members, name, text, labels=how == "name")
 
 
@@ -162,19 +165,23 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
 def bound(question: Question, given: Mapping[str, Any], ask: Ask) -> str:
     """The question's text with these values. A list gives a variable several. `ask` serves to look names up."""
     check_text(question.text)
-    declared = {each.name: each for each in question.parameters}
+    declared = {parameter.name: parameter for parameter in question.parameters}
     given = {name.lstrip("?$"): value for name, value in given.items() if value is not None}
     names = declared or {token[0][1:] for token in _tokens(question.text) if token[0][0] in "?$"}
     values = {}
-    for name, value in ({each.name: each.default for each in declared.values() if each.default} | given).items():
+    for name, value in (
+        {parameter.name: parameter.default for parameter in declared.values() if parameter.default} | given
+    ).items():
         if name not in names:
             raise unknown("parameter", name, sorted(names))
         terms = []
-        for each in value if isinstance(value, list | tuple) else [value]:
+        for member in value if isinstance(value, list | tuple) else [value]:
             kind = declared[name].kind if declared else None
-            terms += _declared(ask, name, kind, each) if kind else _undeclared(ask, question.text, name, each)
+            terms += _declared(ask, name, kind, member) if kind else _undeclared(ask, question.text, name, member)
         values[name] = list(dict.fromkeys(terms))
-    for each in declared.values():
-        if each.required and each.name not in values:
-            raise Refusal(f"The question needs a value for {each.name} (--bind {each.name}=…). {each.description}")
+    for member in declared.values():
+        if member.required and member.name not in values:
+            raise Refusal(
+                f"The question needs a value for {member.name} (--bind {member.name}=…). {member.description}"
+            )
     return with_values(question.text, values) if values else question.text

@@ -32,7 +32,8 @@ class _NoRedirects(HTTPRedirectHandler):
 
 def _authorization() -> str | None:
     token, user, password = (os.environ.get(f"KR_ENDPOINT_{name}", "") for name in ("TOKEN", "USER", "PASSWORD"))
-    if token := token.strip():
+    token = token.strip()
+    if token:
         if not re.fullmatch("[!-~]+", token):
             raise Refusal("KR_ENDPOINT_TOKEN has spaces or other characters that no token has.")
         return f"Bearer {token}"
@@ -40,9 +41,10 @@ def _authorization() -> str | None:
 
 
 def _checked(url: str, secret: bool) -> str:
+    url = url.strip()
     if "@" in url.partition("?")[0]:
         raise Refusal("Give credentials in KR_ENDPOINT_USER and KR_ENDPOINT_PASSWORD, not in the address.")
-    if not re.fullmatch(r"(?i)https?://(\[[\da-f:]+\]|[\w.-]+)(:\d{1,5})?([/?][!-~]*)?", url := url.strip(), re.ASCII):
+    if not re.fullmatch(r"(?i)https?://(\[[\da-f:]+\]|[\w.-]+)(:\d{1,5})?([/?][!-~]*)?", url, re.ASCII):
         raise Refusal("A server's address looks like https://example.org/dataset/query.")
     parts = urlsplit(url)
     if secret and parts.scheme != "https" and not re.fullmatch(r"localhost|::1|127(\.\d+){3}", parts.hostname or ""):
@@ -115,7 +117,8 @@ class Endpoint:
         wrapper.setOnlyConneg(True)
         wrapper.addCustomHttpHeader("Accept", f"{_RESULTS}, {_TRIPLES}, text/turtle;q=0.9")
         # Its own sending follows redirects with the credentials, and has no limit on size or total time.
-        content, media_type = self._send(request := wrapper._createRequest())
+        request = wrapper._createRequest()
+        content, media_type = self._send(request)
         if "json" in media_type or "sparql-results" in media_type:
             return Answer(content, f"application/sparql-results+{'json' if 'json' in media_type else 'xml'}", False)
         if media_type in (_TRIPLES, "text/turtle"):
@@ -134,7 +137,8 @@ class Endpoint:
         )
 
     def get(self, graph: str) -> list[ox.Quad]:
-        content, _ = self._send(request := Request(self._graph(graph), headers={"Accept": f"{_TRIPLES}, text/turtle"}))
+        request = Request(self._graph(graph), headers={"Accept": f"{_TRIPLES}, text/turtle"})
+        content, _ = self._send(request)
         try:
             return list(ox.parse(content, ox.RdfFormat.TURTLE))  # of which N-Triples is a part
         except SyntaxError:

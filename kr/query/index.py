@@ -18,7 +18,7 @@ from kr import digest
 from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
 from kr.ontology.files import ontology_digest
 from kr.query.scopes import visible
-from kr.query.snapshot import kept
+from kr.query.snapshot import cached_triples
 from kr.store import atomic
 from kr.store.commit import StoredGraph, ending
 from kr.store.log import Store
@@ -32,21 +32,22 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
     return with_superclasses(b"".join(store.quads(g).replace(ending(g.iri).encode(), b" .\n") for g in graphs))
 
 
-def open_view(store: Store, scope: str, held: dict[str, ox.Store] | None = None) -> ox.Store:
-    """`held` keeps the last view that was opened, which serves again while its content and files are the same."""
-    graphs, held = visible(store.commits(), scope), {} if held is None else held
+def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None = None) -> ox.Store:
+    """What a query in this scope sees. `open_views` keeps the last view that was opened, which serves again while its content and files are the same."""
+    graphs, open_views = visible(store.commits(), scope), {} if open_views is None else open_views
     key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
     checkpoint = store.root / "index" / scope / key
-    if (view := held.get(_state(checkpoint))) is None:
-        held.clear()
+    view = open_views.get(_state(checkpoint))
+    if view is None:
+        open_views.clear()
         view = _view(store, scope, graphs, key)
-        held[_state(checkpoint)] = view
+        open_views[_state(checkpoint)] = view
     return view
 
 
 def _state(checkpoint: Path) -> str:
     with suppress(OSError), os.scandir(checkpoint) as files:
-        return f"{checkpoint} {sorted((each.name, each.stat().st_mtime_ns) for each in files)}"
+        return f"{checkpoint} {sorted((file.name, file.stat().st_mtime_ns) for file in files)}"
     return str(checkpoint)
 
 
@@ -61,7 +62,9 @@ def _view(store: Store, scope: str, graphs: list[StoredGraph], key: str) -> ox.S
         return entailed_ontology() + _triples(store, graphs)
 
     view = ox.Store()  # also where a full or read-only disk has no room for an index
-    view.load(kept(folder / "view", key, triples) if graphs else triples(), ox.RdfFormat.N_TRIPLES, lenient=True)
+    view.load(
+        cached_triples(folder / "view", key, triples) if graphs else triples(), ox.RdfFormat.N_TRIPLES, lenient=True
+    )
     settle_threats(view)
     return view
 
@@ -84,9 +87,9 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
     state_path = folder / "state.json"
     state = json.loads(state_path.read_bytes()) if state_path.exists() else {}
     state_path.unlink(missing_ok=True)
-    held, wanted = {StoredGraph(*each) for each in state.get("graphs", [])}, set(graphs)
-    changed = sum(graph.triples for graph in held ^ wanted)
-    readable = all(store.graph_path(graph.digest).exists() for graph in held)
+    indexed, wanted = {StoredGraph(*fields) for fields in state.get("graphs", [])}, set(graphs)
+    changed = sum(graph.triples for graph in indexed ^ wanted)
+    readable = all(store.graph_path(graph.digest).exists() for graph in indexed)
     if state.get("ontology") != ontology_digest() or not readable or changed > sum(g.triples for g in wanted) / 2:
         shutil.rmtree(folder / "writer", ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
@@ -96,11 +99,12 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
     else:
         writer = ox.Store(str(folder / "writer"))
         before, after = (
-            set(_triples(store, (g for g in each if g.role in _SHARED_ROLES)).splitlines(keepends=True))
-            for each in (held, wanted)
+            set(_triples(store, (g for g in version if g.role in _SHARED_ROLES)).splitlines(keepends=True))
+            for version in (indexed, wanted)
         )
         gone, new = (
-            _triples(store, (g for g in each if g.role not in _SHARED_ROLES)) for each in (held - wanted, wanted - held)
+            _triples(store, (g for g in changes if g.role not in _SHARED_ROLES))
+            for changes in (indexed - wanted, wanted - indexed)
         )
         writer.update(f"DELETE DATA {{ {(gone + b''.join(before - after)).decode()} }}")
         writer.load(new + b"".join(after - before), ox.RdfFormat.N_TRIPLES, lenient=True)

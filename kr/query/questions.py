@@ -44,9 +44,9 @@ def read_question(text: str, name: str = "") -> Question:
     for line in re.findall(r"#+[ \t]*(.*)", _OPENING.match(text)[0]):  # type: ignore[index]
         if line.startswith("@scope"):
             scope = line.removeprefix("@scope").strip()
-        elif found := _PARAMETER.fullmatch(line.strip()):
-            about = (found["kind"], not found["optional"], found["default"], found["description"] or "")
-            parameters.append(Parameter(found["name"], *about))
+        elif match := _PARAMETER.fullmatch(line.strip()):
+            about = (match["kind"], not match["optional"], match["default"], match["description"] or "")
+            parameters.append(Parameter(match["name"], *about))
         elif line.startswith("@param"):
             raise Refusal(f"'{line.strip()}' should read like: @param device kr:Device What it is for.")
         else:
@@ -65,9 +65,10 @@ def saved_questions() -> list[Question]:
 
 def saved_question(name: str) -> Question:
     saved = _saved()
-    if (spelt := name.strip().lower().replace("_", "-")) not in saved:
+    key = name.strip().lower().replace("_", "-")
+    if key not in saved:
         raise unknown("saved question", name, saved)
-    return read_question(saved[spelt].read_text("utf-8"), spelt)
+    return read_question(saved[key].read_text("utf-8"), key)
 
 
 def find_question(query: str | Path) -> Question:

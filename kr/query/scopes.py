@@ -13,7 +13,7 @@ def _counted(commits: list[Commit]) -> list[Commit]:
 
 def current_descriptions(commits: list[Commit]) -> dict[IRI, Commit]:
     """For each study, the commit that holds its current description."""
-    return {each.study: each for each in _counted(commits) if any(g.role == "description" for g in each.graphs)}
+    return {commit.study: commit for commit in _counted(commits) if any(g.role == "description" for g in commit.graphs)}
 
 
 def current_runs(commits: list[Commit]) -> list[Commit]:

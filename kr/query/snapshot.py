@@ -8,7 +8,7 @@ from kr import digest
 from kr.store import atomic
 
 
-def kept(path: Path, key: str, make: Callable[[], bytes]) -> bytes:
+def cached_triples(path: Path, key: str, make: Callable[[], bytes]) -> bytes:
     """What `make` gives for `key`. A snapshot that is stale, damaged or cannot be written costs only time."""
     with suppress(OSError):
         content = path.read_bytes()

@@ -37,17 +37,17 @@ def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 def _between(kind: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
     for key in _differing(old, new):
         yield Change(
-            kind, key, " → ".join("(none)" if each.get(key) is None else str(each[key]) for each in (old, new))
+            kind, key, " → ".join("(none)" if values.get(key) is None else str(values[key]) for values in (old, new))
         )
 
 
 def changes(before: Record, after: Record, catalogue: Catalogue) -> list[Change]:
     pair = before, after
-    files = [{file.path: f"sha256 {file.sha256[:12]}" for file in each.raw_files.values()} for each in pair]
-    sources = [each.mapping(each.environment, KR.sourceDigests) for each in pair]
-    for own, each in zip(sources, pair, strict=True):
-        own["ontologies"] = str(each.graph.one(each.environment, KR.ontologyDigest))[:16]
-    platforms = [{"system": each.graph.one(each.environment, KR.platform)} for each in pair]
+    files = [{file.path: f"sha256 {file.sha256[:12]}" for file in record.raw_files.values()} for record in pair]
+    sources = [record.mapping(record.environment, KR.sourceDigests) for record in pair]
+    for digests, record in zip(sources, pair, strict=True):
+        digests["ontologies"] = str(record.graph.one(record.environment, KR.ontologyDigest))[:16]
+    platforms = [{"system": record.graph.one(record.environment, KR.platform)} for record in pair]
     return [
         *_between("input", *files),
         *_study_changes(before, after, catalogue),
@@ -60,7 +60,7 @@ def changes(before: Record, after: Record, catalogue: Catalogue) -> list[Change]
 
 def _flat(value: Any, name: str = "") -> dict[str, Any]:
     if isinstance(value, dict) and value:
-        return {k: v for key, each in value.items() for k, v in _flat(each, f"{name}.{key}".lstrip(".")).items()}
+        return {k: v for key, member in value.items() for k, v in _flat(member, f"{name}.{key}".lstrip(".")).items()}
     return {name: value}
 
 
@@ -68,11 +68,13 @@ def _study_changes(before: Record, after: Record, catalogue: Catalogue) -> Itera
     stated: list[Change] = []
     if before.description is not after.description:
         shape = catalogue.shape(KR.Study)
-        keys = (_flat(read_fields(each.description, each.commit.study, shape, ("study",))) for each in (before, after))
+        keys = (
+            _flat(read_fields(record.description, record.commit.study, shape, ("study",))) for record in (before, after)
+        )
         stated = list(_between("study", *keys))
     yield from stated
     told = {change.name.partition(".")[0] for change in stated} | {"study"}  # `import --as` renames a study
-    for key in _differing(*(each.mapping(each.run, KR.settingDigests) for each in (before, after))):
+    for key in _differing(*(record.mapping(record.run, KR.settingDigests) for record in (before, after))):
         if key not in told:
             yield Change("study", key, "edited in the record since the run")
 
@@ -81,17 +83,17 @@ def _settings(record: Record, catalogue: Catalogue) -> dict[tuple[str, int], tup
     """For the plan and each variant of each step, the values that are stated and the digests of those that ran."""
     graph, plan = record.graph, record.graph.need(record.run, KR.plan)
     settings = read_fields(graph, plan, catalogue.shape(KR.Plan), ("analysis",))
-    found = {("", 0): (settings, record.mapping(plan, KR.settingDigests))}
+    by_step = {("", 0): (settings, record.mapping(plan, KR.settingDigests))}
     for step in graph.subjects(KR.inPlan, plan):
         values = {"use": record.method(step, catalogue), "from": graph.one(step, KR["from"])}
         values |= {"tests": listing(sorted(graph.all(step, KR.tests)), 100) or None}
         values |= _flat(read_fields(graph, step, catalogue.shape(KR.StepWaivers), ()) or None)
-        values |= {key: each.value for key, each in record.parameters(step, catalogue).items()}
-        found[graph.need(step, KR.name), graph.one(step, KR.variant, 0)] = (
+        values |= {key: setting.value for key, setting in record.parameters(step, catalogue).items()}
+        by_step[graph.need(step, KR.name), graph.one(step, KR.variant, 0)] = (
             values,
             record.mapping(step, KR.settingDigests),
         )
-    return found
+    return by_step
 
 
 def _plan_changes(before: Record, after: Record, catalogue: Catalogue) -> Iterator[Change]:
@@ -100,29 +102,33 @@ def _plan_changes(before: Record, after: Record, catalogue: Catalogue) -> Iterat
         step, variant = key
         title = f"{step} (alternative {variant})" if variant else step
         (was, ran), (now, runs) = old.get(key, ({}, {})), new.get(key, ({}, {}))
-        stated = {each.name: each.detail for each in _between("parameter", was, now)}
+        stated = {change.name: change.detail for change in _between("parameter", was, now)}
         edited = {
             name: f"edited in the record since the run; it is now {now.get(name)}" for name in _differing(ran, runs)
         }
-        # Another method has other parameters, which would only bury that news.
+        # Another method has other parameters, which would only hide that.
         for name, detail in ({"use": stated["use"]} if "use" in stated else edited | stated).items():
             if name in stated or (name in ran and name in runs):
                 yield Change("parameter", f"{title}.{name}".lstrip("."), detail, step or None)
     orders = [
-        [name for name in dict.fromkeys(map(each.step_name, each.stages())) if (name, 0) in old and (name, 0) in new]
-        for each in (before, after)
+        [
+            name
+            for name in dict.fromkeys(map(record.step_name, record.stages()))
+            if (name, 0) in old and (name, 0) in new
+        ]
+        for record in (before, after)
     ]
-    yield from _between("parameter", *({"order": listing(each, 100)} for each in orders))
+    yield from _between("parameter", *({"order": listing(order, 100)} for order in orders))
 
 
 def hypothesis_changes(before: Record, after: Record) -> list[Change]:
     def verdicts(record: Record) -> dict[str, str]:
-        graph, found = record.graph, {}
+        graph, by_place = record.graph, {}
         for node in graph.instances(KR.Evidence):
             stage = graph.need(graph.need(node, PROV.wasGeneratedBy), KR.stage)
             where = ", ".join(filter(None, (record.step_name(stage), record.universe_name(stage))))
-            found[f"{node.leaf} ({where})"] = str(graph.need(node, KR.verdict)).rpartition("#")[2].lower()
-        return found
+            by_place[f"{node.leaf} ({where})"] = str(graph.need(node, KR.verdict)).rpartition("#")[2].lower()
+        return by_place
 
     return list(_between("hypothesis", verdicts(before), verdicts(after)))
 
@@ -136,24 +142,26 @@ def _source_files(kind: IRI, catalogue: Catalogue) -> set[str]:
         if module.startswith("kr.") and (path := PACKAGE.parent / f"{module.replace('.', '/')}.py").is_file():
             for parent, names in re.findall(r"^\s*from (kr[\w.]*) import (.*)", path.read_text("utf-8"), re.MULTILINE):
                 named = [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
-                modules += [each for each in named if each not in modules]
+                modules += [imported for imported in named if imported not in modules]
     return {f"{module.replace('.', '/')}.py" for module in modules}
 
 
-def causes(first: StageVerdict, found: list[Change], after: Record, catalogue: Catalogue) -> list[Change]:
+def causes(first: StageVerdict, all_changes: list[Change], after: Record, catalogue: Catalogue) -> list[Change]:
     """The changes that can explain the first difference: those that touch its step, or else those that touch all."""
     graph = after.graph
-    stage = next((each for each in after.stages() if each.leaf == first.stage), None)
+    stage = next((node for node in after.stages() if node.leaf == first.stage), None)
     if stage is None:
-        return [each for each in found if each.kind in ("parameter", "study")]
+        return [change for change in all_changes if change.kind in ("parameter", "study")]
     kind = after.step_class(graph.need(stage, KR.executes), catalogue)
-    own = _source_files(kind, catalogue)
-    read = {graph.one(used, RDFS.label) for each in after.executions(stage) for used in graph.all(each, PROV.used)}
-    reader = first.step.partition(".")[0] == "study"
+    step_files = _source_files(kind, catalogue)
+    inputs = [used for execution in after.executions(stage) for used in graph.all(execution, PROV.used)]
+    read = {graph.one(used, RDFS.label) for used in inputs}
+    # A stage that uses nothing that another made is one that reads raw files.
+    reader = not any(graph.one(used, PROV.wasGeneratedBy) for used in inputs)
 
     def touches(change: Change) -> bool:
         if change.kind == "code":
-            return change.name in own or (reader and change.name.startswith("kr/readers/"))
+            return change.name in step_files or (reader and change.name.startswith("kr/readers/"))
         if change.kind == "input":
             return change.name in read
         return change.kind in ("parameter", "study", "record") and change.step in (None, first.step)
@@ -162,4 +170,4 @@ def causes(first: StageVerdict, found: list[Change], after: Record, catalogue: C
         elsewhere = change.name.startswith(("kr/steps/", "kr/readers/")) and change.name.endswith(".py")
         return change.step is None and not (change.kind == "code" and elsewhere)
 
-    return list(filter(touches, found)) or list(filter(general, found))
+    return list(filter(touches, all_changes)) or list(filter(general, all_changes))

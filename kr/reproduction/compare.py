@@ -40,6 +40,13 @@ class StageVerdict:
     rewritten: bool = False
 
 
+class Tolerance(NamedTuple):
+    """The largest relative differences that count as rounding."""
+
+    tables: float
+    signals: float
+
+
 class Gap(NamedTuple):
     size: float
     tolerance: float
@@ -60,9 +67,9 @@ def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVe
             )
             continue
         for_tables, for_signals = tolerances[stage]
-        made = old_products.get(old[name], {}), new_products.get(stage, {})
+        products = old_products.get(old[name], {}), new_products.get(stage, {})
         outputs = before.outputs(old[name]), after.outputs(stage)
-        gaps = list(_product_gaps(*made, tabled={*outputs[0], *outputs[1]}, tolerance=for_signals))
+        gaps = list(_product_gaps(*products, tabled={*outputs[0], *outputs[1]}, tolerance=for_signals))
         # An output that a later kr adds takes nothing from what was published.
         for output in outputs[0]:
             if output not in outputs[1]:
@@ -75,36 +82,37 @@ def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVe
             continue
         worst = max(gaps, key=lambda gap: gap.size / gap.tolerance)
         verdict = CLOSE if worst.size <= worst.tolerance else DIFFERENT
-        verdicts.append(StageVerdict(step, verdict, *worst, universe, name, made[0] == made[1]))
+        verdicts.append(StageVerdict(step, verdict, *worst, universe, name, products[0] == products[1]))
     return verdicts
 
 
-def _tolerances(record: Record, catalogue: Catalogue) -> dict[IRI, tuple[float, float]]:
-    """For tables and for signals. They come from the installed ontology, so an export cannot widen them."""
+def _tolerances(record: Record, catalogue: Catalogue) -> dict[IRI, Tolerance]:
+    """For each stage, the widest among its own step's and those of the stages that it reads.
+
+    They come from the installed ontology, so an export cannot widen them.
+    """
     graph, ontology = record.graph, catalogue.graph
-    found: dict[IRI, tuple[float, float]] = {}
+    by_stage: dict[IRI, Tolerance] = {}
     for stage in record.stages():
         lineage = [*ancestors(ontology, record.step_class(graph.need(stage, KR.executes), catalogue)), KR.Step]
-        own = [
-            next(value for kind in lineage if (value := ontology.one(kind, term)))
-            for term in (KR.tableTolerance, KR.signalTolerance)
-        ]
-        makers = (
-            graph.one(used, PROV.wasGeneratedBy) for e in record.executions(stage) for used in graph.all(e, PROV.used)
-        )
-        read = [found.get(each, own) for each in {graph.one(maker, KR.stage) for maker in makers}]
-        found[stage] = max(each[0] for each in [own, *read]), max(each[1] for each in [own, *read])
-    return found
+        tables = next(filter(None, (ontology.one(kind, KR.tableTolerance) for kind in lineage)))
+        signals = next(filter(None, (ontology.one(kind, KR.signalTolerance) for kind in lineage)))
+        inputs = (used for execution in record.executions(stage) for used in graph.all(execution, PROV.used))
+        for source in {graph.one(graph.one(used, PROV.wasGeneratedBy), KR.stage) for used in inputs}:
+            if source in by_stage:
+                tables, signals = max(tables, by_stage[source].tables), max(signals, by_stage[source].signals)
+        by_stage[stage] = Tolerance(tables, signals)
+    return by_stage
 
 
 def _products(record: Record) -> dict[IRI, Products]:
     graph = record.graph
-    found: dict[IRI, Products] = {}
+    by_stage: dict[IRI, Products] = {}
     for node in graph.subjects(KR.digest):
         if execution := graph.one(node, PROV.wasGeneratedBy):
-            own = found.setdefault(graph.need(execution, KR.stage), {})
-            own[execution.leaf, node.leaf] = graph.need(node, KR.digest), graph.one(node, KR.fingerprint)
-    return found
+            products = by_stage.setdefault(graph.need(execution, KR.stage), {})
+            products[execution.leaf, node.leaf] = graph.need(node, KR.digest), graph.one(node, KR.fingerprint)
+    return by_stage
 
 
 def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: float) -> Iterator[Gap]:
@@ -118,7 +126,7 @@ def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: flo
         elif (first := old[key][1]) and (second := new[key][1]):
             with damaged(f"the fingerprint of {recording}"):
                 gaps = fingerprint_gaps(first, second)
-            part = max(gaps, key=lambda each: gaps[each])
+            part = max(gaps, key=lambda name: gaps[name])
             yield Gap(gaps[part], tolerance, f"the {part if gaps[part] else 'last bits'} of {recording}")
         else:
             yield Gap(np.inf, tolerance, "the table as it was read")
@@ -158,7 +166,8 @@ def table_gaps(output: str, old: Columns, new: Columns, tolerance: float, comput
         yield Gap(np.inf, tolerance, f"{output} no longer has {listing(lacking)}")
     for name in (name for name in old if name in new and length(old)):
         gaps = cell_gaps(name, old[name], new[name])
-        if gaps[row := int(gaps.argmax())]:
+        row = int(gaps.argmax())
+        if gaps[row]:
             keys = [cells[row] for key, cells in old.items() if cells.dtype == object and key not in (*computed, name)]
             was, now = (cells[name][row : row + 1].tolist()[0] for cells in (old, new))
             values = f"{was:.6g} → {now:.6g}" if isinstance(was, float) and isinstance(now, float) else f"{was} → {now}"

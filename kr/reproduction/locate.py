@@ -59,7 +59,8 @@ def _scratch() -> TemporaryDirectory[str]:
 def restore_frozen(file: SourceFile, sources: Sources) -> SourceFile:
     """Make a frozen answer readable as any table is. Returns it with the hash and size of the rows that it holds."""
     content = str(file.frozen).encode()
-    if not (path := Path(_scratch().name, f"{digest.of_bytes(content)}.csv")).exists():
+    path = Path(_scratch().name, f"{digest.of_bytes(content)}.csv")
+    if not path.exists():
         atomic.write(path, content, durable=False)
     sha256, size = sources.identify(path)
     return replace(file, sha256=sha256, size=size)
@@ -87,12 +88,12 @@ def locate(
         parts = plain_parts(file.path)
         # A path that left the study's folder may be given by any folder along it.
         starts = range(1 if parts == PurePosixPath(file.path).parts else min(len(parts), 8))
-        found = None
+        present = None
         for path in (folder.joinpath(*parts[start:]) for start in starts for folder in folders):
-            if (found is None or found.sha256 != file.sha256) and readable(path):
+            if (present is None or present.sha256 != file.sha256) and readable(path):
                 sha256, size = sources.identify(path)
-                found = replace(file, sha256=sha256, size=size)
-        return found
+                present = replace(file, sha256=sha256, size=size)
+        return present
 
     seen = dict(zip(files, workers.map(at_path, files, "Checking files"), strict=True))
     linked = sorted(outward)

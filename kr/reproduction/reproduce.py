@@ -59,24 +59,26 @@ class Reproduction:
         return self.verdict != DIFFERENT
 
     def _repr_html_(self) -> str:
-        steps = ([each.step, each.verdict, each.detail] for each in self.steps if not each.universe or each.detail)
+        steps = ([step.step, step.verdict, step.detail] for step in self.steps if not step.universe or step.detail)
         title = f"Reproduction of {self.original}: {self.verdict}"
         return summary_html(title, ("step", "verdict", "detail"), steps, map(str, [*self.hypotheses, *self.changes]))
 
 
 def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:
-    steps, found = compare(before, after, catalogue), changes(before, after, catalogue)
+    steps, changed = compare(before, after, catalogue), changes(before, after, catalogue)
     # Between a step and its table, the engine joins in the study's factors.
-    if not any(each.kind in ("input", "study") or each.name.startswith(("kr/engine/", "kr/values/")) for each in found):
+    if not any(
+        change.kind in ("input", "study") or change.name.startswith(("kr/engine/", "kr/values/")) for change in changed
+    ):
         detail = "its table was edited or rounded after the run, which gave the same bytes as now"
-        found += [Change("record", step.step, detail, step.step) for step in steps if step.rewritten]
-    done = Reproduction(before.run.leaf, after.run.leaf, steps, hypothesis_changes(before, after), found, [])
+        changed += [Change("record", step.step, detail, step.step) for step in steps if step.rewritten]
+    done = Reproduction(before.run.leaf, after.run.leaf, steps, hypothesis_changes(before, after), changed, [])
     if first := done.first_difference:
-        done.causes = causes(first, found, after, catalogue)
+        done.causes = causes(first, changed, after, catalogue)
     return done
 
 
-def _stated(done: Reproduction, run: IRI) -> Graph:
+def _as_graph(done: Reproduction, run: IRI) -> Graph:
     graph, whole = Graph(), run.child("comparison")
     facts = {KR.run: run, PROV.wasGeneratedBy: run, KR.agreement: _AGREEMENTS[done.verdict]}
     graph.describe(whole, KR.Comparison, done.verdict, facts)
@@ -89,15 +91,13 @@ def _stated(done: Reproduction, run: IRI) -> Graph:
             RDFS.comment: step.detail or None,
         }
         label = f"{step.step} ({step.universe})" if step.universe else step.step
-        graph.add(
-            whole, KR.hasComparison, node := graph.describe(whole.child("of", step.stage), KR.Comparison, label, about)
-        )
+        node = graph.describe(whole.child("of", step.stage), KR.Comparison, label, about)
+        graph.add(whole, KR.hasComparison, node)
         graph.add(whole, KR.firstDifference, node if step is first else None)
     for index, change in enumerate([*done.changes, *done.hypotheses]):
         told = {KR.changeKind: change.kind, RDFS.comment: change.detail}
-        graph.add(
-            whole, KR.hasChange, node := graph.describe(whole.child("change", index), KR.Change, change.name, told)
-        )
+        node = graph.describe(whole.child("change", index), KR.Change, change.name, told)
+        graph.add(whole, KR.hasChange, node)
         graph.add(whole, KR.likelyCause, node if change in done.causes else None)
     return graph
 
@@ -107,8 +107,10 @@ def _waive_later_rules(original: Record, analysis: Analysis, study: Study) -> No
     if original.graph.one(original.environment, KR.ontologyDigest) == ontology_digest():
         return
     met = {original.graph.one(node, KR.breaks) for node in original.graph.instances(KR.Finding)}
-    broken = (each for own in violations(wire(analysis, study), None).values() for each in own)
-    if later := {v.rule.name: "The run predates this rule." for v in broken if v.refuses and v.rule.iri not in met}:
+    broken = (violation for of_stage in violations(wire(analysis, study), None).values() for violation in of_stage)
+    later_rules = [violation.rule for violation in broken if violation.refuses and violation.rule.iri not in met]
+    if later_rules:
+        later = {rule.name: "The run predates this rule." for rule in later_rules}
         analysis.settings["waive"] = (analysis.settings["waive"] or {}) | later
 
 
@@ -154,7 +156,7 @@ def reproduce(
         repeated = Record.drafted(runner.draft)
         repeated.graph, repeated.description = runner.graph, original.description  # saves parsing them back
         judged.append(judge(original, repeated, catalogue))
-        runner.draft.add_graph(runner.run.child("comparison"), "run", "current", _stated(judged[0], runner.run))
+        runner.draft.add_graph(runner.run.child("comparison"), "run", "current", _as_graph(judged[0], runner.run))
 
     runner.recorder.epilogue = conclude
     try:

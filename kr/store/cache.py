@@ -17,7 +17,7 @@ from kr.errors import Refusal
 from kr.store import atomic
 
 DEFAULT_GB = 10
-_known: dict[int, str] = {}
+_digests_by_id: dict[int, str] = {}
 
 
 def _bytes(array: np.ndarray) -> memoryview:
@@ -29,11 +29,11 @@ def array_digest(array: np.ndarray) -> str:
 
     It is hashed once: the array is made read-only, and steps that leave it alone pass the same one on.
     """
-    if id(array) not in _known:
+    if id(array) not in _digests_by_id:
         array.flags.writeable = False
-        _known[id(array)] = blake3(_bytes(array)).hexdigest()
-        weakref.finalize(array, _known.pop, id(array), None)
-    return _known[id(array)]
+        _digests_by_id[id(array)] = blake3(_bytes(array)).hexdigest()
+        weakref.finalize(array, _digests_by_id.pop, id(array), None)
+    return _digests_by_id[id(array)]
 
 
 class Cache:
@@ -48,8 +48,9 @@ class Cache:
 
     def _load(self, kind: str, name: str) -> np.ndarray | None:
         if self.folder:
+            path = self.folder / kind / name
             with suppress(OSError):
-                content = np.fromfile(path := self.folder / kind / name, "u1")
+                content = np.fromfile(path, "u1")
                 os.utime(path)
                 return content
         return None
@@ -64,22 +65,25 @@ class Cache:
                 self.trim()
 
     def trim(self) -> None:
-        self._written, held = 0, []
+        """Delete what was used longest ago, until the cache is within its limit."""
+        self._written, files = 0, []
         for kind in ("entries", "arrays") if self.folder else ():
             with suppress(OSError), os.scandir(self.folder / kind) as entries:  # type: ignore[operator]
                 for entry in entries:
                     with suppress(OSError):  # another process may be trimming too
-                        held.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-        excess = sum(size for _, size, _ in held) - self.limit
-        for _, size, path in sorted(held) if excess > 0 else ():
+                        files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+        excess = sum(size for _, size, _ in files) - self.limit
+        for _, size, path in sorted(files) if excess > 0 else ():
             with suppress(OSError):
                 Path(path).unlink()
-            if (excess := excess - size) <= 0:
+            excess -= size
+            if excess <= 0:
                 break
 
     def get(self, key: str) -> tuple[Any, list[bytes]] | None:
         """The plain data and the attachments that were put under `key`."""
-        content = b"" if (loaded := self._load("entries", key)) is None else loaded.tobytes()
+        loaded = self._load("entries", key)
+        content = b"" if loaded is None else loaded.tobytes()
         if content[:64] != digest.of_bytes(key.encode(), memoryview(content)[64:]).encode():
             return None
         offset = content.index(b"\n") + 1
@@ -88,16 +92,22 @@ class Cache:
 
     def put(self, key: str, data: Any, attachments: list[bytes]) -> None:
         if self.folder:
-            body = b"".join([digest.canonical([data, [len(each) for each in attachments]]), b"\n", *attachments])
+            body = b"".join(
+                [digest.canonical([data, [len(attachment) for attachment in attachments]]), b"\n", *attachments]
+            )
             self._save("entries", key, digest.of_bytes(key.encode(), body).encode() + body)
 
     def get_array(self, name: str, shape: list[int]) -> np.ndarray | None:
         if 0 in shape:
             return np.empty(shape)
-        if self.folder and (content := self._load("arrays", name)) is not None:
-            if len(content) == 8 * prod(shape) and array_digest(array := content.view("<f8").reshape(shape)) == name:
+        content = self._load("arrays", name)
+        if self.folder is None or content is None:
+            return None
+        if len(content) == 8 * prod(shape):
+            array = content.view("<f8").reshape(shape)
+            if array_digest(array) == name:
                 return array
-            (self.folder / "arrays" / name).unlink(missing_ok=True)
+        (self.folder / "arrays" / name).unlink(missing_ok=True)
         return None
 
     def put_array(self, array: np.ndarray) -> None:

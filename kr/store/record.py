@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Setting(NamedTuple):
-    """`value` is None for a parameter that had none."""
+    """A recorded parameter: its value as YAML would show it (None if it had none), and whether the user chose it."""
 
     value: str | None
     unit: str | None
@@ -76,7 +76,7 @@ class Record:
         return self._by_position(self.graph.instances(KR.Universe))
 
     def stages(self, universe: IRI | None = None) -> list[IRI]:
-        """Of one universe, or of all, each after those that it reads."""
+        """The stages of one universe, or of all, each after those that it reads."""
         return self._by_position(self.graph.all(universe, KR.hasStage) if universe else self.graph.instances(KR.Stage))
 
     def step_name(self, stage: IRI) -> str:
@@ -84,7 +84,9 @@ class Record:
 
     @cached_property
     def _first_universe(self) -> dict[IRI, IRI]:
-        return {stage: each for each in reversed(self.universes) for stage in self.graph.all(each, KR.hasStage)}
+        return {
+            stage: universe for universe in reversed(self.universes) for stage in self.graph.all(universe, KR.hasStage)
+        }
 
     def universe_name(self, stage: IRI) -> str | None:
         """The choices of the first universe that has this stage, unless that is the primary one."""
@@ -92,16 +94,16 @@ class Record:
         return None if universe is None or universe == self.universes[0] else self.graph.one(universe, RDFS.label)
 
     def mapping(self, node: IRI, predicate: IRI) -> dict[str, Any]:
-        """A map that is stated as JSON."""
+        """A value that is stated as a JSON object, such as the digests of a step's settings."""
         with damaged(f"<{predicate}> of <{node}>"):
             return dict(json.loads(self.graph.one(node, predicate, "{}")))
 
     def parameters(self, step: IRI, catalogue: Catalogue) -> dict[str, "Setting"]:
-        """As they were recorded. The step need not be installed, and today's defaults play no part."""
+        """A step's parameters by name, as they were recorded. The step need not be installed, and today's defaults play no part."""
         graph = self.graph
         return {
             graph.need(node, KR.name): Setting(
-                _shown(graph, graph.one(step, graph.need(node, KR.property)), catalogue, {step}),
+                _as_yaml(graph, graph.one(step, graph.need(node, KR.property)), catalogue, {step}),
                 graph.one(node, KR.unit),
                 graph.one(node, KR.origin) == KR.Chosen,
             )
@@ -109,18 +111,18 @@ class Record:
         }
 
     def step_class(self, step: IRI, catalogue: Catalogue) -> IRI:
-        """A plug-in's step also states the families that it belongs to."""
+        """The step's own class, and not one of the families that a plug-in's step also states."""
         kinds = self.graph.all(step, RDF.type) or [KR.Step]
-        return next((each for each in kinds if each in catalogue.types or each not in catalogue.graph.facts), kinds[0])
+        return next((kind for kind in kinds if kind in catalogue.types or kind not in catalogue.graph.facts), kinds[0])
 
     def method(self, step: IRI, catalogue: Catalogue) -> str:
         """What `use:` calls the step."""
         kind = self.step_class(step, catalogue)
-        return catalogue.graph.one(kind, SKOS.notation) or _word(kind)
+        return catalogue.graph.one(kind, SKOS.notation) or _snake_case(kind)
 
     @cached_property
     def raw_files(self) -> dict[IRI, "RawFile"]:
-        """Those that the study describes. In a reproduction, a changed file stands for the one that it revises."""
+        """The study's raw files. In a reproduction, a changed file stands for the one that it revises."""
         revised = {self.graph.one(node, PROV.wasRevisionOf) for node in self.graph.instances(KR.File)}
         return {
             node: RawFile(*(graph.need(node, term) for term in (KR.path, KR.sha256, KR.size)))
@@ -140,11 +142,11 @@ class Record:
 
     @cached_property
     def _of_stage(self) -> dict[tuple[IRI, IRI], list[IRI]]:
-        found: dict[tuple[IRI, IRI], list[IRI]] = {}
+        nodes: dict[tuple[IRI, IRI], list[IRI]] = {}
         for kind in (KR.Execution, KR.Output):
             for node in self.graph.instances(kind):
-                found.setdefault((self.graph.need(node, KR.stage), kind), []).append(node)
-        return found
+                nodes.setdefault((self.graph.need(node, KR.stage), kind), []).append(node)
+        return nodes
 
     def executions(self, stage: IRI) -> list[IRI]:
         return self._of_stage.get((stage, KR.Execution), [])
@@ -166,7 +168,8 @@ class Record:
     def table(self, output: IRI, catalogue: Catalogue) -> "Columns":
         from kr.values.packing import unpack
 
-        if not (layout := self.graph.one(output, KR.layout)):
+        layout = self.graph.one(output, KR.layout)
+        if not layout:
             with damaged(f"the table <{output}>"):
                 return unpack(self.file(self.graph.need(output, KR.digest)))
         rows = self.graph.need(output, KR.rowCount)
@@ -178,25 +181,25 @@ class Record:
         link = f"> <{KR.testsComparison}> <".encode()
         links = parse(b"".join(line for line in self.row_quads(output).splitlines(keepends=True) if link in line))
         with damaged(f"what <{output}> compares"):
-            nodes = {int(row.leaf): node for row, _, node in links}
+            nodes = {int(row.leaf): node for row, predicate, node in links if predicate == KR.testsComparison}
             distinct = {node: read_comparison(self.graph, node) for node in set(nodes.values())}
         return {row: distinct[node] for row, node in nodes.items()}
 
 
 @contextmanager
 def damaged(what: str) -> Iterator[None]:
-    """Around the decoding of something that may have been edited by hand."""
+    """Turn an error in decoding `what`, which may have been edited by hand, into a refusal."""
     try:
         yield
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         raise Refusal(f"The record is damaged: {what} cannot be read.") from None
 
 
-def _word(term: str) -> str:
+def _snake_case(term: str) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "_", re.split("[#/]", term)[-1]).lower()
 
 
-def _shown(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> str | None:
+def _as_yaml(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> str | None:
     """A value as YAML would write it on one line."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -208,12 +211,12 @@ def _shown(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> st
         return catalogue.graph.one(value, SKOS.notation, "{}" if value.startswith(DATA) else value)
     seen.add(value)
     if graph.is_list(value):
-        return f"[{', '.join(str(_shown(graph, each, catalogue, seen)) for each in graph.members(value))}]"
+        return f"[{', '.join(str(_as_yaml(graph, member, catalogue, seen)) for member in graph.members(value))}]"
     entries = sorted(graph.all(value, KR.entry), key=lambda entry: graph.one(entry, KR.position, 0))
     pairs = [(graph.one(entry, KR.key), graph.one(entry, RDF.value)) for entry in entries] or sorted(
-        (_word(term), values[0]) for term, values in graph.facts[value].items() if term != RDF.type
+        (_snake_case(term), values[0]) for term, values in graph.facts[value].items() if term != RDF.type
     )
-    return "{" + ", ".join(f"{key}: {_shown(graph, each, catalogue, seen)}" for key, each in pairs) + "}"
+    return "{" + ", ".join(f"{key}: {_as_yaml(graph, member, catalogue, seen)}" for key, member in pairs) + "}"
 
 
 def find_run(store: Store, name: str | None = None) -> Record:
@@ -225,13 +228,13 @@ def find_run(store: Store, name: str | None = None) -> Record:
             raise Refusal(f"The store {store.root} has no run yet. Make one with `kr run`, or try `kr demo`.")
         return Record.stored(store, proper[-1])
     ids = {commit.run.leaf: commit for commit in runs if commit.run}
-    found = (
-        [commit for each, commit in ids.items() if name in (each, commit.run)]
+    matches = (
+        [commit for run_id, commit in ids.items() if name in (run_id, commit.run)]
         or [commit for commit in proper if commit.analysis == name][-1:]
-        or [commit for each, commit in ids.items() if each.startswith(name) or each.endswith(name)]
+        or [commit for run_id, commit in ids.items() if run_id.startswith(name) or run_id.endswith(name)]
     )
-    if len(found) > 1:
-        raise Refusal(f"'{name}' fits {len(found)} runs. `kr runs` lists their ids.")
-    if not found:
+    if len(matches) > 1:
+        raise Refusal(f"'{name}' fits {len(matches)} runs. `kr runs` lists their ids.")
+    if not matches:
         raise unknown("run", name, [*ids, *(commit.analysis for commit in proper)])
-    return Record.stored(store, found[0])
+    return Record.stored(store, matches[0])

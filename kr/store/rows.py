@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from math import isnan
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -28,6 +29,7 @@ class Vocabulary:
         self.names = Graph()
 
     def property(self, column: str) -> IRI:
+        """A column's property: the ontology's, or else one made from its name that clashes with none of kr's."""
         if column in self.catalogue.columns:
             return self.catalogue.columns[column].property
         term = KR[quote(camel(column), safe="")]
@@ -38,21 +40,25 @@ class Vocabulary:
         return term
 
     def value(self, column: str, cell: Any) -> Any:
-        known = self.catalogue.columns.get(column)
-        if not isinstance(cell, str) or not (column in self.factors or (known and known.names_things)):
+        """A cell as RDF: an IRI if it names a level or a thing such as a channel, and otherwise the cell itself."""
+        declared = self.catalogue.columns.get(column)
+        if not isinstance(cell, str) or not (column in self.factors or (declared and declared.names_things)):
             return cell
-        if known and cell in known.terms:
-            return known.terms[cell]
+        if declared and cell in declared.terms:
+            return declared.terms[cell]
         owner = (
             self.study.child("factor", column, "level")
             if column in self.factors
             else self.study.child(column.removesuffix("_2"))
         )
-        self.names.facts[iri := owner.child(cell)] = {RDFS.label: [cell]}
+        iri = owner.child(cell)
+        self.names.facts[iri] = {RDFS.label: [cell]}
         return iri
 
     def facts(self, keys: dict[str, Any]) -> dict[IRI, Any]:
-        return {self.property(column): self.value(column, cell) for column, cell in keys.items() if cell == cell}
+        """A row's key columns as properties and values, without those that are NaN."""
+        present = {column: cell for column, cell in keys.items() if not (isinstance(cell, float) and isnan(cell))}
+        return {self.property(column): self.value(column, cell) for column, cell in present.items()}
 
     def layout(self, columns: "Columns") -> Layout:
         from kr.values.packing import type_of
@@ -91,22 +97,23 @@ def write_rows(
 
     end, rows = ending(graph), length(columns)
 
-    def said(term: IRI, value: Any) -> bytes:
+    def statement(term: IRI, value: Any) -> bytes:
         return b"" if value is None else f" <{term}> {ntriples_term(value)}{end}".encode()
 
-    pieces = [[said(term, value)] * rows for term, value in ({RDF.type: KR.Result} | shared).items()]
+    pieces = [[statement(term, value)] * rows for term, value in ({RDF.type: KR.Result} | shared).items()]
     for link, targets in links.items():
-        statements = {target: said(link, target) for target in set(targets)}
+        statements = {target: statement(link, target) for target in set(targets)}
         pieces.append([statements[target] for target in targets])
     for name, term, kind in vocabulary.layout(columns):
         if kind == "double":
-            literals = double_literals(numbers := columns[name].tolist(), f" <{term}> ", end)
+            numbers = columns[name].tolist()
+            literals = double_literals(numbers, f" <{term}> ", end)
             pieces.append(
-                [text.encode() if each == each else b"" for text, each in zip(literals, numbers, strict=True)]
+                [b"" if isnan(number) else text.encode() for text, number in zip(literals, numbers, strict=True)]
             )
         else:
             cells, codes = encoded(columns[name])
-            texts = [said(term, vocabulary.value(name, cell)) for cell in cells]
+            texts = [statement(term, vocabulary.value(name, cell)) for cell in cells]
             pieces.append([texts[code] for code in codes.tolist()])
     stem = f"<{graph}/".encode()
     return b"".join(

@@ -32,13 +32,15 @@ class Verification:
 def verify(store: Store) -> Verification:
     if not (store.root / "format").is_file():
         raise Refusal("There is no store here.", file=str(store.root))
-    if not (found := _check(store)) and found.faults != (again := _check(store)).faults:
-        return again  # another process was rewriting it
-    if found and store.listed("tombstones"):
+    first = _check(store)
+    if not first:
+        return _check(store)  # another process may have been rewriting it
+    if store.listed("tombstones"):
         before = store.listed("commits")
-        store.commits()
-        return found if before == store.listed("commits") else _check(store)
-    return found
+        store.commits()  # finishes a forgetting that was cut short
+        if before != store.listed("commits"):
+            return _check(store)
+    return first
 
 
 def _hashed(path: Path) -> str | None:
@@ -52,7 +54,8 @@ def _check(store: Store) -> Verification:
     # Each is listed before what it names, which was written earlier, so a writer at work causes no false alarm.
     receipts = [path.name for path in store.listed("receipts")]
     paths = [path for folder in ("commits", "tombstones", "graphs", "files") for path in store.listed(folder)]
-    sound = {path: found == name_of(path) for path in paths if (found := _hashed(path))}
+    hashes = {path: _hashed(path) for path in paths}
+    sound = {path: sha256 == name_of(path) for path, sha256 in hashes.items() if sha256}
     commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]
     present = {commit.identity for commit in commits}
     tombstones = {path.name for path in sound if path.parent.name == "tombstones"}

@@ -66,9 +66,9 @@ class Design:
 
     def conditions_at(self, cell: dict[str, str]) -> list[str]:
         """The conditions that agree with `cell` on `condition` and on the factors that follow from it."""
-        own = {"condition", *self.condition_factors}
+        columns = {"condition", *self.condition_factors}
         return [
             name
             for name, levels in self.conditions.items()
-            if all((levels | {"condition": name}).get(column) == cell[column] for column in own & set(cell))
+            if all((levels | {"condition": name}).get(column) == cell[column] for column in columns & set(cell))
         ]

@@ -1,12 +1,14 @@
-"""One recording: its series, channels and events."""
+"""One recording: its series, channels and events, and the same as MNE's Raw."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
+from kr.values.design import natural
 
 if TYPE_CHECKING:
     from mne.io import BaseRaw
@@ -15,6 +17,8 @@ CHROMOPHORES = ("hbo", "hbr")
 MICROMOLAR = "µM"
 BASIC_TOPICS = ("block", "time", "unit")  # a doubt about one of these spoils every step
 Position = tuple[float, float, float]
+_MNE_TYPES = {"intensity": ("fnirs_cw_amplitude",), "optical_density": ("fnirs_od",), "haemoglobin": CHROMOPHORES}
+_MICRO = 1e6
 
 
 @dataclass(frozen=True)
@@ -81,15 +85,11 @@ class Recording:
     @classmethod
     def from_mne(cls, raw: "BaseRaw") -> "Recording":
         """The fNIRS channels of an MNE recording, with its annotations as events and its `misc` channels as aux."""
-        from kr.values.mne_raw import from_raw
-
-        return from_raw(raw)
+        return _from_raw(raw)
 
     def to_mne(self) -> "BaseRaw":
         """An MNE recording, in MNE's units: metres and mol/L."""
-        from kr.values.mne_raw import to_raw
-
-        return to_raw(self)
+        return _to_raw(self)
 
     @property
     def samples(self) -> int:
@@ -109,7 +109,7 @@ class Recording:
 
     @property
     def wavelengths(self) -> list[float]:
-        return sorted({each for channel in self.channels for each in channel.nominal or channel.wavelengths})
+        return sorted({nm for channel in self.channels for nm in channel.nominal or channel.wavelengths})
 
     @property
     def series(self) -> np.ndarray:
@@ -143,12 +143,12 @@ class Recording:
         kept = [index for index, channel in enumerate(self.channels) if channel.name not in names]
         if len(kept) == len(self.channels):
             return self
-        gone = [each.distance_mm for each in self.channels if each.name in names] + [self.shortest_excluded_mm]
+        gone = [channel.distance_mm for channel in self.channels if channel.name in names] + [self.shortest_excluded_mm]
         return replace(
             self,
             data=self.data[kept],
             channels=tuple(self.channels[index] for index in kept),
-            shortest_excluded_mm=min((each for each in gone if each is not None), default=None),
+            shortest_excluded_mm=min((distance for distance in gone if distance is not None), default=None),
         )
 
     def header(self) -> dict[str, Any]:
@@ -169,3 +169,89 @@ class Recording:
             "events": tuple(Event(**event) for event in header["events"]),
         }
         return cls(data=data, aux=aux, **parts)
+
+
+def _to_raw(recording: Recording) -> "BaseRaw":
+    import mne
+
+    recording.require(*BASIC_TOPICS)
+    haemoglobin = recording.quantity == "haemoglobin"
+    names, places = [], []
+    for channel in recording.channels:
+        labels = CHROMOPHORES if haemoglobin else [f"{nm:.0f}" for nm in channel.nominal or channel.wavelengths]
+        names += [f"{channel.name} {label}" for label in labels]
+        ends = np.full((2, 3), np.nan)
+        if channel.source_position and channel.detector_position and "distance" not in recording.doubts:
+            ends = np.array([channel.source_position, channel.detector_position]) / 1000
+        for wavelength in (np.nan, np.nan) if haemoglobin else channel.wavelengths:
+            places.append([*ends.mean(axis=0), *ends.ravel(), wavelength])
+    types = np.resize(_MNE_TYPES[recording.quantity], len(names)).tolist() + ["misc"] * len(recording.aux_names)
+    info = mne.create_info([*names, *recording.aux_names], recording.sampling_rate, types)
+    for described, place in zip(info["chs"], places, strict=False):
+        described["loc"][:10] = place
+    info["bads"] = [name for name in names if name.rpartition(" ")[0] in recording.flagged]
+    data = np.vstack([recording.series, recording.aux.reshape(-1, recording.samples)])
+    data[: len(names)] /= _MICRO if haemoglobin else 1
+    raw = mne.io.RawArray(data, info, verbose="error")
+    events = recording.events
+    labels = [("BAD_" if event.rejected else "") + (event.condition or event.marker) for event in events]
+    annotations = mne.Annotations([event.onset_s for event in events], [event.duration_s for event in events], labels)
+    return raw.set_annotations(annotations, verbose="error")
+
+
+def _from_raw(raw: "BaseRaw") -> Recording:
+    types = raw.get_channel_types()
+    quantity = next((name for name, needed in _MNE_TYPES.items() if set(needed) <= set(types)), None)
+    if quantity is None:
+        raise Refusal("This Raw has no channels of intensity, of optical density, or of both HbO and HbR.")
+    pairs: dict[str, list[int]] = {}
+    for index in sorted(range(len(types)), key=lambda index: natural(raw.ch_names[index])):
+        if types[index] in _MNE_TYPES[quantity]:
+            pairs.setdefault(raw.ch_names[index].rpartition(" ")[0], []).append(index)
+    if len(set(map(len, pairs.values()))) > 1 or not all("_" in name for name in pairs):
+        raise Refusal("Each channel of this Raw needs the same components, named like 'S1_D1 760' or 'S1_D1 hbo'.")
+    channels = tuple(_channel(raw, name, picks, quantity) for name, picks in pairs.items())
+    data = raw.get_data([index for picks in pairs.values() for index in picks])
+    data *= _MICRO if quantity == "haemoglobin" else 1
+    aux = [index for index, kind in enumerate(types) if kind == "misc"]
+    spans = [
+        annotation for annotation in raw.annotations if annotation["description"].upper().startswith(("BAD", "EDGE"))
+    ]
+    events = [
+        Event(
+            float(annotation["onset"] - raw.first_time), float(annotation["duration"]), str(annotation["description"])
+        )
+        for annotation in raw.annotations
+        if not annotation["description"].upper().startswith(("BAD", "EDGE"))
+    ]
+    unplaced = [channel.name for channel in channels if not channel.distance_mm]
+    return Recording(
+        data=data.reshape(len(channels), -1, data.shape[-1]),
+        quantity=quantity,
+        sampling_rate=float(raw.info["sfreq"]),
+        channels=channels,
+        events=tuple(events),
+        aux=raw.get_data(aux) if aux else np.empty((0, 0)),
+        aux_names=tuple(raw.ch_names[index] for index in aux),
+        repairs=(f"{len(spans)} annotations of bad stretches are not events, and were left out.",) if spans else (),
+        doubts={"distance": f"The Raw has no positions for {listing(unplaced, 4)}."} if unplaced else {},
+        flagged={name.rpartition(" ")[0]: "MNE marks it as bad." for name in raw.info["bads"]},
+    )
+
+
+def _position(metres: np.ndarray) -> Position | None:
+    x, y, z = (metres * 1000).tolist()
+    return (x, y, z) if np.isfinite(metres).all() else None
+
+
+def _channel(raw: "BaseRaw", name: str, picks: list[int], quantity: str) -> Channel:
+    places = [raw.info["chs"][index]["loc"] for index in picks]
+    source, _, detector = name.rpartition("_")
+    start, end = _position(places[0][3:6]), _position(places[0][6:9])
+    distance = math.dist(start, end) if start and end else None
+    if quantity == "haemoglobin":
+        return Channel(name, source, detector, (), start, end, distance)
+    labels = [raw.ch_names[index].rpartition(" ")[2] for index in picks]
+    nominal = tuple(float(label) if label.isdecimal() else 0.0 for label in labels)
+    actual = tuple(float(place[9]) if place[9] > 0 else named for place, named in zip(places, nominal, strict=True))
+    return Channel(name, source, detector, actual, start, end, distance, () if actual == nominal else nominal)

@@ -10,12 +10,13 @@ import numpy as np
 from kr.ontology.graph import Graph
 from kr.store.erasure.tombstone import key_of
 from kr.terms import DATA, IRI, KR, RDF, RDFS
+from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, type_of
 
 NOBODY = "[forgotten]"
 _WITHHELD = "A message that named a forgotten participant was removed."
 _MESSAGES = (KR.warning, KR.reason, KR.failure, KR.repair, KR.notEstimable)
-_COMPARISON = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
+_REPRODUCTION = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
 _WHO = ("participant", "recording")
 _IN_CLAUSE = re.compile(r"/(_entry/(participant|recording)$|_?where/(participant|recording)(/|$))")
 
@@ -34,43 +35,56 @@ class Person:
             name for name in spellings - taken if re.search(r"[^\W\d]", name) and (len(name) > 2 or name[-1].isdigit())
         }
         self._anywhere, self._in_messages = _words(self.distinct), _words(names | self.distinct)
-        self._term = re.compile("|".join(re.escape(f"{who}[{name}]") for who in _WHO for name in spellings) or "(?!)")
+        terms = [f"{who}[{name}]" for who in _WHO for name in spellings] + [f"[{name}]" for name in self.distinct]
+        self._term = re.compile("|".join(map(re.escape, terms)) or "(?!)")
 
-    def called(self, name: Any) -> bool:
+    def is_name(self, name: Any) -> bool:
         """Whether this is the name of the person, or of a recording of theirs."""
         return isinstance(name, str) and key_of(name.partition("/")[0]) in self.keys
 
     def owns(self, value: Any) -> bool:
-        found = isinstance(value, IRI) and self._owned.match(value)
-        return bool(found and self.called(unquote(found[1])))
+        """Whether this is the IRI of the person, of a recording or visit of theirs, or of work on one."""
+        match = isinstance(value, IRI) and self._owned.match(value)
+        return bool(match and self.is_name(unquote(match[1])))
 
     def in_cell(self, cell: Any) -> bool:
         if isinstance(cell, IRI):
             return self.owns(cell)
         return isinstance(cell, str) and bool(cell.partition("/")[0] in self.distinct or self._term.search(cell))
 
+    def in_comparison(self, comparison: Comparison) -> bool:
+        """Whether the person is one of the levels that are compared, or the level at which the effect is taken."""
+        levels = [(predictor.column, level) for predictor in comparison.term for level in predictor.levels]
+        levels += [(other.column, other.at) for other in comparison.held]
+        return any(self.is_name(level) if column in _WHO else self.in_text(level) for column, level in levels)
+
+    def in_text(self, text: Any) -> bool:
+        """Whether a name of theirs that nothing else shares stands in it as a word."""
+        return isinstance(text, str) and bool(self._anywhere.search(text))
+
     def in_clause(self, subject: IRI, predicate: IRI, value: Any) -> bool:
-        named = type(value) is str and predicate != KR.key and self.called(value)
+        named = type(value) is str and predicate != KR.key and self.is_name(value)
         return named and bool(_IN_CLAUSE.search(subject))
 
-    def unnamed(self, subject: IRI, predicate: IRI, value: Any) -> Any:
-        """A value of something that stays. A message goes whole, as it may quote their figures."""
+    def redacted(self, subject: IRI, predicate: IRI, value: Any) -> Any:
+        """A value without their name. A message that names them goes whole, as it may quote their numbers."""
         if type(value) is not str:
             return value
-        if predicate in _MESSAGES or (_COMPARISON.match(subject) and predicate == RDFS.comment):
+        if predicate in _MESSAGES or (_REPRODUCTION.match(subject) and predicate == RDFS.comment):
             return _WITHHELD if self._in_messages.search(value) else value
         return NOBODY if self.in_clause(subject, predicate, value) else self._anywhere.sub(NOBODY, value)
 
-    def out_of_table(self, table: Columns) -> Columns:
+    def remove_from_table(self, table: Columns) -> Columns:
+        """The table without their rows, and without a column that is named after them."""
         keep = np.ones(length(table), dtype=bool)
         for name, cells in table.items():
             if type_of(cells) == "text":
-                test = self.called if name.removesuffix("_2") in _WHO else self.in_cell
+                test = self.is_name if name.removesuffix("_2") in _WHO else self.in_cell
                 theirs = {cell for cell in set(cells.tolist()) if test(cell)}
                 keep &= np.array([cell not in theirs for cell in cells.tolist()], dtype=bool)
         return {name: cells[keep] for name, cells in table.items() if not self.in_cell(name)}
 
-    def out_of_graph(self, graph: Graph, gone: set[IRI]) -> None:
+    def remove_from_graph(self, graph: Graph, gone: set[IRI]) -> None:
         """Delete their nodes and those in `gone`, the parts of these, and what nothing else refers to."""
         gone = gone | self._rules(graph)
         gone |= {
@@ -90,7 +104,7 @@ class Person:
         for subject, facts in before.items():
             for predicate, values in facts.items() if subject not in gone else ():
                 kept = (v for v in values if not (isinstance(v, IRI) and (v in gone or self.owns(v))))
-                graph.add(subject, predicate, *(self.unnamed(subject, predicate, value) for value in kept))
+                graph.add(subject, predicate, *(self.redacted(subject, predicate, value) for value in kept))
 
     def _rules(self, graph: Graph) -> set[IRI]:
         """Take the exclusions that are about them alone, whose reasons are personal, out of the study's list."""
@@ -113,21 +127,25 @@ class Person:
             for value in (*facts.get(RDF.value, ()), *facts.get(RDF.first, ()))
             if type(value) is str and value != NOBODY
         ]
-        return bool(named) and all(map(self.called, named))
+        return bool(named) and all(map(self.is_name, named))
 
 
 def _words(names: set[str]) -> re.Pattern[str]:
     either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    return re.compile(rf"(?<![^\W_])(?<!\d\.)(?:{either})(?![^\W_]|\.\d|_D\d)")
+    # A name is not part of a longer word, of a decimal number, or of a channel such as S1_D1.
+    return re.compile(rf"(?<![^\W_])(?<!\d\.)(?!(?<=\d_)D\d)(?:{either})(?![^\W_]|\.\d|_D\d)")
 
 
 def _under(subject: str, owners: set[IRI]) -> bool:
-    while len(subject := subject.rpartition("/")[0]) > len(DATA):
-        if subject in owners:
+    """Whether the IRI is that of a part of one of `owners`."""
+    parent = subject.rpartition("/")[0]
+    while len(parent) > len(DATA):
+        if parent in owners:
             return True
+        parent = parent.rpartition("/")[0]
     return False
 
 
 def _referred(graph: Graph, by: Callable[[IRI], bool]) -> set[IRI]:
-    own = (facts for subject, facts in graph.facts.items() if by(subject))
-    return {v for facts in own for values in facts.values() for v in values if isinstance(v, IRI)}
+    referring = (facts for subject, facts in graph.facts.items() if by(subject))
+    return {v for facts in referring for values in facts.values() for v in values if isinstance(v, IRI)}

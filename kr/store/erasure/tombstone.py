@@ -24,12 +24,15 @@ def key_of(name: str) -> str:
 
 def people_in(study: IRI, quads: bytes) -> set[str]:
     """Whoever is named as a participant of the study, or at the start of a recording's name."""
-    found = re.findall(re.escape(f"<{study}/".encode()) + rb"(?:participant|recording)/([^/>]+)>", quads)
-    return {unquote(name.decode()).partition("/")[0] for name in set(found)}
+    names = re.findall(re.escape(f"<{study}/".encode()) + rb"(?:participant|recording)/([^/>]+)>", quads)
+    return {unquote(name.decode()).partition("/")[0] for name in set(names)}
 
 
 def text_of(draft: Draft, *roles: str) -> bytes:
-    return b"".join(gzip.decompress(draft.content[each.digest]) for each in draft.commit.graphs if each.role in roles)
+    """The N-Quads of the draft's graphs that have these roles."""
+    return b"".join(
+        gzip.decompress(draft.content[graph.digest]) for graph in draft.commit.graphs if graph.role in roles
+    )
 
 
 @dataclass(frozen=True)
