@@ -75,7 +75,7 @@ class Lookup:
         padded = np.append(cells, np.array([None], dtype=object) if type_of(cells) == "text" else np.nan)
         return padded[[self.rows.get(key, -1) for key in _keys(table, self.keys)]]
 
-    def refuse_contradiction(self, name: str, table: Columns) -> None:
+    def contradict(self, name: str, table: Columns) -> None:
         """Refuse another source that gives a different value for the same keys."""
         for column in (column for column in self.values if column in table and set(self.keys) <= set(table)):
             for row, (ours, theirs) in enumerate(zip(self.fetch(table, column), table[column], strict=True)):
@@ -95,7 +95,7 @@ def _lookup(name: str, table: Columns, design: Design) -> Lookup:
         keys += tuple(column for column in table if column in within)
     rows = {key: row for row, key in enumerate(_keys(table, keys))}
     lookup = Lookup(name, keys, rows, {column: cells for column, cells in table.items() if column not in keys})
-    lookup.refuse_contradiction("another of its rows", table)
+    lookup.contradict("another of its rows", table)
     return lookup
 
 

@@ -66,7 +66,7 @@ class RecordingJob:
                 return True
             if not all(partner._reach(earlier, only_cached) for earlier in reversed(stage.upstream)):
                 return False
-            partner_signal = partner._product(partner._inputs(stage)["signal"])
+            partner_signal = partner._product(partner._main_input(stage))
             content += [partner_signal and partner_signal.digest, partner.recording.keys]
         arguments = self._arguments(stage)
         key = self.context.key(stage, arguments, content)
@@ -87,6 +87,9 @@ class RecordingJob:
     def _inputs(self, stage: Stage) -> dict[str, Source]:
         return {name: entering(source, self.recording) for name, source in stage.inputs.items()}
 
+    def _main_input(self, stage: Stage) -> Source:
+        return next(iter(self._inputs(stage).values()))
+
     def _product(self, source: Source) -> Product | None:
         return self.executions[source.stage].products.get(source.output) if source.stage in self.executions else None
 
@@ -103,7 +106,7 @@ class RecordingJob:
         if not stage.inputs and (excluded := whole_exclusions(arguments["attributes"], arguments["exclude"])):
             return Outcome({}, excluded)
         partner = self._partner if is_dyadic(stage) else None
-        if partner and not partner._product(partner._inputs(stage)["signal"]):
+        if partner and not partner._product(partner._main_input(stage)):
             return Outcome(
                 {}, [Exclusion("recording", {}, "no_partner", "The other recording of its dyad was left out.")]
             )
@@ -115,7 +118,7 @@ class RecordingJob:
                 }
             values = {name: self._value(source) for name, source in self._inputs(stage).items()}
             if partner:
-                values["partner"] = partner._value(partner._inputs(stage)["signal"]), partner.recording.keys
+                values["partner"] = partner._value(partner._main_input(stage)), partner.recording.keys
             return values
 
         return self.context.call(stage, arguments, inputs, self.recording.name)

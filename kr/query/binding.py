@@ -179,9 +179,7 @@ def bound(question: Question, given: Mapping[str, Any], ask: Ask) -> str:
             kind = declared[name].kind if declared else None
             terms += _declared(ask, name, kind, member) if kind else _undeclared(ask, question.text, name, member)
         values[name] = list(dict.fromkeys(terms))
-    for member in declared.values():
-        if member.required and member.name not in values:
-            raise Refusal(
-                f"The question needs a value for {member.name} (--bind {member.name}=…). {member.description}"
-            )
+    for name, parameter in declared.items():
+        if parameter.required and name not in values:
+            raise Refusal(f"The question needs a value for {name} (--bind {name}=…). {parameter.description}")
     return with_values(question.text, values) if values else question.text

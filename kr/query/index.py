@@ -33,7 +33,10 @@ def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
 
 
 def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None = None) -> ox.Store:
-    """What a query in this scope sees. `open_views` keeps the last view that was opened, which serves again while its content and files are the same."""
+    """What a query in this scope sees.
+
+    `open_views` keeps the last view that was opened, which serves again while its content and files are the same.
+    """
     graphs, open_views = visible(store.commits(), scope), {} if open_views is None else open_views
     key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
     checkpoint = store.root / "index" / scope / key
