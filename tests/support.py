@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kr.engine.calling import call_function, complete
 from kr.ontology.catalogue import catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.readers.recordings import read_recording
 from kr.readers.snirf_writer import write_snirf
 from kr.simulation.physiology import Scenario, simulate
 from kr.values.design import Design
-from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
 ROOT = Path(__file__).parents[1]
@@ -110,7 +110,7 @@ def variant(study, old="", new="", extra=""):
 
 
 def call(name, data, facts=None, **given):
-    """Call a step's function with the ontology's defaults. Returns an Outcome whose tables are DataFrames."""
+    """Call a step as the engine does, with the ontology's defaults. Returns an Outcome whose tables are DataFrames."""
     step = catalogue().step(name)
     arguments = with_defaults(step, check_fields(step, given, ()), ())
     arguments.pop("where", None)
@@ -119,8 +119,8 @@ def call(name, data, facts=None, **given):
     known = {"design": Design(), "regions": [], "contrasts": {}, "covariates": {}, "seed": 0, "partner": None} | (
         facts or {}
     )
-    outcome = step.function(data, **arguments, **{fact: known.get(fact, {}) for fact in step.facts})
-    outcome = outcome if isinstance(outcome, Outcome) else Outcome({step.outputs[0].name: outcome})
+    arguments |= {step.inputs[0].name: data} | {fact: known.get(fact, {}) for fact in step.facts}
+    outcome = complete(step, arguments, call_function(step, arguments))
     outcome.outputs = {k: v if isinstance(v, Recording) else pd.DataFrame(v) for k, v in outcome.outputs.items()}
     return outcome
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from kr import digest
+from kr.engine.calling import call_function, complete
 from kr.engine.covariates import Covariates
 from kr.engine.dyads import is_dyadic, partners
 from kr.engine.environment import environment
@@ -102,22 +103,22 @@ class Context:
     ) -> Outcome:
         """Compute. `of` names the recording, for messages."""
         step = stage.step
-        function = step.type.function
+        function = step.type.function  # loaded first, so that the threads of its libraries are pinned too
         values = inputs()
-        self.workers.pin_threads()
+        self.workers.pin_threads(function)
         try:
             with located(*step.at):
-                outcome = function(**arguments | values)
+                outcome = call_function(step.type, arguments | values)
         except Refusal as refusal:
             refusal.cause = f"Recording {of}: {refusal.cause}" if of else refusal.cause
             raise
         except Exception as error:
             where = f" on recording {of}" if of else ""
             raise StepFailure(f"Step {step.name} failed{where}: {type(error).__name__}: {error}") from error
-        outcome = outcome if isinstance(outcome, Outcome) else Outcome({step.type.outputs[0].name: outcome})
         if step.type.plugin:
             self._hold_to_contract(stage, outcome)
-        return outcome
+        with located(*step.at):
+            return complete(step.type, arguments, outcome)
 
     def _hold_to_contract(self, stage: Stage, outcome: Outcome) -> None:
         catalogue = self.plan.catalogue

@@ -69,7 +69,7 @@ class StepType(Shape):
     def _keys_by_role(self) -> dict[IRI, str]:
         keys: dict[IRI, str] = {}
         for key, field in self.fields.items():
-            for role in self.graph.all(field.node, KR.parameterRole) or self.graph.all(field.path, KR.parameterRole):
+            for role in self.graph.all(field.node, KR.parameterRole) or self.graph.subjects(KR.playedBy, field.path):
                 keys.setdefault(role, key)
         return keys
 

@@ -9,6 +9,13 @@ from typing import Any
 # The column in which a step hands over each row's Comparison, or None for a row that compares nothing.
 # The engine takes it out of the table, and records the comparisons beside the rows. No file's header can be this name.
 COMPARISON = " comparison"
+# A Comparison's `looks`, for each sidedness of a test.
+LOOKS = {"two_sided": 0, "greater": 1, "less": -1}
+
+
+def level_text(level: Any) -> str:
+    """A level as a hypothesis would name it: the number 2.0 is "2"."""
+    return f"{level:.15g}" if isinstance(level, float) else str(level)
 
 
 @dataclass(frozen=True)

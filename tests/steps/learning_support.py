@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from kr.engine.calling import call_function, complete
 from kr.ontology.catalogue import catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.values.design import Design
@@ -42,4 +43,4 @@ def with_model(name, table, inputs, **given):
     step = catalogue().step(name)
     arguments = with_defaults(step, check_fields(step, dict.fromkeys(inputs, "given") | given, ()), ())
     arguments |= inputs | {"table": table, "by": arguments["by"] or [], "design": Design(), "seed": 0}
-    return step.function(**{name: arguments[name] for name in step.arguments})
+    return complete(step, arguments, call_function(step, arguments))

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from kr import Project, Refusal
-from kr.steps.kit.inference import adjusted
+from kr.steps.kit.corrections import adjusted
 from tests.support import FIRST_LEVEL, SHARED, analysis, call, output, variant
 
 CASES = SHARED / "reference/cases.json"

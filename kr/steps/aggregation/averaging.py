@@ -29,6 +29,7 @@ def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: s
 def average(
     table: pd.DataFrame, *, weights: str, value: str, unit_of_analysis: str, by: list[str], design: Design
 ) -> Outcome:
+    """The mean of `value` for each combination of `by`, over whatever else tells its rows apart."""
     outcome = _means(table, value, by, weights, unit_of_analysis, design)
     pooled = [name for name in (*design.sources, *design.measured) if name in table and name not in by]
     outcome.notes["pooled"] = listing(pooled) or "nothing"
@@ -45,6 +46,7 @@ def region_average(
     design: Design,
     regions: list[Membership],
 ) -> Outcome:
+    """The mean of `value` over each region's channels. Without regions, each channel is its own."""
     if "channel" not in table:
         raise unknown("column", "channel", table.columns)
     if "channel_2" in table:

@@ -22,6 +22,7 @@ def contrast(
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
+    """Each of the study's contrasts, as a weighted sum of each unit's cells. A unit that lacks a cell is excluded."""
     if not contrasts:
         raise Refusal("The study has no `contrasts` to apply.")
     outcome, parts = Outcome({}), []

@@ -16,6 +16,7 @@ from kr.steps.clustering.cluster_structure import structure_p
 from kr.steps.kit.features import Features, NoFeatures, feature_matrix, with_features
 from kr.steps.kit.fitting import NotEstimable, block, fit_each, summary_rows, usable_rows
 from kr.steps.kit.grouping import numbers, records, require_independent
+from kr.values.comparison import COMPARISON, Comparison
 from kr.values.design import Design
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, columns_of, stacked
@@ -120,7 +121,8 @@ def cluster_table(
         apart = None
         if not wanted and not used.levels:
             apart = (p := structure_p(space, max_clusters, null_shapes, alpha, seed)) <= alpha
-            summary.append(block(term="structure", estimate=float(apart), p=p))
+            tested = {COMPARISON: Comparison(value, signed_by=None)}
+            summary.append(block(term="structure", estimate=float(apart), p=p, **tested))
         tried, widths, failure = {}, {}, NotEstimable()
         for size in sizes:
             try:

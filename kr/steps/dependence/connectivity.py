@@ -35,12 +35,12 @@ def connectivity(
     short_channels: str,
     short_mm: float,
     max_lag_s: float,
-    correction: str,
     regions: list[Membership],
     keys: dict[str, str],
     partner: tuple[Recording, dict[str, str]] | None,
     seed: int,
 ) -> Outcome:
+    """The measure `method` for each pair of channels or regions, tested against `surrogates` circular shifts."""
     if (method == "conditional_sttc") != bool(given):
         raise Refusal("`given` and `method: conditional_sttc` go together.", at=("given",))
     if partner and method in ("partial_correlation", "conditional_sttc"):
@@ -99,11 +99,11 @@ def connectivity(
             found, null = _against_shifts(measure, theirs, shifts, method == "correlation", pairs)
             statistics.append(found | extra | {"n": ours.shape[1]})
             nulls.append(null)
-    edges = edge_table(first, second, pairs, statistics, correction)
+    edges = edge_table(first, second, pairs, statistics)
     if partner:
         edges["participant_2"] = np.full(len(edges["estimate"]), partner[1]["participant"], dtype=object)
     outputs = {"edges": edges} | (_distributions(statistics, nulls, pairs) if nulls and surrogates else {})
-    return Outcome(outputs, notes={"family_size": int((~np.isnan(edges["p"])).sum())} if "p" in edges else {})
+    return Outcome(outputs)
 
 
 def _coherence(coherency: dependence.Measure) -> dependence.Measure:

@@ -24,10 +24,10 @@ def granger(
     short_channels: str,
     short_mm: float,
     max_lag_s: float,
-    correction: str,
     regions: list[Membership],
     keys: dict[str, str],
 ) -> Outcome:
+    """For each ordered pair of channels or regions, an F test of whether the first one's past predicts the second."""
     members = regions if between == "regions" else None
     nodes = nodes_of(signal, members, keys.get("participant"), remove_task, short_channels == "auto", short_mm)
     if lacking := too_few(nodes, 2):
@@ -45,8 +45,8 @@ def granger(
         ]
     for each in statistics:
         each["lag_s"] = each.pop("lag") / signal.sampling_rate
-    edges = edge_table(nodes, nodes, ~np.eye(len(nodes.names), dtype=bool), statistics, correction)
-    return Outcome({"edges": edges}, notes={"family_size": int((~np.isnan(edges["p"])).sum())})
+    edges = edge_table(nodes, nodes, ~np.eye(len(nodes.names), dtype=bool), statistics)
+    return Outcome({"edges": edges})
 
 
 def _lagged(series: np.ndarray, most: int) -> np.ndarray:

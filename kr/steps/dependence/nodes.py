@@ -8,7 +8,6 @@ import numpy as np
 from kr.errors import Refusal
 from kr.steps.first_level.hrf import response
 from kr.steps.first_level.whitening import Whitener
-from kr.steps.kit.inference import adjusted
 from kr.values.design import Membership, natural
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.recording import CHROMOPHORES, Recording
@@ -78,9 +77,7 @@ def too_few(nodes: Nodes, least: int) -> Outcome | None:
     return Outcome({}, [Exclusion("recording", {}, "nothing_to_estimate", f"It has too few {nodes.column}s left.")])
 
 
-def edge_table(
-    first: Nodes, second: Nodes, pairs: np.ndarray, statistics: list[dict[str, Any]], correction: str
-) -> dict[str, Any]:
+def edge_table(first: Nodes, second: Nodes, pairs: np.ndarray, statistics: list[dict[str, Any]]) -> dict[str, Any]:
     """One row for each chromophore and each true cell of `pairs`. `statistics` are matrices, for each chromophore."""
     rows, columns = np.nonzero(pairs)
     table = {
@@ -92,10 +89,6 @@ def edge_table(
             for name in statistics[0]
         },
     }
-    if "p" in table:
-        tested = ~np.isnan(table["p"])
-        table["p_adjusted"] = np.full(len(tested), np.nan)
-        table["p_adjusted"][tested] = adjusted(table["p"][tested], correction)
     if (gaps := np.isnan(table["estimate"])).any():
         table["not_estimable"] = np.where(
             gaps, "A series is constant, has no event, or is a combination of others.", None

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, fdtrc
 
 from kr.errors import Refusal, listing
 from kr.steps.hypothesis_tests.assumptions import checks, normality
-from kr.steps.kit.inference import correct, t_statistics
+from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.samples import (
     TOO_FEW,
     Factors,
@@ -17,13 +17,14 @@ from kr.steps.kit.samples import (
     Statistics,
     collect,
     compared,
-    label,
     levels_of,
+    predictor,
     stated,
     summary,
     tabulate,
     varies_within,
 )
+from kr.values.comparison import COMPARISON, Comparison, Held, level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import phrase
@@ -77,6 +78,14 @@ class _CellMeans:
         between, within = _crossed(self.samples.between, weights), _crossed(self.samples.within, weights)
         covariance = (between / np.maximum(self.counts, 1)[:, None]) @ between.T
         return between @ self.means @ within.T, covariance, self.residuals @ within.T
+
+    def comparison(self, tested: Factors, at: dict[str, int]) -> Comparison:
+        """The effect of the `tested` levels. Each other factor is at the level that `at` indexes, or is averaged over."""
+        term = tuple(predictor(name, levels) for name, levels in tested.items())
+        held = [Held(name, level_text(self.levels[name][index])) for name, index in at.items()]
+        held += [Held(name) for name in self.levels if name not in tested and name not in at]
+        is_difference = len(term) == 1 and len(term[0].levels) == 2
+        return Comparison(self.samples.outcome, term, signed_by="estimate" if is_difference else None, held=tuple(held))
 
     def _reasons(self, error: np.ndarray) -> dict[str, np.ndarray]:
         return {
@@ -143,27 +152,36 @@ def _mauchly(products: np.ndarray, df: np.ndarray) -> np.ndarray:
     return np.where(df >= width, np.minimum(first + second * (chdtrc(free + 4, -scale * log_w) - first), 1), np.nan)
 
 
+def _named(keys: pd.DataFrame, comparison: Comparison, factors: list[str]) -> pd.DataFrame:
+    """`keys` with the comparison, and with `term` and `compared`, which show it to a reader."""
+    at = {other.column: other.at for other in comparison.held if other.at is not None}
+    term = ":".join(name for name in factors if name in comparison.columns or name in at)
+    words = None
+    if len(comparison.term) == 1:
+        words = compared(comparison.term[0].levels) + (f" at {phrase(at)}" if at else "")
+    return keys.assign(term=term, compared=words, **{COMPARISON: comparison})
+
+
 def _stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
     """The rows of each test together."""
     return pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
 
 
 def _follow_ups(
-    model: _CellMeans, terms: list[tuple[str, ...]], alpha: float, equal_variance: bool
+    model: _CellMeans, factors: list[str], terms: list[tuple[str, ...]], alpha: float, equal_variance: bool
 ) -> list[pd.DataFrame]:
     levels, parts = model.levels, []
-    wanted = [(term, name, [other for other in term if other != name]) for term in terms for name in term]
-    count = sum(comb(len(levels[name]), 2) * prod(len(levels[each]) for each in others) for _, name, others in wanted)
+    wanted = [(name, [other for other in term if other != name]) for term in terms for name in term]
+    count = sum(comb(len(levels[name]), 2) * prod(len(levels[each]) for each in others) for name, others in wanted)
     if count > MAX_PAIRS:
         raise Refusal(f"There would be {count} follow-ups; the limit is {MAX_PAIRS}. Set `pairwise: none`.")
-    for term, name, others in wanted:
+    for name, others in wanted:
         size = len(levels[name])
         pairs = [(0, 1)] if size == 2 else [(later, earlier) for earlier, later in combinations(range(size), 2)]
         for indices, pair in product(product(*(range(len(levels[other])) for other in others)), pairs):
             at = dict(zip(others, indices, strict=True))
-            words = compared([levels[name][index] for index in pair])
-            words += f" at {phrase({other: label(levels[other][index]) for other, index in at.items()})}" if at else ""
-            keys = model.samples.keys.assign(term=":".join(term), compared=words)
+            comparison = model.comparison({name: [levels[name][index] for index in pair]}, at)
+            keys = _named(model.samples.keys, comparison, factors)
             parts.append(tabulate(keys, *model.difference(name, pair, at, alpha, equal_variance)))
     return parts
 
@@ -176,14 +194,13 @@ def anova(
     sphericity: str,
     equal_variance: bool,
     pairwise: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Test each main effect and interaction of `factors` (`tests`), and each pair of their levels (`pairwise`)."""
     if len(set(factors)) < len(factors) or not set(factors) <= set(table):
         raise Refusal("Name each factor once, on its own: all their interactions are tested.", at=("factors",))
     if "term" in by:
@@ -206,7 +223,7 @@ def anova(
     terms = [term for size in range(1, len(factors) + 1) for term in combinations(factors, size)]
     for term in terms:
         statistics, reasons = model.term(term, sphericity)
-        keys = samples.keys.assign(term=":".join(term), compared=None if term[1:] else compared(levels[term[0]]))
+        keys = _named(samples.keys, model.comparison({name: levels[name] for name in term}, {}), factors)
         if not equal_variance:
             n, mean, variance = summary(np.stack(samples.sides()))
             statistics["statistic"], statistics["df2"] = welch(n, mean, variance)
@@ -219,12 +236,8 @@ def anova(
         parts.append(tabulate(keys, statistics, reasons))
     tests = _stacked(parts)
     followed = [term for term in terms if pairwise == "all" or (pairwise == "main" and len(term) == 1)]
-    pairs = _stacked(_follow_ups(model, followed, alpha, equal_variance) or [tests[:0]])
+    pairs = _stacked(_follow_ups(model, factors, followed, alpha, equal_variance) or [tests[:0]])
     pairs.loc[pairs["p"].isna(), ["estimate"]] = np.nan
     notes = stated("The term has no effect on the mean.", "The term has an effect on the mean.", "partial eta squared")
     notes |= {"between": listing(between) or "none", "within": listing(within) or "none"}
-    notes |= correct(tests, correction, family)
-    if len(pairs):
-        sizes = correct(pairs, correction, list(dict.fromkeys([*(family or []), "term"])))
-        notes |= {f"pairwise {name}": size for name, size in sizes.items()}
     return Outcome({"tests": tests, "pairwise": pairs}, samples.exclusions, notes=notes)

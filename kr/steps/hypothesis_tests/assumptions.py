@@ -79,16 +79,15 @@ def checks(sides: list[np.ndarray]) -> Statistics:
 def shapiro_wilk(
     table: pd.DataFrame,
     *,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
+    """Whether `value` departs from a normal distribution. The statistic is W."""
     samples = collect(table, value, unit_of_analysis, by, {}, {})
     n, _, variance = summary(values := samples.sides()[0])
     w, p = normality(values)
     reasons = {f"It takes 3 to {_MOST} observations.": (n < 3) | (n > _MOST), CONSTANT: variance == 0}
     notes = stated("The values are normally distributed.", "The values are not normally distributed.", "")
-    return samples.conclude({"statistic": w, "p": p}, reasons, notes, correction, family)
+    return samples.conclude({"statistic": w, "p": p}, reasons, notes)

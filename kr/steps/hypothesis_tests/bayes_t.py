@@ -52,14 +52,13 @@ def bayes_t(
     levels: list[str] | None,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Student's t-test, with the Bayes factor for a Cauchy prior of scale `prior_scale` on Cohen's d against none."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     statistics, reasons = mean_test(samples, mu, alternative, alpha, equal_variance=True)
     size = statistics["n_first"] * statistics["n_second"] / samples.n if samples.between else samples.n
@@ -68,4 +67,4 @@ def bayes_t(
     )
     statistics["strength"] = wording(statistics["bayes_factor"], thresholds)
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    return samples.conclude(statistics, reasons, notes, samples.comparison(mu, alternative))

@@ -78,8 +78,6 @@ def bootstrap_test(
     levels: list[str] | None,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -87,6 +85,7 @@ def bootstrap_test(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """Refers t, or Welch's F for three groups or more, to its values in `resamples` resamples of each centred group."""
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design)
     names = next(iter((samples.between | samples.within).values()), [])
     if len(names) > 2 and (samples.within or mu or alternative != "two_sided"):
@@ -115,4 +114,5 @@ def bootstrap_test(
         notes = stated(f"Each {factor} has the same mean.", f"The mean differs by {factor}.", "eta squared")
     else:
         notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    comparison = samples.comparison(mu, alternative, "estimate" if len(sides) <= 2 else None)
+    return samples.conclude(statistics, reasons, notes, comparison)

@@ -1,6 +1,7 @@
 """Picks each row's test from the ontology's decision table, and runs it."""
 
-from importlib import import_module
+from inspect import signature
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ from kr.errors import Refusal
 from kr.steps.hypothesis_tests.assumptions import checks
 from kr.steps.hypothesis_tests.count_tests import coded, crosstab, expected_counts
 from kr.steps.kit.grouping import groups
-from kr.steps.kit.inference import correct
-from kr.steps.kit.samples import compared, label, levels_of, one_way
+from kr.steps.kit.samples import compared, levels_of, one_way
+from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import phrase, selected
@@ -41,8 +42,6 @@ def compare(
     levels: list[str] | None,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -52,6 +51,7 @@ def compare(
     variables: dict[str, Any],
     decisions: list[dict[str, Any]],
 ) -> Outcome:
+    """Run, for each combination of `by`, the first test of `decisions` whose conditions its data meet."""
     if levels and not factor:
         raise Refusal("`levels` needs the `factor` whose levels they are.", at=("levels",))
     scale = _scale(table[value], scale or variables.get(value, {}).get("scale"))
@@ -72,7 +72,7 @@ def compare(
         }
     )
     if factor:
-        table = table[selected({factor: [label(level) for level in chosen]}, table)]
+        table = table[selected({factor: [level_text(level) for level in chosen]}, table)]
     given = {
         "value": value,
         "unit_of_analysis": unit_of_analysis,
@@ -81,8 +81,8 @@ def compare(
         "design": design,
         "seed": seed,
     }
-    given |= {"factor": factor, "factors": [factor], "levels": factor and [label(level) for level in chosen]}
-    given |= {"mu": mu, "alternative": alternative, "correction": "none"}
+    given |= {"factor": factor, "factors": [factor], "levels": factor and [level_text(level) for level in chosen]}
+    given |= {"mu": mu, "alternative": alternative}
     test, waiting = groups(table, by)[1], np.ones(len(facts), dtype=bool)
     outcome, parts = Outcome({}, samples.exclusions, notes=dict(situation)), []
     for decision in decisions:
@@ -94,18 +94,18 @@ def compare(
         for key in (key for key, plain in (("mu", 0), ("alternative", "two_sided")) if given[key] != plain):
             if key not in arguments:
                 raise Refusal(f"These data call for {name}, which takes no `{key}`.", at=(key,))
-        module, _, function = decision["function"].partition(":")
+        function = resolve_name(decision["function"])
         arguments = arguments | {key: each for key, each in given.items() if key in arguments}
-        own = getattr(import_module(module), function)(table[rows[test]], **arguments)
+        taken = signature(function).parameters
+        own = function(table[rows[test]], **{key: setting for key, setting in arguments.items() if key in taken})
         part = own.outputs["tests"].drop(columns=[] if "term" in by else ["term"], errors="ignore")
         parts.append(part.assign(chosen_test=name, chosen_because=decision["reason"]).set_axis(np.flatnonzero(rows)))
         outcome.warnings += own.warnings
-        outcome.notes |= {f"{key} ({name})": each for key, each in own.notes.items() if not key.startswith("family")}
+        outcome.notes |= {f"{key} ({name})": each for key, each in own.notes.items()}
     if waiting.any():
         raise Refusal(f"No test here fits these data ({phrase(situation)}). Name two `levels`, or use a model.")
     tests = pd.concat(parts).sort_index().drop(columns="exact", errors="ignore")
     if factor:
         tests["compared"] = compared(chosen)
     outcome.outputs["tests"] = tests
-    outcome.notes |= correct(tests, correction, family)
     return outcome

@@ -11,6 +11,7 @@ from kr.errors import Refusal
 from kr.steps.hypothesis_tests.assumptions import checks
 from kr.steps.kit.inference import sided
 from kr.steps.kit.samples import TOO_FEW, collect, hypotheses, ranks, summary, tied
+from kr.values.comparison import LOOKS, Comparison, Predictor
 from kr.values.outcome import Outcome
 
 # The variance of Fisher's z is the first over n less the second (Fieller et al. 1957).
@@ -52,8 +53,11 @@ def _numeric(table: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, lis
             names.append(column)
             continue
         for level in sorted(table[column].dropna().unique()):
-            names.append(f"{column}[{level}]")
-            table = table.assign(**{names[-1]: np.where(table[column].isna(), np.nan, table[column] == level)})
+            name = f"{column}[{level}]"
+            while name in table:
+                name += "'"
+            names.append(name)
+            table = table.assign(**{name: np.where(table[column].isna(), np.nan, table[column] == level)})
     return table, names
 
 
@@ -65,13 +69,12 @@ def correlation(
     method: str,
     controlling: list[str] | None,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
+    """The correlation of `value` with `against`; a partial one if `controlling` names columns to hold constant."""
     if controlling and method == "kendall":
         raise Refusal("A partial correlation has no p by Kendall's method. Use spearman.", at=("method",))
     table, controls = _numeric(table, controlling or [])
@@ -120,6 +123,7 @@ def correlation(
     if method == "pearson":
         statistics["normality_p"] = checks(list(np.where(samples.group >= 0, pair, np.nan)))["normality_p"]
     subject = f"the {'partial ' if controls else ''}correlation of {value} with {against}"
-    return samples.conclude(
-        statistics, reasons, hypotheses(subject, 0, alternative, "the correlation"), correction, family
+    comparison = Comparison(
+        value, (Predictor(against),), looks=LOOKS[alternative], adjusted_for=tuple(controlling or ())
     )
+    return samples.conclude(statistics, reasons, hypotheses(subject, 0, alternative, "the correlation"), comparison)

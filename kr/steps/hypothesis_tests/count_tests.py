@@ -21,11 +21,11 @@ from kr.steps.kit.samples import (
     collect,
     compared,
     hypotheses,
-    label,
     one_or_two,
     one_way,
     stated,
 )
+from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.selection import same
@@ -74,14 +74,13 @@ def chi_square(
     factor: str | None,
     levels: list[str] | None,
     continuity: bool,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Pearson's test of whether the category `value` depends on `factor` or, without one, is evenly spread."""
     table, names = coded(table, value, design)
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     counts = crosstab(samples, len(names))
@@ -107,8 +106,8 @@ def chi_square(
         n = counts.sum(axis=2)
         share = counts[..., 1] / n
         statistics |= _wald(share[:, 0] - share[:, 1], np.sqrt((share * (1 - share) / n).sum(axis=1)), alpha)
-        notes["estimate"] = f"the difference in the share of {label(names[1])}"
-    outcome = samples.conclude(statistics, reasons, notes, correction, family)
+        notes["estimate"] = f"the difference in the share of {level_text(names[1])}"
+    outcome = samples.conclude(statistics, reasons, notes)
     if sparse := int((statistics["least_expected"] < 5).sum()):
         outcome.warnings.append(
             f"In {sparse} of the tests an expected count is below 5, so p is rough. Use fisher_exact."
@@ -129,14 +128,13 @@ def fisher_exact(
     factor: str,
     levels: list[str] | None,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The exact test of whether the category `value` depends on `factor`. For 2 × 2, the estimate is the odds ratio."""
     table, names = coded(table, value, design)
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     counts, side = crosstab(samples, len(names)), alternative.replace("_", "-")
@@ -159,7 +157,7 @@ def fisher_exact(
     statistics["p"], estimate, low, high = found[index].T
     if square:
         statistics |= {"estimate": estimate, "ci_low": low, "ci_high": high, "effect_size": np.log(estimate)}
-        notes |= {"estimate": f"the ratio of the odds of {label(names[1])}", "sidedness": alternative}
+        notes |= {"estimate": f"the ratio of the odds of {level_text(names[1])}", "sidedness": alternative}
     else:
         expected = expected_counts(counts)
         smaller = np.minimum(*((expected > 0).any(axis=axis).sum(axis=1) - 1 for axis in (1, 2)))
@@ -167,7 +165,8 @@ def fisher_exact(
             np.nansum((counts - expected) ** 2 / expected, axis=(1, 2)) / (samples.n * smaller)
         )
     reasons["Its margins allow too many tables to count. Use chi_square."] = np.isnan(statistics["p"])
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    comparison = samples.comparison(0, alternative, "effect_size" if square else None)  # the log of the odds ratio
+    return samples.conclude(statistics, reasons, notes, comparison)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -177,14 +176,13 @@ def mcnemar(
     factor: str,
     levels: list[str],
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The exact test of whether the share of the last of two categories differs between paired levels."""
     table, names = coded(table, value, design)
     if len(names) > 2:
         raise Refusal(f"mcnemar takes two categories, and {value} has {len(names)}.", at=("value",))
@@ -195,10 +193,10 @@ def mcnemar(
     p = sided(stats.binom.cdf(up, up + down, 0.5), stats.binom.cdf(down, up + down, 0.5), alternative)
     statistics |= {"statistic": up.astype(float), "p": p, "effect_size": up / (up + down) - 0.5}
     notes = hypotheses(
-        samples.subject(f"the share of {label(names[-1]) if names else value}"), 0, alternative, "Cohen's g"
+        samples.subject(f"the share of {level_text(names[-1]) if names else value}"), 0, alternative, "Cohen's g"
     )
     reasons = {TOO_FEW: n < 2, "No unit's category differs between the levels.": up + down == 0}
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    return samples.conclude(statistics, reasons, notes, samples.comparison(0, alternative))
 
 
 def beta_binomial(
@@ -208,20 +206,19 @@ def beta_binomial(
     prior: list[float],
     proportion: float,
     thresholds: list[float],
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The posterior of the share of `success` under a beta `prior`, and its tests against `proportion`."""
     table, names = coded(table, value, design)
     hits = [index for index, name in enumerate(names) if success is not None and same(name, success)]
     if success is None and len(names) != 2:
         raise Refusal(f"{value} has {len(names)} categories, not two. Name the one to count in `success`.")
     if success is not None and not hits and len(names) > 1:
-        raise unknown(f"row with {value}", success, map(label, names), ("success",))
+        raise unknown(f"row with {value}", success, map(level_text, names), ("success",))
     samples = collect(table, value, unit_of_analysis, by, {}, {})
     n, k = samples.n, np.isin(samples.values[..., 0], [1] if success is None else hits).sum(axis=1)
     a, b = prior[0] + k, prior[1] + n - k
@@ -243,5 +240,5 @@ def beta_binomial(
         "bayes_factor": factor,
         "strength": wording(np.where(n > 0, factor, np.nan), thresholds),
     }
-    notes = hypotheses(f"the share of {success or label(names[1])}", proportion, "two_sided", "Cohen's h")
-    return samples.conclude(statistics, {TOO_FEW: n < 1}, notes, correction, family)
+    notes = hypotheses(f"the share of {success or level_text(names[1])}", proportion, "two_sided", "Cohen's h")
+    return samples.conclude(statistics, {TOO_FEW: n < 1}, notes, samples.comparison(proportion))

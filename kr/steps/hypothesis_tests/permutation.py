@@ -167,6 +167,10 @@ def permutation_test(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """Refers t to its values under flipped signs or shuffled groups.
+
+    All tests of a `family` share their arrangements, which is what the correction max_t needs.
+    """
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     statistics, reasons = mean_test(samples, mu, alternative, alpha, equal_variance)
     permuter, usable = (
@@ -184,9 +188,8 @@ def permutation_test(
                 p[own] = permuter.run(own)[0]
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
     notes["rearranged"] = "group labels" if samples.between else "signs"
-    outcome = samples.conclude(
-        statistics | {"p": p, "exact": exact}, reasons, notes, "none" if correction == "max_t" else correction, family
-    )
+    statistics |= {"p": p, "exact": exact}
+    outcome = samples.conclude(statistics, reasons, notes, samples.comparison(mu, alternative))
     if correction == "max_t":
         outcome.outputs["tests"]["p_adjusted"] = np.maximum(adjusted, p)
     return outcome

@@ -59,6 +59,7 @@ def power(
     alpha: float,
     alternative: str,
 ) -> pd.DataFrame:
+    """Given two of `n`, `power` and `effect_size`, solve for the third. The table's rows are not used."""
     if [n, power, effect_size].count(None) != 1:
         raise Refusal("Give two of `n`, `power` and `effect_size`; the third is solved for.")
     if test == "anova" and alternative != "two_sided":

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, kolmogorov, ndtr, ndtri
 
-from kr.steps.hypothesis_tests.t_tests import group_sizes
 from kr.steps.kit.inference import sided
 from kr.steps.kit.samples import (
     CONSTANT,
     TOO_FEW,
+    Samples,
     Statistics,
     compared,
+    group_sizes,
     hypotheses,
     one_or_two,
     one_way,
@@ -21,6 +22,7 @@ from kr.steps.kit.samples import (
     stated,
     tied,
 )
+from kr.values.comparison import Comparison
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -102,6 +104,11 @@ def _present(values: np.ndarray) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
+def _by_ranks(samples: Samples, alternative: str) -> Comparison:
+    """The ranks give the direction: with many ties, the estimate can equal `mu` where the test rejects."""
+    return samples.comparison(0, alternative, signed_by="effect_size")
+
+
 def wilcoxon(
     table: pd.DataFrame,
     *,
@@ -109,14 +116,13 @@ def wilcoxon(
     levels: list[str] | None,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The signed-rank test of whether values, or paired differences, lie symmetrically about `mu`."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
     values = samples.sides()[0] - mu
     zeros = (values == 0).sum(axis=1)
@@ -135,7 +141,7 @@ def wilcoxon(
     notes = hypotheses(samples.subject("pseudomedian"), mu, alternative, "rank-biserial correlation")
     notes["zeros_left_unranked"] = int(zeros.sum())
     reasons = {TOO_FEW: samples.n < 2, "None of its values differs from the null value.": n == 0}
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    return samples.conclude(statistics, reasons, notes, _by_ranks(samples, alternative))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -146,14 +152,13 @@ def mann_whitney(
     levels: list[str],
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The rank-sum test of whether one independent group lies `mu` above another."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     (first, second), sizes = samples.sides(), group_sizes(samples)
     (m, n), values = sizes.values(), np.fmax(first - mu, second)
@@ -171,7 +176,7 @@ def mann_whitney(
     )
     notes = hypotheses(samples.subject("location"), mu, alternative, "rank-biserial correlation")
     return samples.conclude(
-        statistics | sizes, {TOO_FEW: m * n < 2, CONSTANT: variance == 0}, notes, correction, family
+        statistics | sizes, {TOO_FEW: m * n < 2, CONSTANT: variance == 0}, notes, _by_ranks(samples, alternative)
     )
 
 
@@ -185,14 +190,13 @@ def kruskal_wallis(
     *,
     factor: str,
     levels: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Whether independent groups differ in their mean ranks, by chi-square with a correction for ties."""
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     n, names = samples.n, samples.between[factor]
     centred = np.nan_to_num(ranks(samples.values[..., 0]) - (n[:, None] + 1) / 2)
@@ -203,7 +207,7 @@ def kruskal_wallis(
     statistics = {"statistic": share * (n - 1), "df": df, "p": chdtrc(df, share * (n - 1)), "effect_size": share}
     statistics["compared"] = np.full(len(n), compared(names), dtype=object)
     reasons = {TOO_FEW: (df < 1) | (n <= df + 1), CONSTANT: spread == 0}
-    return samples.conclude(statistics, reasons, _alike(factor, "epsilon squared"), correction, family)
+    return samples.conclude(statistics, reasons, _alike(factor, "epsilon squared"))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -212,14 +216,13 @@ def friedman(
     *,
     factor: str,
     levels: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Whether the levels of `factor` differ in their ranks within each unit."""
     samples = one_way(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
     n, names = samples.n, samples.within[factor]
     centred, df = np.nan_to_num(ranks(samples.values) - (len(names) + 1) / 2), np.full(len(n), len(names) - 1.0)
@@ -228,7 +231,7 @@ def friedman(
     statistics = {"statistic": statistic, "df": df, "p": chdtrc(df, statistic), "effect_size": statistic / (n * df)}
     statistics["compared"] = np.full(len(n), compared(names), dtype=object)
     reasons = {TOO_FEW: n < 2, "No unit's values differ between the levels.": spread == 0}
-    return samples.conclude(statistics, reasons, _alike(factor, "Kendall's W"), correction, family)
+    return samples.conclude(statistics, reasons, _alike(factor, "Kendall's W"))
 
 
 @cache
@@ -251,14 +254,13 @@ def kolmogorov_smirnov(
     *,
     factor: str,
     levels: list[str],
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Whether two independent groups have one distribution. The statistic is the largest gap between theirs."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
     sizes, order = group_sizes(samples), np.argsort(samples.values[..., 0], axis=1)
     (m, n), group = sizes.values(), np.take_along_axis(samples.group, order, 1)
@@ -270,4 +272,4 @@ def kolmogorov_smirnov(
         p[row] = _smirnov_tail(*sorted((m[row], n[row])), gap[row], checked[row, : m[row] + n[row]].tobytes())
     statistics = {"statistic": distance, "p": p, "effect_size": distance, "exact": exact} | sizes
     reasons = {TOO_FEW: m * n < 2, CONSTANT: (checked & (group >= 0)).sum(axis=1) < 2}
-    return samples.conclude(statistics, reasons, _alike(factor, "the distance D"), correction, family)
+    return samples.conclude(statistics, reasons, _alike(factor, "the distance D"))

@@ -13,6 +13,7 @@ from kr.steps.kit.samples import (
     Samples,
     Statistics,
     collect,
+    group_sizes,
     hypotheses,
     one_or_two,
     stated,
@@ -43,12 +44,6 @@ def mean_test(
     return statistics, {TOO_FEW: few, "Its differences are all equal." if samples.within else CONSTANT: pooled == 0}
 
 
-def group_sizes(samples: Samples) -> Statistics:
-    if not samples.between:
-        return {}
-    return {"n_first": (samples.group == 0).sum(axis=1), "n_second": (samples.group == 1).sum(axis=1)}
-
-
 def effect_name(samples: Samples) -> str:
     return "Cohen's d" + (" of the differences" if samples.within else ", pooled" if samples.between else "")
 
@@ -59,11 +54,11 @@ def _t_test(
     alternative: str,
     alpha: float,
     equal_variance: bool,
-    correction: str,
-    family: list[str] | None,
 ) -> Outcome:
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
-    return samples.conclude(*mean_test(samples, mu, alternative, alpha, equal_variance), notes, correction, family)
+    return samples.conclude(
+        *mean_test(samples, mu, alternative, alpha, equal_variance), notes, samples.comparison(mu, alternative)
+    )
 
 
 def one_sample_t(
@@ -71,16 +66,13 @@ def one_sample_t(
     *,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
-    return _t_test(
-        collect(table, value, unit_of_analysis, by, {}, {}), mu, alternative, alpha, False, correction, family
-    )
+    """Student's test of whether the mean of `value` is `mu`."""
+    return _t_test(collect(table, value, unit_of_analysis, by, {}, {}), mu, alternative, alpha, False)
 
 
 def paired_t(
@@ -90,16 +82,15 @@ def paired_t(
     levels: list[str],
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Student's test of whether each unit's first level less its second is `mu` on average."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
-    return _t_test(samples, mu, alternative, alpha, False, correction, family)
+    return _t_test(samples, mu, alternative, alpha, False)
 
 
 def two_sample_t(
@@ -110,16 +101,15 @@ def two_sample_t(
     equal_variance: bool,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Whether two independent groups' means differ by `mu`: Welch's test, or Student's with `equal_variance`."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
-    return _t_test(samples, mu, alternative, alpha, equal_variance, correction, family)
+    return _t_test(samples, mu, alternative, alpha, equal_variance)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -131,14 +121,13 @@ def z_test(
     levels: list[str] | None,
     mu: float,
     alternative: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """A mean, or a difference of means, against `mu`, where the standard deviation is known to be `sigma`."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
     n, mean, _ = summary(np.stack(sides := samples.sides()))
     estimate = mean[0] - mean[1] if samples.between else mean[0]
@@ -146,7 +135,7 @@ def z_test(
     del statistics["df"]
     statistics |= {"effect_size": (estimate - mu) / sigma} | group_sizes(samples) | checks(sides)
     notes = hypotheses(samples.subject("mean"), mu, alternative, "the difference in units of sigma")
-    return samples.conclude(statistics, {TOO_FEW: n.min(axis=0) < 1}, notes, correction, family)
+    return samples.conclude(statistics, {TOO_FEW: n.min(axis=0) < 1}, notes, samples.comparison(mu, alternative))
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -157,8 +146,6 @@ def equivalence_test(
     factor: str | None,
     levels: list[str] | None,
     equal_variance: bool,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -178,4 +165,4 @@ def equivalence_test(
     notes = stated(
         f"{claim} lies outside {span}.", f"{claim} lies within {span}.", effect_name(samples), "two_one_sided"
     )
-    return samples.conclude(statistics, reasons, notes, correction, family)
+    return samples.conclude(statistics, reasons, notes)

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kr.errors import Refusal
 from kr.steps.kit.folds import ranks
 from kr.steps.kit.grouping import groups, missing, records, require_unit
 from kr.steps.kit.inference import correct
 from kr.steps.kit.model_matrix import Model
+from kr.values.design import natural
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, length, stacked
 from kr.values.selection import phrase
@@ -72,25 +74,65 @@ def fit_each(
     terms: list[str],
     exclusions: list[Exclusion],
 ) -> Outcome:
-    """Join the outcomes of `fit` on each group's rows. One that is not estimable gives `terms` in the first output."""
-    parts: dict[str, list[Columns]] = {name: [] for name in outputs}
+    """Join the outcomes of `fit` on each group's row numbers, each after its group's keys.
+
+    The `outputs` are there even if no fit gives them. A group that is not estimable gives `terms` in the first.
+    """
+    names, fits = list(outputs), []
     whole = Outcome({}, list(exclusions))
     for key, rows in zip(records(keys), members, strict=True):
         try:
             outcome = fit(rows)
         except NotEstimable as reason:
-            gap = block(term=terms, estimate=np.nan, n=len(rows), not_estimable=str(reason))
-            outcome = Outcome({next(iter(parts)): gap}, warnings=[f"Nothing was fitted. {reason}"])
-        for name, tables in parts.items():
-            tables.append(outcome.outputs.get(name, {}))
+            if not names:
+                raise Refusal(f"{reason} ({phrase(key)})" if key else str(reason)) from None
+            named = {"term": terms} if terms else {}
+            gap = block(**named, estimate=np.nan, n=len(rows), not_estimable=str(reason))
+            outcome = Outcome({names[0]: gap}, warnings=[f"Nothing was fitted. {reason}"])
+        fits.append(outcome.outputs)
         place = f" ({phrase(key)})" if key else ""
-        whole.exclusions += [replace(each, keys=key | each.keys) for each in outcome.exclusions]
+        whole.exclusions += [replace(exclusion, keys=key | exclusion.keys) for exclusion in outcome.exclusions]
         whole.warnings += [warning + place for warning in outcome.warnings]
         whole.notes |= {name + place: note for name, note in outcome.notes.items()}
-    for name, tables in parts.items():
-        owners = np.repeat(np.arange(len(tables)), [length(table) for table in tables])
-        whole.outputs[name] = with_keys(keys, owners, stacked(tables) or {"estimate": np.empty(0)})
+    for name in dict.fromkeys([*names, *(name for tables in fits for name in tables)]):
+        parts = [tables.get(name, {}) for tables in fits]
+        owners = np.repeat(np.arange(len(parts)), [length(part) for part in parts])
+        whole.outputs[name] = with_keys(keys, owners, stacked(parts) or {"estimate": np.empty(0)})
     return whole
+
+
+def fit_groups(
+    table: pd.DataFrame,
+    by: list[str],
+    fit: Callable[[dict[str, Any], pd.DataFrame], Outcome],
+    *,
+    main: str | None = None,
+    sort: bool = False,
+) -> Outcome:
+    """Call `fit(keys, rows)` for each combination of `by`, and join the outcomes, whose tables are DataFrames.
+
+    Groups come in the table's order or, with `sort`, in natural order. If `fit` raises NotEstimable, its group gets
+    one row with the reason in the output `main`; without a `main`, the step is refused.
+    """
+    keys, codes = groups(table, by)
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    group_keys = records(keys)
+    order = list(range(len(members)))
+    if sort:
+        order.sort(key=lambda group: [natural(cell) for cell in group_keys[group].values()])
+
+    def fit_rows(rows: np.ndarray) -> Outcome:
+        key = group_keys[codes[rows[0]]]
+        outcome = fit(key, table.iloc[rows])
+        return replace(outcome, outputs={name: _without_keys(part, by, key) for name, part in outcome.outputs.items()})
+
+    return fit_each(keys.iloc[order], [members[group] for group in order], fit_rows, [main] if main else [], [], [])
+
+
+def _without_keys(table: pd.DataFrame, by: list[str], key: dict[str, Any]) -> Columns:
+    """A fit's table, less the columns that only repeat its group's keys."""
+    repeated = [name for name in by if name in table and (table[name].dropna() == key.get(name)).all()]
+    return {name: table[name].to_numpy() for name in table if name not in repeated}
 
 
 def name_comparisons(outcome: Outcome, model: Model, members: list[np.ndarray]) -> Outcome:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from kr.errors import Refusal
+from kr.steps.kit.corrections import adjusted
 from kr.steps.kit.grouping import groups
 from kr.values.selection import phrase
 
@@ -36,20 +37,6 @@ def t_statistics(
 def sided(lower: np.ndarray, upper: np.ndarray, alternative: str) -> np.ndarray:
     """The p-value, from the chances of a statistic at most and at least the observed one."""
     return np.minimum({"two_sided": 2 * np.minimum(lower, upper), "greater": upper, "less": lower}[alternative], 1)
-
-
-def adjusted(p: np.ndarray, correction: str) -> np.ndarray:
-    """The p-values of one family, corrected."""
-    size, order = len(p), np.argsort(p, kind="stable")
-    ranks, ranked = np.arange(1, size + 1), p[order]
-    if correction == "bonferroni":
-        ranked = ranked * size
-    elif correction == "holm":
-        ranked = np.maximum.accumulate(ranked * (size - ranks + 1))
-    elif correction != "none":
-        dependence = (1 / ranks).sum() if correction == "fdr_by" else 1
-        ranked = np.minimum.accumulate((ranked * size / ranks * dependence)[::-1])[::-1]
-    return np.minimum(ranked, 1)[np.argsort(order)]
 
 
 def correct(

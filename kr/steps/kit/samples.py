@@ -1,5 +1,6 @@
 """A long table as arrays with one row for each test, so that all tests are computed at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any
@@ -18,7 +19,7 @@ from kr.steps.kit.grouping import (
     require_unit,
     shared_unit,
 )
-from kr.steps.kit.inference import correct
+from kr.values.comparison import COMPARISON, LOOKS, Comparison, Predictor, level_text
 from kr.values.design import Design, natural
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.selection import phrase, same
@@ -37,11 +38,13 @@ _INFERENTIAL = ("standard_error", "ci_low", "ci_high", "statistic", "p", "effect
 
 @dataclass
 class Samples:
-    """`values` is test × observation × within cell, padded with NaN.
+    """The column `outcome`, with a row of `keys` for each test. `values` is test × observation × within cell.
 
-    `group` gives each observation's between cell, and `member` its unit's rank among all units; both pad with -1.
+    `group` gives each observation's between cell, and `member` its unit's rank among all units. Both pad
+    with -1, and `values` with NaN.
     """
 
+    outcome: str
     keys: pd.DataFrame
     values: np.ndarray
     group: np.ndarray
@@ -73,14 +76,29 @@ class Samples:
         statistics: Statistics,
         reasons: dict[str, np.ndarray],
         notes: dict[str, Any],
-        correction: str,
-        family: list[str] | None,
+        comparison: Comparison | None = None,
     ) -> Outcome:
-        """The step's outcome. A row for which one of `reasons` holds loses its inferential statistics."""
-        tests = tabulate(
-            self.keys, {"n": self.n} | statistics | (self.unit if "estimate" in statistics else {}), reasons
-        )
-        return Outcome({"tests": tests}, self.exclusions, notes=notes | correct(tests, correction, family))
+        """The step's outcome. A row for which one of `reasons` holds loses its inferential statistics.
+
+        `comparison` is what every row tests: by default, a two-sided test of the estimate, if there is one, against 0.
+        """
+        has_estimate = "estimate" in statistics
+        comparison = comparison or self.comparison(signed_by="estimate" if has_estimate else None)
+        tests = tabulate(self.keys, {"n": self.n} | statistics | (self.unit if has_estimate else {}), reasons)
+        return Outcome({"tests": tests.assign(**{COMPARISON: comparison})}, self.exclusions, notes=notes)
+
+    def comparison(
+        self, null: float = 0.0, alternative: str = "two_sided", signed_by: str | None = "estimate"
+    ) -> Comparison:
+        """What a test of these samples compares. `null` is the cell of `signed_by` when there is no effect."""
+        term = tuple(predictor(name, levels) for name, levels in (self.between | self.within).items())
+        return Comparison(self.outcome, term, float(null), signed_by, LOOKS[alternative])
+
+
+def group_sizes(samples: Samples) -> Statistics:
+    if not samples.between:
+        return {}
+    return {"n_first": (samples.group == 0).sum(axis=1), "n_second": (samples.group == 1).sum(axis=1)}
 
 
 def tabulate(keys: pd.DataFrame, statistics: Statistics, reasons: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -103,13 +121,13 @@ def stated(null: str, other: str, effect_size: str, sidedness: str = "two_sided"
     return notes | {"effect_size": effect_size} if effect_size else notes
 
 
-def label(level: Any) -> str:
-    return f"{level:.15g}" if isinstance(level, float) else str(level)
+def predictor(factor: str, levels: Sequence[Any]) -> Predictor:
+    return Predictor(factor, tuple(map(level_text, levels)))
 
 
-def compared(levels: list[Any]) -> str:
-    """The cell of the `compared` column."""
-    return (" - " if len(levels) == 2 else ", ").join(map(label, levels))
+def compared(levels: Sequence[Any]) -> str:
+    """The cell of the `compared` column, which is for display: nothing reads levels back from it."""
+    return (" - " if len(levels) == 2 else ", ").join(map(level_text, levels))
 
 
 def levels_of(table: pd.DataFrame, factor: str, levels: list[str] | None, design: Design) -> list[Any]:
@@ -180,7 +198,7 @@ def _cells(table: pd.DataFrame, factors: Factors) -> np.ndarray:
         for index, level in enumerate(levels):
             hits = [same(each, level) if isinstance(level, str) else each == level for each in present.tolist()]
             if not any(hits):
-                raise unknown(f"row with {name}", level, map(label, present.tolist()), ("levels",))
+                raise unknown(f"row with {name}", level, map(level_text, present.tolist()), ("levels",))
             places[np.flatnonzero(hits)] = index
         own = places[codes]
         cells = np.where((cells < 0) | (own < 0), np.minimum(cells, own), cells * len(levels) + own)
@@ -238,7 +256,7 @@ def collect(
         records(keys.iloc[test[~whole]]), member[~whole], counts[~whole].argmin(axis=1), strict=True
     ):
         indices = np.unravel_index(gap, [len(levels) for levels in within.values()])
-        absent = phrase({name: label(within[name][index]) for name, index in zip(within, indices, strict=True)})
+        absent = phrase({name: level_text(within[name][index]) for name, index in zip(within, indices, strict=True)})
         what, name = "participant" if unit == "participant" else "row", names[order[who] : order[who] + 1].tolist()[0]
         exclusions.append(Exclusion(what, {unit: name} | key, "unpaired", f"It has no value for {absent}."))
 
@@ -251,7 +269,7 @@ def collect(
         return result
 
     values = padded(wide.reshape(len(pairs), width * len(columns)), np.nan)
-    return Samples(keys, values, padded(own, -1), padded(member, -1), between, within, units, exclusions)
+    return Samples(columns[0], keys, values, padded(own, -1), padded(member, -1), between, within, units, exclusions)
 
 
 def summary(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

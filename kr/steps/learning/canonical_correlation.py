@@ -8,11 +8,12 @@ from scipy.linalg import orth
 from scipy.special import fdtrc
 
 from kr.errors import Refusal
+from kr.steps.kit.fitting import fit_groups
 from kr.steps.kit.grouping import missing, numbers, require_independent
-from kr.steps.kit.inference import correct
 from kr.steps.learning.estimators import signs
 from kr.steps.learning.learners import scale
-from kr.steps.learning.observations import Gathered, Layout, coordinates, parts
+from kr.steps.learning.observations import Layout, coordinates
+from kr.values.comparison import COMPARISON, Comparison
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -24,21 +25,23 @@ def canonical_correlation(
     second_features: list[str],
     standardize: bool,
     observation: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
-    """The correlations do not depend on the features' scales, so `standardize` changes only the weights' units."""
-    result, second_features = Gathered(), list(dict.fromkeys(second_features))
+    """The most correlated mixtures of `features` and of `second_features`.
+
+    The correlations do not depend on the features' scales, so `standardize` changes only the weights' units.
+    """
+    second_features = list(dict.fromkeys(second_features))
     layout = Layout(features, value, observation, unit_of_analysis, design, tuple(second_features))
-    lacking, result.said.exclusions = missing(table, second_features, [unit_of_analysis, *by])
+    lacking, exclusions = missing(table, second_features, [unit_of_analysis, *by])
     if lacking.all():
         raise Refusal("No observation has all of them.", at=("second_features",))
-    for keys, rows in parts(table[~lacking], by):
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         found = layout.read(rows, keys)
         require_independent(found.rows, unit_of_analysis, [])
         sets = found.matrix, np.column_stack([numbers(found.rows, name) for name in second_features])
@@ -55,15 +58,16 @@ def canonical_correlation(
         turn = signs(bases[0] @ left) * np.sqrt(count - 1)
         variates = bases[0] @ left * turn, bases[1] @ right.T * turn
         named = zip(("first", "second"), (found.names, second_features), sets, variates, strict=True)
-        result.add(
-            keys,
-            found,
-            correlations=_tests(np.minimum(correlations, 1), count, *widths),
-            embedding=coordinates(coordinates(found.rows, variates[0]), variates[1], "second_component"),
-            loadings=pd.concat([_loadings(*each, standardize) for each in named]),
-        )
-    outcome = result.outcome()
-    outcome.notes |= correct(outcome.outputs["correlations"], correction, family)
+        tests = _tests(np.minimum(correlations, 1), count, *widths)
+        tables = {
+            "correlations": tests.assign(**{COMPARISON: Comparison(value)}),
+            "embedding": coordinates(coordinates(found.rows, variates[0]), variates[1], "second_component"),
+            "loadings": pd.concat([_loadings(*side, standardize) for side in named]),
+        }
+        return Outcome(tables, found.exclusions)
+
+    outcome = fit_groups(table[~lacking], by, fit, sort=True)
+    outcome.exclusions[:0] = exclusions
     return outcome
 
 

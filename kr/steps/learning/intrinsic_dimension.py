@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal
+from kr.steps.kit.fitting import fit_groups
 from kr.steps.learning.learners import MAX_PAIRWISE, scale
 from kr.steps.learning.libraries import optional, recorded
-from kr.steps.learning.observations import Gathered, Layout, parts, summary_rows
+from kr.steps.learning.observations import Layout, summary_rows
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -26,13 +27,16 @@ def intrinsic_dimension(
     by: list[str],
     design: Design,
 ) -> Outcome:
-    layout, result = Layout(features, value, observation, unit_of_analysis, design), Gathered()
-    for keys, rows in parts(table, by):
+    """Estimate how many dimensions the observations fill, whatever the number of their `features`."""
+    layout = Layout(features, value, observation, unit_of_analysis, design)
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         found = layout.read(rows, keys)
         # A repeated point is at distance 0 from its neighbour, and the estimators divide by that.
         points = np.unique(found.matrix, axis=0)
-        if repeats := len(found.matrix) - len(points):
-            result.note(keys, repeats_counted_once=repeats)
+        outcome = Outcome({}, found.exclusions)
+        if len(points) < len(found.matrix):
+            outcome.notes["repeats_counted_once"] = len(found.matrix) - len(points)
         if points.shape[1] < 2:
             raise Refusal("It takes at least two features.", at=("features",))
         if len(points) <= neighbours + 1:
@@ -40,10 +44,12 @@ def intrinsic_dimension(
             raise Refusal(cause, at=("neighbours",))
         if method == "correlation" and len(points) > MAX_PAIRWISE:
             raise Refusal(f"It compares all pairs, so takes {MAX_PAIRWISE} observations at most.", at=("method",))
-        with recorded(result.said.warnings):
+        with recorded(outcome.warnings):
             dimension = _estimate(method, scale(points)(points) if standardize else points, neighbours)
-        result.add(keys, found, summary=summary_rows({"dimension": dimension}, len(points)))
-    return result.outcome()
+        outcome.outputs["summary"] = summary_rows({"dimension": dimension}, len(points))
+        return outcome
+
+    return fit_groups(table, by, fit, sort=True)
 
 
 def _estimate(method: str, points: np.ndarray, neighbours: int) -> float:

@@ -1,6 +1,7 @@
 """A table as a matrix of observations by features. Unlike a unit, an observation may be one of a participant's many."""
 
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,9 @@ import pandas as pd
 from kr.errors import Refusal, listing, unknown
 from kr.steps.kit.features import feature_matrix
 from kr.steps.kit.folds import ranks
-from kr.steps.kit.grouping import missing, numbers, records, split
-from kr.values.design import Design, natural
-from kr.values.outcome import Exclusion, Outcome
-from kr.values.selection import phrase
+from kr.steps.kit.grouping import missing, numbers, records
+from kr.values.design import Design
+from kr.values.outcome import Exclusion
 
 _NUMBER = "observation"
 
@@ -132,36 +132,15 @@ def _names(columns: pd.DataFrame) -> list[str]:
     return [":".join(map(str, cells)) for cells in columns.to_numpy(dtype=object).tolist()]
 
 
-def parts(table: pd.DataFrame, by: list[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
-    """`split`, in natural order."""
-    return sorted(split(table, by), key=lambda part: [natural(cell) for cell in part[0].values()])
-
-
 def coordinates(rows: pd.DataFrame, points: np.ndarray, prefix: str = "component") -> pd.DataFrame:
-    """Each observation's own cells, its number, and a column for each coordinate."""
-    kept = rows[[name for name in rows if not name.startswith(f"{prefix}_")]]
+    """Each observation's own cells, its number, and a column for each coordinate, in place of any earlier ones."""
+    earlier = takewhile(rows.columns.__contains__, (f"{prefix}_{number}" for number in count(1)))
+    kept = rows.drop(
+        columns=[*earlier, *(f"{prefix}_{index + 1}" for index in range(points.shape[1]))], errors="ignore"
+    )
     added = pd.DataFrame(points, columns=[f"{prefix}_{index + 1}" for index in range(points.shape[1])])
     return pd.concat([kept.assign(**{_NUMBER: np.arange(1, len(rows) + 1)}), added], axis=1)
 
 
-def summary_rows(values: dict[str, float], count: int) -> pd.DataFrame:
-    return pd.DataFrame({"term": list(values), "estimate": np.array(list(values.values()), dtype=float), "n": count})
-
-
-class Gathered:
-    """The outputs of a step, over the combinations of `by`."""
-
-    def __init__(self) -> None:
-        self.tables: dict[str, list[pd.DataFrame]] = {}
-        self.said = Outcome({})
-
-    def add(self, keys: dict[str, Any], found: Observations, **tables: pd.DataFrame) -> None:
-        self.said.exclusions += found.exclusions
-        for name, table in tables.items():
-            self.tables.setdefault(name, []).append(table.assign(**keys))
-
-    def note(self, keys: dict[str, Any], **values: Any) -> None:
-        self.said.notes |= {f"{name} ({phrase(keys)})" if keys else name: value for name, value in values.items()}
-
-    def outcome(self) -> Outcome:
-        return replace(self.said, outputs={k: pd.concat(v, ignore_index=True) for k, v in self.tables.items()})
+def summary_rows(values: dict[str, float], n: int) -> pd.DataFrame:
+    return pd.DataFrame({"term": list(values), "estimate": np.array(list(values.values()), dtype=float), "n": n})

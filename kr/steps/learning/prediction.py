@@ -1,6 +1,6 @@
 """The steps that predict a class, and the one that applies a fitted model."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,14 @@ import pandas as pd
 from sklearn import config_context
 
 from kr.errors import Refusal, listing
-from kr.steps.kit.inference import correct
+from kr.steps.kit.fitting import fit_groups
 from kr.steps.learning.fitted import Model, read_model, through
 from kr.steps.learning.libraries import recorded
-from kr.steps.learning.observations import Gathered, Layout, Observations, coordinates, parts
+from kr.steps.learning.observations import Layout, Observations, coordinates
 from kr.steps.learning.pipelines import Pipeline, Search, candidates, preprocessing
 from kr.steps.learning.scoring import balanced_accuracy, scores, unit_codes, unit_names, words
 from kr.steps.learning.validation import Learner, exchangeable, held_out, labelled, permuted_scores, unlabelled
+from kr.values.comparison import COMPARISON, Comparison
 from kr.values.design import Design
 from kr.values.outcome import Exclusion, Outcome
 
@@ -25,7 +26,7 @@ _SHARED_TRAINING = 1.5
 
 @dataclass
 class _Evaluation:
-    """Cross-validates a learner on each part of a table, and fits it to the whole part."""
+    """Cross-validates a learner on one group's observations, and fits it to them all."""
 
     layout: Layout
     by: list[str]
@@ -33,17 +34,15 @@ class _Evaluation:
     permutations: int
     alpha: float
     seed: int
-    result: Gathered = field(default_factory=Gathered)
 
-    def add(self, keys: dict[str, Any], found: Observations, learner: Learner) -> None:
-        (label,), unit, design, said = self.layout.labels, self.layout.unit, self.layout.design, self.result.said
+    def run(self, found: Observations, learner: Learner) -> Outcome:
+        (label,), unit, design = self.layout.labels, self.layout.unit, self.layout.design
+        said = Outcome({})
         sample, classes = labelled(found, label, unit, design, 3 if isinstance(learner, Search) else 2)
         folds, known = sample.folds(self.folds, self.seed), sample.labels >= 0
         if "participant" in found.rows and len(unit_names(found, "participant")) > 1:
             spans = pd.Series(folds).groupby(found.rows["participant"]).nunique().max() > 1
-            said.warnings += (
-                [_split_participants(unit)] if spans and _split_participants(unit) not in said.warnings else []
-            )
+            said.warnings += [_split_participants(unit)] if spans else []
         with recorded(said.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
             predicted = held_out(sample, learner, self.folds, self.seed)
             model = Model(learner(sample), found.names, unit_names(found, unit), self.by, [label], classes)
@@ -58,23 +57,20 @@ class _Evaluation:
                 null = permuted_scores(sample, blocks, learner, self.folds, self.permutations, self.seed)
                 reached = (null >= balanced_accuracy(sample.labels, predicted) - 1e-12).sum()
                 tables["summary"].loc[0, "p"] = (reached + 1) / (len(null) + 1)
+                above_chance = Comparison(label, null=1 / len(classes), looks=1)
+                tables["summary"][COMPARISON] = [above_chance] + [None] * (len(tables["summary"]) - 1)
                 tables["null"] = pd.DataFrame({"permutation": np.arange(1, len(null) + 1), "estimate": null})
-                self.result.note(keys, labels_permuted_by=level)
+                said.notes["labels_permuted_by"] = level
         guesses = np.array(classes, dtype=object)[predicted[known]]
         tables["predictions"] = found.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
         reason = f"It has no {label}, so it served only to learn features."
         said.exclusions += [
-            Exclusion("row", keys | row, "missing_value", reason)
-            for row in unlabelled(found, sample, [unit, *design.sources])
+            Exclusion("row", row, "missing_value", reason) for row in unlabelled(found, sample, [unit, *design.sources])
         ]
-        self.result.note(keys, folds=int(folds.max()) + 1, features=len(found.names))
-        self.result.add(keys, found, model=model.table(), **tables)
-
-    def outcome(self, correction: str, family: list[str] | None) -> Outcome:
-        outcome = self.result.outcome()
-        if self.permutations:
-            outcome.notes |= correct(outcome.outputs["summary"], correction, family)
-        return outcome
+        said.exclusions += found.exclusions
+        said.notes |= {"folds": int(folds.max()) + 1, "features": len(found.names)}
+        said.outputs = {"model": model.table(), **tables}
+        return said
 
 
 def _split_participants(unit: str) -> str:
@@ -84,14 +80,15 @@ def _split_participants(unit: str) -> str:
     )
 
 
-def _check_unseen(model: Model, found: Observations, unit: str, said: Outcome, port: str) -> None:
-    """What a model has seen cannot test it."""
+def _check_unseen(model: Model, found: Observations, unit: str, port: str) -> list[str]:
+    """What a model has seen cannot test it. Returns the warnings."""
     if seen := [name for name in unit_names(found, unit) if name in set(model.fitted_on)]:
         whom = f"{unit} {listing(seen, 4)}"
         if model.tuned_on and not model.classes:
             cause = f"The encoder was fine-tuned on the labels of {whom}, so its features give them away. Leave those rows out."
             raise Refusal(cause, at=(port,))
-        said.warnings.append(f"The {port} was fitted on {whom} too, so a score on these rows is optimistic.")
+        return [f"The {port} was fitted on {whom} too, so a score on these rows is optimistic."]
+    return []
 
 
 def classify(
@@ -116,8 +113,6 @@ def classify(
     feature_value: str,
     standardize: bool,
     observation: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -125,25 +120,31 @@ def classify(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """Predict the class `value` from `features` in folds of whole units, and test the score against shuffled labels."""
     settings = {"layers": layers, "pretraining": pretraining, "corruption": corruption, "epochs": epochs, "seed": seed}
     settings |= {"penalty": penalty, "kernel": kernel, "trees": trees}
     settings |= {"components": components, "neighbours": neighbours, "keep": keep}
     layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,))
     evaluation = _Evaluation(layout, by, folds, permutations, alpha, seed)
-    for keys, rows in parts(table, by):
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         given = None if encoder is None else read_model(encoder, keys, "encoder")
         found = layout.read(rows, keys, given.features if given else None)
         pipeline = Pipeline(preprocessing(preprocess or [], standardize, settings), (model, settings))
+        warnings = []
         if given:
             if given.classes:
                 raise Refusal("This is a classifier. Give it to apply_model, or name an encoder here.", at=("encoder",))
-            _check_unseen(given, found, unit_of_analysis, evaluation.result.said, "encoder")
+            warnings = _check_unseen(given, found, unit_of_analysis, "encoder")
             if model == "network" and not preprocess and given.stages[-1].kind == "hidden":
                 pipeline = Pipeline([], (model, settings | {"encoder": given.stages}))
             else:
                 pipeline = replace(pipeline, frozen=given.stages)
-        evaluation.add(keys, found, pipeline)
-    return evaluation.outcome(correction, family)
+        outcome = evaluation.run(found, pipeline)
+        outcome.warnings[:0] = warnings
+        return outcome
+
+    return fit_groups(table, by, fit, sort=True)
 
 
 def select_model(
@@ -168,8 +169,6 @@ def select_model(
     feature_value: str,
     standardize: bool,
     observation: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -177,16 +176,20 @@ def select_model(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """As `classify`, but the classifier, its preprocessing and its settings are chosen inside each fold."""
     fixed = {"layers": layers, "pretraining": pretraining, "corruption": corruption, "epochs": epochs, "seed": seed}
     grid: dict[str, list[Any]] = {"components": components, "neighbours": neighbours, "keep": keep}
     grid |= {"penalty": penalty, "kernel": kernel, "trees": trees}
     pipelines = candidates(preprocess, model, standardize, grid, fixed)
     layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,))
     evaluation = _Evaluation(layout, by, folds, permutations, alpha, seed)
-    for keys, rows in parts(table, by):
-        evaluation.add(keys, layout.read(rows, keys), Search(pipelines, inner_folds, seed))
-    evaluation.result.note({}, candidates=len(pipelines))
-    return evaluation.outcome(correction, family)
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
+        return evaluation.run(layout.read(rows, keys), Search(pipelines, inner_folds, seed))
+
+    outcome = fit_groups(table, by, fit, sort=True)
+    outcome.notes["candidates"] = len(pipelines)
+    return outcome
 
 
 def apply_model(
@@ -202,17 +205,17 @@ def apply_model(
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Give new rows to a fitted `model`: an encoder's coordinates or a classifier's classes, scored against `value`."""
     layout = Layout(features, feature_value, observation, unit_of_analysis, design, (value,) if value else ())
-    result = Gathered()
-    for keys, rows in parts(table, by):
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         fitted = read_model(model, keys, "model")
         found = layout.read(rows, keys, fitted.features)
-        _check_unseen(fitted, found, unit_of_analysis, result.said, "model")
-        with recorded(result.said.warnings):
+        warnings = _check_unseen(fitted, found, unit_of_analysis, "model")
+        with recorded(warnings):
             given = through(fitted.stages, found.matrix)
         if not fitted.classes:
-            result.add(keys, found, applied=coordinates(found.rows, given))
-            continue
+            return Outcome({"applied": coordinates(found.rows, given)}, found.exclusions, warnings)
         predicted, tables = given.argmax(axis=1), {}
         if value and (stated := words(found.rows[value])).notna().any():
             if new := sorted(set(stated.dropna()) - set(fitted.classes)):
@@ -221,5 +224,6 @@ def apply_model(
             labels = pd.Index(fitted.classes).get_indexer(stated)
             tables = scores(labels, predicted, unit_codes(found.rows, unit_of_analysis), fitted.classes, alpha, 1.0)
         applied = found.rows.assign(predicted=np.array(fitted.classes, dtype=object)[predicted])
-        result.add(keys, found, applied=applied, **tables)
-    return result.outcome()
+        return Outcome({"applied": applied, **tables}, found.exclusions, warnings)
+
+    return fit_groups(table, by, fit, sort=True)

@@ -7,12 +7,13 @@ import pandas as pd
 from sklearn.manifold import trustworthiness
 
 from kr.errors import Refusal
+from kr.steps.kit.fitting import fit_groups
 from kr.steps.learning.estimators import signs
 from kr.steps.learning.fitted import Model, through
 from kr.steps.learning.learners import MAPPINGS, check_room, fine_tuned, fit_transform, scale
 from kr.steps.learning.libraries import recorded
 from kr.steps.learning.manifolds import PLACINGS
-from kr.steps.learning.observations import Gathered, Layout, coordinates, parts, summary_rows
+from kr.steps.learning.observations import Layout, coordinates, summary_rows
 from kr.steps.learning.scoring import class_codes, unit_names
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -49,6 +50,7 @@ def embed(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """Place each observation in `components` dimensions by `method`, and say how faithful that is."""
     settings = {
         "components": components,
         "neighbours": neighbours,
@@ -56,12 +58,14 @@ def embed(
         "grid": grid,
         "seed": seed,
     }
-    layout, result = Layout(features, value, observation, unit_of_analysis, design), Gathered()
-    for keys, rows in parts(table, by):
+    layout = Layout(features, value, observation, unit_of_analysis, design)
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         found = layout.read(rows, keys)
         stages = [scale(found.matrix)] if standardize else []
         points, tables = through(stages, found.matrix), {}
-        with recorded(result.said.warnings):
+        warnings: list[str] = []
+        with recorded(warnings):
             if method in MAPPINGS:
                 stages += fit_transform(method, points, np.empty(0), settings)
                 places = through(stages[-1:], points)
@@ -74,10 +78,10 @@ def embed(
         if method == "pca":
             shares = places.var(axis=0) / points.var(axis=0).sum()
             summary |= {f"explained_variance[component_{index}]": share for index, share in enumerate(shares, 1)}
-        result.add(
-            keys, found, embedding=coordinates(found.rows, places), summary=summary_rows(summary, len(places)), **tables
-        )
-    return result.outcome()
+        tables |= {"embedding": coordinates(found.rows, places), "summary": summary_rows(summary, len(places))}
+        return Outcome(tables, found.exclusions, warnings)
+
+    return fit_groups(table, by, fit, sort=True)
 
 
 def autoencoder(
@@ -98,12 +102,13 @@ def autoencoder(
     design: Design,
     seed: int,
 ) -> Outcome:
+    """Encode each observation by a network that is pretrained layer by layer, and tuned on `fine_tune` if given."""
     if not standardize:
         raise Refusal("A network learns only from standardised features.", at=("standardize",))
     settings = {"layers": layers, "pretraining": pretraining, "corruption": corruption, "epochs": epochs, "seed": seed}
     layout = Layout(features, value, observation, unit_of_analysis, design, (fine_tune,) if fine_tune else ())
-    result = Gathered()
-    for keys, rows in parts(table, by):
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         found = layout.read(rows, keys)
         stages, tables = fit_transform("autoencoder", found.matrix, np.empty(0), settings), {}
         known = found.names, unit_names(found, unit_of_analysis), by, list(layout.labels)
@@ -117,7 +122,7 @@ def autoencoder(
         left = points - basis @ np.linalg.lstsq(basis, points)[0]
         summary["explained_variance"] = 1 - np.square(left).sum() / (np.square(points).sum() or 1)
         tables["model"] = Model(stages, *known).table()
-        result.add(
-            keys, found, embedding=coordinates(found.rows, codes), summary=summary_rows(summary, len(codes)), **tables
-        )
-    return result.outcome()
+        tables |= {"embedding": coordinates(found.rows, codes), "summary": summary_rows(summary, len(codes))}
+        return Outcome(tables, found.exclusions)
+
+    return fit_groups(table, by, fit, sort=True)

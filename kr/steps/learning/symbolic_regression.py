@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal
+from kr.steps.kit.fitting import fit_groups
 from kr.steps.kit.folds import whole_folds
 from kr.steps.kit.grouping import missing, numbers
 from kr.steps.learning.libraries import optional
-from kr.steps.learning.observations import Gathered, Layout, parts
+from kr.steps.learning.observations import Layout
 from kr.steps.learning.scoring import unit_codes
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -32,11 +33,13 @@ def symbolic_regression(
     design: Design,
     seed: int,
 ) -> Outcome:
-    layout, result = Layout(predictors, value, None, unit_of_analysis, design, (value,)), Gathered()
-    lacking, result.said.exclusions = missing(table, [value], [unit_of_analysis, *by])
+    """Breed equations for `value` from `predictors`, and score the best of each size on held-out units."""
+    layout = Layout(predictors, value, None, unit_of_analysis, design, (value,))
+    lacking, exclusions = missing(table, [value], [unit_of_analysis, *by])
     if lacking.all():
         raise Refusal(f"No row has a value of '{value}'.", at=("value",))
-    for keys, rows in parts(table[~lacking], by):
+
+    def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         found = layout.read(rows, keys)
         units, outcome = unit_codes(found.rows, unit_of_analysis), numbers(found.rows, value)
         if units.max() + 1 < _FOLDS or len(units) < 2 * _FOLDS:
@@ -46,8 +49,11 @@ def symbolic_regression(
         if not np.ptp(outcome[folds > 1]):
             raise Refusal(f"The values of '{value}' are all equal.", at=("value",))
         programs = _search(found.matrix[folds > 1], outcome[folds > 1], operators, population, generations, seed)
-        result.add(keys, found, equations=_front(programs, found.matrix, found.names, outcome, folds))
-    return result.outcome()
+        return Outcome({"equations": _front(programs, found.matrix, found.names, outcome, folds)}, found.exclusions)
+
+    fitted = fit_groups(table[~lacking], by, fit, sort=True)
+    fitted.exclusions[:0] = exclusions
+    return fitted
 
 
 def _line(given: np.ndarray, outcome: np.ndarray) -> tuple[float, float]:
