@@ -119,16 +119,18 @@ class StepType(Shape):
         except Exception as error:
             cause = f"The function {module}:{name} of {self.name} cannot be loaded: {type(error).__name__}: {error}"
             raise Refusal(cause, file=str(self.plugin.turtle)) from error
+        named = signature(function).parameters
+        inputs = [port.name for port in self.inputs]
         try:
-            signature(function).bind(**dict.fromkeys(self.arguments))
+            signature(function).bind(**{name: None for name in self.arguments if name in named or name in inputs})
         except TypeError as error:
-            cause = f"The function of {self.name} must take {', '.join(self.arguments)}: {error}."
+            cause = f"The function of {self.name} must take its input, and may take any of {', '.join(self.arguments)}: {error}."
             raise Refusal(cause, file=str(self.plugin.turtle)) from None
         return function
 
     @property
     def arguments(self) -> list[str]:
-        """What the function is called with. The engine itself applies `where`."""
+        """What the function may take; it is given those that it names. The engine itself applies `where`."""
         names = [*(port.name for port in self.inputs), *self.fields, *self.facts]
         return [name for name in dict.fromkeys(names) if name != "where"]
 
