@@ -6,9 +6,12 @@ import networkx as nx
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
-from kr.steps.kit.inference import correct
+from kr.steps.kit.grouping import require_independent
 from kr.steps.kit.model_matrix import is_categorical
-from kr.steps.regression.linear_regression import linear_regression
+from kr.steps.regression.coefficients import with_compared_last
+from kr.steps.regression.linear_regression import least_squares
+from kr.steps.regression.model_outputs import Regression
+from kr.values.comparison import COMPARISON
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -35,15 +38,15 @@ def adjustment_set(
             cause = f"Adjusting for {listing(proposed) or 'nothing'} leaves a back-door path from {treatment} to {value} open."
             raise Refusal(cause, at=("adjust_for",))
         return proposed
-    found = nx.find_minimal_d_separator(
+    minimal = nx.find_minimal_d_separator(
         graph, {treatment}, {value}, restricted=set(graph) & set(measured) - affected - {treatment}
     )
-    if found is None:
+    if minimal is None:
         unmeasured = listing(sorted(set(graph) - set(measured) - affected))
         raise Refusal(
             f"No set of measured columns blocks every back-door path from {treatment} to {value}. Not measured: {unmeasured}."
         )
-    return sorted(found)
+    return sorted(minimal)
 
 
 def causal_effect(
@@ -51,8 +54,6 @@ def causal_effect(
     *,
     treatment: str,
     adjust_for: list[str] | None,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -60,21 +61,26 @@ def causal_effect(
     causal_graph: list[list[str]],
     design: Design,
 ) -> Outcome:
+    """The coefficient of `treatment` in a linear model that adjusts for what `causal_graph` requires."""
     measured = [column for column in table if table[column].notna().any()]
     adjusted = adjustment_set(causal_graph, treatment, value, measured, adjust_for)
-    term = treatment
+    effect_of = treatment
     if is_categorical(table, treatment):
         if len(levels := design.levels(treatment, table[treatment].dropna())) != 2:
             raise Refusal(f"{treatment} has {len(levels)} levels. Select two with `where`.", at=("treatment",))
-        term = f"{treatment}[{levels[1]}]"
+        effect_of = f"{treatment}[{levels[1]}]"
     # The treatment comes last, so that it is the term that is not estimable if the others determine it.
     predictors = [*(name for name in adjusted if name not in by), treatment]
-    shared = {"value": value, "unit_of_analysis": unit_of_analysis, "by": by, "design": design, "alpha": alpha}
-    fitted = linear_regression(table, predictors=predictors, correction="none", family=None, **shared)  # type: ignore[arg-type]
-    rows = fitted.outputs["coefficients"]
-    effects = rows[rows["term"] == term].assign(term="effect").dropna(axis=1, how="all").reset_index(drop=True)
-    effects["p"] = effects.get("p", float("nan"))
-    notes = {"adjusted_for": listing(adjusted, 1000) or "nothing", "effect_of": term} | correct(
-        effects, correction, family
+    require_independent(table, unit_of_analysis, by)
+    fitted = least_squares(
+        Regression.of(table, value, predictors, unit_of_analysis, by, design), unit_of_analysis, alpha
     )
+    rows = with_compared_last(fitted.outputs["coefficients"])
+    is_effect = [comparison is not None and comparison.columns == (treatment,) for comparison in rows[COMPARISON]]
+    effects = rows[is_effect].assign(term="effect").dropna(axis=1, how="all").reset_index(drop=True)
+    effects["p"] = effects.get("p", float("nan"))
+    notes: dict[str, str | int | float | bool] = {
+        "adjusted_for": listing(adjusted, 1000) or "nothing",
+        "effect_of": effect_of,
+    }
     return Outcome({"effect": effects}, fitted.exclusions, fitted.warnings, notes=notes)

@@ -1,6 +1,8 @@
 """Design matrices from a list of predictors. Nothing is parsed as a formula."""
 
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -9,12 +11,9 @@ import pandas as pd
 from kr.errors import Refusal, listing
 from kr.steps.kit.grouping import numbers
 from kr.values.design import Design
+from kr.values.predictors import predictor_columns
 
 ALIASED = "The term is constant, or a combination of earlier terms."
-
-
-def columns_in(predictors: list[str]) -> list[str]:
-    return list(dict.fromkeys(column for predictor in predictors for column in predictor.split(":")))
 
 
 def is_categorical(table: pd.DataFrame, column: str) -> bool:
@@ -34,83 +33,166 @@ def levels_of(table: pd.DataFrame, column: str, design: Design) -> list[str]:
     return levels
 
 
+@dataclass(frozen=True)
+class Part:
+    """One column's part in a coefficient: a number to some `power`, or the indicator of a factor's `level`.
+
+    `is_contrast` says that the level is set against the factor's reference. If not, every level has a coefficient.
+    """
+
+    column: str
+    level: str | None = None
+    is_contrast: bool = False
+    power: int = 1
+
+    @property
+    def name(self) -> str:
+        if self.level is not None:
+            return f"{self.column}[{self.level}]"
+        return self.column if self.power == 1 else f"{self.column}^{self.power}"
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """A column of the design matrix: the product of `parts`. `source` is its predictor, as the user wrote it."""
+
+    parts: tuple[Part, ...] = ()
+    source: str = "intercept"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(part.column for part in self.parts)
+
+    @property
+    def is_power(self) -> bool:
+        return any(part.power > 1 for part in self.parts)
+
+
+@dataclass(frozen=True)
+class CodedFactor:
+    """A categorical column's levels, and each row's index among them."""
+
+    levels: list[str]
+    codes: np.ndarray
+
+
 @dataclass
 class Model:
-    """A design matrix. Column j is the term `names[j]`, which comes from the predictor `sources[j]`."""
+    """A design matrix, with a column for each of `coefficients`. The first is the intercept.
 
-    names: list[str]
-    sources: list[str]
+    `factors` and `covariates` hold the categorical and the numeric columns that it was made from.
+    """
+
+    coefficients: list[Coefficient]
     matrix: np.ndarray
-    factors: dict[str, tuple[list[str], np.ndarray]]
+    factors: dict[str, CodedFactor]
+    covariates: dict[str, np.ndarray]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """For display only, as in `age:group[patient]`. Names that would be the same are numbered."""
+        names, uses = [], Counter[str]()
+        for coefficient in self.coefficients:
+            name = ":".join(part.name for part in coefficient.parts) or "intercept"
+            uses[name] += 1
+            names.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+        return names
+
+    @cached_property
+    def terms(self) -> list[tuple[str, ...]]:
+        """The columns of each main effect and interaction."""
+        return list(dict.fromkeys(coefficient.columns for coefficient in self.coefficients[1:]))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for term in self.terms for column in term))
+
+    def interacting_with(self, term: tuple[str, ...]) -> list[str]:
+        """The other columns on which the effect of `term` depends. For the intercept's empty term, that is all."""
+        above = {column for other in self.terms if set(term) < set(other) for column in other}
+        return [column for column in self.columns if column in above and column not in term]
+
+    def references(self, rows: np.ndarray) -> dict[str, str]:
+        """Each factor's reference level in these rows: its first that occurs, as in R."""
+        return {
+            column: factor.levels[factor.codes[rows].min() if len(rows) else 0]
+            for column, factor in self.factors.items()
+            if factor.levels
+        }
 
     def of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The matrix of some rows, and what to say of each term if it cannot be estimated.
+        """The matrix of some rows, and what to say of each coefficient if it cannot be estimated.
 
-        Where the rows lack a factor's reference level, the next one stands in, as in R.
+        Where a later level stands in as the reference, its own columns are zero.
         """
-        matrix, reasons = self.matrix[rows], np.full(len(self.names), ALIASED, dtype=object)
-        for column, (levels, codes) in self.factors.items():
-            if len(rows) and (first := codes[rows].min()):
-                own = [f":{column}[{levels[first]}]:" in f":{name}:" for name in self.names]
-                recoded = {
-                    s for s, name in zip(self.sources, self.names, strict=True) if f"{column}[{levels[0]}]" in name
-                }
-                own = [each and source not in recoded for each, source in zip(own, self.sources, strict=True)]
-                matrix[:, own] = 0
-                reasons[own] = f"No row has {column} {levels[0]}, so {levels[first]} is the reference here."
+        matrix, reasons = self.matrix[rows], np.full(len(self.coefficients), ALIASED, dtype=object)
+        for column, reference in self.references(rows).items():
+            first = self.factors[column].levels[0]
+            if reference != first:
+                stand_in = Part(column, reference, is_contrast=True)
+                unused = [stand_in in coefficient.parts for coefficient in self.coefficients]
+                matrix[:, unused] = 0
+                reasons[unused] = f"No row has {column} {first}, so {reference} is the reference here."
         return matrix, reasons
-
-    def compared(self, rows: np.ndarray) -> dict[str, str]:
-        """For each term that is the plain difference of two levels in these rows, which two."""
-        crossed = columns_in([source for source in self.sources if ":" in source])
-        found: dict[str, str] = {}
-        for column, (levels, codes) in self.factors.items():
-            if len(rows) and column not in crossed:
-                first = codes[rows].min()
-                found |= {f"{column}[{level}]": f"{level} - {levels[first]}" for level in levels[first + 1 :]}
-        return found
 
 
 def model_matrix(
     table: pd.DataFrame, predictors: list[str], design: Design, *, degree: int = 1, balanced: bool = False
 ) -> Model:
-    """The intercept, main effects, then interactions. A factor's first level is the reference.
+    """The design matrix of `predictors` as a user writes them. See `matrix_of_terms`."""
+    terms = {text: predictor_columns(text, table.columns) for text in predictors}
+    return matrix_of_terms(table, list(terms.items()), design, degree=degree, balanced=balanced)
 
-    As in R, a factor in an interaction keeps all its levels if no earlier term holds the rest of that interaction.
-    `degree` adds powers of the numeric main effects. `balanced` standardises numbers and gives factors orthonormal
-    contrasts, so that no level or origin is special.
+
+def matrix_of_terms(
+    table: pd.DataFrame,
+    terms: list[tuple[str, tuple[str, ...]]],
+    design: Design,
+    *,
+    degree: int = 1,
+    balanced: bool = False,
+) -> Model:
+    """The intercept, main effects, then interactions, from each term's label and columns.
+
+    A factor's first level is the reference. As in R, a factor in an interaction keeps all its levels if no earlier
+    term holds the rest of that interaction. `degree` adds powers of the numeric main effects. `balanced` standardises
+    numbers and gives factors orthonormal contrasts, so that no level or origin is special.
     """
-    factors = {}
-    for column in (column for column in columns_in(predictors) if is_categorical(table, column)):
-        levels = levels_of(table, column, design)
-        factors[column] = (levels, pd.Index(levels).get_indexer(table[column]))
+    factors, covariates = {}, {}
+    for column in dict.fromkeys(column for _, columns in terms for column in columns):
+        if is_categorical(table, column):
+            levels = levels_of(table, column, design)
+            factors[column] = CodedFactor(levels, pd.Index(levels).get_indexer(table[column]))
+        else:
+            covariates[column] = numbers(table, column)
 
-    def coded(column: str, drop_first: bool) -> dict[str, np.ndarray]:
-        if column not in factors:
-            values = numbers(table, column)
-            return {column: (values - values.mean()) / (values.std() or 1) if balanced else values}
-        levels, codes = factors[column]
+    def coded(column: str, is_contrast: bool) -> dict[Part, np.ndarray]:
+        if column in covariates:
+            values = covariates[column]
+            return {Part(column): (values - values.mean()) / (values.std() or 1) if balanced else values}
+        levels, codes = factors[column].levels, factors[column].codes
         coding = np.eye(len(levels))
         if balanced:
             coding = np.linalg.qr(np.column_stack([np.ones(len(levels)), coding[:, 1:]]))[0] * np.sqrt(len(levels))
-        # A lone level keeps its term, which then shows as not estimable instead of vanishing.
-        start = int(drop_first and len(levels) > 1)
-        return {f"{column}[{levels[index]}]": coding[codes, index] for index in range(start, len(levels))}
+        # A lone level keeps its coefficient, which then shows as not estimable instead of vanishing.
+        is_contrast = is_contrast and len(levels) > 1
+        return {Part(column, levels[i], is_contrast): coding[codes, i] for i in range(is_contrast, len(levels))}
 
-    terms = {"intercept": ("intercept", np.ones(len(table)))}
+    matrix = {Coefficient(): np.ones(len(table))}
     earlier: list[set[str]] = [set()]
-    for predictor in sorted(predictors, key=lambda each: each.count(":")):
-        columns = columns_in([predictor])
+    for source, columns in sorted(terms, key=lambda term: len(term[1])):
         if set(columns) in earlier:
             continue
-        codings = [coded(each, any(set(columns) - {each} <= term for term in earlier)) for each in columns]
+        codings = [coded(column, any(set(columns) - {column} <= term for term in earlier)) for column in columns]
         earlier.append(set(columns))
-        for parts in product(*(coding.items() for coding in codings)):
-            terms[":".join(name for name, _ in parts)] = (predictor, np.prod([values for _, values in parts], axis=0))
-        if columns == [predictor] and predictor not in factors and len(np.unique(terms[predictor][1])) > 2:
-            terms |= {f"{predictor}^{k}": (predictor, terms[predictor][1] ** k) for k in range(2, degree + 1)}
-    sources, values = zip(*terms.values(), strict=True)
-    return Model(list(terms), list(sources), np.column_stack(values), factors)
+        for parts in product(*codings):
+            values = [coding[part] for coding, part in zip(codings, parts, strict=True)]
+            matrix[Coefficient(parts, source)] = np.prod(values, axis=0)
+        if degree > 1 and len(columns) == 1 and len(np.unique(covariates.get(columns[0], ()))) > 2:
+            linear = codings[0][Part(columns[0])]
+            for power in range(2, degree + 1):
+                matrix[Coefficient((Part(columns[0], power=power),), source)] = linear**power
+    return Model(list(matrix), np.column_stack(list(matrix.values())), factors, covariates)
 
 
 def decompose(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,12 +11,14 @@ from scipy.optimize.elementwise import find_root
 from scipy.special import logsumexp, softmax, stdtr, stdtrit
 
 from kr.errors import Refusal, unknown
-from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, NotEstimable, block, fit_each, summary_rows, usable_rows
+from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, NotEstimable, block, summary_rows
 from kr.steps.kit.grouping import numbers, require_independent
-from kr.steps.kit.model_matrix import Model, columns_in, decompose, explained, model_matrix
+from kr.steps.kit.model_matrix import Model, decompose, explained, model_matrix
+from kr.steps.regression.model_outputs import Regression
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, stacked
+from kr.values.predictors import columns_in
 
 _STEP = 0.25
 _LOG_G = np.arange(-20, 90, _STEP)
@@ -37,10 +39,12 @@ def bayesian_regression(
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """The posterior of the full model, its predictions, and the probability of each candidate model."""
     require_independent(table, unit_of_analysis, by)
-    used = columns_in(predictors)
-    table, exclusions, keys, members = usable_rows(table, [value, *used], unit_of_analysis, by)
-    model, values = model_matrix(table, predictors, design, degree=degree), numbers(table, value)
+    used = columns_in(predictors, table.columns)
+    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design, degree=degree)
+    table, model = regression.table, regression.model
+    values = numbers(table, value)
     for column in set(predict_at or {}) - (set(used) - set(model.factors)):
         raise unknown("numeric predictor", column, [c for c in used if c not in model.factors], ("predict_at",))
     rivals, units = _rivals(model, candidates, degree), table[unit_of_analysis].to_numpy()
@@ -70,8 +74,8 @@ def bayesian_regression(
             terms[name][kept] = cells
         reasons[kept] = None
         logs = np.empty(len(rivals))
-        for index, own in enumerate(rivals.values()):
-            span, _, rank = decompose(matrix[:, own])
+        for index, included in enumerate(rivals.values()):
+            span, _, rank = decompose(matrix[:, included])
             left = np.square(centred - span @ (span.T @ centred)).sum()
             logs[index] = logsumexp(_evidence(left / total, rank.sum() - 1, n, prior_scale))
         # A candidate that differs from another only by terms that cannot be estimated would count twice.
@@ -79,7 +83,7 @@ def bayesian_regression(
         with np.errstate(over="ignore"):
             factor, factors = np.exp(logsumexp(evidence)), np.exp(logs[distinct])
         parts = [
-            block(term=model.names, **terms, not_estimable=reasons),
+            block(term=model.names, **terms, not_estimable=reasons) | regression.labels.of(rows, kept),
             summary_rows(
                 r_squared=1 - rest @ rest / total, residual_sd=np.sqrt(weights @ variance * (n - 1) / (n - 3))
             ),
@@ -111,7 +115,7 @@ def bayesian_regression(
     # A few rows that show every level, and three values of each number, so that new rows get the same terms.
     shown = [table[c].drop_duplicates().index[: None if c in model.factors else 3] for c in used]
     witnesses = np.concatenate(shown)
-    return fit_each(keys, members, fit, ["coefficients", "models", "predictive", "residuals"], model.names, exclusions)
+    return regression.fit_each(fit, ["coefficients", "models", "predictive", "residuals"])
 
 
 def _evidence(unexplained: float, size: int, n: int, scale: float) -> np.ndarray:
@@ -125,51 +129,56 @@ def _mixture(centres: np.ndarray, scales: np.ndarray, weights: np.ndarray, df: i
     """The mean, standard deviation and central interval of each row's mixture of t distributions."""
     mean = centres @ weights
     deviation = np.sqrt((scales**2 * df / (df - 2) + (centres - mean[:, None]) ** 2) @ weights)
-    found = {"estimate": mean, "standard_error": deviation}
+    summary = {"estimate": mean, "standard_error": deviation}
     for name, level in (("ci_low", alpha / 2), ("ci_high", 1 - alpha / 2)):
-        own = centres + scales * stdtrit(df, level)
-        found[name] = find_root(
+        quantiles = centres + scales * stdtrit(df, level)
+        summary[name] = find_root(
             lambda x, row, level=level: stdtr(df, (x[:, None] - centres[row]) / scales[row]) @ weights - level,
-            (own.min(axis=1) - deviation / 100, own.max(axis=1) + deviation / 100),
+            (quantiles.min(axis=1) - deviation / 100, quantiles.max(axis=1) + deviation / 100),
             args=(np.arange(len(mean)),),
             tolerances={"fatol": 1e-11},
         ).x
-    return found
+    return summary
 
 
 def _rivals(model: Model, candidates: list[list[str]] | None, degree: int) -> dict[str, np.ndarray]:
-    """The terms of each candidate model, by its name."""
-    names, sources = np.array(model.names), np.array(model.sources)
-    predictors = list(dict.fromkeys(model.sources[1:]))
+    """Which coefficients each candidate model has, by its name."""
+    # A candidate lists predictors, which stand for all their coefficients but the powers, or single coefficients.
+    labels = [
+        name if coefficient.is_power else coefficient.source
+        for name, coefficient in zip(model.names, model.coefficients, strict=True)
+    ]
     if candidates is not None:
-        for term in {term for each in candidates for term in each} - {*model.sources, *model.names}:
-            raise Refusal(unknown("predictor", term, [*predictors, *model.names]).cause, at=("candidates",))
+        for term in {term for candidate in candidates for term in candidate} - {*labels, *model.names}:
+            raise Refusal(unknown("predictor", term, [*labels[1:], *model.names]).cause, at=("candidates",))
+        choices = [np.isin(labels, candidate) | np.isin(model.names, candidate) for candidate in candidates]
     elif degree > 1:
-        candidates = [
-            [],
-            *(
-                [*predictors, *(f"{p}^{k}" for p in predictors for k in range(2, top + 1))]
-                for top in range(1, degree + 1)
-            ),
-        ]
+        powers = [max((part.power for part in coefficient.parts), default=0) for coefficient in model.coefficients]
+        choices = [np.array(powers) <= top for top in range(degree + 1)]
     else:
-        sizes = range(len(predictors) + 1)
-        sizes = sizes if len(predictors) <= _MOST_FOR_SUBSETS else [0, *sizes[-2:]]  # type: ignore[assignment]
-        below = {p: {q for q in predictors if set(q.split(":")) < set(p.split(":"))} for p in predictors}
-        subsets = (list(each) for size in sizes for each in combinations(predictors, size))
-        candidates = [each for each in subsets if all(below[p] <= set(each) for p in each)]
-    powers = np.array([name.startswith(f"{source}^") for name, source in zip(names, sources, strict=True)])
+        choices = [
+            np.array([coefficient.columns in subset for coefficient in model.coefficients])
+            for subset in _hierarchical_subsets(model.terms)
+        ]
     rivals = {}
-    for each in candidates:
-        own = np.isin(names, ["intercept", *each]) | (np.isin(sources, each) & ~powers)
-        rivals[" + ".join(dict.fromkeys(np.where(powers, names, sources)[own][1:])) or "intercept"] = own
+    for included in choices:
+        included[0] = True
+        rivals[" + ".join(dict.fromkeys(np.array(labels)[included][1:])) or "intercept"] = included
     return rivals
+
+
+def _hierarchical_subsets(terms: list[tuple[str, ...]]) -> list[tuple[tuple[str, ...], ...]]:
+    """The subsets in which an interaction has the terms below it. Of many terms: none, all but one, and all."""
+    sizes = range(len(terms) + 1) if len(terms) <= _MOST_FOR_SUBSETS else (0, len(terms) - 1, len(terms))
+    below = {term: {lower for lower in terms if set(lower) < set(term)} for term in terms}
+    subsets = (subset for size in sizes for subset in combinations(terms, size))
+    return [subset for subset in subsets if all(below[term] <= set(subset) for term in subset)]
 
 
 def _new_rows(rows: pd.DataFrame, model: Model, wanted: dict[str, list[float]]) -> tuple[Columns, pd.DataFrame]:
     """Rows along each predictor in turn, with the other numbers at their means and factors at their first levels."""
     paths = {
-        column: [level for level in model.factors[column][0] if level in set(rows[column])]
+        column: [level for level in model.factors[column].levels if level in set(rows[column])]
         if column in model.factors
         else wanted.get(column) or np.unique(np.linspace(rows[column].min(), rows[column].max(), 41))
         for column in rows

@@ -5,14 +5,17 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 from scipy.stats import shapiro
 
-from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, correct_terms, name_comparisons, usable_rows, with_keys
+from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, with_keys
 from kr.steps.kit.grouping import numbers, require_independent
 from kr.steps.kit.inference import t_statistics
-from kr.steps.kit.model_matrix import Model, columns_in, decompose, explained, model_matrix
+from kr.steps.kit.model_matrix import decompose, explained
+from kr.steps.regression.average_effects import UNDETERMINED, Estimates, aliased_directions
+from kr.steps.regression.model_outputs import Regression, flattened
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, stacked
 
+_OWNER = ""  # the column that says which combination of `by` a row belongs to
 _CHECKS = {"residual_normality": "are not normal", "equal_variance": "differ in spread"}
 
 
@@ -20,49 +23,55 @@ def linear_regression(
     table: pd.DataFrame,
     *,
     predictors: list[str],
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Fit `value` to `predictors` in each combination of `by`, with one row for each unit of analysis."""
     require_independent(table, unit_of_analysis, by)
-    table, exclusions, keys, members = usable_rows(table, [value, *columns_in(predictors)], unit_of_analysis, by)
-    model, values = model_matrix(table, predictors, design), numbers(table, value)
-    units, sizes = table[unit_of_analysis].to_numpy(), np.array([len(rows) for rows in members])
-    parts: dict[str, list[Columns]] = {"coefficients": [], "diagnostics": [], "residuals": []}
+    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design)
+    return regression.with_tests_tidied(least_squares(regression, unit_of_analysis, alpha))
+
+
+def least_squares(regression: Regression, unit_of_analysis: str, alpha: float) -> Outcome:
+    """All outputs of `linear_regression`, with warnings of the assumptions that fail."""
+    keys, members = regression.keys, regression.members
+    values, units = numbers(regression.table, regression.value), regression.table[unit_of_analysis].to_numpy()
+    sizes = np.array([len(rows) for rows in members])
+    parts: dict[str, list[Columns]] = {}
     for size in np.unique(sizes):
         owners = np.flatnonzero(sizes == size)
         rows = np.array([members[owner] for owner in owners])
         with np.errstate(divide="ignore", invalid="ignore"):
-            coefficients, diagnostics, residuals = _fit(model, rows, values[rows], alpha)
-        parts["coefficients"] += [_flat(owners, each | {"n": size}) for each in coefficients]
-        parts["diagnostics"] += [_flat(owners, each | {"n": size}) for each in diagnostics]
-        parts["residuals"].append(_flat(owners, {unit_of_analysis: units[rows]} | residuals))
-    outcome = Outcome({}, exclusions)
-    for name, tables in parts.items():
-        columns = stacked(tables)
-        order = np.argsort(owners := columns.pop(""), kind="stable")
+            coefficients, diagnostics, residuals, estimates = _fit(regression, rows, values[rows], alpha)
+        blocks = {
+            "coefficients": [part | {"n": size} for part in coefficients],
+            "diagnostics": [part | {"n": size} for part in diagnostics],
+            "residuals": [{unit_of_analysis: units[rows]} | residuals],
+        }
+        for name, tables in (blocks | regression.tests(rows, estimates, alpha, size)).items():
+            parts.setdefault(name, []).extend(flattened({_OWNER: owners[:, None]} | part) for part in tables)
+    outcome = Outcome({}, regression.exclusions)
+    for name, flat_tables in parts.items():
+        columns = stacked(flat_tables)
+        owners = columns.pop(_OWNER)
+        order = np.argsort(owners, kind="stable")
         outcome.outputs[name] = with_keys(keys, owners[order], {key: cells[order] for key, cells in columns.items()})
     checks = outcome.outputs["diagnostics"]
     for term, fault in _CHECKS.items():
         if failed := ((checks["term"] == term) & (checks["p"] < 0.01 / len(keys))).sum():
             outcome.warnings.append(f"The residuals {fault} in {failed} of {len(keys)} models: see `diagnostics`.")
-    return correct_terms(name_comparisons(outcome, model, members), model.names, correction, family)
+    return outcome
 
 
-def _flat(owners: np.ndarray, columns: dict) -> Columns:
-    """Arrays of models by rows as plain columns; the one without a name says whose each row is."""
-    arrays = np.broadcast_arrays(
-        owners[:, None], *(np.array(c, object) if isinstance(c, str) else c for c in columns.values())
-    )
-    return {name: cells.ravel() for name, cells in zip(["", *columns], arrays, strict=True)}
-
-
-def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> tuple[list[dict], list[dict], dict]:
-    matrices, aliased = (np.array(each) for each in zip(*map(model.of, rows), strict=True))
+def _fit(
+    regression: Regression, rows: np.ndarray, outcome: np.ndarray, alpha: float
+) -> tuple[list[dict], list[dict], dict, Estimates]:
+    """The coefficients, diagnostics, residuals and estimates of a stack of fits. Arrays are fits × rows."""
+    model = regression.model
+    matrices, aliased = (np.array(stack) for stack in zip(*map(model.of, rows), strict=True))
     basis, inverse, kept = decompose(matrices)
     n, rank = rows.shape[1], kept.sum(axis=1, keepdims=True)
 
@@ -76,11 +85,11 @@ def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> t
     estimate = (inverse @ projected(centred))[..., 0]
     estimate[:, :1] += mean
     residuals = centred - (basis @ projected(centred))[..., 0]
-    left, total, df = summed(residuals**2), summed(centred**2), np.where(n > rank, n - rank, np.nan)
+    residual_ss, total_ss, df = summed(residuals**2), summed(centred**2), np.where(n > rank, n - rank, np.nan)
     faults = [n <= rank, summed(outcome != outcome[:, :1]) == 0, explained(outcome, residuals)[:, None]]
     fault = np.select(faults, np.array([TOO_FEW, CONSTANT, EXACT], dtype=object), None)  # type: ignore[call-overload]
     sound = ~np.any(faults, axis=0)
-    variance, spread = np.where(sound, left / df, np.nan), np.where(kept, (inverse**2).sum(axis=2), np.nan)
+    variance, spread = np.where(sound, residual_ss / df, np.nan), np.where(kept, (inverse**2).sum(axis=2), np.nan)
     inflation = spread * ((matrices - matrices.sum(axis=1, keepdims=True) / n) ** 2).sum(axis=1)
     inflation[:, 0] = np.nan
     terms = {
@@ -91,17 +100,26 @@ def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> t
         "vif": inflation,
         "not_estimable": np.where(kept | (n <= rank), fault, aliased),
     }
-    used = np.where(rank > 1, rank - 1, np.nan)
-    ratio = np.maximum(total - left, 0) / used / variance
-    share = np.where(faults[0] | faults[1], np.nan, 1 - left / total)
+    labels = [regression.labels.of(fit_rows, fit_kept) for fit_rows, fit_kept in zip(rows, kept, strict=True)]
+    terms |= {name: np.array([label[name] for label in labels]) for name in labels[0]}
+    estimates = Estimates(
+        estimate,
+        inverse * np.sqrt(variance)[..., None],
+        lambda weights: np.broadcast_to(df, weights.shape[:-1]),
+        {UNDETERMINED: aliased_directions(matrices, basis, inverse, kept)},
+        fault[:, 0],
+    )
+    model_df = np.where(rank > 1, rank - 1, np.nan)
+    ratio = np.maximum(total_ss - residual_ss, 0) / model_df / variance
+    share = np.where(faults[0] | faults[1], np.nan, 1 - residual_ss / total_ss)
     summary = [
         {
             "term": "r_squared",
             "estimate": share,
             "statistic": ratio,
-            "df": used,
+            "df": model_df,
             "df2": df,
-            "p": fdtrc(used, df, ratio),
+            "p": fdtrc(model_df, df, ratio),
         },
         {"term": "adjusted_r_squared", "estimate": 1 - (1 - share) * (n - 1) / df},
         {"term": "residual_sd", "estimate": np.sqrt(variance)},
@@ -111,14 +129,14 @@ def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> t
     leverage = (basis**2).sum(axis=2)
     standardized = residuals / np.sqrt(variance * np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan))
     influence = standardized**2 * leverage / (1 - leverage) / rank
-    squares = residuals**2 - left / n
+    squares = residuals**2 - residual_ss / n
     koenker = np.where(sound, n * summed(projected(squares)[..., 0] ** 2) / summed(squares**2), np.nan)
     normality = np.full((2, len(rows), 1), np.nan)
     if 3 <= n <= 5000 and sound.any():
         normality[:, sound[:, 0], 0] = shapiro((residuals / np.sqrt(variance))[sound[:, 0]], axis=1)
     checks: list[dict] = [
         {"term": "residual_normality", "statistic": normality[0], "p": normality[1]},
-        {"term": "equal_variance", "statistic": koenker, "df": used, "p": chdtrc(used, koenker)},
+        {"term": "equal_variance", "statistic": koenker, "df": model_df, "p": chdtrc(model_df, koenker)},
         {"term": "largest_cooks_distance", "estimate": np.fmax.reduce(influence, 1, keepdims=True, initial=np.nan)},
     ]
     unfit = np.where(sound, "This check does not apply to a model of this size.", fault)
@@ -133,4 +151,4 @@ def _fit(model: Model, rows: np.ndarray, outcome: np.ndarray, alpha: float) -> t
         "cooks_distance": influence,
         "not_estimable": np.where(sound & np.isnan(standardized), "This row alone fixes a coefficient.", fault),
     }
-    return [terms, *(each | {"not_estimable": fault} for each in summary)], checks, points
+    return [terms, *(row | {"not_estimable": fault} for row in summary)], checks, points, estimates

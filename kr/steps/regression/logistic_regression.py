@@ -7,20 +7,18 @@ from scipy.optimize import linprog
 from scipy.special import chdtrc, expit, log_expit
 
 from kr.errors import Refusal, listing
-from kr.steps.kit.fitting import (
-    CONSTANT,
-    TOO_FEW,
-    NotEstimable,
-    block,
-    correct_terms,
-    fit_each,
-    name_comparisons,
-    summary_rows,
-    usable_rows,
-)
+from kr.steps.kit.fitting import CONSTANT, TOO_FEW, NotEstimable, block, summary_rows
 from kr.steps.kit.grouping import require_independent
 from kr.steps.kit.inference import t_statistics
-from kr.steps.kit.model_matrix import columns_in, decompose, model_matrix
+from kr.steps.kit.model_matrix import decompose
+from kr.steps.regression.average_effects import (
+    UNDETERMINED,
+    Estimates,
+    aliased_directions,
+    large_sample_df,
+    without_rounding,
+)
+from kr.steps.regression.model_outputs import Regression
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
@@ -33,20 +31,20 @@ def logistic_regression(
     *,
     firth: bool,
     predictors: list[str],
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
 ) -> Outcome:
+    """Model the log odds that `value` is the last of its two levels, in each combination of `by`."""
     require_independent(table, unit_of_analysis, by)
-    table, exclusions, keys, members = usable_rows(table, [value, *columns_in(predictors)], unit_of_analysis, by)
+    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design)
+    table, model = regression.table, regression.model
     levels = design.levels(value, table[value].unique())
     if len(levels) > 2:
         raise Refusal(f"The outcome must have two levels, and '{value}' has {listing(levels, 5)}.", at=("value",))
-    model, units = model_matrix(table, predictors, design), table[unit_of_analysis].to_numpy()
+    units = table[unit_of_analysis].to_numpy()
     events = table[value].isin(levels[-1:]).to_numpy(dtype=float)
 
     def fit(rows: np.ndarray) -> Outcome:
@@ -54,6 +52,7 @@ def logistic_regression(
         basis, inverse, kept = decompose(matrix)
         if len(rows) <= kept.sum() or not np.ptp(seen):
             raise NotEstimable(TOO_FEW if len(rows) <= kept.sum() else CONSTANT)
+        unknown = {UNDETERMINED: aliased_directions(matrix, basis, inverse, kept)}
         basis, inverse, outcome = basis[:, kept], inverse[:, kept], Outcome({})
         reasons[kept] = None
         weights, covariance = _maximise(basis, seen, firth)
@@ -65,6 +64,7 @@ def logistic_regression(
             fixed, free = directions[sizes > 1e-7].T, directions[sizes <= 1e-7].T
             infinite = np.linalg.norm(inverse @ free, axis=1) > 1e-6 * np.linalg.norm(inverse, axis=1)
             reasons[infinite] = _SEPARATED
+            unknown[_SEPARATED] = without_rounding(inverse @ free, matrix)
             weights, covariance = _maximise(basis[~told] @ fixed, seen[~told], False)
             inverse, odds = inverse @ fixed, np.where(told, (2 * seen - 1) * np.inf, basis @ fixed @ weights)
             names = listing(np.array(model.names)[infinite])
@@ -79,6 +79,7 @@ def logistic_regression(
         deviance, null = losses.sum(), -2 * np.log(np.where(seen, seen.mean(), 1 - seen.mean())).sum()
         with np.errstate(over="ignore"):
             parts = [block(term=model.names, **wald, odds_ratio=np.exp(estimate), not_estimable=reasons)]
+        parts[0] |= regression.labels.of(rows, kept)
         parts.append(summary_rows(deviance=deviance, null_deviance=null, mcfadden_r_squared=1 - deviance / null))
         if not firth and (df := kept.sum() - 1.0):
             gain = max(null - deviance, 0)
@@ -87,11 +88,20 @@ def logistic_regression(
         outcome.outputs["coefficients"] = block(**stacked(parts), n=len(rows))
         points = {"observed": seen, "fitted": expit(odds), "residual": (2 * seen - 1) * np.sqrt(losses)}
         outcome.outputs["residuals"] = {unit_of_analysis: units[rows]} | points
+        variances, axes = np.linalg.eigh(covariance)
+        root = inverse @ axes * np.sqrt(variances.clip(0))
+        estimates = Estimates.of_one(inverse @ weights, root, large_sample_df, unknown)
+        outcome.outputs |= regression.tests_of_one(rows, estimates, alpha, len(rows))
         return outcome
 
-    outcome = fit_each(keys, members, fit, ["coefficients", "residuals"], model.names, exclusions)
+    outcome = regression.fit_each(fit, ["coefficients", "residuals", "effects", "terms"], alpha)
     outcome.notes["predicted_level"] = listing(levels[-1:])
-    return correct_terms(name_comparisons(outcome, model, members), model.names, correction, family)
+    # The tests are Wald's, on the scale of log odds.
+    effects = outcome.outputs["effects"].drop(columns=["df", "unit"], errors="ignore")
+    with np.errstate(over="ignore"):
+        outcome.outputs["effects"] = effects.assign(odds_ratio=np.exp(effects.get("estimate", np.nan)))
+    outcome.outputs["terms"] = outcome.outputs["terms"].drop(columns="unit", errors="ignore")
+    return outcome
 
 
 def _maximise(matrix: np.ndarray, seen: np.ndarray, firth: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -121,7 +131,9 @@ def _separated(basis: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """The most rows that one hyperplane puts strictly on their own side, with no row on the wrong one."""
     n, size = basis.shape
     sides = sparse.hstack([sparse.csr_array(basis * (1 - 2 * seen)[:, None] * np.sqrt(n)), sparse.eye_array(n)])
-    found = linprog(np.r_[np.zeros(size), -np.ones(n)], sides, np.zeros(n), bounds=[(None, None)] * size + [(0, 1)] * n)
-    if not found.success:
+    solution = linprog(
+        np.r_[np.zeros(size), -np.ones(n)], sides, np.zeros(n), bounds=[(None, None)] * size + [(0, 1)] * n
+    )
+    if not solution.success:
         raise NotEstimable("The outcomes are so nearly separated that no estimate can be trusted. Try `firth: true`.")
-    return found.x[size:] > 0.5
+    return solution.x[size:] > 0.5

@@ -6,9 +6,10 @@ from scipy.optimize import brentq
 from scipy.special import chdtrc, stdtrit
 
 from kr.errors import Refusal
-from kr.steps.kit.fitting import NotEstimable, block, correct_terms, fit_each, summary_rows, usable_rows
+from kr.steps.kit.fitting import NotEstimable, block, fit_each, summary_rows, usable_rows
 from kr.steps.kit.grouping import numbers, require_independent
 from kr.steps.kit.inference import t_statistics
+from kr.values.comparison import COMPARISON, Comparison
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
 
@@ -17,13 +18,12 @@ def meta_analysis(
     table: pd.DataFrame,
     *,
     error_column: str,
-    correction: str,
-    family: list[str] | None,
     alpha: float,
     value: str,
     unit_of_analysis: str,
     by: list[str],
 ) -> Outcome:
+    """Pool the estimates in `value`, one for each unit of analysis, by their standard errors in `error_column`."""
     require_independent(table, unit_of_analysis, by)
     if ((errors := numbers(table, error_column)) < 0).any():
         raise Refusal(f"Column '{error_column}' must hold standard errors, and holds {np.nanmin(errors):g}.")
@@ -51,14 +51,16 @@ def meta_analysis(
             summary_rows(tau_squared=between, i_squared=between / (between + typical)),
             block(term="heterogeneity", estimate=q, statistic=q, df=df, p=chdtrc(df, q)),
         ]
-        own = t_statistics(effects, errors[rows], np.full(len(rows), np.inf), "two_sided", alpha)
-        forest = {name: own[name] for name in ("estimate", "standard_error", "ci_low", "ci_high")}
+        studies = t_statistics(effects, errors[rows], np.full(len(rows), np.inf), "two_sided", alpha)
+        forest = {name: studies[name] for name in ("estimate", "standard_error", "ci_low", "ci_high")}
         forest = {unit_of_analysis: units[rows]} | forest | {"weight": weights / weights.sum()}
         return Outcome({"summary": block(**stacked(parts), n=len(rows)), "forest": forest})
 
-    return correct_terms(
-        fit_each(keys, members, fit, ["summary", "forest"], ["pooled"], exclusions), ["pooled"], correction, family
-    )
+    outcome = fit_each(keys, members, fit, ["summary", "forest"], ["pooled"], exclusions)
+    summary = outcome.outputs["summary"]
+    summary["p"] = summary.get("p", np.nan)
+    summary[COMPARISON] = [Comparison(value) if term == "pooled" else None for term in summary["term"]]
+    return outcome
 
 
 def _between(effects: np.ndarray, variances: np.ndarray) -> float:

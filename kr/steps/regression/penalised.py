@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import enet_path
 
-from kr.steps.kit.fitting import CONSTANT, TOO_FEW, NotEstimable, block, fit_each, summary_rows, usable_rows
+from kr.steps.kit.fitting import CONSTANT, TOO_FEW, NotEstimable, block, summary_rows
 from kr.steps.kit.folds import whole_folds
 from kr.steps.kit.grouping import numbers
-from kr.steps.kit.model_matrix import columns_in, model_matrix
+from kr.steps.regression.model_outputs import Regression
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
@@ -34,8 +34,10 @@ def elastic_net(
     design: Design,
     seed: int,
 ) -> Outcome:
-    table, exclusions, keys, members = usable_rows(table, [value, *columns_in(predictors)], unit_of_analysis, by)
-    model, values = model_matrix(table, predictors, design), numbers(table, value)
+    """Fit `value` to `predictors` under a penalty, which cross-validation chooses if none is given."""
+    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design)
+    table, model = regression.table, regression.model
+    values = numbers(table, value)
     units = table[unit_of_analysis].to_numpy()
 
     def fit(rows: np.ndarray) -> Outcome:
@@ -65,14 +67,14 @@ def elastic_net(
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
             path = _path(varying, seen, grid, l1_ratio, chosen)
-        if any(each.category is ConvergenceWarning for each in caught):
+        if any(warning.category is ConvergenceWarning for warning in caught):
             outcome.warnings.append("The predictors are so nearly collinear that the last digits did not converge.")
         estimate, reasons[kept] = np.full(len(kept), np.nan), None
         estimate[kept] = path[:, grid == chosen][:, 0]
         fitted = matrix[:, kept] @ estimate[kept]
         share = 1 - (seen - fitted).var() / seen.var()
         parts = [
-            block(term=model.names, estimate=estimate, not_estimable=reasons),
+            block(term=model.names, estimate=estimate, not_estimable=reasons) | regression.labels.of(rows, kept),
             summary_rows(penalty=chosen, r_squared=share, **summary),
         ]
         outcome.outputs["coefficients"] = block(**stacked(parts), n=count)
@@ -86,9 +88,7 @@ def elastic_net(
         outcome.outputs["residuals"] = {unit_of_analysis: units[rows]} | points
         return outcome
 
-    return fit_each(
-        keys, members, fit, ["coefficients", "path", "validation", "folds", "residuals"], model.names, exclusions
-    )
+    return regression.fit_each(fit, ["coefficients", "path", "validation", "folds", "residuals"])
 
 
 def _standardized(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
