@@ -1,4 +1,4 @@
-"""Random tables, and the steps on them that benchmarks/peers/models.R repeats in R."""
+"""Random tables, and the steps on them that regression/models_from_r.R repeats in R."""
 
 import numpy as np
 import pandas as pd

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,11 +11,9 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 from kr import Refusal
 from kr.steps.kit.folds import whole_folds
-from tests.steps.model_tables import CHECKS, PLAIN, tables, varying_effects
+from tests.steps.model_tables import PLAIN, tables, varying_effects
 from tests.support import call, output
 
-# The answers of benchmarks/peers/models.R, under R 4.2.2, for the tables of seed 0.
-FROM_R = pd.read_csv(Path(__file__).with_name("models_from_r.csv"))
 PEOPLE, TRIALS = tables(0).values()
 WHOLE = PEOPLE.dropna()
 MODELS = [
@@ -34,14 +30,6 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 def terms(step, table, **given):
     return output(step, table, **given).set_index("term")
-
-
-@pytest.mark.parametrize("check", CHECKS)
-def test_agrees_with_r_on_unbalanced_tables_with_gaps(check):
-    name, step, given = CHECKS[check]
-    found, expected = terms(step, tables(0)[name], **given), FROM_R[FROM_R.check == check]
-    assert len(expected)
-    np.testing.assert_allclose([found.loc[row.term, row.column] for row in expected.itertuples()], expected.value, 2e-5)
 
 
 def test_longley_agrees_with_nist_to_nine_digits():
