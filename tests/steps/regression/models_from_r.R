@@ -114,7 +114,8 @@ linear("lm_three_way", y ~ age * group * site, read("people_two_sites"), c("age"
 effects_of("lm_nested", lm(y ~ group:site + group + age:site, people), people, c("age", "group", "site"))
 mixed("intercepts", y ~ load * group + (1 | participant), trials, c("load", "group"))
 mixed("slopes", y ~ load * group + (load | participant), trials, c("load", "group"))
-mixed("covariate", y ~ dose * group + (dose | participant), trials, c("dose", "group", "dose:group"))
+# lmer does not converge on the raw dose. Moving its origin changes no average effect.
+mixed("covariate", y ~ dose * group + (dose | participant), transform(trials, dose = dose - 5), c("dose", "group", "dose:group"))
 mixed("mixed_empty_cell", y ~ load * group + (1 | participant), read("trials_empty_cell"), c("load", "group"))
 formula <- event ~ age * group + site
 effects_of("glm_sites", glm(formula, binomial, people), people, c("age", "group", "site", "age:group"))
