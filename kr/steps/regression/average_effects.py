@@ -66,8 +66,8 @@ def large_sample_df(weights: np.ndarray) -> np.ndarray:
 
 def aliased_directions(matrix: np.ndarray, basis: np.ndarray, inverse: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The changes to the coefficients that change no fitted value, for one matrix or a stack and its `decompose`."""
-    dropped = ~kept.reshape(-1, kept.shape[-1]).all(axis=0)
-    directions = np.eye(len(dropped))[:, dropped] - inverse @ (basis.mT @ matrix[..., dropped])
+    dropped = np.flatnonzero(~kept.reshape(-1, kept.shape[-1]).all(axis=0))
+    directions = np.eye(kept.shape[-1])[:, dropped] - inverse @ (basis.mT @ matrix[..., dropped])
     return without_rounding(directions * ~kept[..., None, dropped], matrix)
 
 
@@ -135,7 +135,7 @@ def _signed_tests(
     estimate = (weights @ estimates.coefficients[..., None])[..., 0]
     error = np.linalg.norm(weights @ estimates.root, axis=-1)
     gaps = [(NO_LEVEL, np.column_stack([grid.lacks_level(effect) for effect in effects]))]
-    gaps += [(reason, _leaks(weights, free).any(axis=-1)) for reason, free in estimates.unknown.items()]
+    gaps += [(reason, np.abs(_leaks(weights, free)).sum(axis=-1) > 0) for reason, free in estimates.unknown.items()]
     sound, reasons = _first_reason(fault, [*gaps, (UNDETERMINED, ~(error > 0))])
     estimate, error, df = (np.where(sound, figure, np.nan) for figure in (estimate, error, estimates.df(weights)))
     return t_statistics(estimate, error, df, "two_sided", alpha) | {"not_estimable": reasons}
@@ -147,7 +147,8 @@ def _joint_test(grid: ReferenceGrid, term: Term, estimates: Estimates, fault: np
     if not grid.model.interacting_with(term) and UNDETERMINED in estimates.unknown:
         # With empty cells a highest term is still tested, on fewer df, as by comparing the models with and without it.
         weights = _estimable_part(weights, estimates.unknown[UNDETERMINED])
-    gaps = [(reason, _leaks(weights, free).any(axis=(1, 2))[:, None]) for reason, free in estimates.unknown.items()]
+    leaks = {reason: np.abs(_leaks(weights, free)).sum(axis=(1, 2)) for reason, free in estimates.unknown.items()}
+    gaps = [(reason, leak[:, None] > 0) for reason, leak in leaks.items()]
 
     # Rotated so that they are uncorrelated, the contrasts each add a squared t.
     spread = np.nan_to_num(weights @ estimates.root)

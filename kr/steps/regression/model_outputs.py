@@ -68,7 +68,9 @@ class Regression:
         if "unit" not in self.table or self.value != "estimate" or not rows.size:
             return {}
         units = self.table["unit"].to_numpy()[rows]
-        return {"unit": np.where((units == units[:, :1]).all(axis=1, keepdims=True), units[:, :1], None)}  # type: ignore[call-overload]
+        shared = units[:, :1].astype(object)
+        shared[(units != shared).any(axis=1)] = None
+        return {"unit": shared}
 
     def fit_each(self, fit: Callable[[np.ndarray], Outcome], outputs: list[str], alpha: float | None = None) -> Outcome:
         """Join the outcomes of `fit` on each group's rows. A group that cannot be fitted keeps its rows, with why.
