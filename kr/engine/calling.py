@@ -96,11 +96,10 @@ def _corrected(
         tested = [isinstance(row, Comparison) and bool(row.term or not needs_term) for row in table[COMPARISON]]
         counted &= np.array(tested, dtype=bool)
     split_by = [*step.setting(KR.FamilyRole, arguments, []), *graph.all(port.node, KR.familyPer)]
+    if port != step.outputs[0]:
+        # `family` names columns of the main output, which another need not have.
+        split_by = [column for column in split_by if column in table]
     members = families(table, list(dict.fromkeys(split_by)), counted)
-    if (
-        not step.plugin and method != "max_t" and "p_adjusted" in table
-    ):  # the regressions, which still correct themselves
-        return {}, {}
     if method in step.inherited(KR.ownCorrection) or method not in CORRECTIONS:
         if "p_adjusted" not in table:
             raise StepFailure(f"The correction {method} is {step.name}'s own, so its function must give `p_adjusted`.")

@@ -10,8 +10,6 @@ import pandas as pd
 from kr.errors import Refusal
 from kr.steps.kit.folds import ranks
 from kr.steps.kit.grouping import groups, missing, records, require_unit
-from kr.steps.kit.inference import correct
-from kr.steps.kit.model_matrix import Model
 from kr.values.design import natural
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, length, stacked
@@ -133,21 +131,3 @@ def _without_keys(table: pd.DataFrame, by: list[str], key: dict[str, Any]) -> Co
     """A fit's table, less the columns that only repeat its group's keys."""
     repeated = [name for name in by if name in table and (table[name].dropna() == key.get(name)).all()]
     return {name: table[name].to_numpy() for name in table if name not in repeated}
-
-
-def name_comparisons(outcome: Outcome, model: Model, members: list[np.ndarray]) -> Outcome:
-    """Add `compared` to the first output, in which each group's rows begin with its intercept."""
-    table, named = next(iter(outcome.outputs.values())), [model.compared(rows) for rows in members]
-    if any(named):
-        owners = np.cumsum(table["term"] == "intercept") - 1
-        table["compared"] = [named[owner].get(term) for owner, term in zip(owners, table["term"], strict=True)]
-    return outcome
-
-
-def correct_terms(outcome: Outcome, terms: Iterable[str], correction: str, family: list[str] | None) -> Outcome:
-    """Correct the p-values of `terms`, but for the intercept, in the first output."""
-    table = next(iter(outcome.outputs.values()))
-    if "p" not in table:
-        table["p"] = np.nan
-    outcome.notes |= correct(table, correction, family, table["term"].isin(set(terms) - {"intercept"}).to_numpy())
-    return outcome

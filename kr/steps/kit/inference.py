@@ -1,17 +1,7 @@
-"""From t statistics to p-values and intervals, and corrections for many tests."""
-
-from typing import TYPE_CHECKING
+"""From t statistics to p-values and intervals."""
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
-
-from kr.errors import Refusal
-from kr.steps.kit.corrections import adjusted
-from kr.steps.kit.grouping import groups
-from kr.values.selection import phrase
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def t_statistics(
@@ -37,23 +27,3 @@ def t_statistics(
 def sided(lower: np.ndarray, upper: np.ndarray, alternative: str) -> np.ndarray:
     """The p-value, from the chances of a statistic at most and at least the observed one."""
     return np.minimum({"two_sided": 2 * np.minimum(lower, upper), "greater": upper, "less": lower}[alternative], 1)
-
-
-def correct(
-    tests: "pd.DataFrame", correction: str, family: list[str] | None, members: np.ndarray | None = None
-) -> dict[str, str | int | float | bool]:
-    """Add `p_adjusted` to `tests`, and return notes of the families' sizes. A row without a p is in no family."""
-    for column in family or []:
-        if column not in tests:
-            raise Refusal(f"`family` can only name columns of the result, and '{column}' is not one.", at=("family",))
-    p = tests["p"].to_numpy()
-    counted = ~np.isnan(p) if members is None else members & ~np.isnan(p)
-    keys, codes = groups(tests, family or [])
-    corrected = np.full(len(p), np.nan)
-    notes: dict[str, str | int | float | bool] = {}
-    for index, row in enumerate(keys.to_dict("records") or [{}]):
-        own = counted & (codes == index)
-        corrected[own] = adjusted(p[own], correction)
-        notes[f"family_size ({phrase(row)})" if row else "family_size"] = int(own.sum())
-    tests["p_adjusted"] = corrected
-    return notes

@@ -152,3 +152,13 @@ def test_a_factor_with_many_levels_is_tested_whole_and_its_pairs_are_left_out():
     outcome = call("linear_regression", table, value="y", predictors=["age", "school"])
     assert list(outcome.outputs["effects"].term) == ["age"] and list(outcome.outputs["terms"].df) == [1, 30]
     assert any("31 levels" in warning for warning in outcome.warnings)
+
+
+def test_each_output_is_its_own_family():
+    outputs = call("linear_regression", PEOPLE, correction="bonferroni", **CROSSED).outputs
+    for name, size in {"coefficients": 8, "effects": 7, "terms": 6}.items():
+        tests = outputs[name].dropna(subset="p_adjusted")
+        assert len(tests) == size
+        np.testing.assert_allclose(tests.p_adjusted, np.minimum(tests.p * size, 1))
+    split = call("linear_regression", PEOPLE, value="y", predictors=["age", "site"], family=["compared"]).outputs
+    assert list(split["effects"].p_adjusted) == list(split["effects"].p) and split["terms"].p_adjusted.notna().all()
