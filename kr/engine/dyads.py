@@ -4,13 +4,24 @@ from kr.engine.covariates import Covariates
 from kr.errors import Refusal, listing
 from kr.planning.plan import Stage
 from kr.planning.study import RecordingEntry, Study
+from kr.terms import KR
 from kr.values.design import natural
 from kr.values.missing import is_missing
 from kr.values.selection import phrase
 
 
+def pairing_parameter(stage: Stage) -> str | None:
+    """The key of the parameter whose value asks for dyads, if the stage has one."""
+    kind, parameters = stage.step.type, stage.step.parameters
+    for key, field in kind.fields.items():
+        if parameters.get(key) in kind.graph.all(field.path, KR.pairsRecordingsAt):
+            return key
+    return None
+
+
 def is_dyadic(stage: Stage) -> bool:
-    return "partner" in stage.step.type.facts and stage.step.parameters.get("between", "dyad").startswith("dyad")
+    """Whether the stage runs once for each dyad, on both of its recordings."""
+    return "partner" in stage.step.type.facts and pairing_parameter(stage) is not None
 
 
 def partners(study: Study, covariates: Covariates) -> dict[RecordingEntry, RecordingEntry]:

@@ -10,7 +10,7 @@ from typing import Any
 from kr import digest
 from kr.engine.calling import call_function, complete
 from kr.engine.covariates import Covariates
-from kr.engine.dyads import is_dyadic, partners
+from kr.engine.dyads import is_dyadic, pairing_parameter, partners
 from kr.engine.environment import environment
 from kr.engine.signals import fingerprint, preview, save_signal, signal_header
 from kr.engine.sources import Sources
@@ -79,7 +79,7 @@ class Context:
     @cached_property
     def partners(self) -> dict[RecordingEntry, RecordingEntry]:
         stage = next(filter(is_dyadic, self.plan.stages))
-        with located(*stage.step.at, "between"):
+        with located(*stage.step.at, str(pairing_parameter(stage))):
             return partners(self.plan.study, self.covariates)
 
     def facts(self, stage: Stage, recording: RecordingEntry | None) -> dict[str, Any]:

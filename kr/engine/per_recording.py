@@ -103,7 +103,8 @@ class RecordingJob:
 
     def _compute(self, stage: Stage) -> Outcome:
         arguments = self._arguments(stage)
-        if not stage.inputs and (excluded := whole_exclusions(arguments["attributes"], arguments["exclude"])):
+        excluded = [] if stage.inputs else whole_exclusions(arguments["attributes"], arguments["exclude"])
+        if excluded:
             return Outcome({}, excluded)
         partner = self._partner if is_dyadic(stage) else None
         if partner and not partner._product(partner._main_input(stage)):

@@ -2,7 +2,7 @@
 
 import json
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -16,9 +16,16 @@ _PROJECTIONS = 4
 _WORTH_SAVING_BYTES_PER_S = 150e6
 
 
-def signal_header(signal: Recording) -> dict[str, Any]:
+class SignalHeader(TypedDict):
+    """A signal as JSON: `Recording.header()`, and the digest and shape of its data and of its auxiliary series."""
+
+    header: dict[str, Any]
+    arrays: list[tuple[str, list[int]]]
+
+
+def signal_header(signal: Recording) -> SignalHeader:
     """Plain data that identify the signal, arrays included."""
-    arrays = [[array_digest(array), list(array.shape)] for array in (signal.data, signal.aux)]
+    arrays = [(array_digest(array), list(array.shape)) for array in (signal.data, signal.aux)]
     return {"header": signal.header(), "arrays": arrays}
 
 
@@ -29,12 +36,12 @@ def save_signal(cache: Cache, signal: Recording, seconds: float) -> None:
         cache.put_array(signal.aux)
 
 
-def load_signal(cache: Cache, saved: dict[str, Any]) -> Recording | None:
+def load_signal(cache: Cache, saved: SignalHeader) -> Recording | None:
     data, aux = (cache.get_array(*array) for array in saved["arrays"])
     return None if data is None or aux is None else Recording.from_header(saved["header"], data, aux)
 
 
-def outline(saved: dict[str, Any]) -> Recording:
+def outline(saved: SignalHeader) -> Recording:
     """A recording of the right shape that takes no memory; every value is NaN."""
     data, aux = (np.broadcast_to(np.nan, shape) for _, shape in saved["arrays"])
     return Recording.from_header(saved["header"], data, aux)

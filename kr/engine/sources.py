@@ -8,7 +8,7 @@ from typing import Any
 from kr import digest
 from kr.engine.covariates import Covariates, refuse_mixed_case, respelt
 from kr.engine.environment import environment
-from kr.engine.signals import load_signal, save_signal, signal_header
+from kr.engine.signals import SignalHeader, load_signal, save_signal, signal_header
 from kr.errors import Refusal
 from kr.planning.study import SourceFile, Study
 from kr.readers.tables import read_table
@@ -77,11 +77,11 @@ class Sources:
         self._confirm(files)
         return recording
 
-    def cached_header(self, files: list[SourceFile], corrections: dict[str, Any]) -> dict[str, Any] | None:
+    def cached_header(self, files: list[SourceFile], corrections: dict[str, Any]) -> SignalHeader | None:
         entry = self.cache.get(self._key(files, corrections))
         return entry[0] if entry else None
 
-    def header(self, files: list[SourceFile], corrections: dict[str, Any]) -> dict[str, Any]:
+    def header(self, files: list[SourceFile], corrections: dict[str, Any]) -> SignalHeader:
         """Read a recording into the cache, and return all of it but its samples."""
         clock = time.thread_time()
         recording = self._read(files, corrections)

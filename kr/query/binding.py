@@ -126,7 +126,8 @@ def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
             raise Refusal(f"{name} takes {'a number' if kind == 'number' else 'an IRI'}, not '{text}'.")
         return [term]
     how, _, of = kind.rstrip(")").rpartition("(")
-    if how != "name" and (iri := _iri(text)):
+    iri = None if how == "name" else _iri(text)
+    if iri:
         return [iri]
     link = "rdfs:subClassOf*" if how == "subclass" else "a"
     members = [f"?term {link} {class_name} ." for class_name in of.split(",")]
@@ -147,13 +148,17 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
     for before, word, after in zip(words, words[1:], words[2:], strict=False):
         if word not in (f"?{name}", f"${name}"):
             continue
-        if (predicate := _iri(before)) and (seen := select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate])):
-            if isinstance(seen[0][0], IRI):
+        predicate = _iri(before)
+        examples = select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate]) if predicate else []
+        if examples:
+            example = examples[0][0]
+            if isinstance(example, IRI):
                 return _named(ask, [""], name, value)
-            if isinstance(seen[0][0], str):
+            if isinstance(example, str):
                 return [str(value)]
-            if (number := _number(value)) is not None:  # a pattern matches 5.0 only as 5.0
-                return [float(number) if isinstance(seen[0][0], float) else number]
+            number = _number(value)
+            if number is not None:  # a pattern matches 5.0 only as 5.0
+                return [float(number) if isinstance(example, float) else number]
         elif (
             before == "a" or (before in "{.}" and (after == "a" or _iri(after))) or (before in "*+" and after in ".;}")
         ):

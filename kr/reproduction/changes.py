@@ -1,9 +1,9 @@
 """What is not the same around two runs: inputs, study, plan, code, libraries and platform."""
 
-import re
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from kr.errors import listing
 from kr.ontology.catalogue import Catalogue
@@ -79,17 +79,24 @@ def _study_changes(before: Record, after: Record, catalogue: Catalogue) -> Itera
             yield Change("study", key, "edited in the record since the run")
 
 
-def _settings(record: Record, catalogue: Catalogue) -> dict[tuple[str, int], tuple[dict[str, Any], dict[str, Any]]]:
-    """For the plan and each variant of each step, the values that are stated and the digests of those that ran."""
+class _Settings(NamedTuple):
+    """By key, the values that a record states, and the digests of those with which it ran. An edit sets them apart."""
+
+    stated: dict[str, Any]
+    digests: dict[str, str]
+
+
+def _settings(record: Record, catalogue: Catalogue) -> dict[tuple[str, int], _Settings]:
+    """By step name and variant. The plan's own settings have an empty name."""
     graph, plan = record.graph, record.graph.need(record.run, KR.plan)
     settings = read_fields(graph, plan, catalogue.shape(KR.Plan), ("analysis",))
-    by_step = {("", 0): (settings, record.mapping(plan, KR.settingDigests))}
+    by_step = {("", 0): _Settings(settings, record.mapping(plan, KR.settingDigests))}
     for step in graph.subjects(KR.inPlan, plan):
         values = {"use": record.method(step, catalogue), "from": graph.one(step, KR["from"])}
         values |= {"tests": listing(sorted(graph.all(step, KR.tests)), 100) or None}
         values |= _flat(read_fields(graph, step, catalogue.shape(KR.StepWaivers), ()) or None)
         values |= {key: setting.value for key, setting in record.parameters(step, catalogue).items()}
-        by_step[graph.need(step, KR.name), graph.one(step, KR.variant, 0)] = (
+        by_step[graph.need(step, KR.name), graph.one(step, KR.variant, 0)] = _Settings(
             values,
             record.mapping(step, KR.settingDigests),
         )
@@ -101,14 +108,15 @@ def _plan_changes(before: Record, after: Record, catalogue: Catalogue) -> Iterat
     for key in {**old, **new}:
         step, variant = key
         title = f"{step} (alternative {variant})" if variant else step
-        (was, ran), (now, runs) = old.get(key, ({}, {})), new.get(key, ({}, {}))
-        stated = {change.name: change.detail for change in _between("parameter", was, now)}
+        was, now = old.get(key, _Settings({}, {})), new.get(key, _Settings({}, {}))
+        stated = {change.name: change.detail for change in _between("parameter", was.stated, now.stated)}
         edited = {
-            name: f"edited in the record since the run; it is now {now.get(name)}" for name in _differing(ran, runs)
+            name: f"edited in the record since the run; it is now {now.stated.get(name)}"
+            for name in _differing(was.digests, now.digests)
         }
         # Another method has other parameters, which would only hide that.
         for name, detail in ({"use": stated["use"]} if "use" in stated else edited | stated).items():
-            if name in stated or (name in ran and name in runs):
+            if name in stated or (name in was.digests and name in now.digests):
                 yield Change("parameter", f"{title}.{name}".lstrip("."), detail, step or None)
     orders = [
         [
@@ -135,15 +143,28 @@ def hypothesis_changes(before: Record, after: Record) -> list[Change]:
 
 def _source_files(kind: IRI, catalogue: Catalogue) -> set[str]:
     """The file of a step's function, and those of kr that it imports, however indirectly."""
-    if kind in catalogue.types and (plugin := catalogue.types[kind].plugin):
+    plugin = catalogue.types[kind].plugin if kind in catalogue.types else None
+    if plugin:
         return set(plugin.sources)
     modules = [str(catalogue.graph.one(kind, KR.implementedBy, "")).partition(":")[0]]
-    for module in modules:
-        if module.startswith("kr.") and (path := PACKAGE.parent / f"{module.replace('.', '/')}.py").is_file():
-            for parent, names in re.findall(r"^\s*from (kr[\w.]*) import (.*)", path.read_text("utf-8"), re.MULTILINE):
-                named = [parent, *(f"{parent}.{name}" for name in re.findall(r"\w+", names))]
-                modules += [imported for imported in named if imported not in modules]
-    return {f"{module.replace('.', '/')}.py" for module in modules}
+    files = set()
+    for module in modules:  # which grows as imports are found
+        stem = module.replace(".", "/")
+        for file in (f"{stem}.py", f"{stem}/__init__.py"):
+            path = PACKAGE.parent / file
+            if module.startswith("kr.") and path.is_file():
+                files.add(file)
+                modules += _imports(path.read_text("utf-8")) - set(modules)
+    return files
+
+
+def _imports(source: str) -> set[str]:
+    """The modules of kr that a source file imports from, and the names that it takes, as these may be modules too."""
+    imports = set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.partition(".")[0] == "kr":
+            imports |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    return imports
 
 
 def causes(first: StageVerdict, all_changes: list[Change], after: Record, catalogue: Catalogue) -> list[Change]:

@@ -18,8 +18,15 @@ IDENTICAL, CLOSE, DIFFERENT = VERDICTS = ("identical", "within tolerance", "diff
 # These span hundreds of orders of magnitude, and their logarithm is what carries a statistic's rounding.
 _LOGARITHMIC = ("p", "p_adjusted", "bayes_factor")
 
-# By recording and output, the digest of what an execution gave and, for a signal, its fingerprint.
-Products = dict[tuple[str, str], tuple[str, str | None]]
+
+class Product(NamedTuple):
+    """What an execution gave. Only a signal has a fingerprint."""
+
+    digest: str
+    fingerprint: str | None
+
+
+Products = dict[tuple[str, str], Product]  # by recording and output
 
 
 @dataclass(frozen=True)
@@ -111,7 +118,7 @@ def _products(record: Record) -> dict[IRI, Products]:
     for node in graph.subjects(KR.digest):
         if execution := graph.one(node, PROV.wasGeneratedBy):
             products = by_stage.setdefault(graph.need(execution, KR.stage), {})
-            products[execution.leaf, node.leaf] = graph.need(node, KR.digest), graph.one(node, KR.fingerprint)
+            products[execution.leaf, node.leaf] = Product(graph.need(node, KR.digest), graph.one(node, KR.fingerprint))
     return by_stage
 
 
@@ -123,7 +130,9 @@ def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: flo
             continue
         if key not in old or key not in new:
             yield Gap(np.inf, tolerance, f"only one of the runs has a {output} for {recording}")
-        elif (first := old[key][1]) and (second := new[key][1]):
+            continue
+        first, second = old[key].fingerprint, new[key].fingerprint
+        if first and second:
             with damaged(f"the fingerprint of {recording}"):
                 gaps = fingerprint_gaps(first, second)
             part = max(gaps, key=lambda name: gaps[name])
