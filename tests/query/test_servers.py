@@ -16,8 +16,9 @@ from kr import Project, Refusal
 from kr.exchange.rdf_files import export_quads, same_facts
 from kr.exchange.remote import fetch_run
 from kr.query.endpoint import Endpoint
-from kr.store.record import Record
+from kr.store.record import Record, find_run
 from tests.store.test_forgetting import MEAN, table_study
+from tests.store.test_formats import unpack
 from tests.support import analysis, kr, need
 
 QUERY = "SELECT ?step ?x { ?r kr:step ?step ; kr:estimate ?x ; kr:study/rdfs:label ?study } ORDER BY ?step ?x"
@@ -53,6 +54,16 @@ def test_a_plain_query_on_the_server_is_right_after_each_push(project, server, r
     for name in (None, "test", run.id[-6:], run.iri):
         assert same_facts(Record.drafted(fetch_run(server, name)), project.record())
     assert Project("elsewhere").reproduce(run.id, endpoint=server, data=".").verdict == "identical"
+
+
+def test_runs_of_both_formats_share_a_server(server):
+    unpack(1)
+    old, new = Project("store"), Project("new")
+    old.push(server)
+    new.run(*table_study())
+    assert new.push(server).runs == 3 and old.push(server).sent == []
+    assert [fetch_run(server, name).commit.format_version for name in ("fixture", "test")] == [1, 2]
+    assert same_facts(Record.drafted(fetch_run(server, "fixture")), find_run(old.store))
 
 
 def test_stores_share_a_server_and_forgetting_reaches_it(project, server):

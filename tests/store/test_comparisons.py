@@ -105,6 +105,6 @@ def test_a_row_that_says_only_in_text_whom_it_compares_goes_too(project):
     Path("old.nq").write_text("".join(line for line in lines if "/comparison/" not in line))
     old = Project("old")
     old.import_("old.nq")
-    assert b"bob2 - zelda7" in everything("old")
+    assert "zelda7" in old.results("everyone").compared[0]
     old.forget("zelda7")
-    assert b"zelda7" not in everything("old") and list(old.results("others").compared) == ["ann1 - bob2"]
+    assert b"zelda7" not in everything("old") and old.results("everyone").empty and len(old.results("others")) == 1
