@@ -240,6 +240,10 @@ case("anova", "one", c(two, followed, pairwise = "all"), output = "pairwise", fu
                 follow_ups(fit, "group", "site", "group:site"))
   transform(holm(rows), effect_size = estimate / sigma(fit$lm))
 })
+case("anova", "all", list(factors = "cell"), function(d) {
+  contrasts <- na.omit(as.matrix(d[cells])) %*% contr.poly(6)
+  list(sphericity_p = mauchly.test(lm(contrasts ~ 1))$p.value)
+})
 case("anova", "one", list(factors = "site"), function(d) list(
   normality_p = normality(d$y, d$site), equal_variance_p = levene(d$y, d$site)))
 welch <- list(factors = "site", equal_variance = FALSE)

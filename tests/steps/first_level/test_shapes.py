@@ -1,0 +1,101 @@
+"""The response's bases and the epochs, against their formulas."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+from kr.steps.first_level.hrf import response
+from kr.values.recording import Event
+from tests.steps.first_level.test_glm_errors import BARE, RATE, recording
+from tests.support import call, labelled
+
+SIGNAL = recording(204, 2)
+ONSETS = np.array([event.onset_s for event in SIGNAL.events])
+
+
+def fitted(regressors):
+    return sm.OLS(SIGNAL.data[0, 0], np.column_stack([*regressors, np.ones(SIGNAL.samples)])).fit()
+
+
+@pytest.mark.parametrize("hrf", ["fir", "gaussian"])
+def test_a_free_shape_is_a_regression_on_tents_or_bells(hrf):
+    def basis(lags):
+        away = np.abs(lags - np.arange(2, 16, 2)[:, None]) / 2
+        return np.maximum(1 - away, 0) if hrf == "fir" else np.exp(-(away**2) / 2)
+
+    def sums(weights):
+        return fit.t_test(np.pad(np.atleast_2d(weights), [(0, 0), (0, 1)]))
+
+    fit = fitted(sum(basis(SIGNAL.times - onset) for onset in ONSETS))
+    outputs = call("glm", SIGNAL, noise="ols", hrf=hrf, basis_step_s=2, basis_tail_s=6, **BARE).outputs
+    curve = outputs["curves"].query("channel == 'S1_D0' and chromophore == 'hbo'")
+    assert curve.time.tolist() == list(range(17)) and set(curve.n) == {len(ONSETS)}
+    expected = sums(basis(np.arange(17)).T)
+    np.testing.assert_allclose(curve[["estimate", "standard_error"]].T, [expected.effect, expected.sd], atol=1e-6)
+    lags = np.linspace(5, 16, 11_001)  # from 5 s after the onset to 6 s after the end
+    window = sums(np.trapezoid(basis(lags), lags) / 11)
+    row = outputs["estimates"].iloc[0]
+    assert (row.estimate, row.standard_error) == pytest.approx((window.effect.item(), window.sd.item()), rel=1e-4)
+
+
+@pytest.mark.parametrize(("derivatives", "count"), [("time", 1), ("time_and_width", 2)])
+def test_derivatives_are_spms_with_what_the_response_explains_taken_out(derivatives, count):
+    def shapes(lags):
+        """Of a 10 s block: the response, its slope, and its change when the peak is 1% wider."""
+
+        def block(shape, scale=1, of=stats.gamma.cdf):
+            return of(lags.clip(max=32), shape, scale=scale) - of((lags - 10).clip(max=32), shape, scale=scale)
+
+        slope = block(6, of=stats.gamma.pdf) - block(16, of=stats.gamma.pdf) / 6
+        return np.array([block(6) - block(16) / 6, slope, block(6) - block(6 / 1.01, 1.01)])[: count + 1]
+
+    lone = shapes(np.arange(0, 42, 0.005))
+    response, *others = sum(shapes(SIGNAL.times - onset) for onset in ONSETS)
+    shares = lone[1:] @ lone[0] / (lone[0] @ lone[0])
+    fit = fitted([response / lone[0].max(), *(others - np.outer(shares, response))])
+    row = call("glm", SIGNAL, noise="ols", derivatives=derivatives, **BARE).outputs["estimates"].iloc[0]
+    assert (row.estimate, row.standard_error, row.df) == pytest.approx(
+        (fit.params[0], fit.bse[0], fit.df_resid), rel=1e-4
+    )
+
+
+def epochs(onsets, before, after):
+    """Trial × channel × chromophore × lag, less the mean before the onset."""
+    cut = np.array(
+        [SIGNAL.data[..., round((onset - before) * RATE) : round((onset + after) * RATE) + 1] for onset in onsets]
+    )
+    return cut - cut[..., : before * RATE].mean(axis=3, keepdims=True)
+
+
+def test_block_average_takes_the_trials_that_just_fit_and_gives_their_standard_error():
+    onsets = [2.75, 3, 90.1, 193.75, 194]
+    signal = labelled(replace(SIGNAL, events=tuple(Event(onset, 5, "1") for onset in onsets)))
+    outcome = call("block_average", signal, start_s=-3, end_s=10)
+    trials, curves = epochs(onsets[1:-1], 3, 10), outcome.outputs["curves"]
+    np.testing.assert_allclose(curves.estimate, trials.mean(axis=0).ravel(), atol=1e-12)
+    np.testing.assert_allclose(curves.standard_error, stats.sem(trials).ravel())
+    np.testing.assert_allclose(curves.time[:53], np.linspace(-3, 10, 53))
+    assert [exclusion.keys["trial"] for exclusion in outcome.exclusions] == [1, 5]
+
+
+def test_a_trials_features_are_measured_from_its_own_baseline():
+    given = {"measures": ["mean", "peak"], "baseline_s": 3, "start_s": 2, "end_s": 9, "peak": "expected"}
+    features = call("trial_features", SIGNAL, **given).outputs["features"]
+    window = epochs(ONSETS, 3, 9)[..., 5 * RATE :]
+    peaks = np.stack([window[:, :, 0].max(axis=2), window[:, :, 1].min(axis=2)], axis=2)
+    np.testing.assert_allclose(features.estimate, np.stack([window.mean(axis=3), peaks], axis=3).ravel())
+    assert set(features.n) == {1}
+
+
+@pytest.mark.parametrize("gap_s", [3, 0.5, 0.05])
+def test_an_effect_is_doubted_from_30_times_its_lone_variance_and_withheld_from_1000(gap_s):
+    twins = tuple(replace(event, condition="twin", onset_s=event.onset_s + gap_s) for event in SIGNAL.events)
+    fit = fitted([response("spm", SIGNAL.times, events) for events in (SIGNAL.events, twins)])
+    lone = response("spm", SIGNAL.times, SIGNAL.events[:1])
+    inflation = fit.normalized_cov_params[0, 0] * len(ONSETS) * (lone @ lone)
+    outcome = call("glm", replace(SIGNAL, events=SIGNAL.events + twins), noise="ols", **BARE)
+    assert [f"{inflation:.3g} times" in warning for warning in outcome.warnings[:1]] == [True] * int(inflation > 30)
+    assert outcome.outputs["estimates"].estimate.isna().all() == (inflation > 1000)

@@ -1,0 +1,118 @@
+"""The least that each test can work with: it then agrees with SciPy, and with one observation fewer says why not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from statsmodels.stats.oneway import anova_oneway
+
+from tests.steps.null_tables import ALL, TWO, experiments, results
+from tests.support import output
+
+
+def welch(x, y):
+    return stats.ttest_ind(x, y, equal_var=False)
+
+
+SMALLEST = [
+    ("one_sample_t", [2], False, {}, lambda x: stats.ttest_1samp(x, 0)),
+    ("paired_t", [2, 2], True, TWO, stats.ttest_rel),
+    ("two_sample_t", [2, 2], False, TWO, welch),
+    ("two_sample_t", [1, 2], False, TWO | {"equal_variance": True}, stats.ttest_ind),
+    ("wilcoxon", [2], False, {}, stats.wilcoxon),
+    ("mann_whitney", [1, 2], False, TWO, stats.mannwhitneyu),
+    ("kolmogorov_smirnov", [1, 2], False, TWO, stats.ks_2samp),
+    ("kruskal_wallis", [1, 1, 2], False, ALL, stats.kruskal),
+    ("friedman", [2, 2, 2], True, ALL, stats.friedmanchisquare),
+    ("anova", [1, 1, 2], False, {"factors": "level"}, stats.f_oneway),
+    ("anova", [2, 2, 2], False, {"factors": "level", "equal_variance": False}, lambda *groups: anova_oneway(groups)),
+    ("shapiro_wilk", [3], False, {}, stats.shapiro),
+]
+
+
+@pytest.mark.filterwarnings("ignore:Precision loss")
+@pytest.mark.parametrize(("step", "sizes", "paired", "given", "oracle"), SMALLEST)
+def test_the_smallest_sample(step, sizes, paired, given, oracle):
+    table = experiments(2, sizes, paired, seed=4)
+    tests = results(step, table[:-1], **given)
+    samples = [rows.estimate.to_numpy() for _, rows in table[table.channel == 0].groupby("level")]
+    assert tests.p[0] == pytest.approx(oracle(*samples).pvalue, rel=1e-5)
+    assert np.isnan(tests.p[1]) and tests.not_estimable.notna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("n", [3, 4])
+def test_a_correlation_of_three_pairs_has_a_p_and_of_four_an_interval(n):
+    table = experiments(1, [n])
+    row, expected = results("correlation", table, against="other").iloc[0], stats.pearsonr(table.estimate, table.other)
+    assert (row.p, row.df, row.ci_low, row.ci_high) == pytest.approx(
+        (expected[1], n - 2, *expected.confidence_interval())
+    )
+
+
+def test_one_observation_is_enough_where_the_spread_is_known():
+    one = pd.DataFrame({"participant": [1], "estimate": [3.0], "answer": ["yes"]})
+    assert output("z_test", one, sigma=2).p[0] == pytest.approx(2 * stats.norm.sf(1.5))
+    row = output("beta_binomial", one, value="answer", success="yes", proportion=0.2).iloc[0]
+    assert (row.estimate, row.p) == pytest.approx((2 / 3, 0.2))
+
+
+@pytest.mark.parametrize(("n", "finite"), [(5, False), (6, True)])
+def test_a_signed_rank_interval_is_the_range_at_six_and_unbounded_below_that(n, finite):
+    """All of n signs agree with chance 2 / 2ⁿ, which falls below 0.05 at n = 6."""
+    table = experiments(1, [n])
+    expected = [table.estimate.min(), table.estimate.max()] if finite else [-np.inf, np.inf]
+    assert results("wilcoxon", table).loc[0, ["ci_low", "ci_high"]].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("n", "method"), [(49, "exact"), (50, "asymptotic")])
+def test_rank_tests_are_exact_below_fifty(n, method):
+    table = experiments(1, [n, 7])
+    first, second = (rows for _, rows in table.groupby("level"))
+    expected = [
+        stats.wilcoxon(first.estimate, method=method, correction=True),
+        stats.mannwhitneyu(first.estimate, second.estimate, method=method),
+        stats.kendalltau(first.estimate, first.other, method=method),
+    ]
+    tests = [
+        results("wilcoxon", first),
+        results("mann_whitney", table, **TWO),
+        results("correlation", first, against="other", method="kendall"),
+    ]
+    assert [test.p[0] for test in tests] == pytest.approx([answer.pvalue for answer in expected])
+
+
+def test_values_at_the_null_are_left_unranked():
+    table = pd.DataFrame({"participant": range(9), "estimate": [1, 1, 2.5, -1.2, 4, 3.1, 0.4, 6, 5.5]})
+    expected = stats.wilcoxon(table.estimate - 1, method="asymptotic", correction=True)
+    row = output("wilcoxon", table, mu=1).iloc[0]
+    assert (row.p, row.effect_size) == pytest.approx((expected.pvalue, 1 - 2 * expected.statistic / 28))
+
+
+def test_a_level_that_is_not_compared_or_a_category_that_a_group_lacks_changes_nothing():
+    table = experiments(2, [20, 25, 9])
+    table["answer"] = np.where(table.channel == 0, table.coin, table.participant % 3)
+    first = table[table.channel == 0]
+    x, y, _ = (rows.estimate for _, rows in first.groupby("level"))
+    assert results("two_sample_t", table, **TWO).p[0] == pytest.approx(welch(x, y).pvalue)
+    expected = stats.chi2_contingency(pd.crosstab(first.level, first.answer))
+    row = results("chi_square", table, value="answer", **ALL).iloc[0]
+    assert (row.p, row.df, row.least_expected) == pytest.approx((expected.pvalue, 2, expected.expected_freq.min()))
+    assert row.effect_size == pytest.approx(np.sqrt(expected.statistic / len(first)))
+
+
+@pytest.mark.parametrize(
+    ("mean", "strength"),
+    [
+        (0.0, "strong evidence for the null"),
+        (0.1, "moderate evidence for the null"),
+        (0.16, "inconclusive"),
+        (0.21, "moderate evidence for an effect"),
+        (0.3, "strong evidence for an effect"),
+    ],
+)
+def test_a_bayes_factor_is_worded_by_its_thresholds(mean, strength):
+    table = pd.DataFrame({"participant": range(200), "estimate": np.tile([1, -1], 100) + mean})
+    row = output("bayes_t", table).iloc[0]
+    bands = ["strong evidence for the null", "moderate evidence for the null", "inconclusive"]
+    bands += ["moderate evidence for an effect", "strong evidence for an effect"]
+    assert row.strength == strength == bands[np.searchsorted([1 / 10, 1 / 3, 3, 10], row.bayes_factor)]
