@@ -9,7 +9,7 @@ from kr.annotation.inventory import Inventory, participants
 from kr.annotation.patterns import find
 from kr.annotation.vocabulary import Terms
 from kr.engine.covariates import Covariates, key_of
-from kr.engine.signals import outline
+from kr.engine.signals import SignalHeader, outline
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, listing, located
@@ -73,18 +73,19 @@ def take_inventory(
 def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Workers, lenient: bool) -> None:
     study, sources = inventory.study, inventory.sources
 
-    def read(recording: RecordingEntry) -> dict[str, Any]:
+    def read(recording: RecordingEntry) -> SignalHeader | str:
+        """The header or, if `lenient`, why the recording cannot be read."""
         try:
             return sources.header(recording.files, study.corrections)
         except Refusal as refusal:
             if lenient:
-                return {"unreadable": refusal.cause}
+                return refusal.cause
             refusal.cause += (
                 f' To go on without it, add to `exclude`: {{where: {{recording: "{recording.name}"}}, reason: …}}.'
             )
             raise
 
-    headers = {
+    headers: dict[RecordingEntry, SignalHeader | str | None] = {
         recording: sources.cached_header(recording.files, study.corrections)
         for recording in kept
         if not recording.absent
@@ -92,8 +93,8 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
     unread = [recording for recording in headers if not headers[recording]]
     headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
     for recording, header in headers.items():
-        if header and "unreadable" in header:
-            inventory.unreadable[recording.name] = header["unreadable"]
+        if isinstance(header, str):
+            inventory.unreadable[recording.name] = header
         elif header:
             inventory.outlines[recording] = outline(header)
     inventory.outlines = {

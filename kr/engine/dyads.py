@@ -26,7 +26,7 @@ def is_dyadic(stage: Stage) -> bool:
 
 def partners(study: Study, covariates: Covariates) -> dict[RecordingEntry, RecordingEntry]:
     """For the first recording of each pair, the second. A pair agrees on `dyad` and on every key but the participant."""
-    together: dict[tuple[tuple[str, str], ...], list[RecordingEntry]] = {}
+    together: dict[tuple[tuple[str, object], ...], list[RecordingEntry]] = {}
     for recording in study.recordings:
         dyad = covariates.of_row(recording.keys).get("dyad")
         if is_missing(dyad):

@@ -61,6 +61,7 @@ def test_runs_of_both_formats_share_a_server(server):
     old, new = Project("store"), Project("new")
     old.push(server)
     new.run(*table_study())
+    shutil.copytree("store/tombstones", "new/tombstones")
     assert new.push(server).runs == 3 and old.push(server).sent == []
     assert [fetch_run(server, name).commit.format_version for name in ("fixture", "test")] == [1, 2]
     assert same_facts(Record.drafted(fetch_run(server, "fixture")), find_run(old.store))

@@ -55,7 +55,7 @@ class Person:
     def in_comparison(self, comparison: Comparison) -> bool:
         """Whether the person is one of the levels that are compared, or the level at which the effect is taken."""
         levels = [(predictor.column, level) for predictor in comparison.term for level in predictor.levels]
-        levels += [(other.column, other.at) for other in comparison.held]
+        levels += [(other.column, other.at) for other in comparison.held if isinstance(other.at, str)]
         return any(self.is_name(level) if column in _WHO else self.in_text(level) for column, level in levels)
 
     def in_text(self, text: Any) -> bool:
