@@ -75,18 +75,14 @@ def _fit(
     basis, inverse, kept = decompose(matrices)
     n, rank = rows.shape[1], kept.sum(axis=1, keepdims=True)
 
-    def summed(values: np.ndarray) -> np.ndarray:
-        return values.sum(axis=1, keepdims=True)
-
-    def projected(values: np.ndarray) -> np.ndarray:
-        return basis.mT @ values[..., None]
-
-    centred = outcome - (mean := summed(outcome) / n)
-    estimate = (inverse @ projected(centred))[..., 0]
+    mean = _summed(outcome) / n
+    centred = outcome - mean
+    projected = basis.mT @ centred[..., None]
+    estimate = (inverse @ projected)[..., 0]
     estimate[:, :1] += mean
-    residuals = centred - (basis @ projected(centred))[..., 0]
-    residual_ss, total_ss, df = summed(residuals**2), summed(centred**2), np.where(n > rank, n - rank, np.nan)
-    faults = [n <= rank, summed(outcome != outcome[:, :1]) == 0, explained(outcome, residuals)[:, None]]
+    residuals = centred - (basis @ projected)[..., 0]
+    residual_ss, total_ss, df = _summed(residuals**2), _summed(centred**2), np.where(n > rank, n - rank, np.nan)
+    faults = [n <= rank, _summed(outcome != outcome[:, :1]) == 0, explained(outcome, residuals)[:, None]]
     fault = np.select(faults, np.array([TOO_FEW, CONSTANT, EXACT], dtype=object), None)  # type: ignore[call-overload]
     sound = ~np.any(faults, axis=0)
     variance, spread = np.where(sound, residual_ss / df, np.nan), np.where(kept, (inverse**2).sum(axis=2), np.nan)
@@ -110,28 +106,42 @@ def _fit(
         fault[:, 0],
     )
     model_df = np.where(rank > 1, rank - 1, np.nan)
-    ratio = np.maximum(total_ss - residual_ss, 0) / model_df / variance
-    share = np.where(faults[0] | faults[1], np.nan, 1 - residual_ss / total_ss)
+    f_ratio = np.maximum(total_ss - residual_ss, 0) / model_df / variance
+    r_squared = np.where(faults[0] | faults[1], np.nan, 1 - residual_ss / total_ss)
     summary = [
         {
             "term": "r_squared",
-            "estimate": share,
-            "statistic": ratio,
+            "estimate": r_squared,
+            "statistic": f_ratio,
             "df": model_df,
             "df2": df,
-            "p": fdtrc(model_df, df, ratio),
+            "p": fdtrc(model_df, df, f_ratio),
         },
-        {"term": "adjusted_r_squared", "estimate": 1 - (1 - share) * (n - 1) / df},
+        {"term": "adjusted_r_squared", "estimate": 1 - (1 - r_squared) * (n - 1) / df},
         {"term": "residual_sd", "estimate": np.sqrt(variance)},
         {"term": "aic", "estimate": n * (np.log(2 * np.pi * variance * df / n) + 1) + 2 * (rank + 1)},
     ]
 
+    checks, points = _diagnostics(outcome, residuals, basis, rank, variance, fault)
+    return [terms, *(row | {"not_estimable": fault} for row in summary)], checks, points, estimates
+
+
+def _diagnostics(
+    outcome: np.ndarray,
+    residuals: np.ndarray,
+    basis: np.ndarray,
+    rank: np.ndarray,
+    variance: np.ndarray,
+    fault: np.ndarray,
+) -> tuple[list[dict], dict]:
+    """The checks of each fit's assumptions, and each row's residual and influence. `basis` spans the predictors."""
+    n, sound, model_df = outcome.shape[1], ~fault.astype(bool), np.where(rank > 1, rank - 1, np.nan)
     leverage = (basis**2).sum(axis=2)
     standardized = residuals / np.sqrt(variance * np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan))
     influence = standardized**2 * leverage / (1 - leverage) / rank
-    squares = residuals**2 - residual_ss / n
-    koenker = np.where(sound, n * summed(projected(squares)[..., 0] ** 2) / summed(squares**2), np.nan)
-    normality = np.full((2, len(rows), 1), np.nan)
+    squares = residuals**2 - _summed(residuals**2) / n
+    koenker = np.where(sound, n * _summed((basis.mT @ squares[..., None])[..., 0] ** 2) / _summed(squares**2), np.nan)
+    normality = np.full((2, len(outcome), 1), np.nan)
     if 3 <= n <= 5000 and sound.any():
         normality[:, sound[:, 0], 0] = shapiro((residuals / np.sqrt(variance))[sound[:, 0]], axis=1)
     checks: list[dict] = [
@@ -151,4 +161,9 @@ def _fit(
         "cooks_distance": influence,
         "not_estimable": np.where(sound & np.isnan(standardized), "This row alone fixes a coefficient.", fault),
     }
-    return [terms, *(row | {"not_estimable": fault} for row in summary)], checks, points, estimates
+    return checks, points
+
+
+def _summed(values: np.ndarray) -> np.ndarray:
+    """Each fit's sum over its rows, as a column."""
+    return values.sum(axis=1, keepdims=True)

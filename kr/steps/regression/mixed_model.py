@@ -47,19 +47,10 @@ def mixed_model(
 
     def fit(rows: np.ndarray) -> Outcome:
         (matrix, reasons), seen, outcome = model.of(rows), values[rows], Outcome({})
-        present, starts = np.unique(pd.factorize(units[rows])[0], return_index=True)
+        starts = np.unique(pd.factorize(units[rows])[0], return_index=True)[1]  # each unit's first row
         basis, inverse, kept = decompose(matrix)
-        if len(present) < 2:
-            raise NotEstimable(f"A mixed model needs more than one {unit}.")
-        if len(present) == len(rows):
-            raise NotEstimable(f"No {unit} has more than one row: use `linear_regression`.")
-        if not np.ptp(seen):
-            raise NotEstimable(CONSTANT)
         counts = np.diff(starts, append=len(rows))
-        means = np.add.reduceat(basis, starts) / np.sqrt(counts)[:, None]
-        between = (np.linalg.svd(means, compute_uv=False) > 1 - 1e-9).sum()
-        if len(present) <= between or len(rows) <= len(present) + kept.sum() - between:
-            raise NotEstimable(TOO_FEW)
+        _require_estimable(seen, basis, kept.sum(), starts, unit)
 
         group = table[used].iloc[rows]
         varying = [c for c in used if (labels[c][rows] != np.repeat(labels[c][rows][starts], counts)).any()]
@@ -91,12 +82,8 @@ def mixed_model(
         if mixed.singular:
             outcome.warnings.append("The fit is singular: a variance of the random effects is estimated as zero.")
         estimate, error, df = np.full((3, len(kept)), np.nan)
-        estimate[kept], error[kept], df[kept], reasons[kept] = (
-            mixed.estimate,
-            mixed.error,
-            mixed.df_of(np.eye(kept.sum())),
-            None,
-        )
+        estimate[kept], error[kept], reasons[kept] = mixed.estimate, mixed.error, None
+        df[kept] = mixed.df_of(np.eye(kept.sum()))
         tests = block(term=model.names, **t_statistics(estimate, error, df, "two_sided", alpha), not_estimable=reasons)
         tests |= regression.labels.of(rows, kept)
 
@@ -107,19 +94,12 @@ def mixed_model(
         terms = np.array(coded.names)[shown].tolist()
         fixed = matrix[:, kept] @ mixed.estimate
         fitted = fixed + (random.matrix[:, active] * np.repeat(mixed.effects, counts, axis=0)).sum(axis=1)
-        spread = random.matrix[:, active] @ mixed.factor
-        shares = np.array([fixed.var(ddof=1), mixed.variance * (spread**2).sum(axis=1).mean(), mixed.variance])
-        summary = summary_rows(
-            residual_sd=np.sqrt(mixed.variance),
-            marginal_r_squared=shares[0] / shares.sum(),
-            conditional_r_squared=shares[:2].sum() / shares.sum(),
-            reml_criterion=mixed.criterion,
-        )
+        summary = _summary(mixed, fixed, random.matrix[:, active])
         parts = [tests, _variances(terms, recode @ mixed.factor * np.sqrt(mixed.variance), correlated), summary]
         effects = {unit: units[rows][starts].repeat(len(terms)), "term": terms * len(starts)}
         points = {"observed": seen, "fitted": fitted, "residual": seen - fitted}
         outcome.outputs = {
-            "coefficients": block(**stacked(parts), n=len(present), observations=len(rows)),
+            "coefficients": block(**stacked(parts), n=len(starts), observations=len(rows)),
             "random_effects": block(**effects, estimate=(mixed.effects @ recode.T).ravel()),
             "residuals": {name: cells[rows] for name, cells in labels.items()} | points,
         }
@@ -130,11 +110,38 @@ def mixed_model(
             lambda weights: mixed.df_of(weights[:, kept]),
             {UNDETERMINED: aliased_directions(matrix, basis, inverse, kept)},
         )
-        for name, average in regression.tests_of_one(rows, estimates, alpha, len(present)).items():
+        for name, average in regression.tests_of_one(rows, estimates, alpha, len(starts)).items():
             outcome.outputs[name] = average | {"observations": np.full(len(average["n"]), len(rows))}
         return outcome
 
     return regression.fit_each(fit, ["coefficients", "random_effects", "residuals", "effects", "terms"], alpha)
+
+
+def _require_estimable(seen: np.ndarray, basis: np.ndarray, rank: int, starts: np.ndarray, unit: str) -> None:
+    """There must be degrees of freedom left both between and within units. `basis` spans the fixed effects."""
+    if len(starts) < 2:
+        raise NotEstimable(f"A mixed model needs more than one {unit}.")
+    if len(starts) == len(seen):
+        raise NotEstimable(f"No {unit} has more than one row: use `linear_regression`.")
+    if not np.ptp(seen):
+        raise NotEstimable(CONSTANT)
+    means = np.add.reduceat(basis, starts) / np.sqrt(np.diff(starts, append=len(seen)))[:, None]
+    between = (np.linalg.svd(means, compute_uv=False) > 1 - 1e-9).sum()
+    if len(starts) <= between or len(seen) <= len(starts) + rank - between:
+        raise NotEstimable(TOO_FEW)
+
+
+def _summary(mixed: MixedFit, fixed: np.ndarray, random: np.ndarray) -> Columns:
+    """With R² as in Johnson (2014). `fixed` is what the fixed effects predict, and `random` the random ones' matrix."""
+    fixed_variance = fixed.var(ddof=1)
+    random_variance = mixed.variance * ((random @ mixed.factor) ** 2).sum(axis=1).mean()
+    total = fixed_variance + random_variance + mixed.variance
+    return summary_rows(
+        residual_sd=np.sqrt(mixed.variance),
+        marginal_r_squared=fixed_variance / total,
+        conditional_r_squared=(fixed_variance + random_variance) / total,
+        reml_criterion=mixed.criterion,
+    )
 
 
 def _name(term: Term) -> str:
