@@ -40,6 +40,8 @@ def bayesian_regression(
     design: Design,
 ) -> Outcome:
     """The posterior of the full model, its predictions, and the probability of each candidate model."""
+    if not predictors:
+        raise Refusal("Name at least one predictor, or use `bayes_t` for one mean.", at=("predictors",))
     require_independent(table, unit_of_analysis, by)
     used = columns_in(predictors, table.columns)
     regression = Regression.of(table, value, predictors, unit_of_analysis, by, design, degree=degree)

@@ -20,6 +20,7 @@ from kr.values.packing import Columns, stacked
 from kr.values.predictors import columns_in, predictor_columns
 
 _MOST_CORRELATED = 12
+_NOT_CONVERGED = "The fit did not converge. Name fewer `slopes`."
 
 
 def mixed_model(
@@ -67,9 +68,11 @@ def mixed_model(
                 dropped = _name(random_terms[sources[active][-1]])
                 outcome.warnings.append(f"A random slope for {dropped} needs repeated rows, and was left out.")
             active &= sources != sources[active][-1]
+        whole_terms = np.isin(sources, sources[active])
+        has_empty_cell = (whole_terms != active).any()
         mixed, active, correlated, changes = _settle(seen, matrix[:, kept], random, sources, active, starts, simplify)
         if not mixed.converged:
-            raise NotEstimable("The fit did not converge. Name fewer `slopes`.")
+            raise NotEstimable(_NOT_CONVERGED)
 
         fitted_slopes = [random_terms[source] for source in dict.fromkeys(sources[active][1:])]
         structure = listing(["intercept", *map(_name, fitted_slopes)]) + (
@@ -103,6 +106,14 @@ def mixed_model(
             "random_effects": block(**effects, estimate=(mixed.effects @ recode.T).ravel()),
             "residuals": {name: cells[rows] for name, cells in labels.items()} | points,
         }
+        if has_empty_cell and not correlated:
+            # Which of an interaction's contrasts the empty cell removes depends on the levels' order, and so does an
+            # uncorrelated fit. Average effects must not, so theirs keeps all the contrasts, under one variance.
+            mixed, active, _ = _uncorrelated(seen, matrix[:, kept], random, sources, whole_terms, starts, simplify)
+            refitted = [_name(random_terms[source]) for source in dict.fromkeys(sources[active])]
+            outcome.notes["random_effects of effects and terms"] = (
+                f"{listing(refitted)}; uncorrelated, in all contrasts"
+            )
         placed = np.eye(len(kept))[:, kept]
         estimates = Estimates.of_one(
             placed @ mixed.estimate,
@@ -110,6 +121,8 @@ def mixed_model(
             lambda weights: mixed.df_of(weights[:, kept]),
             {UNDETERMINED: aliased_directions(matrix, basis, inverse, kept)},
         )
+        if not mixed.converged:
+            estimates = Estimates.failed(len(kept), _NOT_CONVERGED)
         for name, average in regression.tests_of_one(rows, estimates, alpha, len(starts)).items():
             outcome.outputs[name] = average | {"observations": np.full(len(average["n"]), len(rows))}
         return outcome
@@ -171,16 +184,33 @@ def _settle(
 
     Correlations go first. A slope goes only if its variance is then zero, which changes no standard error.
     """
-    size, problem = active.sum(), Reml(seen, fixed, random.matrix[:, active], starts)
+    size = active.sum()
     if size > _MOST_CORRELATED or (simplify and size >= len(starts)):
         changes = [f"{size} random effects are too many to correlate."]
     else:
+        problem = Reml(seen, fixed, random.matrix[:, active], starts)
         mixed = problem.fit(np.eye(size**2)[np.tri(size, dtype=bool).ravel()].reshape(-1, size, size))
         if size == 1 or not simplify or (mixed.converged and not mixed.singular):
             return mixed, active, True, []
         changes = ["With correlations the fit " + ("was singular." if mixed.singular else "did not converge.")]
+    mixed, active, dropped = _uncorrelated(seen, fixed, random, sources, active, starts, simplify)
+    return mixed, active, False, changes + dropped
+
+
+def _uncorrelated(
+    seen: np.ndarray,
+    fixed: np.ndarray,
+    random: Model,
+    sources: np.ndarray,
+    active: np.ndarray,
+    starts: np.ndarray,
+    simplify: bool,
+) -> tuple[MixedFit, np.ndarray, list[str]]:
+    """The fit with one variance for each random term, the columns that it uses, and which slopes it gave up."""
     terms = [(), *random.terms]
+    changes: list[str] = []
     while True:
+        problem = Reml(seen, fixed, random.matrix[:, active], starts)
         fitted = sources[active]
         mixed = problem.fit(np.array([np.diag(fitted == source) for source in dict.fromkeys(fitted)], dtype=float))
         vanished = list(dict.fromkeys(fitted[1:][np.abs(np.diag(mixed.factor))[1:] < SINGULAR]))
@@ -188,10 +218,9 @@ def _settle(
         staying = [set(terms[source]) for source in fitted if source not in vanished]
         vanished = [source for source in vanished if not any(set(terms[source]) < term for term in staying)]
         if not vanished or not simplify:
-            return mixed, active, False, changes
+            return mixed, active, changes
         changes.append(f"The slopes for {listing([_name(terms[source]) for source in vanished])} had no variance.")
         active = active & ~np.isin(sources, vanished)
-        problem = Reml(seen, fixed, random.matrix[:, active], starts)
 
 
 def _variances(terms: list[str], factor: np.ndarray, correlated: bool) -> Columns:

@@ -1,5 +1,7 @@
 """What the rows of a model compare, and that average effects depend on no name and no reference level."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,3 +164,15 @@ def test_each_output_is_its_own_family():
         np.testing.assert_allclose(tests.p_adjusted, np.minimum(tests.p * size, 1))
     split = call("linear_regression", PEOPLE, value="y", predictors=["age", "site"], family=["compared"]).outputs
     assert list(split["effects"].p_adjusted) == list(split["effects"].p) and split["terms"].p_adjusted.notna().all()
+
+
+def test_uncorrelated_slopes_over_an_empty_cell_do_not_depend_on_the_order_of_levels():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(product(range(10), "abc", "uv", range(3)), columns=["participant", "load", "side", "trial"])
+    table["estimate"] = random.normal(random.normal(size=60).repeat(3) + random.normal(size=10).repeat(18))
+    table = table.sample(frac=0.85, random_state=0).query("not (load == 'a' and side == 'u')")
+    designs = ({"design": Design({"load": Factor(levels=tuple(order))})} for order in ("abc", "cab"))
+    first, second = (call("mixed_model", table, facts, predictors=["load", "side", "load:side"]) for facts in designs)
+    assert "uncorrelated" in first.notes["random_effects"]
+    figures = [outcome.outputs["terms"].iloc[-1][["statistic", "df2", "p"]].tolist() for outcome in (first, second)]
+    assert figures[0] == pytest.approx(figures[1], rel=1e-5)
