@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.oneway import anova_oneway
 
+from kr import Refusal
 from tests.steps.null_tables import ALL, TWO, experiments, results
 from tests.support import output
 
@@ -116,3 +117,19 @@ def test_a_bayes_factor_is_worded_by_its_thresholds(mean, strength):
     bands = ["strong evidence for the null", "moderate evidence for the null", "inconclusive"]
     bands += ["moderate evidence for an effect", "strong evidence for an effect"]
     assert row.strength == strength == bands[np.searchsorted([1 / 10, 1 / 3, 3, 10], row.bayes_factor)]
+
+
+def test_a_row_without_a_level_is_left_out_and_one_without_a_key_is_its_own_group():
+    table = experiments(2, [8, 9]).astype({"channel": float})
+    table.loc[table.channel == 0, "channel"] = np.nan
+    table.loc[[10, 20], "level"] = None
+    expected = [
+        welch(*(rows.estimate for _, rows in part.groupby("level"))).pvalue for part in (table[:17], table[17:])
+    ]
+    assert results("two_sample_t", table, **TWO).p.tolist() == pytest.approx(expected)
+
+
+def test_a_paired_test_refuses_two_rows_for_one_level():
+    table = experiments(1, [5, 5], paired=True)
+    with pytest.raises(Refusal, match="2 rows"):
+        results("paired_t", pd.concat([table, table[:1]]), **TWO)
