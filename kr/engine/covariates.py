@@ -23,7 +23,7 @@ def key_of(column: str, value: Any) -> Any:
 
 
 def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> np.ndarray:
-    """A spreadsheet turns 007 into 7 and sub-01 into Sub-01. Give each back its proper spelling, if only one fits."""
+    """The cells in their `proper` spelling, where only one fits: a spreadsheet turns 007 into 7 and sub-01 into Sub-01."""
 
     def loose(name: str) -> str:
         bare = key_of(column, name.casefold())
@@ -48,6 +48,7 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
 
 
 def refuse_mixed_case(factor: str, cells: np.ndarray, file: str | None = None) -> None:
+    """Refuse a factor whose levels differ only in letter case."""
     spellings: dict[str, str] = {}
     for cell in dict.fromkeys(filter(None, cells.tolist())):
         first = spellings.setdefault(str(cell).casefold(), cell)
@@ -71,6 +72,7 @@ class Lookup:
     values: Columns
 
     def fetch(self, table: Columns, column: str) -> np.ndarray:
+        """The value of `column` for each row of `table`; missing where this source lacks the row's keys."""
         cells = self.values[column]
         padded = np.append(cells, np.array([None], dtype=object) if type_of(cells) == "text" else np.nan)
         return padded[[self.rows.get(key, -1) for key in _keys(table, self.keys)]]
@@ -100,6 +102,8 @@ def _lookup(name: str, table: Columns, design: Design) -> Lookup:
 
 
 class Covariates:
+    """A study's tables of covariates, and the factors that follow from its conditions, ready to be joined to rows."""
+
     def __init__(self, design: Design, tables: dict[str, Columns]) -> None:
         self.lookups = [_lookup(name, table, design) for name, table in tables.items()]
         if factors := design.condition_factors:

@@ -25,6 +25,7 @@ class Forecast:
 
 
 def forecast(runner: Runner, workers: Workers) -> Forecast:
+    """Count a checked plan's work, and estimate its time from the smallest recording."""
     plan, study = runner.plan, runner.plan.study
     recordings = [recording for recording in study.recordings if recording.kind]
     signal_stages = [stage for stage in plan.stages if stage.per_recording]

@@ -16,6 +16,7 @@ def _short(value: Any) -> str:
 
 
 def digests(values: dict[str, Any]) -> str:
+    """JSON with a short hash of each value, by which a later edit of the record shows."""
     return digest.canonical({key: _short(value) for key, value in values.items()}).decode()
 
 

@@ -30,7 +30,7 @@ def signal_header(signal: Recording) -> SignalHeader:
 
 
 def save_signal(cache: Cache, signal: Recording, seconds: float) -> None:
-    """A signal that took only `seconds` to make may not be worth writing and checking; it is made again if needed."""
+    """Cache a signal's arrays, unless making it again, which took `seconds`, is quicker than writing and checking them."""
     if signal.data.nbytes < seconds * _WORTH_SAVING_BYTES_PER_S:
         cache.put_array(signal.data)
         cache.put_array(signal.aux)

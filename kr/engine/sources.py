@@ -44,6 +44,7 @@ class Sources:
                 raise Refusal("It changed while kr was working. Run again.", file=str(path))
 
     def table(self, file: SourceFile, study: Study) -> Columns:
+        """One of a study's tables, with its key columns and factors as text in the study's own spelling."""
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
         spellings = {
@@ -91,5 +92,6 @@ class Sources:
         return header
 
     def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
+        """The recording that these files hold, from the cache if it is there."""
         header = self.cached_header(files, corrections)
         return (load_signal(self.cache, header) if header else None) or self._read(files, corrections)

@@ -59,7 +59,7 @@ def _tables(record: Record, catalogue: Catalogue) -> Iterator[tuple[str, str, st
 
 
 def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawFile], data: dict[str, Path]) -> None:
-    """`raw` are the files that the run read. Those whose SHA-256 is in `data` go in; the others are only described."""
+    """Write a run as a zip. Of the `raw` files that it read, those whose SHA-256 is in `data` go in too."""
     with atomic.replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
 
         def add(name: str, description: str, content: str | bytes) -> JsonLd:

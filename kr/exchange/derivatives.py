@@ -35,7 +35,7 @@ def _label(text: str) -> str:
 
 
 def _stem(recording: RecordingEntry, study: str) -> Path:
-    """BIDS has no place for other keys, so they join the acquisition's label."""
+    """A recording's BIDS path, without its suffix. Keys for which BIDS has no place join the acquisition's label."""
     keys = {"task": study} | {key: key_of(key, value) for key, value in recording.keys.items() if key != "recording"}
     if others := [value for key, value in keys.items() if key not in _ENTITIES or key == "acquisition"]:
         keys["acquisition"] = "".join(others)
@@ -98,7 +98,10 @@ def write_derivatives(
     workers: Workers,
     follow_links: bool,
 ) -> None:
-    """The folder appears whole or not at all. Signals come from the cache or are computed again, and must match the record."""
+    """Write a run's last signals and its tables to a new folder, which appears whole or not at all.
+
+    Signals come from the cache or are computed again from the raw files in `data`, and must match the record.
+    """
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise Refusal("It exists and is not an empty folder. Name a new one.", file=str(folder))
     if record.commit.status != KR.Complete or record.commit.outdated:

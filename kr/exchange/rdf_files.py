@@ -61,7 +61,7 @@ def export_quads(record: Record) -> bytes:
 
 
 def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
-    """Each entity, activity and agent is also stated to be one, for readers of PROV that do not reason."""
+    """Write a run's export. Each entity, activity and agent is stated to be one, for PROV readers that do not reason."""
 
     def classed(match: re.Match[bytes]) -> bytes:
         subject, kind, end = match.groups()
@@ -79,6 +79,7 @@ def _prov_classes(kind: str) -> list[IRI]:
 
 
 def write_export(record: Record, path: Path) -> None:
+    """Write a run to a file, in the syntax that its suffix names."""
     syntax = _format(path)
     with atomic.replacing(path) as file:
         write_rdf(record, file, syntax)
@@ -90,6 +91,7 @@ def size_limit(path: Path) -> int:
 
 
 def read_export(path: Path, rename: str | None = None) -> Draft:
+    """The commit that an exported file holds. `rename` gives its study another name."""
     syntax = _format(path)
     if not path.is_file():
         raise Refusal("There is no such file.", file=str(path))
@@ -212,6 +214,7 @@ def _renamed(text: bytes, study: IRI, name: str) -> bytes:
 
 
 def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]]) -> Draft:
+    """Sort an export's triples back into the graphs and files of a commit."""
     draft = Draft(commit)
     graphs: dict[tuple[IRI, str, str], list[str]] = {}
     typed = [f"> <{RDF.type}> <{kind}>" for kind in _PROV_CLASSES]

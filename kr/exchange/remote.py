@@ -31,7 +31,7 @@ _MAX_EXPORT_BYTES = 2**31
 
 @dataclass
 class Pushed:
-    """`sent` are the runs that the server lacked, or held with a forgotten participant."""
+    """What a push did. `sent` are the runs that the server lacked, or held with a forgotten participant."""
 
     sent: list[str]
     runs: int
@@ -143,7 +143,7 @@ def _require_same_studies(commits: list[Commit], others: list[Draft]) -> None:
 
 
 def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
-    """Runs first and the view last. Each is one request, so a push that is cut short can simply be repeated."""
+    """Send the runs that the server lacks, then replace its view. A push that is cut short can simply be repeated."""
     commits = store.commits()
     if not commits:
         raise Refusal(f"The store {store.root} is empty, so there is nothing to push.")
@@ -176,7 +176,7 @@ def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
 
 
 def _require_tombstones(server: Endpoint, store: Store) -> None:
-    """A copy that has not heard of a forgetting would put the person back."""
+    """Refuse a store that lacks one of the server's tombstones, as it would put the person back."""
     honoured = {name for (name,) in server.select(f"SELECT ?name {{ <{_VIEW}> kr:honours ?name }}")}
     if honoured - set(store.tombstones()):
         raise Refusal(

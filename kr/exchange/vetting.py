@@ -62,7 +62,7 @@ def commit_of(head: Graph, run: IRI) -> Commit:
 
 
 def require_own_links(commit: Commit, triples: bytes) -> None:
-    """Nothing may claim to be part of another run or study, or to be a study itself."""
+    """Refuse an export that links to another run or study, or holds a second study."""
     own_stems = "|".join(re.escape(iri.removeprefix(f"{DATA}/")) for iri in (commit.run or "", commit.study))
     for link in re.finditer(
         rf"> <({re.escape(DATA)}/(?=run/|study/)(?!(?:{own_stems})[/>])[^>\n]*)> \.\n".encode(), triples

@@ -66,7 +66,7 @@ def _groups(query: str) -> list[_Group]:
 
 
 def with_values(query: str, values: Mapping[str, list[Any]]) -> str:
-    """Each group that names a variable gets its values, so that they reach filters and subqueries too."""
+    """The query with a VALUES block in each group that names a variable, so that filters and subqueries get it too."""
     blocks = {name: f" VALUES ?{name} {{ {' '.join(map(_as_sparql, terms))} }} " for name, terms in values.items()}
     groups = _groups(query)
     # CONSTRUCT WHERE and a bare DESCRIBE have no group that could take a block.
@@ -78,6 +78,7 @@ def with_values(query: str, values: Mapping[str, list[Any]]) -> str:
 
 
 def select(ask: Ask, query: str, **values: list[Any]) -> list[list[Any]]:
+    """The rows of a SELECT query, with `values` for its variables."""
     return [[native(term) for term in row] for row in ask(with_values(query, values)).parsed()]
 
 
@@ -117,6 +118,7 @@ def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = Fa
 
 
 def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
+    """The RDF terms that a value stands for, as a saved question's parameter of this kind."""
     text = str(value).strip()
     if kind == "text":
         return [str(value)]

@@ -37,6 +37,7 @@ class Answer:
 
 
 def checked_timeout(seconds: float | None) -> float:
+    """The time limit in seconds, or the default for None. One out of range is refused."""
     if seconds is not None and not 0 < seconds <= _LONGEST_S:
         raise Refusal(f"The time limit must be above 0 and at most {_LONGEST_S} seconds.")
     return seconds or TIMEOUT_S

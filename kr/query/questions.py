@@ -40,6 +40,7 @@ class Question:
 
 
 def read_question(text: str, name: str = "") -> Question:
+    """A query, with the description, scope and parameters that its opening comments give."""
     words, scope, parameters = [], None, []
     for line in re.findall(r"#+[ \t]*(.*)", _OPENING.match(text)[0]):  # type: ignore[index]
         if line.startswith("@scope"):

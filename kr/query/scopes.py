@@ -23,6 +23,7 @@ def current_runs(commits: list[Commit]) -> list[Commit]:
 
 
 def visible(commits: list[Commit], scope: str) -> list[StoredGraph]:
+    """The graphs that a query in this scope sees, each once."""
     if scope not in SCOPES:
         raise unknown("scope", scope, SCOPES)
     if scope == "history":

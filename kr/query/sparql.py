@@ -32,6 +32,7 @@ def _calls_service(query: str) -> bool:
 
 
 def check_text(query: str) -> None:
+    """Refuse a query that is too long, or is not valid text."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise Refusal(f"The query is longer than the limit of {MAX_QUERY_CHARACTERS} characters.")
     if re.search("[\ud800-\udfff]", query):

@@ -42,6 +42,7 @@ def _between(kind: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Ch
 
 
 def changes(before: Record, after: Record, catalogue: Catalogue) -> list[Change]:
+    """All that differs around two runs, apart from their results."""
     pair = before, after
     files = [{file.path: f"sha256 {file.sha256[:12]}" for file in record.raw_files.values()} for record in pair]
     sources = [record.mapping(record.environment, KR.sourceDigests) for record in pair]
@@ -130,6 +131,8 @@ def _plan_changes(before: Record, after: Record, catalogue: Catalogue) -> Iterat
 
 
 def hypothesis_changes(before: Record, after: Record) -> list[Change]:
+    """The hypotheses whose verdicts differ, by step and universe."""
+
     def verdicts(record: Record) -> dict[str, str]:
         graph, by_place = record.graph, {}
         for node in graph.instances(KR.Evidence):

@@ -55,12 +55,15 @@ class Tolerance(NamedTuple):
 
 
 class Gap(NamedTuple):
+    """A relative difference, what is allowed for it, and where it lies."""
+
     size: float
     tolerance: float
     detail: str
 
 
 def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVerdict]:
+    """A verdict for each stage of either run: identical, within tolerance or different."""
     old, new = ({stage.leaf: stage for stage in record.stages()} for record in (before, after))
     old_products, new_products = _products(before), _products(after)
     tolerances = _tolerances(after, catalogue)
@@ -167,6 +170,7 @@ def cell_gaps(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def table_gaps(output: str, old: Columns, new: Columns, tolerance: float, computed: tuple[str, ...]) -> Iterator[Gap]:
+    """The largest difference in each column that differs. `computed` columns do not serve to name a row."""
     if length(old) != length(new):
         yield Gap(np.inf, tolerance, f"{output} had {length(old)} rows, and has {length(new)}")
         return

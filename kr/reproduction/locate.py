@@ -32,6 +32,7 @@ def remember(store: Store, study: IRI, folders: list[Path]) -> None:
 
 
 def remembered(store: Store, study: IRI) -> list[Path]:
+    """The folders in which this copy of the store last saw a study's raw files."""
     hint = _hint(store, study)
     return [(store.root / line).resolve() for line in hint.read_text("utf-8").splitlines()] if hint.exists() else []
 

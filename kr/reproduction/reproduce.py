@@ -65,6 +65,7 @@ class Reproduction:
 
 
 def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:
+    """Compare a run with its repetition, and look for the causes of the first difference."""
     steps, changed = compare(before, after, catalogue), changes(before, after, catalogue)
     # Between a step and its table, the engine joins in the study's factors.
     if not any(
@@ -122,6 +123,7 @@ def reproduce(
     workers: Workers,
     follow_links: bool = False,
 ) -> Reproduction:
+    """Run `original` again on the raw files in `folders`, and add the repetition and its verdict to `store`."""
     if original.commit.status != KR.Complete:
         raise Refusal(f"Run {original.run.leaf} failed, so it has no results to reproduce.")
     if original.commit.outdated:

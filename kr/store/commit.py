@@ -18,7 +18,10 @@ _SELF = DATA.child("commit")
 
 @dataclass(frozen=True)
 class StoredGraph:
-    """`role` is description, names, run, rows or registration. `scope` is the narrowest view that sees it."""
+    """One named graph of a commit, stored as the file with this `digest`.
+
+    `role` is description, names, run, rows or registration. `scope` is the narrowest query scope that sees it.
+    """
 
     iri: IRI
     role: str
@@ -119,7 +122,7 @@ class Draft:
         return name
 
     def add_quads(self, iri: IRI, role: str, scope: str, quads: bytes | Iterable[bytes]) -> None:
-        """Quads may come in pieces, so that a large table is never held whole as text."""
+        """Add a graph from N-Quads, unless it is empty. They may come in pieces, so a large table is never whole as text."""
         packer, parts, lines = zlib.compressobj(1, wbits=31), [], 0
         for piece in [quads] if isinstance(quads, bytes) else quads:
             parts.append(packer.compress(piece))
@@ -133,6 +136,7 @@ class Draft:
         self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
 
     def add_file(self, content: bytes) -> str:
+        """Add a stored file, and return its name, which is its SHA-256."""
         name = digest.of_bytes(content)
         if name not in self.content:
             self.commit.files.append(self._keep(content))
@@ -145,10 +149,12 @@ def ending(graph: IRI) -> str:
 
 
 def as_quads(lines: Iterable[str], graph: IRI) -> bytes:
+    """N-Quads in `graph`, from triples that are written without their final dot."""
     return ending(graph).join([*lines, ""]).encode()
 
 
 def parse(quads: bytes) -> Graph:
+    """N-Quads as one graph, whichever graphs they name."""
     return Graph(ox.parse(quads, ox.RdfFormat.N_QUADS, lenient=True))
 
 

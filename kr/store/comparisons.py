@@ -6,6 +6,8 @@ from kr.values.comparison import Comparison, Held, Predictor
 
 
 def write_comparison(graph: Graph, node: IRI, comparison: Comparison) -> IRI:
+    """Describe the comparison as `node`, with its parts under that IRI. Returns `node`."""
+
     def as_list(owner: IRI, names: tuple[str, ...]) -> IRI | None:
         return graph.add_list(owner, list(names)) if names else None
 
@@ -39,6 +41,8 @@ def write_comparison(graph: Graph, node: IRI, comparison: Comparison) -> IRI:
 
 
 def read_comparison(graph: Graph, node: IRI) -> Comparison:
+    """The comparison that `write_comparison` described as `node`."""
+
     def parts(link: IRI) -> list[IRI]:
         return sorted(graph.all(node, link), key=lambda part: graph.need(part, KR.position))
 

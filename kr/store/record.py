@@ -37,6 +37,8 @@ class RawFile(NamedTuple):
 
 
 class Record:
+    """A run's commit, with its graphs parsed when first needed. `quads` and `file` fetch the content."""
+
     def __init__(self, commit: Commit, quads: Callable[[StoredGraph], bytes], file: Callable[[str], bytes]) -> None:
         assert commit.run is not None
         self.commit, self.run, self.quads, self._file = commit, commit.run, quads, file
@@ -66,6 +68,7 @@ class Record:
 
     @cached_property
     def description(self) -> Graph:
+        """The study, in the version on which the run was made."""
         return self._load("description")
 
     def _by_position(self, nodes: list[IRI]) -> list[IRI]:
@@ -137,6 +140,7 @@ class Record:
 
     @cached_property
     def packages(self) -> dict[str, str]:
+        """The version of each library that computed the run."""
         nodes = self.graph.all(self.environment, KR.hasPackage)
         return {node.leaf: self.graph.need(node, KR.version) for node in nodes}
 
@@ -166,6 +170,7 @@ class Record:
         return self.quads(stored) if stored else b""
 
     def table(self, output: IRI, catalogue: Catalogue) -> "Columns":
+        """An output's columns, from its result rows or from its stored file."""
         from kr.values.packing import unpack
 
         layout = self.graph.one(output, KR.layout)

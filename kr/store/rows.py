@@ -123,6 +123,7 @@ def write_rows(
 
 
 def read_rows(graph: IRI, facts: Graph, layout: str, rows: int, catalogue: Catalogue) -> "Columns":
+    """The table that `write_rows` wrote. `layout` is the output's JSON list of each column's name, property and type."""
     import numpy as np
 
     from kr.values.packing import DTYPES

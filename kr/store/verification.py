@@ -12,6 +12,8 @@ from kr.store.log import Store
 
 @dataclass(frozen=True)
 class Fault:
+    """A file of the store that is `altered` or `missing`, and the run or study that needs it."""
+
     file: str
     problem: str
     needed_by: str | None
@@ -30,6 +32,7 @@ class Verification:
 
 
 def verify(store: Store) -> Verification:
+    """Check every file against its hash, and that none is missing."""
     if not (store.root / "format").is_file():
         raise Refusal("There is no store here.", file=str(store.root))
     first = _check(store)

@@ -35,10 +35,12 @@ def _holds(clause: Any, value: Any) -> bool:
 
 
 def matches(where: Where, row: Mapping[str, Any]) -> bool:
+    """Whether one row meets every clause of `where`."""
     return all(_holds(clause, row.get(column)) for column, clause in where.items())
 
 
 def selected(where: Where, table: "pd.DataFrame | Columns") -> np.ndarray:
+    """A mask of the rows that meet every clause of `where`."""
     keep = np.ones(length(table) if isinstance(table, dict) else len(table), dtype=bool)
     for column, clause in where.items():
         values, codes = encoded(np.asarray(table[column]))
