@@ -16,6 +16,7 @@ from kr.engine.signals import fingerprint, preview, save_signal, signal_header
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located
+from kr.planning.decisions import decision_table
 from kr.planning.plan import Plan, Stage
 from kr.planning.study import RecordingEntry
 from kr.terms import IRI, KR
@@ -91,6 +92,7 @@ class Context:
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},
             "partner": lambda: None,  # a dyad's job hands it over, as an input
+            "decisions": lambda: decision_table(self.plan.catalogue),
             "seed": lambda: int(digest.of_data(seeded)[:8], 16),
         }
         # Any other fact is the study file's key of that name.
@@ -147,7 +149,7 @@ class Context:
         parts, products = iter(attachments), {}
         for name, fields in described.items():
             products[name] = Product(**fields | {attached: next(parts) for attached in _ATTACHED})
-        outcome = Outcome(**said | {"exclusions": [Exclusion(**each) for each in said["exclusions"]]})
+        outcome = Outcome(**said | {"exclusions": [Exclusion(**exclusion) for exclusion in said["exclusions"]]})
         return Execution(key, products, outcome, started, datetime.now(UTC), True, arguments.get("seed"))
 
     def execute(
@@ -174,7 +176,8 @@ class Context:
                     Exclusion("recording", {}, "no_channel_left", "None of its channels is left.")
                 )
         described = {
-            name: {k: v for k, v in vars(each).items() if not isinstance(v, bytes)} for name, each in products.items()
+            name: {k: v for k, v in vars(product).items() if not isinstance(v, bytes)}
+            for name, product in products.items()
         }
         attachments = [getattr(product, attached) for product in products.values() for attached in _ATTACHED]
         cache.put(key, [described, outcome], attachments)

@@ -10,10 +10,11 @@ from kr.engine.covariates import refuse_mixed_case
 from kr.engine.execution import Context, Execution
 from kr.errors import Refusal, located, unknown
 from kr.planning.columns import named_columns, resolve_by
-from kr.planning.decisions import decision_table
 from kr.planning.plan import Source, Stage
 from kr.planning.rules import counts_rows
-from kr.terms import KR
+from kr.terms import KR, SKOS
+from kr.values.clocks import on_one_clock
+from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, frame, length, pack, stacked, unpack
 from kr.values.selection import phrase, same, selected, wanted
@@ -43,21 +44,71 @@ def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Colum
 
 
 def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns]) -> Execution:
-    study, step = context.plan.study, stage.step
+    """Execute a stage on the tables of earlier ones, or recall it from the cache."""
     if not stage.inputs:
-        file = study.tables[stage.id.partition(".")[2]]
-        arguments: dict[str, Any] = {"exclude": study.exclude}
-        named = {column for rule in study.exclude for column in rule["where"]}
-        own = context.covariates.join(context.sources.table(file, study), named)
-        # The study's keys and factors decide how the file's cells are typed and spelt.
-        files, keys = [each.sha256 for each in (file, *study.covariates)], [each.keys for each in study.recordings]
-        key = context.key(stage, arguments, [files, keys, study.design])
-        read = partial(context.call, stage, arguments, lambda: {"table": own})
-        return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
-
+        return _read_study_table(context, stage)
+    study, step = context.plan.study, stage.step
     columns, design = named_columns(step), study.design
-    inputs = {name: context.covariates.join(tables[source], columns) for name, source in stage.inputs.items()}
+    joined = {*columns, *_named_in_facts(context, stage)}
+    inputs = {name: context.covariates.join(tables[source], joined) for name, source in stage.inputs.items()}
     (main, table), source = next(iter(inputs.items())), next(iter(stage.inputs.values()))
+    _check_input(stage, table, columns, design)
+
+    selection_key, split_key = step.type.parameter(KR.SelectionRole), step.type.parameter(KR.SplitRole)
+    where = step.type.setting(KR.SelectionRole, step.parameters, {})
+    arguments = {key: value for key, value in step.parameters.items() if key != selection_key}
+    arguments |= context.facts(stage, None)
+    if split_key:
+        arguments[split_key] = resolve_by(step, table, design)
+    by = step.type.setting(KR.SplitRole, arguments, [])
+    waived = counts_rows(context.plan, stage)
+
+    def compute() -> Outcome:
+        with located(*step.at, selection_key or ""):
+            rows = _select(frame(table), where)
+        notes: dict[str, Any] = {split_key: ", ".join(by)} if split_key else {}
+        if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
+            rows, interval_s = on_one_clock(rows, design.computed)
+            if interval_s is not None:
+                notes["interpolated_to_s"] = interval_s
+        given, unit_key = arguments, step.type.parameter(KR.UnitRole)
+        if waived and unit_key and arguments[unit_key] in rows and rows.duplicated([arguments[unit_key], *by]).any():
+            rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {unit_key: "row"}
+        outcome = context.call(
+            stage, given, lambda: {name: rows if name == main else frame(other) for name, other in inputs.items()}
+        )
+        outcome.notes = notes | outcome.notes
+        return outcome
+
+    digests = {name: digest.of_bytes(pack(given_table)) for name, given_table in inputs.items()}
+    key = context.key(stage, arguments, [where, waived, source.stage.kind(source.output), digests])
+    return context.recall(key, arguments) or context.execute(key, arguments, compute)[0]
+
+
+def _read_study_table(context: Context, stage: Stage) -> Execution:
+    """The stage that brings in one of the study's own tables, less what the study excludes."""
+    study = context.plan.study
+    file = study.tables[stage.id.partition(".")[2]]
+    arguments: dict[str, Any] = {"exclude": study.exclude}
+    named = {column for rule in study.exclude for column in rule["where"]}
+    table = context.covariates.join(context.sources.table(file, study), named)
+    # The study's keys and factors decide how the file's cells are typed and spelt.
+    files = [source.sha256 for source in (file, *study.covariates)]
+    key = context.key(stage, arguments, [files, [recording.keys for recording in study.recordings], study.design])
+    read = partial(context.call, stage, arguments, lambda: {"table": table})
+    return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
+
+
+def _named_in_facts(context: Context, stage: Stage) -> set[str]:
+    """The covariates that a study fact such as the causal graph names, if the step's block asks for them."""
+    graph, declared = context.plan.catalogue.graph, context.plan.study.declared
+    keys = [graph.need(fact, SKOS.notation) for fact in stage.step.type.inherited(KR.joinsFact)]
+    return {name for key in keys for names in declared.get(key, []) for name in names}
+
+
+def _check_input(stage: Stage, table: Columns, columns: dict[str, str], design: Design) -> None:
+    """The main input must have rows, and the `columns`, each of which is given with the parameter that names it."""
+    step, source = stage.step, next(iter(stage.inputs.values()))
     if not length(table):
         cause = f"{source.stage.step.name}.{source.output} has no rows, so there is nothing to analyse."
         raise Refusal(cause, at=step.at)
@@ -67,37 +118,6 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         if table[column].dtype == object and column not in (*design.factors, *design.sources, *design.measured):
             with located(*step.at, parameter):
                 refuse_mixed_case(column, table[column])
-    arguments = {key: value for key, value in step.parameters.items() if key != "where"} | context.facts(stage, None)
-    if "by" in arguments:
-        arguments["by"] = resolve_by(step, table, design)
-    where = step.parameters.get("where") or {}
-    if "decisions" in arguments:
-        arguments["decisions"] = decision_table(context.plan.catalogue)
-    waived = counts_rows(context.plan, stage)
-
-    def compute() -> Outcome:
-        with located(*step.at, "where"):
-            rows = _select(frame(table), where)
-        notes: dict[str, Any] = {"by": ", ".join(arguments["by"])} if "by" in arguments else {}
-        if context.plan.catalogue.is_a(source.stage.kind(source.output), KR.Curves):
-            rows = _on_one_clock(rows, design.computed, notes)
-        given, unit = arguments, arguments.get("unit_of_analysis")
-        if waived and unit in rows and rows.duplicated([unit, *arguments["by"]]).any():
-            rows, given = rows.assign(row=np.arange(1, len(rows) + 1)), arguments | {"unit_of_analysis": "row"}
-        outcome = context.call(
-            stage, given, lambda: {name: rows if name == main else frame(each) for name, each in inputs.items()}
-        )
-        outcome.notes = notes | outcome.notes
-        return outcome
-
-    content = [
-        where,
-        waived,
-        source.stage.kind(source.output),
-        {name: digest.of_bytes(pack(each)) for name, each in inputs.items()},
-    ]
-    key = context.key(stage, arguments, content)
-    return context.recall(key, arguments) or context.execute(key, arguments, compute)[0]
 
 
 def _select(table: "pd.DataFrame", where: dict[str, Any]) -> "pd.DataFrame":
@@ -110,23 +130,3 @@ def _select(table: "pd.DataFrame", where: dict[str, Any]) -> "pd.DataFrame":
     if not keep.any():
         raise Refusal(f"No row has {phrase(where)}.")
     return table if keep.all() else table[keep].reset_index(drop=True)
-
-
-def _on_one_clock(curves: "pd.DataFrame", computed: tuple[str, ...], notes: dict[str, Any]) -> "pd.DataFrame":
-    """Curves from recordings with different sampling rates share no times, so all take the coarsest one's."""
-    if "recording" not in curves or "time" not in curves:
-        return curves
-    clocks = {tuple(np.unique(times)) for _, times in curves.groupby("recording", sort=False)["time"]}
-    if len(clocks) == 1:
-        return curves
-    clock = np.array(min(clocks, key=lambda each: (len(each), each)))
-    notes["interpolated_to_s"] = float(np.diff(clock).mean())
-    keys = [name for name in curves if name != "time" and name not in computed]
-    members = list(curves.groupby(keys, sort=False, dropna=False).indices.values())
-    members.sort(key=lambda rows: rows[0])
-    aligned = curves.iloc[np.repeat([rows[0] for rows in members], len(clock))].reset_index(drop=True)
-    times = curves["time"].to_numpy()
-    for name in (name for name in curves if name in computed and curves[name].dtype.kind == "f"):
-        values = curves[name].to_numpy()
-        aligned[name] = np.concatenate([np.interp(clock, times[rows], values[rows]) for rows in members])
-    return aligned.assign(time=np.tile(clock, len(members)))

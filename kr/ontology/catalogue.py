@@ -124,7 +124,7 @@ class StepType(Shape):
         try:
             signature(function).bind(**{name: None for name in self.arguments if name in named or name in inputs})
         except TypeError as error:
-            cause = f"The function of {self.name} must take its input, and may take any of {', '.join(self.arguments)}: {error}."
+            cause = f"The function of {self.name} must take {', '.join(self.arguments)}, or its input and some of the rest: {error}."
             raise Refusal(cause, file=str(self.plugin.turtle)) from None
         return function
 

@@ -12,11 +12,12 @@ from matplotlib.colors import to_rgb
 from scipy import stats
 
 from kr import Refusal
-from kr.report.drawings.curves import _on_one_clock
+from kr.readers.snirf_writer import write_snirf
 from kr.report.layout import flatten
 from kr.report.registry import DRAWERS
 from kr.report.summaries import distinguishing
 from kr.report.tables import number
+from kr.simulation.physiology import Scenario, simulate
 from kr.terms import KR
 from tests.support import FIRST_LEVEL, ROOT, analysis, kr
 
@@ -63,12 +64,15 @@ def test_a_head_is_unrolled_with_its_left_on_the_left():
     np.testing.assert_allclose(flat, 90 * polar[:, None] * directions, atol=1e-6)
 
 
-def test_recordings_with_different_rates_are_averaged_at_the_same_times():
-    clocks = {"a": np.linspace(0, 10, 51), "b": np.linspace(0, 10, 79)}
-    rows = pd.concat(pd.DataFrame({"recording": name, "time": t, "estimate": 2 * t}) for name, t in clocks.items())
-    found = _on_one_clock(rows.astype({"recording": object}))
-    assert set(found.groupby("time").size()) == {2}
-    np.testing.assert_allclose(found.estimate, 2 * found.time)
+def test_a_figure_and_its_table_agree_when_sampling_rates_differ(project):
+    for name, rate in [("a", 5), ("b", 7.8)]:
+        scenario = Scenario({"1": 2.0}, sampling_rate=rate, long_channels=2, duration_s=200)
+        write_snirf(simulate(scenario, 0), Path(f"p_{name}.snirf"), "p")
+    Path("study.yaml").write_text('study: rates\nrecordings: "{participant}_{session}.snirf"')
+    project.run(analysis(FIRST_LEVEL | {"betas": {"use": "block_average"}, "people": {"use": "average"}}), "study.yaml")
+    table = project.results("people").query("chromophore == 'hbo'").groupby("time").estimate.mean()
+    hbo, _ = project.figure("betas").matplotlib().axes[0].lines[-2:]
+    np.testing.assert_allclose(hbo.get_xydata(), table.reset_index(), atol=1e-12)
 
 
 def test_a_specification_curve_never_mixes_scales(project, simulated):

@@ -23,6 +23,7 @@ from kr.report.canvas import (
 from kr.report.figure import Figure
 from kr.report.output import Output
 from kr.report.summaries import Facets, by_unit, facets, is_individual, naming, over_participants
+from kr.values.clocks import on_one_clock
 from kr.values.design import Membership, natural
 
 _MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 300, 64, 8
@@ -36,7 +37,8 @@ def curves(output: Output) -> Iterator[Figure]:
             caption = ("Bands are the table's intervals." if "ci_low" in frame else "") + shown.note
             yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, label), suffix)
             continue
-        frame = _in_study_order(_on_one_clock(frame), list(output.view.study.conditions))
+        aligned, _ = on_one_clock(frame, output.view.study.design.computed)
+        frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.view.study.conditions))
         pooled, what = frame, ""
         if "channel" in frame and "region" not in frame and "channel_2" not in frame:
             pooled, what = _by_region(frame, output.view.study.regions)
@@ -58,24 +60,6 @@ def _in_study_order(frame: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
     codes, names = pd.factorize(frame["condition"], use_na_sentinel=False)
     order = {name: index for index, name in enumerate(conditions or sorted(names, key=natural))}
     return frame.iloc[np.argsort(np.array([order.get(name, len(order)) for name in names])[codes], kind="stable")]
-
-
-def _on_one_clock(frame: pd.DataFrame) -> pd.DataFrame:
-    """Recordings with different sampling rates are interpolated onto the same times."""
-    if "recording" not in frame:
-        return frame
-    times = np.unique(frame["time"])
-    clocks = frame.groupby("recording", sort=False)["time"].nunique()
-    if (clocks == len(times)).all():
-        return _coarser(frame, _MOST_POINTS)
-    common = np.linspace(times[0], times[-1], int(clocks.max()))
-    keys = [name for name in frame if frame[name].dtype == object]
-    at, values = frame["time"].to_numpy(), frame["estimate"].to_numpy()
-    series = list(frame.groupby(frame.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()).indices.values())
-    series = [rows[np.argsort(at[rows])] for rows in series]
-    found = frame.iloc[np.repeat([rows[0] for rows in series], len(common))]
-    estimates = np.concatenate([np.interp(common, at[rows], values[rows]) for rows in series])
-    return _coarser(found.assign(time=np.tile(common, len(series)), estimate=estimates), _MOST_POINTS)
 
 
 def _coarser(frame: pd.DataFrame, most: int) -> pd.DataFrame:

@@ -64,14 +64,14 @@ def _pooled(table: pd.DataFrame, kept: list[str], compared: list[str], unit: str
 def _apply(
     table: pd.DataFrame, value: str, by: list[str], weighted: Cells, name: str
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
-    masks = [selected({column: [each] for column, each in cell.items()}, table) for cell, _ in weighted]
+    masks = [selected({column: [level] for column, level in cell.items()}, table) for cell, _ in weighted]
     relevant = np.any(masks, axis=0)
     table = table[relevant]
     result, codes = groups(table, by)
     values = numbers(table, value)
-    own = [mask[relevant] & ~np.isnan(values) for mask in masks]
-    counts = np.array([np.bincount(codes[rows], minlength=len(result)) for rows in own])
-    sums = np.array([np.bincount(codes[rows], values[rows], len(result)) for rows in own])
+    cell_rows = [mask[relevant] & ~np.isnan(values) for mask in masks]
+    counts = np.array([np.bincount(codes[rows], minlength=len(result)) for rows in cell_rows])
+    sums = np.array([np.bincount(codes[rows], values[rows], len(result)) for rows in cell_rows])
     whole = counts.all(axis=0)
     exclusions = [
         Exclusion("row", keys | {"contrast": name}, "missing_cell", f"It has no value for {phrase(weighted[gap][0])}.")

@@ -48,12 +48,16 @@ def clustering_step(*outputs: str, mixed: bool = False) -> Callable[[Callable[..
     """
 
     def keywords(function: Callable[..., Any]) -> list[Parameter]:
-        return [each for each in signature(function).parameters.values() if each.kind is each.KEYWORD_ONLY]
+        return [
+            parameter
+            for parameter in signature(function).parameters.values()
+            if parameter.kind is parameter.KEYWORD_ONLY
+        ]
 
     def decorate(method: Callable[..., Partition]) -> Callable[..., Outcome]:
         def step(table: pd.DataFrame, **given: Any) -> Outcome:
-            own = {each.name: given.pop(each.name) for each in keywords(method)}
-            return cluster_table(table, partial(method, **own), outputs, mixed, **given)
+            settings = {parameter.name: given.pop(parameter.name) for parameter in keywords(method)}
+            return cluster_table(table, partial(method, **settings), outputs, mixed, **given)
 
         parameters = [signature(step).parameters["table"], *keywords(method), *keywords(cluster_table)]
         step.__signature__ = signature(step).replace(parameters=parameters)  # type: ignore[attr-defined]
@@ -87,32 +91,34 @@ def cluster_table(
     table, exclusions, keys, members = usable_rows(table, names, unit_of_analysis, by)
 
     def fit(rows: np.ndarray) -> Outcome:
-        own, outcome = table.iloc[rows], Outcome({})
+        group, outcome = table.iloc[rows], Outcome({})
         if not len(rows):
             raise NotEstimable(f"No row has a {unit_of_analysis}.")
-        if reference and (own.groupby(names)[reference].nunique() > 1).any():
+        if reference and (group.groupby(names)[reference].nunique() > 1).any():
             cause = (
                 f"One {unit_of_analysis} has several values of '{reference}'. To cluster them apart, add it to `per`."
             )
             raise Refusal(cause, at=("reference",))
         if unit_of_analysis in design.measured:
-            own = _over_sources(own, names, features, value, reference, design, outcome)
+            group = _over_sources(group, names, features, value, reference, design, outcome)
         try:
-            found = feature_matrix(own, features, value, names[0], {}, per=names[1:], mixed=design if mixed else None)
+            measured = feature_matrix(
+                group, features, value, names[0], {}, per=names[1:], mixed=design if mixed else None
+            )
         except NoFeatures as refusal:
             raise NotEstimable(refusal.cause) from None
-        varies = np.nanmax(found.matrix, axis=0) > np.nanmin(found.matrix, axis=0)
+        varies = np.nanmax(measured.matrix, axis=0) > np.nanmin(measured.matrix, axis=0)
         distinct, wanted = (
-            len(np.unique(np.nan_to_num(found.matrix), axis=0)),
+            len(np.unique(np.nan_to_num(measured.matrix), axis=0)),
             clusters if isinstance(clusters, int) else 0,
         )
-        if len(found.matrix) <= (wanted or 3) or distinct < (wanted or 2) or not varies.any():
-            raise NotEstimable(f"There are too few to cluster: {len(found.matrix)}, of which {distinct} differ.")
-        outcome.exclusions = found.exclusions + [
+        if len(measured.matrix) <= (wanted or 3) or distinct < (wanted or 2) or not varies.any():
+            raise NotEstimable(f"There are too few to cluster: {len(measured.matrix)}, of which {distinct} differ.")
+        outcome.exclusions = measured.exclusions + [
             Exclusion("row", row, "constant_feature", "The feature is constant.")
-            for row in records(found.columns[~varies])
+            for row in records(measured.columns[~varies])
         ]
-        used = with_features(found, varies)
+        used = with_features(measured, varies)
         points = used.standardized() if standardize else used.matrix.copy()
         points[:, list(used.levels)] = used.matrix[:, list(used.levels)]
         space = _plain_space(points, used)
@@ -146,11 +152,11 @@ def cluster_table(
             if chosen == 1:
                 outcome.warnings.append("No structure was found: the data are compatible with a single cluster.")
         selection = [
-            block(clusters=size, chosen=size == chosen, silhouette=widths[size].mean(), **each.statistics)
-            for size, each in tried.items()
+            block(clusters=size, chosen=size == chosen, silhouette=widths[size].mean(), **partition.statistics)
+            for size, partition in tried.items()
         ]
         outcome.notes |= best.notes
-        outcome.outputs = _report(best, widths[chosen], found, names, reference, resamples, seed, summary, outcome)
+        outcome.outputs = _report(best, widths[chosen], measured, names, reference, resamples, seed, summary, outcome)
         outcome.outputs |= best.tables | {"selection": stacked(selection)}
         if "dendrogram" in best.tables:
             outcome.outputs["dendrogram"] = _named_leaves(
@@ -185,11 +191,11 @@ def _over_sources(
     return rows
 
 
-def _plain_space(points: np.ndarray, found: Features) -> np.ndarray:
+def _plain_space(points: np.ndarray, features: Features) -> np.ndarray:
     """Points for measuring distances: a category is one indicator for each level, and a gap is the column's mean."""
     parts = [
-        np.where(np.isnan(cells), np.nan, cells == np.arange(len(found.levels[place])))
-        if place in found.levels
+        np.where(np.isnan(cells), np.nan, cells == np.arange(len(features.levels[place])))
+        if place in features.levels
         else cells
         for place, cells in enumerate(points.T[..., None])
     ]
@@ -200,7 +206,7 @@ def _plain_space(points: np.ndarray, found: Features) -> np.ndarray:
 def _report(
     best: Partition,
     widths: np.ndarray,
-    found: Features,
+    features: Features,
     names: list[str],
     reference: str | None,
     resamples: int,
@@ -211,31 +217,33 @@ def _report(
     _, first, labels, sizes = np.unique(best.labels, return_index=True, return_inverse=True, return_counts=True)
     labels = np.argsort(np.lexsort((first, -sizes)))[labels]
     sizes, count = np.bincount(labels), len(sizes)
-    each: Columns = {"cluster": np.arange(1, count + 1), "n": sizes}
-    members = columns_of(found.units[names]) | {"cluster": labels + 1}
+    per_cluster: Columns = {"cluster": np.arange(1, count + 1), "n": sizes}
+    members = columns_of(features.units[names]) | {"cluster": labels + 1}
     summary = [summary_rows(clusters=count), *summary]
     if count > 1:
-        members["silhouette"], each["silhouette"] = widths, np.bincount(labels, widths) / sizes
+        members["silhouette"], per_cluster["silhouette"] = widths, np.bincount(labels, widths) / sizes
         summary.append(summary_rows(silhouette=widths.mean()))
         if resamples:
-            each["stability"] = stability(labels, best.again, resamples, seed)
-            summary.append(summary_rows(stability=float(np.nanmean(each["stability"]))))
+            per_cluster["stability"] = stability(labels, best.again, resamples, seed)
+            summary.append(summary_rows(stability=float(np.nanmean(per_cluster["stability"]))))
     else:
         summary.append(block(term=["silhouette", "stability"], estimate=np.nan, not_estimable="There is one cluster."))
     if best.probabilities is not None:
         members["probability"] = best.probabilities
-    tables = {"memberships": members, "centres": _centres(found, labels)}
+    tables = {"memberships": members, "centres": _centres(features, labels)}
     summary.append(summary_rows(**best.statistics))
     if reference:
-        classes, known = pd.factorize(found.units[reference], sort=True)
-        for row in records(found.units.loc[classes < 0, names]):
+        classes, known = pd.factorize(features.units[reference], sort=True)
+        for row in records(features.units.loc[classes < 0, names]):
             said.exclusions.append(
                 Exclusion("row", row, "missing_reference", f"It is clustered, but has no {reference}.")
             )
         if (has := classes >= 0).any():
             whole, parts = agreement(labels[has], classes[has], count)
             counts = cross_counts(labels[has], classes[has], count).astype(int)
-            each |= parts | {"not_estimable": np.where(counts.any(axis=1), None, f"No member has a {reference}.")}  # type: ignore[call-overload]
+            per_cluster |= parts | {
+                "not_estimable": np.where(counts.any(axis=1), None, f"No member has a {reference}.")
+            }  # type: ignore[call-overload]
             summary.append(summary_rows(**whole))
             cluster, place = np.indices(counts.shape).reshape(2, -1)
             tables["confusion"] = block(
@@ -243,24 +251,26 @@ def _report(
             )
         else:
             summary.append(block(term="purity", estimate=np.nan, not_estimable=f"No unit has a {reference}."))
-    return tables | {"summary": block(**stacked(summary), n=len(labels)), "clusters": each}
+    return tables | {"summary": block(**stacked(summary), n=len(labels)), "clusters": per_cluster}
 
 
-def _centres(found: Features, labels: np.ndarray) -> Columns:
+def _centres(features: Features, labels: np.ndarray) -> Columns:
     """Each cluster's mean and standard deviation in the features' own units, or its share of each level."""
     places = np.repeat(
-        np.arange(len(found.columns)), [len(found.levels.get(i, [0])) for i in range(len(found.columns))]
+        np.arange(len(features.columns)), [len(features.levels.get(i, [0])) for i in range(len(features.columns))]
     )
-    columns = {name: cells.copy() for name, cells in columns_of(found.columns.iloc[places]).items()}
-    for place, levels in found.levels.items():
-        columns["term"][places == place] = [f"{found.columns['term'][place]}[{level}]" for level in levels]
-    values = pd.DataFrame(np.where(np.isnan(found.matrix[:, places]), np.nan, _plain_space(found.matrix, found)))
+    columns = {name: cells.copy() for name, cells in columns_of(features.columns.iloc[places]).items()}
+    for place, levels in features.levels.items():
+        columns["term"][places == place] = [f"{features.columns['term'][place]}[{level}]" for level in levels]
+    values = pd.DataFrame(
+        np.where(np.isnan(features.matrix[:, places]), np.nan, _plain_space(features.matrix, features))
+    )
     grouped = values.groupby(labels)
     cells = {"estimate": grouped.mean(), "standard_deviation": grouped.std(), "n": grouped.count()}
     return (
         {"cluster": np.repeat(np.arange(labels.max() + 1) + 1, len(places))}
         | {name: np.tile(keys, labels.max() + 1) for name, keys in columns.items()}
-        | {name: each.to_numpy().ravel() for name, each in cells.items()}
+        | {name: cell.to_numpy().ravel() for name, cell in cells.items()}
     )
 
 

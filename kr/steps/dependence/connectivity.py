@@ -55,7 +55,7 @@ def connectivity(
         first, second = _aligned(first, signal, second, partner[0], marker)
     reach = max(1, round(window_s * signal.sampling_rate))
     if given:
-        if members and given not in (known := [each.region for each in members]):
+        if members and given not in (known := [member.region for member in members]):
             raise unknown("region", given, known, ("given",))
         if given not in first.names:
             reason = f"It has no usable {first.column} {given}."
@@ -96,8 +96,8 @@ def connectivity(
                 )
             # Small shifts stay in: without them the observed value is too often the largest, and p too small.
             shifts = random.integers(1, ours.shape[1], surrogates)
-            found, null = _against_shifts(measure, theirs, shifts, method == "correlation", pairs)
-            statistics.append(found | extra | {"n": ours.shape[1]})
+            tested, null = _against_shifts(measure, theirs, shifts, method == "correlation", pairs)
+            statistics.append(tested | extra | {"n": ours.shape[1]})
             nulls.append(null)
     edges = edge_table(first, second, pairs, statistics)
     if partner:
@@ -145,9 +145,9 @@ def _against_shifts(
 def _distributions(statistics: list[dict[str, Any]], nulls: list[np.ndarray], pairs: np.ndarray) -> dict[str, Any]:
     """The Kolmogorov-Smirnov distance between the edges' values and the surrogates'. Edges are dependent, so no p."""
     distances = []
-    for found, null in zip(statistics, nulls, strict=True):
-        samples = [np.sort(each[~np.isnan(each)]) for each in (found["estimate"][pairs], null)]
-        shares = [np.searchsorted(each, np.concatenate(samples), "right") / max(1, len(each)) for each in samples]
+    for tested, null in zip(statistics, nulls, strict=True):
+        samples = [np.sort(values[~np.isnan(values)]) for values in (tested["estimate"][pairs], null)]
+        shares = [np.searchsorted(sample, np.concatenate(samples), "right") / max(1, len(sample)) for sample in samples]
         distances.append(np.abs(shares[0] - shares[1]).max(initial=0))
     return {"null": {"chromophore": CHROMOPHORES, "term": ["ks_distance"] * 2, "estimate": distances}}
 
@@ -155,9 +155,9 @@ def _distributions(statistics: list[dict[str, Any]], nulls: list[np.ndarray], pa
 def _given(nodes: Nodes, index: int, reach: int) -> Nodes:
     """The other nodes, less all that this one's present and recent past predict of them."""
     series = []
-    for own in nodes.series:
-        lagged = np.lib.stride_tricks.sliding_window_view(own[index], own.shape[1] - reach)
-        series.append(residuals(np.delete(own, index, axis=0)[:, reach:], lagged))
+    for signals in nodes.series:
+        lagged = np.lib.stride_tricks.sliding_window_view(signals[index], signals.shape[1] - reach)
+        series.append(residuals(np.delete(signals, index, axis=0)[:, reach:], lagged))
     return Nodes(nodes.column, [name for name in nodes.names if name != nodes.names[index]], np.array(series))
 
 
@@ -165,8 +165,8 @@ def _aligned(
     first: Nodes, ours: Recording, second: Nodes, theirs: Recording, marker: str | None
 ) -> tuple[Nodes, Nodes]:
     """Both on the first one's clock, over the time that they share, with the marker's first occurrences together."""
-    starts = [{event.marker: event.onset_s for event in reversed(each.events)} for each in (ours, theirs)]
-    shared = sorted(set(starts[0]) & set(starts[1]), key=lambda each: starts[0][each])
+    starts = [{event.marker: event.onset_s for event in reversed(recording.events)} for recording in (ours, theirs)]
+    shared = sorted(set(starts[0]) & set(starts[1]), key=lambda name: starts[0][name])
     if not shared or (marker and marker not in shared):
         raise Refusal(
             f"It and its partner do not share {f'the marker {marker!r}' if marker else 'a marker'} to align on.",
@@ -174,5 +174,5 @@ def _aligned(
         )
     times = ours.times + starts[1][marker or shared[0]] - starts[0][marker or shared[0]]
     both = (times >= -1e-9) & (times <= theirs.times[-1] + 1e-9)
-    moved = np.array([[np.interp(times[both], theirs.times, each) for each in own] for own in second.series])
+    moved = np.array([[np.interp(times[both], theirs.times, node) for node in signals] for signals in second.series])
     return replace(first, series=first.series[..., both]), replace(second, series=moved)

@@ -43,8 +43,8 @@ def granger(
         statistics = [
             (given_all if conditional else pairwise)(series, most, order == "auto") for series in nodes.series
         ]
-    for each in statistics:
-        each["lag_s"] = each.pop("lag") / signal.sampling_rate
+    for matrices in statistics:
+        matrices["lag_s"] = matrices.pop("lag") / signal.sampling_rate
     edges = edge_table(nodes, nodes, ~np.eye(len(nodes.names), dtype=bool), statistics)
     return Outcome({"edges": edges})
 
@@ -76,19 +76,19 @@ def pairwise(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
         bases[index] = basis.T
     rows = bases.reshape(-1, samples)
     cosines = (rows @ rows.T).reshape(count, most + 1, count, most + 1)
-    own = factors[:, :, -1]  # each target's present, in the basis of its own lags and innovation
+    present = factors[:, :, -1]  # each target's present, in the basis of its own lags and innovation
     gain, left, order, lag = np.full((4, count, count), np.nan)
     for source in range(count):
         overlap = cosines[source, :most].swapaxes(0, 1).copy()  # target × source's lag × target's basis
         overlap[source] = 0
-        best = _best_orders(overlap, own, samples) if choose else np.full(count, most)
+        best = _best_orders(overlap, present, samples) if choose else np.full(count, most)
         used = np.arange(most + 1) < best[:, None]
         shared = overlap * used[:, :most, None] * used[:, None]
-        reach = ((overlap * used[:, :most, None]) @ (own * ~used)[..., None])[..., 0]
+        reach = ((overlap * used[:, :most, None]) @ (present * ~used)[..., None])[..., 0]
         inverse = np.linalg.inv((1 + 1e-13) * np.eye(most) - shared @ shared.swapaxes(1, 2))
         weights = (inverse @ reach[..., None])[..., 0]
         gain[source], order[source] = (weights * reach).sum(axis=1), best
-        left[source] = (own**2 * ~used).sum(axis=1) - gain[source]
+        left[source] = (present**2 * ~used).sum(axis=1) - gain[source]
         if factors[source].diagonal().all():
             to_lags = solve_triangular(factors[source, :most, :most], np.eye(most)) * used[:, None, :most]
             t = (to_lags @ weights[..., None])[..., 0] / np.sqrt(((to_lags @ inverse) * to_lags).sum(axis=2))

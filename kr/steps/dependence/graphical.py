@@ -28,11 +28,11 @@ def _association(matrix: np.ndarray, partial: bool) -> tuple[np.ndarray, int]:
     """Correlations, and the degrees of freedom of their t. A constant column spoils only its own pairs."""
     varies = np.ptp(matrix, axis=0) > 0 if len(matrix) else np.zeros(matrix.shape[1], dtype=bool)
     df = len(matrix) - (int(varies.sum()) if partial else 2)
-    found = np.full((len(varies), len(varies)), np.nan)
+    correlations = np.full((len(varies), len(varies)), np.nan)
     if df > 1 and varies.any():
         series = matrix.T[varies]
-        found[np.ix_(varies, varies)] = partial_correlations(series) if partial else correlation(series)(series)
-    return found.clip(-1 + 1e-15, 1 - 1e-15), df
+        correlations[np.ix_(varies, varies)] = partial_correlations(series) if partial else correlation(series)(series)
+    return correlations.clip(-1 + 1e-15, 1 - 1e-15), df
 
 
 def _outcome(edges: pd.DataFrame, measured: Features) -> Outcome:

@@ -38,9 +38,9 @@ def nodes_of(
         if not regions:
             raise Refusal("The study has no `regions`.", at=("between",))
         members = {}
-        for each in regions:
-            if each.channel in long and each.participant in (None, participant):
-                members.setdefault(each.region, []).append(long[each.channel])
+        for membership in regions:
+            if membership.channel in long and membership.participant in (None, participant):
+                members.setdefault(membership.region, []).append(long[membership.channel])
     names = sorted(members, key=natural)
     series = np.array([signal.data[members[name]].mean(axis=0) for name in names]).reshape(-1, signal.samples)
     nuisances = [np.ones(signal.samples), *(signal.data[short].mean(axis=0) if scalp and short.any() else ())]
@@ -85,7 +85,7 @@ def edge_table(first: Nodes, second: Nodes, pairs: np.ndarray, statistics: list[
         f"{first.column}_2": np.tile(np.array(second.names, dtype=object)[columns], len(statistics)),
         "chromophore": np.repeat(np.array(CHROMOPHORES, dtype=object), len(rows)),
         **{
-            name: np.concatenate([np.broadcast_to(each[name], pairs.shape)[pairs] for each in statistics])
+            name: np.concatenate([np.broadcast_to(matrices[name], pairs.shape)[pairs] for matrices in statistics])
             for name in statistics[0]
         },
     }

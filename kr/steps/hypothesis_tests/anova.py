@@ -127,7 +127,7 @@ class _CellMeans:
         statistics |= {"df": df, "df2": df2, "p": fdtrc(df, df2, statistics["statistic"]), "n": self.samples.n}
         padded = np.where(self.samples.group[..., None] >= 0, residuals, np.nan)
         statistics["normality_p"] = np.minimum(
-            np.fmin.reduce([normality(each)[1] for each in padded.transpose(2, 0, 1)]) * width, 1
+            np.fmin.reduce([normality(contrast)[1] for contrast in padded.transpose(2, 0, 1)]) * width, 1
         )
         if self.samples.between and width == 1:
             sides = [
@@ -172,7 +172,7 @@ def _follow_ups(
 ) -> list[pd.DataFrame]:
     levels, parts = model.levels, []
     wanted = [(name, [other for other in term if other != name]) for term in terms for name in term]
-    count = sum(comb(len(levels[name]), 2) * prod(len(levels[each]) for each in others) for name, others in wanted)
+    count = sum(comb(len(levels[name]), 2) * prod(len(levels[other]) for other in others) for name, others in wanted)
     if count > MAX_PAIRS:
         raise Refusal(f"There would be {count} follow-ups; the limit is {MAX_PAIRS}. Set `pairwise: none`.")
     for name, others in wanted:
@@ -215,7 +215,7 @@ def anova(
                 at=("factors",),
             )
     within = {name: levels[name] for name in factors if varies_within(table, name, unit_of_analysis, by, design)}
-    between = {name: own for name, own in levels.items() if name not in within}
+    between = {name: named for name, named in levels.items() if name not in within}
     if not equal_variance and (within or len(between) > 1):
         raise Refusal("Welch's ANOVA takes one between factor and no other.", at=("equal_variance",))
     samples = collect(table, value, unit_of_analysis, by, between, within)

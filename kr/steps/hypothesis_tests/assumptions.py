@@ -20,7 +20,9 @@ def _weights(n: int) -> np.ndarray:
         [0, 0.221157, -0.147981, -2.07119, 4.434685, -2.706056],
     ]
     ends = 2 if n > 5 else 1
-    outer = scores[-ends:] / np.linalg.norm(scores) + [polyval(n**-0.5, each) for each in series[-ends:]]
+    outer = scores[-ends:] / np.linalg.norm(scores) + [
+        polyval(n**-0.5, coefficients) for coefficients in series[-ends:]
+    ]
     inner = scores[ends:-ends]
     return np.concatenate([-outer[::-1], inner * np.sqrt((1 - 2 * outer @ outer) / (inner @ inner)), outer])
 

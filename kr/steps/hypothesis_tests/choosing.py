@@ -28,9 +28,9 @@ def _scale(column: pd.Series, declared: str | None) -> str:
 
 def _fits(facts: pd.DataFrame, conditions: list[dict[str, Any]]) -> np.ndarray:
     fits = np.ones(len(facts), dtype=bool)
-    for each in conditions:
-        cells = facts[each["key"]].to_numpy()
-        fits &= np.isin(cells, each["values"]) if each["values"] else ~(cells < each["least"])
+    for condition in conditions:
+        cells = facts[condition["key"]].to_numpy()
+        fits &= np.isin(cells, condition["values"]) if condition["values"] else ~(cells < condition["least"])
     return fits
 
 
@@ -95,13 +95,13 @@ def compare(
             if key not in arguments:
                 raise Refusal(f"These data call for {name}, which takes no `{key}`.", at=(key,))
         function = resolve_name(decision["function"])
-        arguments = arguments | {key: each for key, each in given.items() if key in arguments}
+        arguments = arguments | {key: setting for key, setting in given.items() if key in arguments}
         taken = signature(function).parameters
-        own = function(table[rows[test]], **{key: setting for key, setting in arguments.items() if key in taken})
-        part = own.outputs["tests"].drop(columns=[] if "term" in by else ["term"], errors="ignore")
+        tested = function(table[rows[test]], **{key: setting for key, setting in arguments.items() if key in taken})
+        part = tested.outputs["tests"].drop(columns=[] if "term" in by else ["term"], errors="ignore")
         parts.append(part.assign(chosen_test=name, chosen_because=decision["reason"]).set_axis(np.flatnonzero(rows)))
-        outcome.warnings += own.warnings
-        outcome.notes |= {f"{key} ({name})": each for key, each in own.notes.items()}
+        outcome.warnings += tested.warnings
+        outcome.notes |= {f"{key} ({name})": note for key, note in tested.notes.items()}
     if waiting.any():
         raise Refusal(f"No test here fits these data ({phrase(situation)}). Name two `levels`, or use a model.")
     tests = pd.concat(parts).sort_index().drop(columns="exact", errors="ignore")

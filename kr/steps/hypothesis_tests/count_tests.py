@@ -143,18 +143,18 @@ def fisher_exact(
         raise Refusal("Only two levels and two categories can be tested on one side.", at=("alternative",))
     statistics, reasons, notes = _independence(samples, counts, value, "log odds ratio" if square else "Cramér's V")
     distinct, index = np.unique(counts, axis=0, return_inverse=True)
-    found = np.full((len(distinct), 4), np.nan)
+    results = np.full((len(distinct), 4), np.nan)
     for row in set(index[~np.any(list(reasons.values()), axis=0)].tolist()):
         if square:
             ratio = stats.contingency.odds_ratio(cells := distinct[row][:, ::-1])
-            found[row] = (
+            results[row] = (
                 stats.fisher_exact(cells, side).pvalue,
                 ratio.statistic,
                 *ratio.confidence_interval(1 - alpha, side),
             )
         else:
-            found[row, 0] = freeman_halton(distinct[row])
-    statistics["p"], estimate, low, high = found[index].T
+            results[row, 0] = freeman_halton(distinct[row])
+    statistics["p"], estimate, low, high = results[index].T
     if square:
         statistics |= {"estimate": estimate, "ci_low": low, "ci_high": high, "effect_size": np.log(estimate)}
         notes |= {"estimate": f"the ratio of the odds of {level_text(names[1])}", "sidedness": alternative}
@@ -234,7 +234,7 @@ def beta_binomial(
         "ci_low": betaincinv(a, b, alpha / 2),
         "ci_high": betaincinv(a, b, 1 - alpha / 2),
         "statistic": k.astype(float),
-        "p": np.array([tails[each] for each in zip(k.tolist(), n.tolist(), strict=True)]),
+        "p": np.array([tails[counts] for counts in zip(k.tolist(), n.tolist(), strict=True)]),
         "effect_size": 2 * (np.arcsin(np.sqrt(a / (a + b))) - np.arcsin(np.sqrt(proportion))),
         "probability_above": betainc(b, a, 1 - proportion),
         "bayes_factor": factor,

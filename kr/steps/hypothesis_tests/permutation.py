@@ -62,20 +62,20 @@ def _flips(values: np.ndarray, draws: _Arrangements, two_sided: bool) -> tuple[n
         return r * np.sqrt((size - 1) / (1 - r**2))
 
     parts = [
-        own[at : at + _TESTS]
-        for own in (np.flatnonzero(n == size) for size in np.unique(n))
-        for at in range(0, len(own), _TESTS)
+        same_size[at : at + _TESTS]
+        for same_size in (np.flatnonzero(n == size) for size in np.unique(n))
+        for at in range(0, len(same_size), _TESTS)
     ]
-    blocks = [(own, np.ascontiguousarray(whole[own].T, dtype=kind), least[own].astype(kind)) for own in parts]
+    blocks = [(tests, np.ascontiguousarray(whole[tests].T, dtype=kind), least[tests].astype(kind)) for tests in parts]
     hits, peaks = np.zeros(len(n)), []
     for kept in draws:
         signs, peak = (2 * kept - 1).astype(kind), np.full(len(kept), -np.inf)
-        for own, block, bar in blocks:
+        for tests, block, bar in blocks:
             sums = signs @ block
             if two_sided:
                 np.abs(sums, out=sums)
-            hits[own] += (sums >= bar).view(np.uint8).sum(axis=0, dtype=np.uint8)
-            peak = np.maximum(peak, t(sums.max(axis=1), n[own[0]]))
+            hits[tests] += (sums >= bar).view(np.uint8).sum(axis=0, dtype=np.uint8)
+            peak = np.maximum(peak, t(sums.max(axis=1), n[tests[0]]))
         peaks.append(peak)
     return hits / draws.count, t(least, n), np.concatenate(peaks)
 
@@ -91,9 +91,9 @@ def _shuffles(
     peaks: list[np.ndarray] = []
     for block in draws:
         peak, first = np.full(len(block), -np.inf), block.astype(float)
-        for own in (slice(at, at + _TESTS) for at in range(0, len(values), _TESTS)):
-            m, a, aa = (first @ each[:, own] for each in powers)
-            n, b, bb = (each[:, own].sum(axis=0) - part for each, part in zip(powers, (m, a, aa), strict=True))
+        for tests in (slice(at, at + _TESTS) for at in range(0, len(values), _TESTS)):
+            m, a, aa = (first @ power[:, tests] for power in powers)
+            n, b, bb = (power[:, tests].sum(axis=0) - part for power, part in zip(powers, (m, a, aa), strict=True))
             aa, bb = np.maximum(aa - a * a / m, 0), np.maximum(bb - b * b / n, 0)
             variance = (
                 (aa + bb) / (m + n - 2) * (1 / m + 1 / n) if equal_variance else aa / (m * (m - 1)) + bb / (n * (n - 1))
@@ -101,9 +101,9 @@ def _shuffles(
             t = np.where(np.minimum(m, n) > (0 if equal_variance else 1), (a / m - b / n) / np.sqrt(variance), np.nan)
             t = np.clip(np.abs(t) if two_sided else t, -1e6, 1e6)
             if not peaks:
-                least[own] = t[0] - 1e-10 * (1 + np.abs(t[0]))
-            hits[own] += (t >= least[own]).sum(axis=0)
-            counted[own] += (~np.isnan(t)).sum(axis=0)
+                least[tests] = t[0] - 1e-10 * (1 + np.abs(t[0]))
+            hits[tests] += (t >= least[tests]).sum(axis=0)
+            counted[tests] += (~np.isnan(t)).sum(axis=0)
             peak = np.fmax(peak, np.fmax.reduce(t, axis=1))
         peaks.append(peak)
     return hits / counted, least, np.concatenate(peaks)
@@ -145,7 +145,7 @@ class _Permuter:
         for row in rows.tolist():
             if (comb(n[row], first[row]) if samples.between else 2 ** n[row]) <= self.most:
                 sets.setdefault((2 * samples.member[row] + samples.group[row]).tobytes(), []).append(row)
-        return [np.array(each) for each in sets.values()]
+        return [np.array(tests) for tests in sets.values()]
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -182,10 +182,10 @@ def permutation_test(
     for index in np.unique(families[usable]):
         rows = np.flatnonzero(usable & (families == index))
         p[rows], adjusted[rows] = permuter.run(rows)
-        for own in permuter.enumerable(rows):
-            exact[own] = True
-            if len(own) < len(rows):
-                p[own] = permuter.run(own)[0]
+        for same_units in permuter.enumerable(rows):
+            exact[same_units] = True
+            if len(same_units) < len(rows):
+                p[same_units] = permuter.run(same_units)[0]
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
     notes["rearranged"] = "group labels" if samples.between else "signs"
     statistics |= {"p": p, "exact": exact}

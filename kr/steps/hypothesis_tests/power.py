@@ -76,10 +76,13 @@ def power(
 
     wanted, size, effect = power or 0.0, n or 0, sign * (effect_size or 0.0)
     if n is None:
-        term, estimate = "n", _solve(lambda each: reached(each, effect) - wanted, fewest, _MOST, "sample size")
+        term, estimate = (
+            "n",
+            _solve(lambda candidate: reached(candidate, effect) - wanted, fewest, _MOST, "sample size"),
+        )
         size = ceil(estimate - 1e-9)
     elif effect_size is None:
-        effect = _solve(lambda each: reached(size, each) - wanted, 0, largest, "effect size")
+        effect = _solve(lambda candidate: reached(size, candidate) - wanted, 0, largest, "effect size")
         term, estimate = "effect_size", sign * effect
     else:
         term, estimate = "power", reached(size, effect)

@@ -55,15 +55,15 @@ def _ordered_sums(x: np.ndarray, y: np.ndarray | None, places: list[int]) -> np.
     if len(x) * len(other) <= _MOST_PAIRS:
         sums = np.add.outer(x, other)
         return np.sort(sums[np.tri(len(x), dtype=bool)] if y is None else sums, axis=None)[places]
-    x, other, found = np.sort(x), np.sort(other), []
+    x, other, ordered = np.sort(x), np.sort(other), []
     for place in places:
         low, high = x[0] + other[0], x[-1] + other[-1]
         for _ in range(64):
             count = np.searchsorted(other, (middle := (low + high) / 2) - x, "right").sum()
             count = (count + (2 * x <= middle).sum()) // 2 if y is None else count
             low, high = (low, middle) if count > place else (middle, high)
-        found.append(high)
-    return np.array(found)
+        ordered.append(high)
+    return np.array(ordered)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -90,15 +90,17 @@ def feature_matrix(
         )
         for row in records(dropped)
     ]
-    found = Features(matrix[kept_units], units[kept_units].reset_index(drop=True), columns, exclusions, levels)
-    return with_features(found, kept_features)
+    whole = Features(matrix[kept_units], units[kept_units].reset_index(drop=True), columns, exclusions, levels)
+    return with_features(whole, kept_features)
 
 
-def with_features(found: Features, kept: np.ndarray) -> Features:
+def with_features(features: Features, kept: np.ndarray) -> Features:
     """Only the features for which `kept` is true."""
-    levels = {new: found.levels[old] for new, old in enumerate(np.flatnonzero(kept).tolist()) if old in found.levels}
+    levels = {
+        new: features.levels[old] for new, old in enumerate(np.flatnonzero(kept).tolist()) if old in features.levels
+    }
     return replace(
-        found, matrix=found.matrix[:, kept], columns=found.columns[kept].reset_index(drop=True), levels=levels
+        features, matrix=features.matrix[:, kept], columns=features.columns[kept].reset_index(drop=True), levels=levels
     )
 
 

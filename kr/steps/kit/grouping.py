@@ -18,8 +18,12 @@ def numbers(table: "pd.DataFrame", column: str) -> np.ndarray:
         raise unknown("column", column, table.columns)
     try:
         return table[column].to_numpy(dtype=float, na_value=np.nan)
-    except ValueError as error:
-        raise Refusal(f"Column '{column}' must hold numbers, and holds {str(error).rpartition(': ')[2]}.") from None
+    except ValueError:
+        import pandas as pd
+
+        cells = table[column].dropna()
+        word = next(iter(cells[pd.to_numeric(cells, errors="coerce").isna()]), "text")
+        raise Refusal(f"Column '{column}' must hold numbers, and holds {word!r}.") from None
 
 
 def groups(table: "pd.DataFrame", by: list[str]) -> tuple["pd.DataFrame", np.ndarray]:
@@ -28,8 +32,10 @@ def groups(table: "pd.DataFrame", by: list[str]) -> tuple["pd.DataFrame", np.nda
 
     codes = np.zeros(len(table), dtype=int)
     for position, column in enumerate(by):
-        own, values = pd.factorize(np.asarray(table[column]))
-        codes = pd.factorize(codes * (len(values) + 1) + own + 1)[0] if position or own.min(initial=0) < 0 else own
+        places, values = pd.factorize(np.asarray(table[column]))
+        codes = (
+            pd.factorize(codes * (len(values) + 1) + places + 1)[0] if position or places.min(initial=0) < 0 else places
+        )
     first = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
     return table[by].iloc[first].reset_index(drop=True), codes
 
@@ -43,8 +49,8 @@ def records(table: "pd.DataFrame") -> list[dict[str, Any]]:
 def split(table: "pd.DataFrame", by: list[str]) -> Iterator[tuple[dict[str, Any], "pd.DataFrame"]]:
     keys, codes = groups(table, by)
     rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    for key, own in zip(records(keys), rows, strict=True):
-        yield key, table.iloc[own]
+    for key, members in zip(records(keys), rows, strict=True):
+        yield key, table.iloc[members]
 
 
 def missing(table: "pd.DataFrame", columns: list[str], keys: list[str]) -> tuple[np.ndarray, list[Exclusion]]:

@@ -136,10 +136,10 @@ def levels_of(table: pd.DataFrame, factor: str, levels: list[str] | None, design
         if len(set(levels)) < len(levels):
             raise Refusal("`levels` names one level twice.", at=("levels",))
         return levels
-    found = design.levels(factor, table[factor].dropna().unique().tolist())
-    if len(found) < 2:
-        raise Refusal(f"There is nothing to compare: {factor} has only the level {listing(found) or 'missing'}.")
-    return found[::-1] if len(found) == 2 else found
+    present = design.levels(factor, table[factor].dropna().unique().tolist())
+    if len(present) < 2:
+        raise Refusal(f"There is nothing to compare: {factor} has only the level {listing(present) or 'missing'}.")
+    return present[::-1] if len(present) == 2 else present
 
 
 def varies_within(table: pd.DataFrame, factor: str, unit: str, by: list[str], design: Design) -> bool:
@@ -196,12 +196,12 @@ def _cells(table: pd.DataFrame, factors: Factors) -> np.ndarray:
         codes, present = pd.factorize(np.asarray(table[name]))
         places = np.append(np.full(len(present), -2), -1)
         for index, level in enumerate(levels):
-            hits = [same(each, level) if isinstance(level, str) else each == level for each in present.tolist()]
+            hits = [same(cell, level) if isinstance(level, str) else cell == level for cell in present.tolist()]
             if not any(hits):
                 raise unknown(f"row with {name}", level, map(level_text, present.tolist()), ("levels",))
             places[np.flatnonzero(hits)] = index
-        own = places[codes]
-        cells = np.where((cells < 0) | (own < 0), np.minimum(cells, own), cells * len(levels) + own)
+        place = places[codes]
+        cells = np.where((cells < 0) | (place < 0), np.minimum(cells, place), cells * len(levels) + place)
     return cells
 
 
@@ -231,19 +231,19 @@ def collect(
         else []
     )
     if (cell < 0).any():
-        table, read, member, lacking, cell = (each[cell >= 0] for each in (table, read, member, lacking, cell))
+        table, read, member, lacking, cell = (column[cell >= 0] for column in (table, read, member, lacking, cell))
     keys, test = groups(table, by)
     units = shared_unit(table, columns[0], test)
     if lacking.any():
-        table, read, member, test, cell = (each[~lacking] for each in (table, read, member, test, cell))
+        table, read, member, test, cell = (column[~lacking] for column in (table, read, member, test, cell))
 
     size = max(len(names), 1)
     row, pairs = pd.factorize(test * size + member, sort=True)
     (test, member), (group, place) = np.divmod(pairs, size), np.divmod(cell, width)
     counts = np.bincount(row * width + place, minlength=len(pairs) * width).reshape(-1, width)
-    own = np.zeros(len(pairs), dtype=int)
-    own[row] = group
-    if counts.max(initial=0) > 1 or (own[row] != group).any():
+    cell_of_pair = np.zeros(len(pairs), dtype=int)
+    cell_of_pair[row] = group
+    if counts.max(initial=0) > 1 or (cell_of_pair[row] != group).any():
         require_independent(table, unit, [*by, *factors])
         raise Refusal(
             f"The same {unit} has rows at several levels of {listing(between)}, which this test takes as different"
@@ -269,7 +269,9 @@ def collect(
         return result
 
     values = padded(wide.reshape(len(pairs), width * len(columns)), np.nan)
-    return Samples(columns[0], keys, values, padded(own, -1), padded(member, -1), between, within, units, exclusions)
+    return Samples(
+        columns[0], keys, values, padded(cell_of_pair, -1), padded(member, -1), between, within, units, exclusions
+    )
 
 
 def summary(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -42,11 +42,11 @@ def canonical_correlation(
         raise Refusal("No observation has all of them.", at=("second_features",))
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        found = layout.read(rows, keys)
-        require_independent(found.rows, unit_of_analysis, [])
-        sets = found.matrix, np.column_stack([numbers(found.rows, name) for name in second_features])
+        observed = layout.read(rows, keys)
+        require_independent(observed.rows, unit_of_analysis, [])
+        sets = observed.matrix, np.column_stack([numbers(observed.rows, name) for name in second_features])
         bases = [orth(scale(each)(each), 1e-10) for each in sets]
-        count, widths = len(found.matrix), [each.shape[1] for each in bases]
+        count, widths = len(observed.matrix), [each.shape[1] for each in bases]
         if not min(widths):
             raise Refusal("All the features of one set are constant.", at=("features",))
         if count <= sum(widths) + 1:
@@ -57,14 +57,14 @@ def canonical_correlation(
         left, correlations, right = np.linalg.svd(bases[0].T @ bases[1], full_matrices=False)
         turn = signs(bases[0] @ left) * np.sqrt(count - 1)
         variates = bases[0] @ left * turn, bases[1] @ right.T * turn
-        named = zip(("first", "second"), (found.names, second_features), sets, variates, strict=True)
+        named = zip(("first", "second"), (observed.names, second_features), sets, variates, strict=True)
         tests = _tests(np.minimum(correlations, 1), count, *widths)
         tables = {
             "correlations": tests.assign(**{COMPARISON: Comparison(value)}),
-            "embedding": coordinates(coordinates(found.rows, variates[0]), variates[1], "second_component"),
+            "embedding": coordinates(coordinates(observed.rows, variates[0]), variates[1], "second_component"),
             "loadings": pd.concat([_loadings(*side, standardize) for side in named]),
         }
-        return Outcome(tables, found.exclusions)
+        return Outcome(tables, observed.exclusions)
 
     outcome = fit_groups(table[~lacking], by, fit, sort=True)
     outcome.exclusions[:0] = exclusions

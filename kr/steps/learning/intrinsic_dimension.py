@@ -31,12 +31,12 @@ def intrinsic_dimension(
     layout = Layout(features, value, observation, unit_of_analysis, design)
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        found = layout.read(rows, keys)
+        observed = layout.read(rows, keys)
         # A repeated point is at distance 0 from its neighbour, and the estimators divide by that.
-        points = np.unique(found.matrix, axis=0)
-        outcome = Outcome({}, found.exclusions)
-        if len(points) < len(found.matrix):
-            outcome.notes["repeats_counted_once"] = len(found.matrix) - len(points)
+        points = np.unique(observed.matrix, axis=0)
+        outcome = Outcome({}, observed.exclusions)
+        if len(points) < len(observed.matrix):
+            outcome.notes["repeats_counted_once"] = len(observed.matrix) - len(points)
         if points.shape[1] < 2:
             raise Refusal("It takes at least two features.", at=("features",))
         if len(points) <= neighbours + 1:

@@ -35,17 +35,17 @@ class _Evaluation:
     alpha: float
     seed: int
 
-    def run(self, found: Observations, learner: Learner) -> Outcome:
+    def run(self, observed: Observations, learner: Learner) -> Outcome:
         (label,), unit, design = self.layout.labels, self.layout.unit, self.layout.design
         said = Outcome({})
-        sample, classes = labelled(found, label, unit, design, 3 if isinstance(learner, Search) else 2)
+        sample, classes = labelled(observed, label, unit, design, 3 if isinstance(learner, Search) else 2)
         folds, known = sample.folds(self.folds, self.seed), sample.labels >= 0
-        if "participant" in found.rows and len(unit_names(found, "participant")) > 1:
-            spans = pd.Series(folds).groupby(found.rows["participant"]).nunique().max() > 1
+        if "participant" in observed.rows and len(unit_names(observed, "participant")) > 1:
+            spans = pd.Series(folds).groupby(observed.rows["participant"]).nunique().max() > 1
             said.warnings += [_split_participants(unit)] if spans else []
         with recorded(said.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
             predicted = held_out(sample, learner, self.folds, self.seed)
-            model = Model(learner(sample), found.names, unit_names(found, unit), self.by, [label], classes)
+            model = Model(learner(sample), observed.names, unit_names(observed, unit), self.by, [label], classes)
             tables = scores(sample.labels, predicted, sample.units, classes, self.alpha, _SHARED_TRAINING)
             if isinstance(learner, Search):
                 names = [*map(str, range(1, len(learner.log))), "all"]
@@ -53,7 +53,7 @@ class _Evaluation:
                     [each.assign(fold=name) for each, name in zip(learner.log, names, strict=False)]
                 )
             if self.permutations:
-                blocks, level = exchangeable(found.rows, sample, unit, design)
+                blocks, level = exchangeable(observed.rows, sample, unit, design)
                 null = permuted_scores(sample, blocks, learner, self.folds, self.permutations, self.seed)
                 reached = (null >= balanced_accuracy(sample.labels, predicted) - 1e-12).sum()
                 tables["summary"].loc[0, "p"] = (reached + 1) / (len(null) + 1)
@@ -62,13 +62,14 @@ class _Evaluation:
                 tables["null"] = pd.DataFrame({"permutation": np.arange(1, len(null) + 1), "estimate": null})
                 said.notes["labels_permuted_by"] = level
         guesses = np.array(classes, dtype=object)[predicted[known]]
-        tables["predictions"] = found.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
+        tables["predictions"] = observed.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
         reason = f"It has no {label}, so it served only to learn features."
         said.exclusions += [
-            Exclusion("row", row, "missing_value", reason) for row in unlabelled(found, sample, [unit, *design.sources])
+            Exclusion("row", row, "missing_value", reason)
+            for row in unlabelled(observed, sample, [unit, *design.sources])
         ]
-        said.exclusions += found.exclusions
-        said.notes |= {"folds": int(folds.max()) + 1, "features": len(found.names)}
+        said.exclusions += observed.exclusions
+        said.notes |= {"folds": int(folds.max()) + 1, "features": len(observed.names)}
         said.outputs = {"model": model.table(), **tables}
         return said
 
@@ -80,9 +81,9 @@ def _split_participants(unit: str) -> str:
     )
 
 
-def _check_unseen(model: Model, found: Observations, unit: str, port: str) -> list[str]:
+def _check_unseen(model: Model, observed: Observations, unit: str, port: str) -> list[str]:
     """What a model has seen cannot test it. Returns the warnings."""
-    if seen := [name for name in unit_names(found, unit) if name in set(model.fitted_on)]:
+    if seen := [name for name in unit_names(observed, unit) if name in set(model.fitted_on)]:
         whom = f"{unit} {listing(seen, 4)}"
         if model.tuned_on and not model.classes:
             cause = f"The encoder was fine-tuned on the labels of {whom}, so its features give them away. Leave those rows out."
@@ -129,18 +130,18 @@ def classify(
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         given = None if encoder is None else read_model(encoder, keys, "encoder")
-        found = layout.read(rows, keys, given.features if given else None)
+        observed = layout.read(rows, keys, given.features if given else None)
         pipeline = Pipeline(preprocessing(preprocess or [], standardize, settings), (model, settings))
         warnings = []
         if given:
             if given.classes:
                 raise Refusal("This is a classifier. Give it to apply_model, or name an encoder here.", at=("encoder",))
-            warnings = _check_unseen(given, found, unit_of_analysis, "encoder")
+            warnings = _check_unseen(given, observed, unit_of_analysis, "encoder")
             if model == "network" and not preprocess and given.stages[-1].kind == "hidden":
                 pipeline = Pipeline([], (model, settings | {"encoder": given.stages}))
             else:
                 pipeline = replace(pipeline, frozen=given.stages)
-        outcome = evaluation.run(found, pipeline)
+        outcome = evaluation.run(observed, pipeline)
         outcome.warnings[:0] = warnings
         return outcome
 
@@ -210,20 +211,20 @@ def apply_model(
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         fitted = read_model(model, keys, "model")
-        found = layout.read(rows, keys, fitted.features)
-        warnings = _check_unseen(fitted, found, unit_of_analysis, "model")
+        observed = layout.read(rows, keys, fitted.features)
+        warnings = _check_unseen(fitted, observed, unit_of_analysis, "model")
         with recorded(warnings):
-            given = through(fitted.stages, found.matrix)
+            given = through(fitted.stages, observed.matrix)
         if not fitted.classes:
-            return Outcome({"applied": coordinates(found.rows, given)}, found.exclusions, warnings)
+            return Outcome({"applied": coordinates(observed.rows, given)}, observed.exclusions, warnings)
         predicted, tables = given.argmax(axis=1), {}
-        if value and (stated := words(found.rows[value])).notna().any():
+        if value and (stated := words(observed.rows[value])).notna().any():
             if new := sorted(set(stated.dropna()) - set(fitted.classes)):
                 cause = f"The model knows {listing(fitted.classes)}, and not {listing(new)}."
                 raise Refusal(cause, at=("value",))
             labels = pd.Index(fitted.classes).get_indexer(stated)
-            tables = scores(labels, predicted, unit_codes(found.rows, unit_of_analysis), fitted.classes, alpha, 1.0)
-        applied = found.rows.assign(predicted=np.array(fitted.classes, dtype=object)[predicted])
-        return Outcome({"applied": applied, **tables}, found.exclusions, warnings)
+            tables = scores(labels, predicted, unit_codes(observed.rows, unit_of_analysis), fitted.classes, alpha, 1.0)
+        applied = observed.rows.assign(predicted=np.array(fitted.classes, dtype=object)[predicted])
+        return Outcome({"applied": applied, **tables}, observed.exclusions, warnings)
 
     return fit_groups(table, by, fit, sort=True)

@@ -61,15 +61,15 @@ def embed(
     layout = Layout(features, value, observation, unit_of_analysis, design)
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        found = layout.read(rows, keys)
-        stages = [scale(found.matrix)] if standardize else []
-        points, tables = through(stages, found.matrix), {}
+        observed = layout.read(rows, keys)
+        stages = [scale(observed.matrix)] if standardize else []
+        points, tables = through(stages, observed.matrix), {}
         warnings: list[str] = []
         with recorded(warnings):
             if method in MAPPINGS:
                 stages += fit_transform(method, points, np.empty(0), settings)
                 places = through(stages[-1:], points)
-                tables["model"] = Model(stages, found.names, unit_names(found, unit_of_analysis), by).table()
+                tables["model"] = Model(stages, observed.names, unit_names(observed, unit_of_analysis), by).table()
             else:
                 check_room(method, points, settings)
                 places = PLACINGS[method](points, settings)
@@ -78,8 +78,8 @@ def embed(
         if method == "pca":
             shares = places.var(axis=0) / points.var(axis=0).sum()
             summary |= {f"explained_variance[component_{index}]": share for index, share in enumerate(shares, 1)}
-        tables |= {"embedding": coordinates(found.rows, places), "summary": summary_rows(summary, len(places))}
-        return Outcome(tables, found.exclusions, warnings)
+        tables |= {"embedding": coordinates(observed.rows, places), "summary": summary_rows(summary, len(places))}
+        return Outcome(tables, observed.exclusions, warnings)
 
     return fit_groups(table, by, fit, sort=True)
 
@@ -109,20 +109,20 @@ def autoencoder(
     layout = Layout(features, value, observation, unit_of_analysis, design, (fine_tune,) if fine_tune else ())
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        found = layout.read(rows, keys)
-        stages, tables = fit_transform("autoencoder", found.matrix, np.empty(0), settings), {}
-        known = found.names, unit_names(found, unit_of_analysis), by, list(layout.labels)
+        observed = layout.read(rows, keys)
+        stages, tables = fit_transform("autoencoder", observed.matrix, np.empty(0), settings), {}
+        known = observed.names, unit_names(observed, unit_of_analysis), by, list(layout.labels)
         if fine_tune:
-            labels, classes = class_codes(found.rows[fine_tune], design)
-            classifier = fine_tuned(stages, found.matrix, labels, settings)
+            labels, classes = class_codes(observed.rows[fine_tune], design)
+            classifier = fine_tuned(stages, observed.matrix, labels, settings)
             stages, tables["classifier"] = classifier[:-1], Model(classifier, *known, classes).table()
-        points, codes = stages[0](found.matrix), through(stages, found.matrix)
+        points, codes = stages[0](observed.matrix), through(stages, observed.matrix)
         summary = _faithfulness(points, codes, neighbours, seed)
         basis = np.column_stack([np.ones(len(codes)), codes])
         left = points - basis @ np.linalg.lstsq(basis, points)[0]
         summary["explained_variance"] = 1 - np.square(left).sum() / (np.square(points).sum() or 1)
         tables["model"] = Model(stages, *known).table()
-        tables |= {"embedding": coordinates(found.rows, codes), "summary": summary_rows(summary, len(codes))}
-        return Outcome(tables, found.exclusions)
+        tables |= {"embedding": coordinates(observed.rows, codes), "summary": summary_rows(summary, len(codes))}
+        return Outcome(tables, observed.exclusions)
 
     return fit_groups(table, by, fit, sort=True)

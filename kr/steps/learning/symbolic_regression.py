@@ -40,16 +40,18 @@ def symbolic_regression(
         raise Refusal(f"No row has a value of '{value}'.", at=("value",))
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        found = layout.read(rows, keys)
-        units, outcome = unit_codes(found.rows, unit_of_analysis), numbers(found.rows, value)
+        observed = layout.read(rows, keys)
+        units, outcome = unit_codes(observed.rows, unit_of_analysis), numbers(observed.rows, value)
         if units.max() + 1 < _FOLDS or len(units) < 2 * _FOLDS:
             cause = f"Holding rows out takes {2 * _FOLDS} rows and {_FOLDS} values of {unit_of_analysis}"
             raise Refusal(f"{cause}, and there are {len(units)} and {units.max() + 1}.")
         folds = whole_folds(units, _FOLDS, seed)
         if not np.ptp(outcome[folds > 1]):
             raise Refusal(f"The values of '{value}' are all equal.", at=("value",))
-        programs = _search(found.matrix[folds > 1], outcome[folds > 1], operators, population, generations, seed)
-        return Outcome({"equations": _front(programs, found.matrix, found.names, outcome, folds)}, found.exclusions)
+        programs = _search(observed.matrix[folds > 1], outcome[folds > 1], operators, population, generations, seed)
+        return Outcome(
+            {"equations": _front(programs, observed.matrix, observed.names, outcome, folds)}, observed.exclusions
+        )
 
     fitted = fit_groups(table[~lacking], by, fit, sort=True)
     fitted.exclusions[:0] = exclusions
