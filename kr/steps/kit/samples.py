@@ -102,6 +102,8 @@ def group_sizes(samples: Samples) -> Statistics:
 
 
 def tabulate(keys: pd.DataFrame, statistics: Statistics, reasons: dict[str, np.ndarray]) -> pd.DataFrame:
+    """A row for each test. A key that is named like a statistic becomes `input_NAME`."""
+    keys = keys.rename(columns={name: f"input_{name}" for name in keys if name in statistics and name != "unit"})
     reasons = reasons | {"Its values give no finite statistic.": np.isnan(statistics["p"])}
     void = np.any(list(reasons.values()), axis=0)
     blanked = {name: np.where(void, np.nan, statistics[name]) for name in _INFERENTIAL if name in statistics}

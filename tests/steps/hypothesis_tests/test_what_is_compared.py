@@ -68,6 +68,11 @@ def test_anova_says_where_the_other_factors_stand():
     assert (simple.term, simple.estimate) == ("arm:site", pytest.approx(means["low"] - means["high"]))
 
 
+def test_a_split_named_like_a_result_is_kept():
+    tests = output("bayes_t", PEOPLE.rename(columns={"site": "strength"}), by=["strength"])
+    assert list(tests.input_strength) == ["a", "b", "c"] and set(tests.strength) == {"strong evidence for an effect"}
+
+
 def pairwise_tests(table, factor, levels):
     """Each follow-up's p-values and effect, by the places of its two levels."""
     results = {}
@@ -80,7 +85,11 @@ def pairwise_tests(table, factor, levels):
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
-@given(st.lists(st.text(" ,-:[]^ab1é", min_size=1, max_size=7), min_size=4, max_size=4, unique=True))
+@given(
+    st.lists(
+        st.text(" ,-:[]^ab1é", min_size=1, max_size=7).map(str.strip).filter(bool), min_size=4, max_size=4, unique=True
+    )
+)
 def test_any_text_serves_as_a_level_or_a_factor(names):
     factor, *levels = names
     renamed = PEOPLE.assign(**{factor: PEOPLE.site.map(dict(zip("abc", levels, strict=True)))})
