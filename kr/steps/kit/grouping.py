@@ -103,18 +103,6 @@ def shared_unit(table: "pd.DataFrame", value: str, codes: np.ndarray) -> dict[st
     return {"unit": units.first().to_numpy()}
 
 
-def moments(values: np.ndarray, codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Count, mean and sample variance of each group. A constant group's variance is exactly 0."""
-    first = np.zeros(size)
-    first[codes] = values
-    shifted = values - first[codes]
-    count = np.bincount(codes, minlength=size)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = np.bincount(codes, shifted, size) / count
-        variance = np.bincount(codes, (shifted - mean[codes]) ** 2, size) / np.where(count > 1, count - 1, np.nan)
-    return count, mean + first, variance
-
-
 def explain_gaps(result: "pd.DataFrame", reasons: dict[str, np.ndarray]) -> None:
     """Give each row the first of `reasons` that holds for it, as `not_estimable`."""
     if any(np.any(rows) for rows in reasons.values()):
