@@ -17,17 +17,19 @@ _SHAPE, _RATE, _ROWS = 1.0, 0.25, 0.2
 
 
 @clustering_step(mixed=True)
-def autoclass(points: np.ndarray, found: Features, clusters: int, seed: int, *, starts: int) -> Partition:
-    values = np.delete(points, list(found.levels), axis=1)
+def autoclass(points: np.ndarray, features: Features, clusters: int, seed: int, *, starts: int) -> Partition:
+    values = np.delete(points, list(features.levels), axis=1)
     values = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
-    categories = [(points[:, [place]] == np.arange(len(levels))) * 1.0 for place, levels in found.levels.items()]
+    categories = [(points[:, [place]] == np.arange(len(levels))) * 1.0 for place, levels in features.levels.items()]
     random = np.random.default_rng(seed)
     chances, evidence = _fit(values, categories, clusters, starts, random)
     if len(set(chances.argmax(axis=1))) < clusters:
         raise NotEstimable(f"The data do not fill {clusters} classes.")
 
     def again(rows: np.ndarray) -> np.ndarray:
-        return _fit(values[rows], [each[rows] for each in categories], clusters, 5, random)[0].argmax(axis=1)
+        return _fit(values[rows], [indicators[rows] for indicators in categories], clusters, 5, random)[0].argmax(
+            axis=1
+        )
 
     return Partition(chances.argmax(axis=1), again, {"log_evidence": evidence}, evidence, chances.max(axis=1))
 

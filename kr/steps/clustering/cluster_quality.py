@@ -26,8 +26,8 @@ def agreement(labels: np.ndarray, classes: np.ndarray, clusters: int) -> tuple[d
     counts = cross_counts(labels, classes, clusters)
     sizes = counts.sum(axis=1)
     with np.errstate(invalid="ignore"):
-        each = {"purity": counts.max(axis=1) / sizes, "entropy": _bits(counts)}
-    entropy, before = np.nansum(sizes * each["entropy"]) / sizes.sum(), _bits(counts.sum(axis=0))
+        by_cluster = {"purity": counts.max(axis=1) / sizes, "entropy": _bits(counts)}
+    entropy, before = np.nansum(sizes * by_cluster["entropy"]) / sizes.sum(), _bits(counts.sum(axis=0))
     information, possible = max(before - entropy, 0), (before + _bits(sizes)) / 2
     return {
         "purity": counts.max(axis=1).sum() / sizes.sum(),
@@ -35,7 +35,7 @@ def agreement(labels: np.ndarray, classes: np.ndarray, clusters: int) -> tuple[d
         "mutual_information": information,
         "normalized_mutual_information": information / possible if possible else 1.0,
         "adjusted_rand": adjusted_rand_score(classes, labels),
-    }, each
+    }, by_cluster
 
 
 def stability(labels: np.ndarray, cluster: Callable[[np.ndarray], np.ndarray], resamples: int, seed: int) -> np.ndarray:

@@ -30,8 +30,8 @@ def structure_p(points: np.ndarray, most: int, shapes: list[str], alpha: float, 
     observed, p = tightness(directions[:, : len(sizes)]), 0.0
     for shape in shapes:
         clouds = getattr(random, _DRAWS[shape])(size=(samples, len(points), len(sizes)))
-        found = np.array([observed, *map(tightness, np.linalg.qr(clouds - clouds.mean(axis=1, keepdims=True))[0])])
-        scores = ((found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-9)).max(axis=1)
+        statistics = np.array([observed, *map(tightness, np.linalg.qr(clouds - clouds.mean(axis=1, keepdims=True))[0])])
+        scores = ((statistics - statistics.mean(axis=0)) / np.maximum(statistics.std(axis=0), 1e-9)).max(axis=1)
         if (p := max(p, float((scores >= scores[0] - 1e-6).mean()))) > alpha:
             break
     return p

@@ -14,7 +14,7 @@ _MOST_POINTS = 10_000
 
 @clustering_step("dendrogram")
 def hierarchical_clustering(
-    points: np.ndarray, found: Features, clusters: int, seed: int, *, linkage: str, distance: str
+    points: np.ndarray, features: Features, clusters: int, seed: int, *, linkage: str, distance: str
 ) -> Partition:
     if linkage == "ward" and distance != "euclidean":
         raise Refusal("Ward's linkage needs Euclidean distances. Try `linkage: average`.", at=("distance",))

@@ -13,14 +13,16 @@ _MOST_TRANSFERS = 200
 
 
 @clustering_step()
-def k_means(points: np.ndarray, found: Features, clusters: int, seed: int, *, starts: int) -> Partition:
-    def fit(own: np.ndarray, tries: int) -> np.ndarray:
-        if len(np.unique(own, axis=0)) < clusters:
+def k_means(points: np.ndarray, features: Features, clusters: int, seed: int, *, starts: int) -> Partition:
+    def fit(sample: np.ndarray, tries: int) -> np.ndarray:
+        if len(np.unique(sample, axis=0)) < clusters:
             raise NotEstimable("There are fewer distinct points than clusters.")
-        return KMeans(clusters, n_init=tries, tol=0, random_state=seed).fit(own).labels_
+        return KMeans(clusters, n_init=tries, tol=0, random_state=seed).fit(sample).labels_
 
     labels = _transfer(points, fit(points, starts if clusters > 1 else 1).copy())
-    inertia = sum(np.square(own - own.mean(axis=0)).sum() for own in (points[labels == k] for k in range(clusters)))
+    inertia = sum(
+        np.square(members - members.mean(axis=0)).sum() for members in (points[labels == k] for k in range(clusters))
+    )
     return Partition(
         labels, lambda rows: _transfer(points[rows], fit(points[rows], _STARTS_IN_RESAMPLES)), {"inertia": inertia}
     )

@@ -19,8 +19,8 @@ def _unit(series: np.ndarray) -> np.ndarray:
 
 
 def correlation(first: np.ndarray) -> Measure:
-    own = _unit(first)
-    return lambda second: own @ _unit(second).T
+    first_scaled = _unit(first)
+    return lambda second: first_scaled @ _unit(second).T
 
 
 def partial_correlations(series: np.ndarray) -> np.ndarray:
@@ -47,11 +47,11 @@ def coherency(first: np.ndarray, rate: float, segment_s: float, low_hz: float, h
 
     def spectra(series: np.ndarray) -> np.ndarray:
         segments = np.ascontiguousarray(sliding_window_view(series, length, axis=1)[:, :: length - length // 2])
-        found = np.ascontiguousarray((segments @ waves).view(complex).transpose(2, 0, 1))
-        return found / np.linalg.norm(found, axis=2, keepdims=True)
+        coefficients = np.ascontiguousarray((segments @ waves).view(complex).transpose(2, 0, 1))
+        return coefficients / np.linalg.norm(coefficients, axis=2, keepdims=True)
 
-    own = spectra(first).conj()
-    return lambda second: own @ spectra(second).swapaxes(1, 2)
+    first_spectra = spectra(first).conj()
+    return lambda second: first_spectra @ spectra(second).swapaxes(1, 2)
 
 
 def quantile_codes(series: np.ndarray, bins: int) -> np.ndarray:
@@ -65,10 +65,12 @@ def mutual_information(first: np.ndarray, bins: int) -> Measure:
     def indicators(codes: np.ndarray) -> np.ndarray:
         return (codes[:, None] == np.arange(bins)[:, None]).reshape(-1, codes.shape[1]).astype(np.float32)
 
-    own = indicators(first)
+    first_indicators = indicators(first)
 
     def measure(second: np.ndarray) -> np.ndarray:
-        joint = (own @ indicators(second).T).astype(float).reshape(len(first), bins, len(second), bins) / first.shape[1]
+        joint = (first_indicators @ indicators(second).T).astype(float).reshape(
+            len(first), bins, len(second), bins
+        ) / first.shape[1]
         apart = joint.sum(axis=3, keepdims=True) * joint.sum(axis=1, keepdims=True)
         return np.nansum(joint * np.log2(joint / apart), axis=(1, 3))
 
@@ -95,16 +97,16 @@ def _tiles(events: np.ndarray, before: int, after: int) -> tuple[np.ndarray, np.
 
 def tiling(first: np.ndarray, reach: int, directed: bool) -> Measure:
     """The spike time tiling coefficient (Cutts and Eglen 2014). Directed, it counts the second's events that follow."""
-    own_tiles, own_share = _tiles(first, 0 if directed else reach, reach)
-    events, tiled = first.astype(np.float32), own_tiles.astype(np.float32)
+    first_tiles, first_share = _tiles(first, 0 if directed else reach, reach)
+    events, tiled = first.astype(np.float32), first_tiles.astype(np.float32)
 
     def half(hits: np.ndarray, share: np.ndarray) -> np.ndarray:
         return np.where(hits * share == 1, 1, (hits - share) / (1 - hits * share)) / 2
 
     def measure(second: np.ndarray) -> np.ndarray:
         tiles, share = _tiles(second, reach, 0 if directed else reach)
-        ours = (events @ tiles.T.astype(np.float32)) / first.sum(axis=1)[:, None]
-        theirs = (tiled @ second.T.astype(np.float32)) / second.sum(axis=1)
-        return half(ours, share) + half(theirs, own_share[:, None])
+        first_in_tiles = (events @ tiles.T.astype(np.float32)) / first.sum(axis=1)[:, None]
+        second_in_tiles = (tiled @ second.T.astype(np.float32)) / second.sum(axis=1)
+        return half(first_in_tiles, share) + half(second_in_tiles, first_share[:, None])
 
     return measure

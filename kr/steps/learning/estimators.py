@@ -23,8 +23,10 @@ _SETTINGS = {
 def recipe(kind: str, points: np.ndarray, labels: np.ndarray | None, settings: dict[str, Any]) -> dict[str, Any]:
     """What `refit` needs."""
     parts: dict[str, Any] = {"points": points.copy(order="C")} | ({} if labels is None else {"labels": labels[:, None]})
-    own = {name: settings[name] for name in _SETTINGS[kind]}
-    return parts | {name: [value] if isinstance(value, str) else np.array([[value]]) for name, value in own.items()}
+    used_settings = {name: settings[name] for name in _SETTINGS[kind]}
+    return parts | {
+        name: [value] if isinstance(value, str) else np.array([[value]]) for name, value in used_settings.items()
+    }
 
 
 def signs(points: np.ndarray) -> np.ndarray:

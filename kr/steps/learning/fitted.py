@@ -96,7 +96,7 @@ def read_model(table: pd.DataFrame, keys: dict[str, Any], port: str) -> Model:
             raise Refusal(f"No model was fitted for {column} {keys[column]}.", at=(port,))
     table = table.sort_values(["layer", "row", "column"])
     about, *stages = (
-        Stage(rows["layer_kind"].iloc[0], {name: _part(own, port) for name, own in rows.groupby("part")})
+        Stage(rows["layer_kind"].iloc[0], {name: _part(cells, port) for name, cells in rows.groupby("part")})
         for _, rows in table.groupby("layer")
     )
     return Model(

@@ -96,9 +96,9 @@ def fine_tuned(encoder: list[Stage], points: np.ndarray, labels: np.ndarray, set
     """A classifier that starts from an encoder's hidden layers, which follow its other stages."""
     fixed = [stage for stage in encoder if stage.kind != "hidden"]
     start = [stage.parts[name] for stage in encoder[len(fixed) :] for name in ("weights", "bias")]
-    known = labels >= 0
+    has_label = labels >= 0
     weights = network.fine_tune(
-        start, through(fixed, points[known]), labels[known], settings["epochs"], settings["seed"]
+        start, through(fixed, points[has_label]), labels[has_label], settings["epochs"], settings["seed"]
     )
     return [*fixed, *_hidden(weights[:-2]), dense("affine", *weights[-2:])]
 

@@ -23,4 +23,4 @@ def recorded(messages: list[str]) -> Iterator[None]:
         warnings.simplefilter("ignore")
         warnings.simplefilter("default", UserWarning)
         yield
-    messages += sorted({" ".join(str(each.message).split()) for each in caught} - set(messages))
+    messages += sorted({" ".join(str(warning.message).split()) for warning in caught} - set(messages))

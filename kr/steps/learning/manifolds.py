@@ -37,8 +37,8 @@ def sammon(points: np.ndarray, settings: Settings) -> np.ndarray:
         pull = squareform(excess / np.maximum(mapped, 1e-12))
         return excess @ (mapped - distances), 2 * (pull.sum(axis=1)[:, None] * places - pull @ places).ravel()
 
-    found = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 300, "gtol": 1e-9})
-    return found.x.reshape(start.shape) * size
+    optimum = minimize(stress, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 300, "gtol": 1e-9})
+    return optimum.x.reshape(start.shape) * size
 
 
 def laplacian_eigenmaps(points: np.ndarray, settings: Settings) -> np.ndarray:
@@ -88,4 +88,4 @@ def som(points: np.ndarray, settings: Settings) -> np.ndarray:
     return np.array([nodes.winner(point) for point in points], dtype=float)[:, : settings["components"]] + 1
 
 
-PLACINGS = {each.__name__: each for each in (mds, sammon, laplacian_eigenmaps, diffusion_map, tsne, som)}
+PLACINGS = {method.__name__: method for method in (mds, sammon, laplacian_eigenmaps, diffusion_map, tsne, som)}

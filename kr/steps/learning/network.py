@@ -28,14 +28,14 @@ def _descend(
     weights: Weights, gradients: Callable[[np.ndarray], Weights], count: int, epochs: int, random: np.random.Generator
 ) -> None:
     """Adam (Kingma and Ba 2015), in place. `gradients` gets the rows of a batch."""
-    means, squares = ([np.zeros_like(each) for each in weights] for _ in range(2))
+    means, squares = ([np.zeros_like(array) for array in weights] for _ in range(2))
     batches = (rows for _ in range(epochs) for rows in np.array_split(random.permutation(count), -(-count // _BATCH)))
     for step, rows in enumerate(batches, 1):
         rate = _RATE * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-        for each, gradient, mean, square in zip(weights, gradients(rows), means, squares, strict=True):
+        for array, gradient, mean, square in zip(weights, gradients(rows), means, squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)
-            each -= rate * mean / (np.sqrt(square) + 1e-8)
+            array -= rate * mean / (np.sqrt(square) + 1e-8)
 
 
 def backpropagate(weights: Weights, points: np.ndarray, residual: Callable[[np.ndarray], np.ndarray]) -> Weights:
@@ -72,11 +72,15 @@ def _boltzmann(points: np.ndarray, size: int, gaussian: bool, epochs: int, rando
     def gradients(rows: np.ndarray) -> Weights:
         seen = points[rows]
         hidden = encode(weights[:2], seen)
-        dreamt = (random.random(hidden.shape) < hidden) @ weights[0].T + weights[2]
-        dreamt = dreamt if gaussian else expit(dreamt)
-        again = encode(weights[:2], dreamt)
-        joint = (dreamt.T @ again - seen.T @ hidden) / len(rows) + _DECAY * weights[0]
-        return [joint, (again - hidden).mean(axis=0, keepdims=True), (dreamt - seen).mean(axis=0, keepdims=True)]
+        reconstruction = (random.random(hidden.shape) < hidden) @ weights[0].T + weights[2]
+        reconstruction = reconstruction if gaussian else expit(reconstruction)
+        again = encode(weights[:2], reconstruction)
+        joint = (reconstruction.T @ again - seen.T @ hidden) / len(rows) + _DECAY * weights[0]
+        return [
+            joint,
+            (again - hidden).mean(axis=0, keepdims=True),
+            (reconstruction - seen).mean(axis=0, keepdims=True),
+        ]
 
     _descend(weights, gradients, len(points), epochs, random)
     return weights[:2]
@@ -86,7 +90,7 @@ def pretrain(points: np.ndarray, layers: list[int], method: str, corruption: flo
     """Each layer learns, without labels, from the codes of the one below."""
     random = np.random.default_rng(seed)
     if method == "none":
-        return [each for sizes in pairwise([points.shape[1], *layers]) for each in _layer(*sizes, random)]
+        return [array for sizes in pairwise([points.shape[1], *layers]) for array in _layer(*sizes, random)]
     weights: Weights = []
     for size in layers:
         if method == "rbm":
@@ -102,12 +106,14 @@ def fine_tune(encoder: Weights, points: np.ndarray, labels: np.ndarray, epochs: 
     random, counts = np.random.default_rng(seed), np.bincount(labels)
     targets, shares = np.eye(len(counts))[labels], (counts.mean() / counts[labels])[:, None]
     top = [np.zeros((encoder[-1].shape[1], len(counts))), np.zeros((1, len(counts)))]
-    weights = [each.copy() for each in encoder] + top
+    weights = [array.copy() for array in encoder] + top
 
     def gradients(rows: np.ndarray) -> Weights:
-        found = backpropagate(weights, points[rows], lambda out: (softmax(out, axis=1) - targets[rows]) * shares[rows])
-        found[-2] += _DECAY * weights[-2]
-        return found
+        by_array = backpropagate(
+            weights, points[rows], lambda out: (softmax(out, axis=1) - targets[rows]) * shares[rows]
+        )
+        by_array[-2] += _DECAY * weights[-2]
+        return by_array
 
     _descend(weights, gradients, len(points), epochs, random)
     return weights

@@ -35,7 +35,7 @@ class Pipeline:
 
     @property
     def preparation(self) -> str:
-        return ", ".join(_words(*each) for each in self.preprocess) or "none"
+        return ", ".join(_words(*choice) for choice in self.preprocess) or "none"
 
     def prepare(self, sample: Sample) -> tuple[list[Stage], np.ndarray]:
         stages, points = list(self.frozen), through(self.frozen, sample.points)
@@ -53,13 +53,13 @@ def preprocessing(entries: list[Any], standardize: bool, settings: Settings) -> 
     """An entry is a method's name, or a map with `use` and the settings in which it differs from the step."""
     choices: list[Choice] = [("standardize", settings)] if standardize else []
     for entry in entries:
-        own = dict(entry) if isinstance(entry, dict) else {"use": entry}
-        method = own.pop("use")
-        method = own.pop("method", "pca") if method == "embed" else method
-        if stray := [name for name in own if name not in READS[method]]:
+        overrides = dict(entry) if isinstance(entry, dict) else {"use": entry}
+        method = overrides.pop("use")
+        method = overrides.pop("method", "pca") if method == "embed" else method
+        if stray := [name for name in overrides if name not in READS[method]]:
             takes = " and ".join(READS[method]) or "none"
             raise Refusal(f"{method} has no setting '{stray[0]}'. It takes {takes}.", at=("preprocess",))
-        choices += [] if method == "none" else [(method, settings | own)]
+        choices += [] if method == "none" else [(method, settings | overrides)]
     return choices
 
 
@@ -67,17 +67,17 @@ def candidates(
     preprocess: list[list[Any]], models: list[str], standardize: bool, grid: dict[str, list[Any]], fixed: Settings
 ) -> list[Pipeline]:
     """Each combination that differs in something that it reads, in the order given."""
-    found: dict[tuple[str, str], Pipeline] = {}
+    distinct: dict[tuple[str, str], Pipeline] = {}
     for entries, model in product(preprocess, models):
         read = {name for method, _ in [*preprocessing(entries, False, {}), (model, {})] for name in READS[method]}
         varied = [name for name in grid if name in read]
         for values in product(*(dict.fromkeys(grid[name]) for name in varied)):
             settings = fixed | dict(zip(varied, values, strict=True))
             pipeline = Pipeline(preprocessing(entries, standardize, settings), (model, settings))
-            found.setdefault((pipeline.preparation, _words(*pipeline.model)), pipeline)
-            if len(found) > MAX_CANDIDATES:
+            distinct.setdefault((pipeline.preparation, _words(*pipeline.model)), pipeline)
+            if len(distinct) > MAX_CANDIDATES:
                 raise Refusal(f"The search has more candidates than the limit of {MAX_CANDIDATES}.")
-    return list(found.values())
+    return list(distinct.values())
 
 
 @dataclass
@@ -110,8 +110,8 @@ class Search:
         best, numbers = int(np.nanargmax(np.round(scores, 12))), np.arange(len(scores))
         rows_of_log = {
             "candidate": numbers + 1,
-            "preprocessing": [each.preparation for each in self.pipelines],
-            "classifier": [_words(*each.model) for each in self.pipelines],
+            "preprocessing": [pipeline.preparation for pipeline in self.pipelines],
+            "classifier": [_words(*pipeline.model) for pipeline in self.pipelines],
             "estimate": scores,
             "selected": numbers == best,
         }

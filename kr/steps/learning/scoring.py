@@ -36,14 +36,14 @@ def unit_codes(rows: pd.DataFrame, unit: str) -> np.ndarray:
     return ranks(rows[unit])
 
 
-def unit_names(found: Observations, unit: str) -> list[str]:
-    return list(dict.fromkeys(words(found.rows[unit]).dropna())) if unit in found.rows else []
+def unit_names(observed: Observations, unit: str) -> list[str]:
+    return list(dict.fromkeys(words(observed.rows[unit]).dropna())) if unit in observed.rows else []
 
 
 def balanced_accuracy(labels: np.ndarray, predicted: np.ndarray) -> float:
     """The mean over classes of the share that was predicted rightly. Rows without a label do not count."""
-    known = labels >= 0
-    counts, hits = np.bincount(labels[known]), np.bincount(labels[known], (predicted == labels)[known])
+    has_label = labels >= 0
+    counts, hits = np.bincount(labels[has_label]), np.bincount(labels[has_label], (predicted == labels)[has_label])
     return float((hits[counts > 0] / counts[counts > 0]).mean())
 
 
@@ -62,8 +62,8 @@ def scores(
     labels: np.ndarray, predicted: np.ndarray, units: np.ndarray, classes: list[str], alpha: float, widen: float
 ) -> dict[str, pd.DataFrame]:
     """The summary rows and the confusion matrix. `widen` multiplies the variance behind the intervals."""
-    known = labels >= 0
-    labels, predicted, units = labels[known], predicted[known], units[known]
+    has_label = labels >= 0
+    labels, predicted, units = labels[has_label], predicted[has_label], units[has_label]
     counts = np.bincount(labels * len(classes) + predicted, minlength=len(classes) ** 2).reshape(len(classes), -1)
     sizes, right = counts.sum(axis=1), (labels == predicted) * 1.0
     shares, present = counts / np.maximum(sizes, 1)[:, None], np.flatnonzero(sizes)
@@ -71,7 +71,7 @@ def scores(
     measures = {
         "balanced_accuracy": (recalls[present].mean(), 1 / (sizes[labels] * len(present)), errors),
         "accuracy": (right.mean(), np.full(len(labels), 1 / len(labels)), right - right.mean()),
-    } | {f"recall[{classes[each]}]": (recalls[each], (labels == each) / sizes[each], errors) for each in present}
+    } | {f"recall[{classes[code]}]": (recalls[code], (labels == code) / sizes[code], errors) for code in present}
     # A label that belongs to the unit is one piece of evidence, however many rows repeat it.
     of_units = len(np.unique(units * len(classes) + labels)) == len(np.unique(units))
     rows = []

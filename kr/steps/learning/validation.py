@@ -26,9 +26,9 @@ class Sample:
 
     def folds(self, count: int, seed: int) -> np.ndarray:
         """Each row's fold. A unit without labels is in none, so it is always there to learn features from."""
-        known = self.labels >= 0
+        has_label = self.labels >= 0
         of_unit = np.full(self.units.max() + 1, -1)
-        of_unit[self.units[known]] = whole_folds(self.units[known], count, seed, self.labels[known])
+        of_unit[self.units[has_label]] = whole_folds(self.units[has_label], count, seed, self.labels[has_label])
         return of_unit[self.units]
 
     def splits(self, count: int, seed: int) -> Iterator[tuple["Sample", np.ndarray, np.ndarray]]:
@@ -45,10 +45,10 @@ class Sample:
 Learner = Callable[[Sample], list[Stage]]
 
 
-def labelled(found: Observations, label: str, unit: str, design: Design, least: int) -> tuple[Sample, list[str]]:
+def labelled(observed: Observations, label: str, unit: str, design: Design, least: int) -> tuple[Sample, list[str]]:
     """The sample and its classes, each of which must occur in `least` units."""
-    labels, classes = class_codes(found.rows[label], design)
-    units = unit_codes(found.rows, unit)
+    labels, classes = class_codes(observed.rows[label], design)
+    units = unit_codes(observed.rows, unit)
     for code, name in enumerate(classes):
         if (count := len(np.unique(units[labels == code]))) < least:
             raise Refusal(
@@ -56,7 +56,7 @@ def labelled(found: Observations, label: str, unit: str, design: Design, least: 
                 f"'{name}' occurs in {count}. To decode within each participant, give `by: [participant]` and, "
                 "as `unit_of_analysis`, the session, run or trial."
             )
-    return Sample(found.matrix, labels, units), classes
+    return Sample(observed.matrix, labels, units), classes
 
 
 def held_out(sample: Sample, learner: Learner, folds: int, seed: int) -> np.ndarray:
@@ -74,8 +74,8 @@ def exchangeable(rows: pd.DataFrame, sample: Sample, unit: str, design: Design) 
     Labels move as they were given. Moving those of single trials, where a whole session has one, would make each
     session's quirks look like evidence.
     """
-    known = sample.labels >= 0
-    rows, labels = rows[known], pd.Series(sample.labels[known])
+    has_label = sample.labels >= 0
+    rows, labels = rows[has_label], pd.Series(sample.labels[has_label])
     columns = list(dict.fromkeys([unit, *(name for name in design.sources if name in rows)]))
     for count, column in enumerate(columns, 1):
         blocks = rows.groupby(columns[:count], sort=False, dropna=False).ngroup().to_numpy()
@@ -91,17 +91,19 @@ def permuted_scores(
 
     Blocks swap labels within their unit, unless they are the units.
     """
-    known, random = np.flatnonzero(sample.labels >= 0), np.random.default_rng([seed, 1])
-    first = known[np.unique(blocks, return_index=True)[1]]
+    labelled_rows, random = np.flatnonzero(sample.labels >= 0), np.random.default_rng([seed, 1])
+    first = labelled_rows[np.unique(blocks, return_index=True)[1]]
     owners = sample.units[first] * (len(np.unique(sample.units[first])) < len(first))
     places, scores = np.argsort(owners, kind="stable"), []
     for _ in range(permutations):
         moved, labels = np.empty(len(first), dtype=int), sample.labels.copy()
         moved[places] = sample.labels[first][np.lexsort((random.random(len(first)), owners))]
-        labels[known] = moved[blocks]
+        labels[labelled_rows] = moved[blocks]
         scores.append(balanced_accuracy(labels, held_out(replace(sample, labels=labels), learner, folds, seed)))
     return np.array(scores)
 
 
-def unlabelled(found: Observations, sample: Sample, columns: list[str]) -> list[dict[str, Any]]:
-    return records(found.rows.loc[sample.labels < 0, [name for name in dict.fromkeys(columns) if name in found.rows]])
+def unlabelled(observed: Observations, sample: Sample, columns: list[str]) -> list[dict[str, Any]]:
+    return records(
+        observed.rows.loc[sample.labels < 0, [name for name in dict.fromkeys(columns) if name in observed.rows]]
+    )
