@@ -68,3 +68,10 @@ def test_a_region_may_have_other_channels_in_each_participant():
     means = outcome.outputs["table"].set_index(["participant", "region"]).estimate.to_dict()
     assert means == {("a", "front"): 1.5, ("b", "front"): 8, ("b", "back"): 32}
     assert [exclusion.keys for exclusion in outcome.exclusions] == [{"participant": "a", "region": "back"}]
+
+
+def test_a_contrast_that_nobody_has_leaves_the_others_as_they_are():
+    table = pd.DataFrame({"participant": [*"aab"], "task": [*"xyz"], "estimate": [5, 2, 1]})
+    contrasts = {"none": {"task": {"x": 1, "z": -1}}, "one": {"task": {"x": 1, "y": -1}}}
+    outcome = call("contrast", table, {"contrasts": contrasts}, by="participant")
+    assert outcome.outputs["table"].estimate.tolist() == [3] and "none has no result" in outcome.warnings[0]

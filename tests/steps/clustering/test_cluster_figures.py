@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.special import digamma, expit, logsumexp
 from sklearn.metrics import adjusted_rand_score, silhouette_samples
 from sklearn.mixture import GaussianMixture
 
@@ -144,3 +145,37 @@ def test_a_join_stands_midway_above_its_branches_and_counts_their_leaves():
     tree = call("hierarchical_clustering", table, features="x0", clusters=2, linkage="single").outputs["dendrogram"]
     assert tree.n.tolist() == [1, 1, 1, 1, 2, 3, 4] and tree.cluster[:4].tolist() == [1, 1, 1, 2]
     np.testing.assert_allclose(tree.position[4:], tree.groupby("parent_node").position.mean())
+
+
+def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares():
+    def tightness(points):
+        """The log of the sum of squares that one cluster leaves, over that which two and three leave."""
+        tree = linkage(points, "ward")
+        cuts = [fcluster(tree, count, "maxclust") for count in (2, 3)]
+        left = [sum(points[cut == label].var() * (cut == label).sum() for label in set(cut)) for cut in cuts]
+        return np.log(points.var(axis=0).sum() * len(points) / left)
+
+    random = np.random.default_rng(0)
+    points = random.normal(size=(15, 1)) + 2.5 * (np.arange(15)[:, None] % 2)
+    scores = stats.zscore([tightness(cloud) for cloud in [points, *random.normal(size=(400, 15, 1))]]).max(axis=1)
+    assert structure_p(points, 3, ["normal"], 0.002, 0) == pytest.approx((scores >= scores[0]).mean(), abs=0.06)
+
+
+def test_autoclass_ends_where_each_units_chances_are_those_that_the_others_imply():
+    """The fixed point of variational Bayes for a normal-gamma mixture (Bishop 2006, section 10.2)."""
+    values = stats.zscore(np.random.default_rng(0).normal([0] * 30 + [4] * 15, [0.6] * 30 + [1.8] * 15), ddof=0)
+    members = call("autoclass", people(values), features="x0", clusters=2, resamples=0).outputs["memberships"]
+    first = np.where(members.cluster == 1, members.probability, 1 - members.probability)
+    logs = []
+    for chances in (first, 1 - first):
+        count, centre = chances.sum(), np.average(values, weights=chances)
+        rate = 0.25 + (chances @ (values - centre) ** 2 + 0.2 * count / (0.2 + count) * centre**2) / 2
+        shape, mean = 1 + count / 2, count * centre / (0.2 + count)
+        squares = 1 / (0.2 + count) + shape / rate * (values - mean) ** 2
+        logs.append(digamma(1 + count) + (digamma(shape) - np.log(rate) - squares) / 2)
+    np.testing.assert_allclose(first, expit(logs[0] - logs[1]), atol=3e-3)
+
+
+def test_k_means_can_give_each_distinct_point_its_own_cluster():
+    outputs = call("k_means", people(np.array([0.0, 0, 0, 5, 5, 9])), features="x0", clusters=3, resamples=0).outputs
+    assert outputs["memberships"].cluster.tolist() == [1, 1, 1, 2, 2, 3]

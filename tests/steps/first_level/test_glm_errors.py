@@ -34,14 +34,25 @@ def recording(seconds, channels, poles=(1,), seed=0):
 
 
 def slow_spectrum(series):
-    """The spectrum of a series' sums over each second."""
-    return np.fft.rfft(series.reshape(-1, RATE).sum(axis=1) / np.sqrt(RATE), norm="ortho")
+    """The spectrum of a series' sums over each whole second."""
+    return np.fft.rfft(series[: len(series) // RATE * RATE].reshape(-1, RATE).sum(axis=1) / np.sqrt(RATE), norm="ortho")
 
 
 def smoothed(spectrum, half):
     for _ in range(2):
         spectrum = np.convolve(np.pad(spectrum, half, "reflect"), np.ones(2 * half + 1), "valid")
     return spectrum
+
+
+def slow_excess(design, residuals, variance):
+    """The residuals' power near the frequencies on which the first coefficient rests, over `variance`; and its df."""
+    inverse = np.linalg.inv(design.T @ design)
+    spectra = np.array([slow_spectrum(column) for column in design.T])
+    left = np.maximum(1 - np.array([(at.conj() @ inverse @ at).real for at in spectra.T]), 0)  # less the leverage
+    bins = max(4, round(0.01 * len(residuals) / RATE))
+    reliance = smoothed(np.abs(slow_spectrum(np.linalg.pinv(design)[0])) ** 2, bins // 2)
+    excess = reliance @ np.abs(slow_spectrum(residuals)) ** 2 / (variance * reliance @ left)
+    return excess, 2 * (reliance @ left) ** 2 / (reliance**2 @ left)  # each frequency's power has two df
 
 
 def by_the_book(series, design):
@@ -52,13 +63,7 @@ def by_the_book(series, design):
     white_design = lfilter(taps, 1, design, axis=0)[MEMORY:]
     fit = sm.OLS(lfilter(taps, 1, series)[MEMORY:], white_design).fit()
 
-    spectra = np.array([slow_spectrum(column) for column in white_design.T])
-    leverage = np.array([(at.conj() @ fit.normalized_cov_params @ at).real for at in spectra.T])
-    left = np.maximum(1 - leverage, 0)
-    bins = max(4, round(0.01 * len(series) / RATE))
-    reliance = smoothed(np.abs(slow_spectrum(np.linalg.pinv(white_design)[0])) ** 2, bins // 2)
-    excess = reliance @ np.abs(slow_spectrum(fit.resid)) ** 2 / (fit.scale * reliance @ left)
-    df = 2 * (reliance @ left) ** 2 / (reliance**2 @ left)  # each frequency's power has two
+    excess, df = slow_excess(white_design, fit.resid, fit.scale)
     return fit.params[0], fit.bse[0] * np.sqrt(excess), df
 
 
@@ -89,3 +94,18 @@ def test_a_factors_contrast_is_between_the_means_of_its_conditions():
     wide = pd.pivot(outputs["estimates"], index="chromophore", columns="condition", values="estimate")
     np.testing.assert_allclose(outputs["contrasts"].estimate, wide.c - (wide.a + wide.b) / 2)
     assert set(outputs["contrasts"].n) == {len(events)}
+
+
+def test_ar_irls_has_hubers_error_for_the_bisquare_fit():
+    """In white noise, with a memory of one sample, the noise model drops the first sample and changes no other."""
+    signal = recording(204, 1)
+    signal = signal.with_data(np.random.default_rng(1).standard_t(2.5, signal.data.shape))
+    design = np.column_stack([response("spm", signal.times, signal.events), np.ones(signal.samples)])[1:]
+    fit = sm.RLM(signal.data[0, 0, 1:], design, sm.robust.norms.TukeyBiweight()).fit()
+    weighted = design * np.sqrt(fit.weights)[:, None]
+    inverse, pulls = np.linalg.inv(weighted.T @ weighted), fit.weights * fit.resid
+    variance = pulls @ pulls / fit.df_resid / fit.model.M.psi_deriv(fit.sresid).mean() ** 2 * fit.weights.mean()
+    excess, df = slow_excess(weighted, pulls, pulls @ pulls / fit.df_resid)
+    row = output("glm", signal, noise="ar_irls", ar_max_s=0.25, **BARE).iloc[0]
+    assert row.estimate == pytest.approx(fit.params[0], abs=0.01 * fit.bse[0])
+    assert (row.standard_error, row.df) == pytest.approx((np.sqrt(variance * inverse[0, 0] * excess), df), rel=1e-3)

@@ -99,3 +99,20 @@ def test_an_effect_is_doubted_from_30_times_its_lone_variance_and_withheld_from_
     outcome = call("glm", replace(SIGNAL, events=SIGNAL.events + twins), noise="ols", **BARE)
     assert [f"{inflation:.3g} times" in warning for warning in outcome.warnings[:1]] == [True] * int(inflation > 30)
     assert outcome.outputs["estimates"].estimate.isna().all() == (inflation > 1000)
+
+
+def test_an_instants_response_is_over_after_32_seconds():
+    assert not response("spm", np.array([-1, 32, 40]), [Event(0, 0, "1")]).round(3).any()
+    assert response("spm", np.array([5.0]), [Event(0, 0, "1")]) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("step", ["block_average", "trial_features"])
+def test_a_recording_without_a_whole_trial_or_a_long_channel_is_excluded(step):
+    for outcome in (call(step, replace(SIGNAL, events=())), call(step, SIGNAL, short_mm=35)):
+        assert not outcome.outputs and [exclusion.rule for exclusion in outcome.exclusions] == ["nothing_to_estimate"]
+
+
+def test_the_drawn_design_is_the_mean_over_each_stretch():
+    shown = call("glm", SIGNAL, noise="ols", **BARE).outputs["design"].query("term == '1'")
+    np.testing.assert_allclose(shown.time, SIGNAL.times.reshape(-1, 4).mean(axis=1))
+    np.testing.assert_allclose(shown.estimate, response("spm", SIGNAL.times, SIGNAL.events).reshape(-1, 4).mean(axis=1))

@@ -161,3 +161,11 @@ def test_the_joint_test_beside_controls_has_the_t_of_a_regression_and_never_a_p_
     design = sm.add_constant(pd.DataFrame(controls).assign(label=labels))
     expected = mean_over(values, lambda row, present: sm.OLS(row, design[present]).fit().tvalues["label"])
     assert joint_test(values, labels, 0, [controls, controls]) == pytest.approx((expected, 1 / 10_001, 10_000))
+
+
+def test_the_bootstraps_least_p_counts_the_observed_sample_and_each_row_has_its_own_size():
+    table = experiments(2, [40])
+    table.loc[:9, "estimate"] = np.nan
+    both, alone = (results("bootstrap_test", rows, resamples=199) for rows in (table, table[10:40]))
+    assert both.loc[0, ["p", "ci_low"]].tolist() == pytest.approx(alone.loc[0, ["p", "ci_low"]].tolist())
+    assert results("bootstrap_test", table, mu=-9, alternative="greater", resamples=199).p.tolist() == [1 / 200] * 2

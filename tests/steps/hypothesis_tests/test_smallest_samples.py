@@ -133,3 +133,29 @@ def test_a_paired_test_refuses_two_rows_for_one_level():
     table = experiments(1, [5, 5], paired=True)
     with pytest.raises(Refusal, match="2 rows"):
         results("paired_t", pd.concat([table, table[:1]]), **TWO)
+
+
+def test_a_group_that_one_row_of_results_lacks_takes_no_degree_of_freedom():
+    table = experiments(2, [6, 7, 8])[:-8]
+    groups = [rows.estimate for _, rows in table[table.channel == 1].groupby("level")]
+    assert results("kruskal_wallis", table, **ALL).p[1] == pytest.approx(stats.kruskal(*groups).pvalue)
+
+
+def test_two_distinct_values_are_enough_for_kolmogorov_smirnov():
+    table = pd.DataFrame({"participant": range(6), "level": [*"aaabbb"], "estimate": [0, 0, 0, 1, 1, 1]})
+    assert output("kolmogorov_smirnov", table, **TWO).p[0] == pytest.approx(2 / 20)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_the_checks_of_assumptions_hold_in_any_unit(scale):
+    table = experiments(1, [12, 15], spreads=scale)
+    groups = [rows.estimate / scale for _, rows in table.groupby("level")]
+    assert results("two_sample_t", table, **TWO).equal_variance_p[0] == pytest.approx(stats.levene(*groups).pvalue)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_normality_within_participants_is_checked_on_each_helmert_contrast(seed):
+    table = experiments(1, [12, 12, 12], paired=True, seed=seed)
+    a, b, c = table.estimate.to_numpy().reshape(3, 12)
+    expected = min(2 * stats.shapiro(a - b).pvalue, 2 * stats.shapiro(a + b - 2 * c).pvalue, 1)
+    assert results("anova", table, factors="level").normality_p[0] == pytest.approx(expected, rel=1e-5)

@@ -212,3 +212,39 @@ def test_an_equations_errors_are_those_of_its_line_on_the_rows_that_it_was_fitte
         errors = [np.sqrt(np.mean((rows.y - np.polyval(line, rows.x0)) ** 2)) for rows in (training, judged)]
         assert [row.training_error, row.estimate, row.n] == pytest.approx([*errors, 8])
     assert front.selected.tolist() == [False, True] and " - " in front.equation[1]
+
+
+def test_features_are_selected_on_the_labelled_rows_alone():
+    table = trials(shift=1)
+    table.loc[100:, ["label", "x3"]] = None, 50.0
+    outputs = call("classify", table, features=named(table), preprocess="select_features", keep=1, **UNTESTED).outputs
+    assert outputs["model"].query("part == 'kept'").estimate.tolist() == [0]
+
+
+def test_a_tuned_encoder_gives_the_codes_of_its_last_hidden_layer():
+    table = trials()
+    outputs = call("autoencoder", table, features=named(table), layers=[5, 3], fine_tune="label", epochs=2).outputs
+    codes = outputs["embedding"].filter(like="component")
+    assert codes.shape == (200, 3) and codes.stack().between(0, 1).all()
+
+
+def test_a_pivoted_observation_keeps_what_is_true_of_all_its_rows_even_without_a_key():
+    wide = TABLE.assign(trial=[np.nan, *range(39)], age=range(40))
+    long = wide.melt(["participant", "trial", "age"], var_name="channel", value_name="estimate")
+    given = {"features": {"across": ["channel"]}, "observation": "trial", "standardize": False}
+    places = output("embed", long.assign(row=range(200)), **given).sort_values("age").reset_index()
+    assert "row" not in places
+    same_up_to_sign(places, PCA(2).fit_transform(POINTS))
+
+
+def test_a_class_that_new_data_lack_has_no_part_in_the_balanced_accuracy():
+    table = trials(classes="abc", each=9, shift=1)
+    model = call("classify", table, features=named(table), **UNTESTED).outputs["model"]
+    outputs = with_model(
+        "apply_model", table[table.label != "c"], {"model": model}, features=named(table), value="label"
+    ).outputs
+    rows = outputs["applied"]
+    assert outputs["summary"].estimate[0] == pytest.approx(
+        (rows.label == rows.predicted).groupby(rows.label).mean().mean()
+    )
+    assert outputs["confusion"].n.tolist()[6:] == [0, 0, 0]

@@ -139,3 +139,26 @@ def test_the_scalp_control_puts_the_short_channels_mean_in_each_long_one():
     scalp = output("scalp_signal", signal, method="mean")
     assert scalp.names == signal.names[:4]
     np.testing.assert_allclose(scalp.data, np.tile(signal.data[4:].mean(axis=0), (4, 1, 1)))
+
+
+@pytest.mark.parametrize("series", [np.full(2400, 3.0), np.sin(np.arange(2400)) - 5])
+def test_light_that_is_constant_or_negative_has_no_signal_to_noise_ratio(series):
+    outcome = call("signal_to_noise", holding(series, quantity="intensity"))
+    assert outcome.outputs["quality"].estimate.isna().all() and dropped(outcome) == DENSITY.names
+
+
+def test_a_processed_file_is_mended_as_it_comes_in():
+    data = DENSITY.data.copy()
+    data[0, 0, 5], data[1, 1] = np.nan, 0
+    signal = replace(DENSITY, data=data, flagged={DENSITY.names[2]: "Marked as bad."})
+    outcome = label_recording(signal, attributes={}, conditions={}, exclude=[])
+    assert [exclusion.rule for exclusion in outcome.exclusions] == ["file", "flat"] and len(outcome.repairs) == 1
+    assert outcome.outputs["signal"].data[0, 0, 5] == pytest.approx(data[0, 0, [4, 6]].mean())
+
+
+def test_the_scalp_control_needs_both_long_and_short_channels():
+    signal = output("beer_lambert", DENSITY)
+    for names in (signal.names[:4], signal.names[4:]):
+        assert [exclusion.rule for exclusion in call("scalp_signal", signal.without(names)).exclusions] == [
+            "no_scalp_signal"
+        ]
