@@ -14,6 +14,7 @@ from statistics import median
 from harness import KR, clock, measure, scratch, simulate_study, typical
 
 from kr import Project
+from kr.query.asking import prepared
 from kr.query.index import open_view
 from kr.simulation.physiology import Scenario
 from kr.terms import PREFIXES
@@ -110,7 +111,7 @@ def questions(project):
     for question in project.questions():
         bind = {each.name: values[each.name] for each in question.parameters if each.required}
         own[question.name] = clock(lambda: project.answer(question.name, bind=bind))  # noqa: B023
-        texts[question.name] = project.prepared(question.name, bind=bind)[0]
+        texts[question.name] = prepared(project.store, question.name, bind=bind)[0]
     graph = project.graph(scope="history") if "rdflib" in options.only else None  # here the scopes hold the same
     for name, seconds in own.items():
         peer = in_rdflib(graph, texts[name]) if graph else float("nan")

@@ -45,7 +45,7 @@ def sparql(query):
 
 def paths(project):
     """By sort, `repeats` addresses."""
-    runs, count = project.run_rows().records(), options.repeats
+    runs, count = project.runs().to_dict("records"), options.repeats
 
     def each(pattern, first=0):
         return [pattern.format(n=n, **runs[(first * count + n) % len(runs)]) for n in range(count)]

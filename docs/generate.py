@@ -11,8 +11,10 @@ import typer
 
 from kr import Project
 from kr.cli import app
+from kr.ontology.catalogue import catalogue
 from kr.ontology.files import ONTOLOGIES, modules, ontology, parse
 from kr.ontology.graph import Graph
+from kr.ontology.reference import parameter_table, step_table
 from kr.terms import DCTERMS, IRI, KR, OWL, RDF, RDFS, SKOS
 
 FOLDER = Path(__file__).with_name("reference")
@@ -36,8 +38,7 @@ def table(headings: str, rows: Iterable[Iterable[Any]]) -> str:
 
 
 def steps() -> Iterator[str]:
-    project = Project()
-    listed = project.step_rows().records()
+    listed = step_table(catalogue()).records()
     yield "# Steps"
     yield " · ".join(f"[{step['step']}](#{step['step']})" for step in listed)
     for step in listed:
@@ -46,7 +47,7 @@ def steps() -> Iterator[str]:
         yield f"Takes: {step['takes']}. Gives: {step['gives']}."
         rows = (
             (f"`{name}`", takes, "required" if required else default, unit, description)
-            for name, takes, default, required, unit, description in project.step_rows(step["step"]).rows
+            for name, takes, default, required, unit, description in parameter_table(catalogue(), step["step"]).rows
         )
         yield table("Parameter Takes Default Unit Meaning", rows)
 

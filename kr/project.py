@@ -1,105 +1,398 @@
-"""The public API."""
+"""`kr.Project`: a store, and the verbs of the `kr` command.
 
+Each verb hands over to the package that does the work, and imports it when it is called: `kr query` must not wait
+for numpy. A verb about one run hands over to `kr.Run`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kr.errors import Refusal, unknown
-from kr.verbs.annotating import Annotating
-from kr.verbs.base import Rows
-from kr.verbs.demo import QUESTION, Demo
-from kr.verbs.inspecting import Inspecting
-from kr.verbs.lineage import Lineage
-from kr.verbs.querying import Querying
-from kr.verbs.reference import Reference
-from kr.verbs.registering import Registering
-from kr.verbs.remote import Remote
-from kr.verbs.reportable import Reportable
-from kr.verbs.running import Running
-from kr.verbs.sharing import Sharing
-from kr.verbs.suggesting import Suggesting
-from kr.verbs.upkeep import Upkeep
+from kr.errors import Refusal, StepFailure
+from kr.exchange.importing import import_run
+from kr.exchange.opening import Folders, stored_or_exported
+from kr.ontology.catalogue import Catalogue, catalogue
+from kr.ontology.plugins import named
+from kr.ontology.reference import parameter_table, step_table, term_table
+from kr.query import asking
+from kr.query.index import open_view
+from kr.query.questions import Question, saved_questions
+from kr.run import Run
+from kr.runs.addresses import run_named_in
+from kr.runs.impact import impact
+from kr.runs.listing import list_runs
+from kr.runs.multiverse import Robustness
+from kr.runs.tables import exclusion_table
+from kr.store.log import Store, find_store
+from kr.store.record import Record, find_run
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import rdflib
+
+    from kr.advice.proposal import Proposal
+    from kr.annotation.adding import Added
+    from kr.annotation.preparing import Checked
+    from kr.demo import Demo
+    from kr.engine.forecast import Forecast
+    from kr.exchange.remote import Pushed
+    from kr.hypotheses.registering import Registration
+    from kr.interpretation.explanation import Explanation
     from kr.report.figure import Figure
-    from kr.report.view import RunView
+    from kr.report.page import Report
+    from kr.reproduction.reproduce import Reproduction
     from kr.server.running import Server
+    from kr.store.forgetting import Forgetting
+    from kr.store.verification import Verification
+    from kr.syntax.files import Given
+    from kr.values.recording import Recording
+
+RunName = str | Path | Run | None
 
 
-class Project(
-    Lineage,
-    Suggesting,
-    Reportable,
-    Registering,
-    Remote,
-    Upkeep,
-    Inspecting,
-    Annotating,
-    Querying,
-    Reference,
-    Running,
-    Sharing,
-):
+class Project:
     """A store, and all that the `kr` command can do with it.
 
-    >>> project = kr.Project("my-store")
-    >>> project.run("activation", "study.yaml")
-    >>> project.results("group")
+    Where a verb takes `run`, that is a `Run`, an id or an analysis's name; by default, the latest run.
     """
 
-    def view(self, run: object = None) -> "RunView":
-        """A run's report, before it is written. In Jupyter it shows itself."""
-        from kr.report.view import RunView
+    def __init__(
+        self, store: str | Path | None = None, *, plugins: Sequence[str | Path] = (), progress: bool | None = None
+    ) -> None:
+        """Open a store: `store`, or $KR_STORE, or the nearest `.kr` upwards. It is made at the first write.
 
-        return RunView(self, self.record(run))
+        `plugins` are Turtle files with steps of your own, whose Python code will be run.
+        `progress` shows or hides progress bars; by default they show on a terminal.
+        """
+        self.store = Store(find_store(store))
+        self.plugins = [named(path) for path in plugins]
+        self.progress = progress
 
-    def report(self, file: str | Path = "report.html", *, run: object = None) -> Path:
-        """Write a run's report: one HTML file that needs nothing else."""
-        path = Path(file)
-        if path.suffix.lower() not in (".html", ".htm"):
-            raise Refusal("A report's file must end in .html. For a PDF, print it from a browser.", file=str(path))
-        page = self.view(run).html()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
-        return path
+    @property
+    def catalogue(self) -> Catalogue:
+        """The steps that are installed, with the ontology."""
+        return catalogue(self.plugins)
 
-    def figures(self, *, run: object = None) -> dict[str, "Figure"]:
-        """The figures of a run's report, by name. Each is drawn when it is shown or saved."""
-        return self.view(run).figures
+    # Describing a study
 
-    def figure_rows(self, run: object = None) -> Rows:
-        return Rows(["figure", "title"], [[name, each.title] for name, each in self.figures(run=run).items()])
+    def read(self, path: str | Path, corrections: dict[str, Any] | None = None) -> Recording:
+        """The recording in a file or a NIRx folder. `corrections` are those of a study file."""
+        from kr.readers.inspection import read_corrected
 
-    def figure(self, name: str, *, run: object = None) -> "Figure":
-        """One figure. A step's name stands for its first."""
-        figures = self.figures(run=run)
-        if found := figures.get(name) or next((f for key, f in figures.items() if key.startswith(f"{name}.")), None):
-            return found
-        raise unknown("figure", name, figures)
+        return read_corrected(Path(path), corrections, self.catalogue)
 
-    def save_figures(self, folder: str | Path, *, format: str = "svg", run: object = None) -> list[Path]:
-        """Save every figure of a run into a folder, as `svg` or `png`."""
-        return [each.save(Path(folder, f"{name}.{format}")) for name, each in self.figures(run=run).items()]
+    def inspect(self, path: str | Path, corrections: dict[str, Any] | None = None) -> dict[str, Any]:
+        """What kr reads in a recording, each repair that it made, and each doubt that would stop a step."""
+        from kr.readers.inspection import inspection
+
+        return inspection(self.read(path, corrections))
+
+    def init(self, folder: str | Path = ".", *, output: str | Path | None = None) -> Path:
+        """Draft a study file from a folder's recordings, as its study.yaml or as `output`. Nothing is overwritten."""
+        from kr.annotation.preparing import write_draft
+
+        return write_draft(self.store, self.catalogue, self.progress, folder, output)
+
+    def check(
+        self,
+        analysis: Given | None = None,
+        study: Given = ".",
+        *,
+        data: str | Path | None = None,
+        reasoner: str | None = None,
+    ) -> Checked:
+        """Check a study, and an analysis on it, without running or storing anything. `reasoner` may be "hermit"."""
+        from kr.annotation.preparing import check_study
+
+        return check_study(self.store, self.catalogue, self.progress, analysis, study, data, reasoner)
+
+    def add(self, study: Given, *, data: str | Path | None = None) -> Added:
+        """Put a study's description into the store. A changed description is a new version."""
+        from kr.annotation.adding import add_study
+
+        return add_study(self.store, self.catalogue, self.progress, study, data)
+
+    def schema(self, kind: str) -> dict[str, Any]:
+        """The JSON Schema of a study or an analysis file."""
+        from kr.syntax.schemas import json_schema
+
+        return json_schema(kind, self.catalogue)
+
+    def terms(self, text: str | None = None) -> pd.DataFrame:
+        """The terms that a study file may name, or those whose label, synonym or kind holds `text`."""
+        return term_table(self.catalogue, text).frame()
+
+    def steps(self, name: str | None = None) -> pd.DataFrame:
+        """Every step, or one step's parameters."""
+        return (step_table(self.catalogue) if name is None else parameter_table(self.catalogue, name)).frame()
+
+    # Running
+
+    def register(self, analysis: Given, study: Given) -> Registration:
+        """Freeze a study's hypotheses and an analysis by hash. The recordings need not exist yet."""
+        from kr.hypotheses.registering import register_files
+
+        return register_files(self.store, self.catalogue, analysis, study)
+
+    def run(
+        self,
+        analysis: Given,
+        study: Given,
+        *,
+        data: str | Path | None = None,
+        jobs: int | None = None,
+        cache: bool = True,
+        sample: int | None = None,
+        scheduler: str | None = None,
+    ) -> Run:
+        """Add the study if needed, run the analysis and record it.
+
+        Each is a file, or a mapping with the same keys; the analysis may also be a ready one's name. The study's
+        paths start at `data`: by default its file's folder or, for a mapping, the working folder.
+        `sample` runs only that many universes. `scheduler` is the address of a Dask scheduler.
+        """
+        from kr.launching import Launch
+
+        launch = Launch(self.store, self.catalogue, analysis, study, data, sample, cache)
+        return Run(launch.run(jobs, self.progress, scheduler), launch.catalogue, self.store, self.progress)
+
+    def dry_run(
+        self,
+        analysis: Given,
+        study: Given,
+        *,
+        data: str | Path | None = None,
+        jobs: int | None = None,
+        sample: int | None = None,
+    ) -> Forecast:
+        """Count a run's universes and executions, and estimate its time from one recording. Nothing is recorded."""
+        from kr.launching import Launch
+
+        return Launch(self.store, self.catalogue, analysis, study, data, sample).forecast(jobs, self.progress)
+
+    def demo(self, folder: str | Path = "kr-demo") -> Demo:
+        """Simulate a study into `folder`, then analyse it, query it, reproduce it and write its report."""
+        from kr.demo import run_demo
+
+        return run_demo(self.store, self.catalogue, self.progress, Path(folder))
+
+    # Reading one run
+
+    def runs(self) -> pd.DataFrame:
+        """Every run, oldest first. `current` marks those that a plain query sees."""
+        return list_runs(self.store).frame()
+
+    def get_run(self, run: RunName = None) -> Run:
+        """A stored run: by its id or the start or end of that, or the latest of an analysis, or the latest of all."""
+        return Run(self.record(run), self.catalogue, self.store, self.progress)
+
+    def record(self, run: RunName = None) -> Record:
+        """A run's stored graphs and files, as they are. `get_run` reads them for you."""
+        return find_run(self.store, None if run is None else str(run))
+
+    def results(
+        self, step: str, *, run: RunName = None, all_universes: bool = False, iris: bool = False
+    ) -> pd.DataFrame:
+        """As `Run.results`."""
+        return self.get_run(run).results(step, all_universes=all_universes, iris=iris)
+
+    def exclusions(self, *, run: RunName = None) -> pd.DataFrame:
+        """Everything that a run left out, with the rule and the value."""
+        return exclusion_table(self.get_run(run)).frame()
+
+    def why(self, result: str, *, run: RunName = None, universe: str | None = None) -> pd.DataFrame:
+        """As `Run.why`. A result's IRI names its own run."""
+        return self.get_run(run_named_in(result) or run).why(result, universe=universe)
+
+    def multiverse(self, hypothesis: str | None = None, *, run: RunName = None) -> pd.DataFrame:
+        """As `Run.multiverse`."""
+        return self.get_run(run).multiverse(hypothesis)
+
+    def robustness(self, *, run: RunName = None) -> list[Robustness]:
+        """As `Run.robustness`."""
+        return self.get_run(run).robustness()
+
+    def explain(self, thing: str | None = None, *, run: RunName = None) -> str:
+        """As `Run.explain`. A result's IRI names its own run."""
+        return self.get_run(run_named_in(thing) or run).explain(thing)
+
+    def explanations(self, *, run: RunName = None) -> list[Explanation]:
+        """As `Run.explanations`."""
+        return self.get_run(run).explanations()
+
+    def methods(self, *, run: RunName = None) -> str:
+        """As `Run.methods`."""
+        return self.get_run(run).methods()
+
+    def bibtex(self, *, run: RunName = None) -> str:
+        """As `Run.bibtex`."""
+        return self.get_run(run).bibtex()
+
+    def view(self, run: RunName = None) -> Report:
+        """As `Run.view`."""
+        return self.get_run(run).view()
+
+    def report(self, file: str | Path = "report.html", *, run: RunName = None) -> Path:
+        """As `Run.report`."""
+        return self.get_run(run).report(file)
+
+    def figures(self, *, run: RunName = None) -> dict[str, Figure]:
+        """As `Run.figures`."""
+        return self.get_run(run).figures()
+
+    def figure(self, name: str, *, run: RunName = None) -> Figure:
+        """As `Run.figure`."""
+        return self.get_run(run).figure(name)
+
+    def save_figures(self, folder: str | Path, *, format: str = "svg", run: RunName = None) -> list[Path]:
+        """As `Run.save_figures`."""
+        return self.get_run(run).save_figures(folder, format=format)
+
+    def suggest(self, run: RunName = None, **options: Any) -> Proposal:
+        """As `Run.suggest`, with the same options."""
+        return self.get_run(run).suggest(**options)
+
+    # Asking across runs
+
+    def query(
+        self,
+        query: str | Path,
+        *,
+        bind: Mapping[str, Any] | None = None,
+        scope: str | None = None,
+        endpoint: str | None = None,
+        timeout: float | None = None,
+    ) -> pd.DataFrame | bool | rdflib.Graph:
+        """A DataFrame for SELECT, a bool for ASK, and an rdflib graph for CONSTRUCT and DESCRIBE.
+
+        `query` is SPARQL, a `.rq` file or a saved question's name. `bind` gives values to its parameters or variables.
+        `scope` is current, universes or history; by default the question's own, or else current.
+        `endpoint` is a server to ask instead of the store. `timeout` is in seconds; by default, 120.
+        """
+        return asking.for_libraries(asking.answer(self.store, query, scope, endpoint, timeout, bind))
+
+    def answer(
+        self, query: str | Path, scope: str | None = None, *, bind: Mapping[str, Any] | None = None
+    ) -> asking.PlainAnswer:
+        """As `query`, but in plain Python values, so that neither pandas nor rdflib is loaded."""
+        return asking.answer(self.store, query, scope, bind=bind)
+
+    def questions(self) -> list[Question]:
+        """The saved questions, each with its name, description, scope, parameters and text."""
+        return saved_questions()
+
+    def graph(self, *, scope: str = "current") -> rdflib.Graph:
+        """All that a query in this scope sees."""
+        return asking.as_rdflib(quad.triple for quad in open_view(self.store, scope))
+
+    def impact(self, thing: str | Path, *, run: RunName = None) -> pd.DataFrame:
+        """Every step, table and verdict that depends on a raw file, participant, recording or step, in every run."""
+        return impact(self.store, self.catalogue, thing, run).frame()
 
     def serve(
         self, *, port: int = 8000, host: str = "127.0.0.1", token: str | None = None, timeout: float = 30
-    ) -> "Server":
+    ) -> Server:
         """Start the read-only site in the background, at `.url`, until `.stop()` or the end of a `with` block.
 
         A `host` other than loopback needs a `token`. `timeout` is a query's limit in seconds.
         """
         from kr.server.running import Server
 
-        return Server(self, host, port, token, timeout)
+        return Server(self.store, self.catalogue, host, port, token, timeout)
 
-    def demo(self, folder: str | Path = "kr-demo") -> Demo:
-        """Simulate a study into `folder`, then analyse it, query it, reproduce it and write its report."""
-        from kr.simulation.demo import write_demo
+    # Sharing and reproducing
 
-        report = Path(folder, "report.html")
-        if report.exists() and not Path(folder, "truth.csv").exists():
-            raise Refusal("The demo would overwrite this file. Name another folder.", file=str(report))
-        study, analysis = write_demo(Path(folder))
-        run = self.run(analysis, study)
-        answer = self.answer(QUESTION.replace("?r kr:step", f"?r kr:run <{run.iri}> ; kr:step"))
-        assert isinstance(answer, Rows)
-        return Demo(Path(folder), run, answer, self.reproduce(run), self.report(report, run=run))
+    def export(
+        self,
+        file: str | Path,
+        *,
+        run: RunName = None,
+        with_data: bool = False,
+        data: Folders = None,
+        allow_identifying: bool = False,
+        derivatives: bool = False,
+    ) -> Path:
+        """As `Run.export`."""
+        return self.get_run(run).export(
+            file, with_data=with_data, data=data, allow_identifying=allow_identifying, derivatives=derivatives
+        )
+
+    def import_(self, file: str | Path, *, name: str | None = None) -> str:
+        """Add an exported run, and return its id. Importing it again changes nothing. `name` renames its study."""
+        return import_run(self.store, Path(file), name)
+
+    def reproduce(
+        self, run: RunName = None, *, data: Folders = None, jobs: int | None = None, endpoint: str | None = None
+    ) -> Reproduction:
+        """Execute a run, or an exported file, again from its RDF, without the cache, and compare.
+
+        `data` is the folder, or folders, with the raw files. By default they are those in the zip, or where this
+        store last saw them, or beside the export. With `endpoint`, the run is fetched from that SPARQL server.
+        """
+        from kr.exchange.repeating import reproduce_named
+
+        return reproduce_named(self.store, self.catalogue, self.progress, run, data, jobs, endpoint)
+
+    def reproduce_all(
+        self, *, data: Folders = None, jobs: int | None = None
+    ) -> Iterator[tuple[str, Reproduction | Refusal | StepFailure]]:
+        """Reproduce each complete run that is not itself a reproduction. Yields its id, with the verdict or the error."""
+        from kr.exchange.repeating import reproduce_store
+
+        return reproduce_store(self.store, self.catalogue, self.progress, data, jobs)
+
+    def requirements(self, run: RunName = None) -> str:
+        """The libraries of a run or an export, pinned, as the text of a requirements file."""
+        from kr.engine.settings import requirements
+
+        return requirements(stored_or_exported(self.store, run))
+
+    def analysis(self, run: RunName = None, *, defaults: bool = True) -> str:
+        """The analysis of a run or an export, as YAML. Without `defaults`, only what the analyst chose."""
+        from kr.engine.settings import recorded_plan
+        from kr.syntax.analysis_writer import to_yaml
+
+        return to_yaml(recorded_plan(stored_or_exported(self.store, run), self.catalogue), defaults)
+
+    def diff(self, first: RunName, second: RunName) -> pd.DataFrame:
+        """What differs between two runs or exports: inputs, study, plan, environment, results and verdicts."""
+        from kr.reproduction.differences import differences
+
+        before, after = stored_or_exported(self.store, first), stored_or_exported(self.store, second)
+        return differences(before, after, self.catalogue).frame()
+
+    def push(self, url: str, *, timeout: float | None = None) -> Pushed:
+        """Send every run, and the current view, to a SPARQL 1.1 server. `timeout` is in seconds for each request.
+
+        Credentials come from KR_ENDPOINT_USER and KR_ENDPOINT_PASSWORD, or KR_ENDPOINT_TOKEN.
+        """
+        from kr.exchange.remote import push
+
+        return push(self.store, url, timeout)
+
+    # Upkeep
+
+    def verify(self) -> Verification:
+        """Look for altered or missing commits, graphs and files. The answer is true if there are none."""
+        from kr.store.verification import verify
+
+        return verify(self.store)
+
+    def forget(
+        self,
+        participant: str,
+        *,
+        study: str | None = None,
+        dry_run: bool = False,
+        confirm: Callable[[Forgetting], bool] | None = None,
+    ) -> Forgetting:
+        """Delete a participant from the store for good, and mark the results that pooled their data as outdated.
+
+        Returns what went or, with `dry_run`, what would go. `confirm` is shown that first, and may decline.
+        Raw files, git history, servers and earlier exports keep their copies.
+        """
+        from kr.store.forgetting import forget
+
+        return forget(self.store, str(participant), study, dry_run, confirm)

@@ -63,7 +63,9 @@ def terms(
     form: FormatOption = Format.table,
 ) -> None:
     """Look up the terms that a study file may name: brain areas, devices, tasks, threats and more."""
-    show(project(context).term_rows(text), form, hidden=("iri",))
+    from kr.ontology.reference import term_table
+
+    show(term_table(project(context).catalogue, text), form, hidden=("iri",))
 
 
 @app.command()

@@ -9,6 +9,7 @@ from kr.cli.app import Format, StoreOption, app, project
 from kr.cli.output import show
 from kr.cli.running import print_run
 from kr.cli.sharing import conclusion
+from kr.rows import Rows
 
 
 @app.command()
@@ -18,9 +19,9 @@ def demo(
     store: StoreOption = None,
 ) -> None:
     """Simulate a study, analyse it, query it, reproduce it and write its report."""
+    from kr.demo import QUESTION
+    from kr.runs.tables import result_columns
     from kr.simulation.demo import STORY
-    from kr.verbs.base import Rows
-    from kr.verbs.demo import QUESTION
 
     opened = project(context, store)
     print(STORY, flush=True)
@@ -34,7 +35,7 @@ def demo(
     ):
         print(f"\n{title} (kr results {step}):")
         hidden = ("contrast", "chromophore", "standard_error", "statistic", "df", "p")
-        show(Rows.from_columns(opened.result_columns(step, done.run)), Format.table, hidden)
+        show(Rows.from_columns(result_columns(done.run, step)), Format.table, hidden)
     print(f"\n{conclusion(done.reproduction)}")
     print(
         "\nGo on with:\n  kr results group\n  kr why group/0\n  kr export run.trig\n"

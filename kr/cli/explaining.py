@@ -39,11 +39,14 @@ def explain(
     store: StoreOption = None,
 ) -> None:
     """Say what was found, how robust and plausible it is, and how far it may be read."""
-    opened = project(context, store)
+    from kr.interpretation.subjects import explanations_of
+    from kr.runs.addresses import run_named_in
+
+    recorded = project(context, store).get_run(run_named_in(thing) or run)
     if form is Prose.json:
-        print_json([each.traced() for each in opened.explained(thing, run)])
+        print_json([said.traced() for said in explanations_of(recorded, thing)])
     else:
-        _print(opened.explain(thing, run=run))
+        _print(recorded.explain(thing))
 
 
 @app.command()
@@ -55,7 +58,9 @@ def methods(
     store: StoreOption = None,
 ) -> None:
     """Write a run's methods section, with every parameter, exclusion and version."""
-    section = project(context, store).methods_section(run)
+    from kr.interpretation.methods import methods as methods_of
+
+    section = methods_of(project(context, store).get_run(run))
     if form is Prose.json:
         print_json(section.traced())
     elif bibtex:

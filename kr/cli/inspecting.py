@@ -8,6 +8,7 @@ import typer
 from kr.cli.app import Format, FormatOption, app, project
 from kr.cli.output import print_json, show
 from kr.errors import Refusal, listing
+from kr.rows import Rows
 
 
 @app.command()
@@ -21,7 +22,6 @@ def inspect(
     form: FormatOption = Format.table,
 ) -> None:
     """Say what kr reads in a recording, what it repairs, and what it would have to guess."""
-    from kr.verbs.base import Rows
 
     found = project(context).inspect(file, dict(map(_correction, corrections or [])))
     if form is Format.json:

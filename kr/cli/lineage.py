@@ -1,9 +1,8 @@
 """`why` and `impact`."""
 
-import re
 import shutil
 import textwrap
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,7 +10,8 @@ from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, projec
 from kr.cli.output import show
 from kr.cli.sharing import printable
 
-_HEADINGS = {"step": "Computed by, last step first:", "file": "From these raw files:"}
+if TYPE_CHECKING:
+    from kr.runs.lineage import Lineage
 
 
 @app.command()
@@ -24,32 +24,38 @@ def why(
     store: StoreOption = None,
 ) -> None:
     """Trace a result back through every step to the raw files."""
-    rows = project(context, store).why_rows(result, run, universe)
+    from kr.runs.addresses import find_result, run_named_in
+    from kr.runs.lineage import lineage_of
+
+    recorded = project(context, store).get_run(run_named_in(result) or run)
     if form is Format.table:
-        _tell(rows.records())
+        _tell(lineage_of(find_result(recorded, result, universe), digits=4))
     else:
-        show(rows, form)
+        show(lineage_of(find_result(recorded, result, universe)).rows(), form)
 
 
-def _tell(records: list[dict[str, Any]]) -> None:
-    headings, columns = dict(_HEADINGS), max(shutil.get_terminal_size((120, 24)).columns, 60)
-    width = {kind: max((len(each["name"]) for each in records if each["kind"] == kind), default=0) for kind in headings}
-    for each in records:
-        kind, name, detail = each["kind"], each["name"], each["detail"]
-        if kind in headings:
-            print(f"\n{headings.pop(kind)}")
-        if kind in ("result", "settled"):
-            detail = re.sub(r"(?<=[= ])-?\d+\.\d{7,}(e[+-]\d+)?(?=,|$)", lambda found: f"{float(found[0]):.4g}", detail)
-        if kind in width:
-            start = f"  {name:{width[kind]}}  "
-        elif "step" in headings:
-            start, detail = f"{kind.capitalize():12}", f"{name}: {detail}"
-        else:
-            start = f"{'':{width['step'] + 6}}{kind}: "
-        wrap = textwrap.TextWrapper(
-            columns, printable(start), " " * len(start), break_long_words=False, break_on_hyphens=False
-        )
-        print(printable(start + detail) if kind == "file" else wrap.fill(printable(detail)))
+def _tell(lineage: "Lineage") -> None:
+    for entry in lineage.heading():
+        _print_wrapped(f"{entry.kind.capitalize():12}", f"{entry.name}: {entry.detail}")
+    print("\nComputed by, last step first:")
+    width = max((len(part.stage.name) for part in lineage.contributions), default=0)
+    for part in lineage.contributions:
+        _print_wrapped(f"  {part.stage.name:{width}}  ", part.call)
+        for remark in part.remarks:
+            _print_wrapped(f"{'':{width + 6}}{remark.kind}: ", remark.detail)
+    if lineage.files:
+        print("\nFrom these raw files:")
+        width = max(len(file.path) for file in lineage.files.values())
+        for file in lineage.files.values():
+            print(printable(f"  {file.path:{width}}  sha256 {file.sha256}"))
+
+
+def _print_wrapped(start: str, text: str) -> None:
+    columns = max(shutil.get_terminal_size((120, 24)).columns, 60)
+    wrapper = textwrap.TextWrapper(
+        columns, printable(start), " " * len(start), break_long_words=False, break_on_hyphens=False
+    )
+    print(wrapper.fill(printable(text)))
 
 
 @app.command()
@@ -61,7 +67,10 @@ def impact(
     store: StoreOption = None,
 ) -> None:
     """List every signal, table and verdict that depends on something."""
-    rows = project(context, store).impact_rows(thing, run)
+    from kr.runs.impact import impact as dependents
+
+    opened = project(context, store)
+    rows = dependents(opened.store, opened.catalogue, thing, run)
     records = rows.records()
     if not records and form is Format.table:
         print(f"No result depends on {thing}.")

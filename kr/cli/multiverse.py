@@ -1,11 +1,15 @@
 """`multiverse`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
 from kr.cli.output import print_json, show
+from kr.rows import Rows
+
+if TYPE_CHECKING:
+    from kr.runs.multiverse import Robustness
 
 
 @app.command()
@@ -18,20 +22,21 @@ def multiverse(
     store: StoreOption = None,
 ) -> None:
     """Say how far each hypothesis's result survives the choices of a multiverse."""
-    opened = project(context, store)
-    rows = opened.specification_rows(hypothesis, run)
-    found = [summary for summary in opened.robustness(run=run) if hypothesis in (None, summary["hypothesis"])]
-    if each or form is Format.csv or not found:
+    from kr.runs.multiverse import specifications
+
+    recorded = project(context, store).get_run(run)
+    rows = specifications(recorded, hypothesis)
+    summaries = [summary for summary in recorded.robustness() if hypothesis in (None, summary["hypothesis"])]
+    if each or form is Format.csv or not summaries:
         show(rows, form, hidden=("universe", "result"))
     elif form is Format.json:
-        print_json(found)
+        print_json(summaries)
     else:
-        for summary in found:
+        for summary in summaries:
             _print_summary(summary)
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
-    from kr.verbs.base import Rows
+def _print_summary(summary: "Robustness") -> None:
 
     print("{hypothesis} (step {step}): supported in {supported:.0%} of {universes} universes.".format(**summary))
     sign = "" if summary["same_sign"] is None else f", and {summary['same_sign']:.0%} on the sign"
@@ -43,6 +48,6 @@ def _print_summary(summary: dict[str, Any]) -> None:
     print(*summary["suspicions"], sep="\n")
     show(Rows.of(summary["ranges"], "scale universes least median greatest"), Format.table)
     print()
-    options = [choice | option for choice in summary["choices"] for option in choice["options"]]
+    options = [{**choice, **option} for choice in summary["choices"] for option in choice["options"]]
     show(Rows.of(options, "choice influence option universes mean_z supported"), Format.table)
     print()

@@ -4,13 +4,11 @@ import json
 import math
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kr.cli.app import Format
+from kr.rows import Rows
 from kr.syntax.spreadsheet import write_csv
-
-if TYPE_CHECKING:
-    from kr.verbs.base import Rows
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -37,7 +35,7 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, ensure_ascii=False, default=str))
 
 
-def show(rows: "Rows", form: Format, hidden: tuple[str, ...] = ()) -> None:
+def show(rows: Rows, form: Format, hidden: tuple[str, ...] = ()) -> None:
     """`hidden` columns are too long for the table, and appear in the other formats only."""
     if form is Format.json:
         print_json([dict(zip(rows.columns, map(_for_json, row), strict=True)) for row in rows.rows])

@@ -8,6 +8,7 @@ import typer
 from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import show
 from kr.errors import Refusal, listing
+from kr.rows import Rows
 
 TimeoutOption = Annotated[float | None, typer.Option(metavar="SECONDS", help="When to give up. Default: 120.")]
 
@@ -24,7 +25,6 @@ def _bindings(pairs: list[str]) -> dict[str, list[str]]:
 
 def _list(name: str | None, form: Format) -> None:
     from kr.query.questions import saved_question, saved_questions
-    from kr.verbs.base import Rows
 
     if name and form is Format.table:
         print(saved_question(name).text, end="")
@@ -55,9 +55,9 @@ def query(
     """Ask the store a saved question, or one in SPARQL. Common prefixes are declared."""
     import pyoxigraph as ox
 
+    from kr.query.asking import answer, unknown_terms
     from kr.query.scopes import current_runs
     from kr.terms import PREFIXES
-    from kr.verbs.base import Rows
 
     if listed:
         _list(query, form)
@@ -65,13 +65,13 @@ def query(
     if query is None:
         raise Refusal("Give SPARQL, a .rq file, or the name of a saved question. `kr query --list` lists those.")
     opened = project(context, store)
-    found = opened.answer(query, scope, endpoint, timeout, _bindings(bind or []))
+    found = answer(opened.store, query, scope, endpoint, timeout, _bindings(bind or []))
     current = [] if endpoint else current_runs(opened.store.commits())
     if stale := [commit.analysis for commit in current if commit.outdated]:
         say(f"warning: The group results of {listing(stale)} are outdated (kr:outdated): a participant was forgotten.")
     if isinstance(found, Rows):
         show(found, form)
-        say(*(f"warning: {each}" for each in ([] if found.rows else opened.unknown_terms(query))))
+        say(*(f"warning: {each}" for each in ([] if found.rows else unknown_terms(query))))
     elif isinstance(found, bool):
         print(str(found).lower())
     else:

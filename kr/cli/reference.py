@@ -16,10 +16,12 @@ def steps(
     store: StoreOption = None,
 ) -> None:
     """List the steps that an analysis can use, or describe one."""
-    opened = project(context, store)
-    rows = opened.step_rows(name)
+    from kr.ontology.reference import parameter_table, step_table
+
+    catalogue = project(context, store).catalogue
+    rows = step_table(catalogue) if name is None else parameter_table(catalogue, name)
     if name and form is Format.table:
-        step = next(each for each in opened.step_rows().records() if each["step"] == name)
+        step = next(row for row in step_table(catalogue).records() if row["step"] == name)
         print(f"{name}: {step['label']}" + (f" ({step['citation']})" if step["citation"] else ""))
         print(f"{step['definition']}\nTakes: {step['takes']}. Gives: {step['gives']}.\n")
     show(rows, form, hidden=("definition", "citation"))

@@ -8,6 +8,7 @@ import typer
 from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project, say
 from kr.cli.output import show
 from kr.errors import Refusal
+from kr.rows import Rows
 
 
 @app.command()
@@ -45,4 +46,5 @@ def figures(
         folder = to or Path("figures")
         say(f"Wrote {len(opened.save_figures(folder, format=ending, run=run))} figures into {folder}")
     else:
-        show(opened.figure_rows(run), form)
+        titles = [[figure.name, figure.title] for figure in opened.figures(run=run).values()]
+        show(Rows(["figure", "title"], titles), form)

@@ -6,12 +6,15 @@ import typer
 
 from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
 from kr.cli.output import show
+from kr.rows import Rows
 
 
 @app.command()
 def runs(context: typer.Context, form: FormatOption = Format.table, store: StoreOption = None) -> None:
     """List the runs in the store."""
-    show(project(context, store).run_rows(), form)
+    from kr.runs.listing import list_runs
+
+    show(list_runs(project(context, store).store), form)
 
 
 @app.command()
@@ -27,9 +30,10 @@ def results(
     store: StoreOption = None,
 ) -> None:
     """Print a step's table."""
-    from kr.verbs.base import Rows
 
-    show(Rows.from_columns(project(context, store).result_columns(step, run, all_universes, iris)), form)
+    from kr.runs.tables import result_columns
+
+    show(Rows.from_columns(result_columns(project(context, store).get_run(run), step, all_universes, iris)), form)
 
 
 @app.command()
@@ -37,4 +41,6 @@ def exclusions(
     context: typer.Context, run: RunOption = None, form: FormatOption = Format.table, store: StoreOption = None
 ) -> None:
     """List what a run left out, and why."""
-    show(project(context, store).exclusion_rows(run), form)
+    from kr.runs.tables import exclusion_table
+
+    show(exclusion_table(project(context, store).get_run(run)), form)

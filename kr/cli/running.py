@@ -11,7 +11,12 @@ from kr.errors import listing
 
 if TYPE_CHECKING:
     from kr.engine.forecast import Forecast
-    from kr.verbs.running import Run
+    from kr.run import Run
+
+_SUMMARY = (
+    "id iri analysis study steps universes executions cached exclusions warnings verdicts registered departures "
+    "variants_tried"
+)
 
 
 @app.command()
@@ -61,7 +66,7 @@ def run(
     done = opened.run(analysis, study, data=data, jobs=jobs, cache=not no_cache, sample=sample, scheduler=scheduler)
     say(*(f"warning: {warning}" for warning in done.warnings))
     if form is Format.json:
-        print_json(vars(done))
+        print_json({name: getattr(done, name) for name in _SUMMARY.split()})
     else:
         print_run(done)
         say("Next: kr multiverse" if done.universes > 1 and done.verdicts else f"Next: kr results {done.steps[-1]}")

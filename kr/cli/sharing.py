@@ -10,6 +10,7 @@ import typer
 from kr.cli.app import Format, FormatOption, JobsOption, PluginOption, RunOption, StoreOption, app, project, say
 from kr.cli.output import print_json, show
 from kr.errors import Refusal
+from kr.rows import Rows
 
 if TYPE_CHECKING:
     from kr.reproduction.reproduce import Reproduction
@@ -73,7 +74,6 @@ def reproduce(
     store: StoreOption = None,
 ) -> None:
     """Execute a run again from its RDF alone, and compare. Exits with 1 if it differs."""
-    from kr.verbs.base import Rows
 
     opened = project(context, store, plugins)
     if every and (run or requirements):
@@ -110,7 +110,6 @@ def _as_data(done: "Reproduction") -> dict[str, Any]:
 
 
 def _show_all(outcomes: Sequence[tuple[str, "Reproduction | Exception"]], form: Format) -> None:
-    from kr.verbs.base import Rows
 
     found = [
         {"original": run, "verdict": "not checked", "detail": str(each)}
@@ -163,7 +162,12 @@ def diff(
     store: StoreOption = None,
 ) -> None:
     """List what differs between two runs: inputs, study, plan, environment, results and verdicts."""
-    rows = project(context, store).diff_rows(first, second)
+    from kr.exchange.opening import stored_or_exported
+    from kr.reproduction.differences import differences
+
+    opened = project(context, store)
+    before, after = (stored_or_exported(opened.store, name) for name in (first, second))
+    rows = differences(before, after, opened.catalogue)
     if rows.rows or form is not Format.table:
         show(rows, form)
     else:

@@ -11,6 +11,7 @@ import typer
 from kr.cli.app import DataOption, Format, FormatOption, JobsOption, RunOption, StoreOption, app, project, say
 from kr.cli.output import show
 from kr.errors import Refusal
+from kr.rows import Rows
 
 
 def _sizes(given: list[str]) -> float | dict[str, float] | None:
@@ -47,7 +48,6 @@ def suggest(
 ) -> None:
     """Propose what to do next, and draft the study file of the next cycle."""
     from kr.advice.proposal import printable
-    from kr.verbs.base import Rows
 
     proposal = project(context, store).suggest(
         run,

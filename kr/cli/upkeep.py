@@ -8,6 +8,7 @@ import typer
 from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import show
 from kr.errors import listing
+from kr.rows import Rows
 
 if TYPE_CHECKING:
     from kr.store.forgetting import Forgetting
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 @app.command()
 def verify(context: typer.Context, form: FormatOption = Format.table, store: StoreOption = None) -> None:
     """Look for altered or missing files in the store. Exits with 1 if there are any."""
-    from kr.verbs.base import Rows
 
     found = project(context, store).verify()
     if found.faults or form is not Format.table:

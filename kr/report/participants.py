@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from statistics import fmean, stdev
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kr.errors import listing
+from kr.planning.study import Study
 from kr.report.tables import Table, heading, number
+from kr.runs.recorded import RecordedRun
 from kr.store.rows import Vocabulary, cell_of
 from kr.terms import KR, RDF
-
-if TYPE_CHECKING:
-    from kr.report.view import RunView
 
 _MOST_LEVELS = 8
 
@@ -31,8 +30,8 @@ def _attribute(values: list[Any], people: int) -> str:
     return said + (f"; missing for {people - len(values)}" if len(values) < people else "")
 
 
-def design_facts(view: "RunView") -> list[tuple[str, str]]:
-    graph, study, catalogue = view.description, view.study, view.catalogue
+def design_facts(run: RecordedRun) -> list[tuple[str, str]]:
+    graph, study, catalogue = run.description, run.described, run.catalogue
     people, recordings = graph.all(study.iri, KR.hasParticipant), [each.iri for each in study.recordings]
     channels, short = graph.all(study.iri, KR.hasChannel), graph.instances(KR.ShortChannel)
     recorded = len({each.keys.get("participant") for each in study.recordings} - {None})
@@ -58,8 +57,7 @@ def design_facts(view: "RunView") -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in facts if value]
 
 
-def design_tables(view: "RunView") -> list[Table]:
-    study = view.study
+def design_tables(study: Study) -> list[Table]:
     factors = [
         {"factor": name, "varies": each.varies, "role": each.role, "levels": ", ".join(each.levels) or None}
         for name, each in study.design.factors.items()

@@ -1,16 +1,12 @@
-"""Which figures an output gets: those of the nearest of its kinds that has any."""
+"""The functions that draw each kind of output."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
-from kr.ontology.hierarchy import ancestors
 from kr.report.figure import Figure
+from kr.report.output import Drawable
 from kr.terms import IRI
 
-if TYPE_CHECKING:
-    from kr.report.output import Output
-
-Drawer = Callable[["Output"], Iterable[Figure]]
+Drawer = Callable[[Drawable], Iterable[Figure]]
 DRAWERS: dict[IRI, tuple[Drawer, set[str]]] = {}
 
 
@@ -25,14 +21,3 @@ def draws(*kinds: IRI, needs: str = "") -> Callable[[Drawer], Drawer]:
         return drawer
 
     return register
-
-
-def figures_of(output: "Output") -> list[Figure]:
-    from kr.report.drawings import shapes
-
-    if not output.rows:
-        return []
-    kinds = ancestors(output.catalogue.graph, output.kind)
-    offered = (DRAWERS[kind] for kind in kinds if kind in DRAWERS)
-    drawer = next((drawer for drawer, needs in offered if needs <= set(output.frame)), shapes.by_shape)
-    return list(drawer(output))

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.tables import absent, heading, number
+from kr.terms import KR
+from kr.values.comparison import Predictor
 
 
 class Facets(NamedTuple):
@@ -46,7 +48,7 @@ def labels(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
 
 
 def facets(
-    output: Output, frame: pd.DataFrame, *within: str, keys: Sequence[str] | None = None, most: int = 6
+    output: Drawable, frame: pd.DataFrame, *within: str, keys: Sequence[str] | None = None, most: int = 6
 ) -> Facets:
     """A panel for each combination of the output's keys, but for those that vary `within` a panel."""
     outer = [name for name in (output.keys if keys is None else keys) if name not in within]
@@ -59,7 +61,7 @@ def facets(
     return Facets([labels(part.head(1), keys)[0] for part in parts], parts, note)
 
 
-def by_unit(output: Output, frame: pd.DataFrame, column: str = "estimate") -> Iterator[tuple[str, str, pd.DataFrame]]:
+def by_unit(output: Drawable, frame: pd.DataFrame, column: str = "estimate") -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Values in different units never share an axis. Gives a suffix for the figure's name, the axis label and the rows."""
     what = estimate_name(output) if column == "estimate" else heading(column)
     units = frame["unit"].fillna("") if "unit" in frame and column == "estimate" else None
@@ -68,13 +70,16 @@ def by_unit(output: Output, frame: pd.DataFrame, column: str = "estimate") -> It
         yield str(index + 1) if index else "", label, frame if units is None else frame[units == unit]
 
 
-def estimate_name(output: Output) -> str:
-    value = output.setting("value", "estimate")
-    if against := output.setting("against"):
-        return f"correlation of {value} with {against}"
-    levels = output.setting("levels", "").strip("[]").split(", ")
-    compared = f", {levels[0]} against {levels[1]}" if len(levels) == 2 else ""
-    return ("estimate" if value == "estimate" else f"estimate for {value}") + compared
+def estimate_name(output: Drawable) -> str:
+    """What the axis of its estimates is called. It names the two levels, if every row compares the same two."""
+    covariate = output.stage.role(KR.CovariateRole)
+    if covariate:
+        return f"correlation of {output.outcome} with {covariate}"
+    name = "estimate" if output.outcome == "estimate" else f"estimate for {output.outcome}"
+    match list({comparison.term for comparison in output.comparisons}):
+        case [(Predictor(levels=(first, second)),)]:
+            return f"{name}, {first} against {second}"
+    return name
 
 
 def per_participant(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
@@ -96,15 +101,15 @@ def is_individual(frame: pd.DataFrame) -> bool:
     return "participant" in frame or "recording" in frame
 
 
-def significant(output: Output, frame: pd.DataFrame) -> np.ndarray | None:
+def significant(output: Drawable, frame: pd.DataFrame) -> np.ndarray | None:
     """None if the rows are not corrected tests."""
     if "p_adjusted" not in frame or frame["p_adjusted"].isna().all():
         return None
     return (frame["p_adjusted"] <= alpha(output)).to_numpy()
 
 
-def alpha(output: Output) -> float:
-    return float(output.setting("alpha", 0.05))
+def alpha(output: Drawable) -> float:
+    return float(output.stage.alpha.value)
 
 
 def wide(frame: pd.DataFrame, rows: str, columns: str, value: str = "estimate") -> pd.DataFrame:

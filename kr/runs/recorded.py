@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
+from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.runs.exclusions import Exclusion, read_exclusions
 from kr.runs.facts import Fact, shown, stated
@@ -15,10 +15,16 @@ from kr.store.rows import Vocabulary
 from kr.syntax.records import read_fields, thing
 from kr.terms import IRI, KR, PROV, RDF, RDFS, SKOS
 from kr.values.comparison import Comparison
+from kr.values.missing import is_missing
 
 if TYPE_CHECKING:
     from kr.planning.study import Study
     from kr.values.packing import Columns
+
+
+def word_for(term: IRI, ontology: Graph) -> str:
+    """What tables call a verdict or a standing."""
+    return ontology.one(term, SKOS.notation) or ontology.one(term, RDFS.label, term.leaf)
 
 
 class RecordedRun:
@@ -28,14 +34,21 @@ class RecordedRun:
         self.record = record
         self.catalogue = catalogue
         self.ontology = catalogue.graph
-        self.graph = record.graph
-        self.description = record.description
         self.iri: IRI = record.run
         self.id: str = record.run.leaf
         self.analysis: str = record.commit.analysis or ""
         self.study_iri: IRI = record.commit.study
         self.study: str = record.commit.study.leaf
         self._stages: dict[IRI, Stage] = {}
+
+    @property
+    def graph(self) -> Graph:
+        """The plan and its provenance, without the result rows."""
+        return self.record.graph
+
+    @property
+    def description(self) -> Graph:
+        return self.record.description
 
     @property
     def failure(self) -> str | None:
@@ -95,10 +108,6 @@ class RecordedRun:
         """Of a term of kr's or of the lab's own."""
         return self.ontology.one(term, RDFS.label) or self.description.one(term, RDFS.label, term.leaf)
 
-    def word(self, term: IRI) -> str:
-        """What tables call a verdict or a standing."""
-        return self.ontology.one(term, SKOS.notation) or self.label(term)
-
     @cached_property
     def evidence(self) -> list["Evidence"]:
         """Every verdict, in all universes."""
@@ -117,7 +126,7 @@ class RecordedRun:
             execution=execution,
             result=stage.result_at(row) if row else None,
             reason=graph.one(node, KR.reason),
-            standing=self.word(standing) if standing else None,
+            standing=word_for(standing, self.ontology) if standing else None,
         )
 
     @property
@@ -192,6 +201,11 @@ class Stage:
         return not self.run.graph.one(self.step, KR.inPlan)
 
     @property
+    def universe_name(self) -> str | None:
+        """That of the first universe that has this stage, unless it is the primary one."""
+        return self.run.record.universe_name(self.iri)
+
+    @cached_property
     def per_recording(self) -> bool:
         return any(self.run.graph.one(execution, KR.recording) for execution in self.executions)
 
@@ -205,6 +219,15 @@ class Stage:
         """The parameters that have a value."""
         known = next((kind for kind in self.lineage if kind in self.run.ontology.facts), KR.Step)
         return read_fields(self.run.graph, self.step, self.run.catalogue.shape(known), ())
+
+    def role(self, role: IRI, default: Any = None) -> Any:
+        """The value of the parameter that has a role of ontologies/roles.ttl."""
+        step_type = self.run.catalogue.types.get(self.kind)
+        if step_type:
+            return step_type.setting(role, self.given, default)
+        # A plug-in that is not installed: the record still has the properties that it shares with kr's steps.
+        values = (self.run.graph.one(self.step, term) for term in self.run.ontology.all(role, KR.playedBy))
+        return next((value for value in values if value is not None and not isinstance(value, IRI)), default)
 
     def setting(self, term: IRI) -> Fact | None:
         value = self.run.graph.one(self.step, term)
@@ -290,7 +313,11 @@ class Output:
     @property
     def address(self) -> str:
         """The shortest name by which `kr results` knows it."""
-        return self.stage.name if self is self.stage.main else f"{self.stage.name}.{self.name}"
+        return self.stage.name if self is self.stage.main else self.full_address
+
+    @property
+    def full_address(self) -> str:
+        return f"{self.stage.name}.{self.name}"
 
     @property
     def kind(self) -> IRI:
@@ -354,15 +381,22 @@ class Result:
         """What it tests. A row that only summarises, such as a model's R², has none."""
         return self.output.comparisons.get(self.row)
 
+    @property
+    def evidence(self) -> list["Evidence"]:
+        """The verdicts that rest on it."""
+        tests = self.stage.run.evidence
+        return [
+            test for test in tests if test.result and test.result.output is self.output and test.result.row == self.row
+        ]
+
+    def cell(self, column: str) -> Any:
+        return self.output.columns[column][self.row : self.row + 1].tolist()[0]
+
     @cached_property
     def cells(self) -> dict[str, Any]:
         """Those that are not empty."""
-        cells = {name: column[self.row : self.row + 1].tolist()[0] for name, column in self.output.columns.items()}
-        return {
-            name: cell
-            for name, cell in cells.items()
-            if cell is not None and not (isinstance(cell, float) and isnan(cell))
-        }
+        cells = {column: self.cell(column) for column in self.output.columns}
+        return {column: cell for column, cell in cells.items() if not is_missing(cell)}
 
     @cached_property
     def keys(self) -> dict[str, Any]:
@@ -429,4 +463,4 @@ class Evidence:
     @property
     def word(self) -> str:
         """The verdict as tables give it, such as "supported"."""
-        return self.stage.run.word(self.verdict)
+        return word_for(self.verdict, self.stage.run.ontology)

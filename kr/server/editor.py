@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 from kr.errors import Refusal
 from kr.ontology.graph import native
 from kr.query.isolation import Answer
-from kr.query.questions import read_question, saved_question
+from kr.query.questions import read_question, saved_question, saved_questions
 from kr.query.scopes import SCOPES
 from kr.report.tables import Table
 from kr.server.addresses import short
@@ -67,7 +67,7 @@ def editor(request: Request) -> Response:
             }
     except Refusal as refusal:
         shown["error"], status = str(refusal), status_of(refusal)
-    return page("query", status, text=text, given=given, questions=project.questions(), scopes=SCOPES, **shown)
+    return page("query", status, text=text, given=given, questions=saved_questions(), scopes=SCOPES, **shown)
 
 
 def vocabulary(request: Request) -> Response:

@@ -5,6 +5,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from kr.runs.listing import list_runs
+from kr.runs.recorded import word_for
 from kr.server.addresses import address, short
 from kr.server.responses import page, served
 from kr.server.served import Served
@@ -38,14 +40,14 @@ def studies_of(project: Served) -> list[dict[str, Any]]:
 
 
 def runs_of(project: Served) -> list[dict[str, Any]]:
-    return project.run_rows().records()[::-1]
+    return list_runs(project.store).records()[::-1]
 
 
 def hypotheses_of(project: Served) -> list[dict[str, Any]]:
     """Each with its tests in the current runs."""
     tests: dict[IRI, list[dict[str, Any]]] = {}
     for each in project.select(_EVIDENCE):
-        word = project.catalogue.graph.one(each["verdict"], RDFS.label, short(each["verdict"]))
+        word = word_for(each["verdict"], project.catalogue.graph)
         tests.setdefault(each["hypothesis"], []).append(each | {"verdict": word})
     return [each | {"tests": tests.get(each["hypothesis"], [])} for each in project.select(_HYPOTHESES)]
 

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
 from kr.errors import Refusal
-from kr.report.pages import environment
+from kr.report.templating import environment
 from kr.server.addresses import address, is_result, short, with_query, worded
 from kr.server.negotiation import HTML, best
 from kr.server.served import Served

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
-import numpy as np
 import pandas as pd
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -14,11 +13,12 @@ from starlette.responses import Response
 from kr.errors import Refusal, unknown
 from kr.report.output import as_frame
 from kr.report.tables import Table
+from kr.runs.listing import notices
+from kr.runs.recorded import RecordedRun
+from kr.runs.tables import outputs_called, result_columns
 from kr.server.lists import runs_of
 from kr.server.responses import page, served, spreadsheet
 from kr.server.served import Served
-from kr.store.record import Record
-from kr.terms import KR, RDFS
 from kr.values.design import natural
 
 PAGE_ROWS = 100
@@ -26,32 +26,28 @@ _RUNS_LISTED = 10
 _MOST_CHOICES = 500
 
 
-def record_named(project: Served, run: str) -> Record:
+@dataclass(frozen=True)
+class TableLink:
+    name: str
+    rows: int
+    method: str
+
+
+def run_named(project: Served, name: str) -> RecordedRun:
     try:
-        return project.record(run)
+        return project.run(name)
     except Refusal as refusal:
         raise HTTPException(404, str(refusal)) from None
 
 
-def tables_of(project: Served, run: str) -> list[dict[str, Any]]:
-    """Those of the primary universe."""
-    record = project.record(run)
+def tables_of(project: Served, run: RecordedRun) -> list[TableLink]:
+    """Those of the primary universe. The study's own tables are data, not results."""
 
-    def listed() -> list[dict[str, Any]]:
-        graph, terms = record.graph, project.catalogue.graph
-        return [
-            {
-                "name": f"{record.step_name(stage)}.{name}",
-                "rows": graph.need(output, KR.rowCount),
-                "method": terms.one(record.step_class(graph.need(stage, KR.executes), project.catalogue), RDFS.label),
-                "stem": record.rows_graph(output),
-            }
-            for stage in record.stages(record.universes[0])
-            for name, output in record.outputs(stage).items()
-            if "." not in record.step_name(stage)  # the study's own tables are data, not results
-        ]
+    def links() -> list[TableLink]:
+        outputs = [output for stage in run.primary if not stage.is_source for output in stage.outputs.values()]
+        return [TableLink(output.full_address, output.row_count, output.stage.label) for output in outputs]
 
-    return project.kept("tables", listed, record) if record.commit.status == KR.Complete else []
+    return [] if run.failure else project.kept("tables", links, run)
 
 
 def _page_number(given: Mapping[str, str], pages: int) -> int:
@@ -64,29 +60,26 @@ def _page_number(given: Mapping[str, str], pages: int) -> int:
 def index(request: Request) -> Response:
     project, given = served(request), dict(request.query_params)
     if run := given.get("run"):
-        runs = [each for each in runs_of(project) if each["run"] == record_named(project, run).run.leaf]
+        runs = [each for each in runs_of(project) if each["run"] == run_named(project, run).id]
     else:
         runs = [each for each in runs_of(project) if each["current"]]
     pages = math.ceil(len(runs) / _RUNS_LISTED) or 1
     number = _page_number(given, pages)
     runs = [
-        each | {"tables": tables_of(project, each["run"])}
+        each | {"tables": tables_of(project, project.run(each["run"]))}
         for each in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]
     ]
     return page("tables", runs=runs, given=given, number=number, pages=pages)
 
 
-def _loaded(project: Served, run: str, name: str, all_universes: bool) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+def _loaded(run: RecordedRun, name: str, all_universes: bool) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """The table with each row's IRI as its index, and the values of each column that a menu can offer."""
     try:
-        plain = project.result_columns(name, run, all_universes)
+        outputs = outputs_called(run, name, all_universes).values()
     except Refusal as refusal:
         raise HTTPException(404, str(refusal)) from None
-    frame, iris = as_frame(plain), project.result_columns(name, run, all_universes, iris=True).get("result")
-    if iris is None or ("result" in plain and np.array_equal(iris, plain["result"])):  # a stored table has none
-        stems = (each["stem"] for each in tables_of(project, run) if f"{each['name']}.".startswith(f"{name}."))
-        stem = None if all_universes else next(stems, None)
-        iris = np.array([stem and f"{stem}/{row}" for row in range(len(frame))], dtype=object)
+    frame = as_frame(result_columns(run, name, all_universes))
+    iris = [f"{output.rows_iri}/{row}" for output in outputs for row in range(output.row_count)]
     frame.index = pd.Index(iris, dtype=object)
     values = {column: frame[column].dropna().unique() for column in frame if frame[column].dtype == object}
     return frame, {
@@ -129,9 +122,9 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
 
 def table(request: Request) -> Response:
     project, given, name = served(request), dict(request.query_params), request.path_params["name"]
-    record = record_named(project, request.path_params["run"])
-    run, every = record.run.leaf, given.get("universes") == "all"
-    whole, choices = project.kept(("table", name, every), lambda: _loaded(project, run, name, every), record)
+    run = run_named(project, request.path_params["run"])
+    every = given.get("universes") == "all"
+    whole, choices = project.kept(("table", name, every), lambda: _loaded(run, name, every), run)
     frame = _filtered(whole, given)
     if "download" in given:
         return spreadsheet(chain([[*frame, "iri"]], ((*row[1:], row[0]) for row in frame.itertuples(name=None))), name)
@@ -145,8 +138,8 @@ def table(request: Request) -> Response:
     return page(
         "table",
         name=name,
-        record=record,
-        notices=project.view(run).notices,
+        run=run,
+        notices=notices(run.record.commit, project.store),
         shown=shown.condensed() if pages == 1 else shown,
         unfiltered=len(whole),
         choices=choices,

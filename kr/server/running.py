@@ -8,19 +8,22 @@ from contextlib import suppress
 import uvicorn
 
 from kr.errors import Refusal
-from kr.project import Project
+from kr.ontology.catalogue import Catalogue
 from kr.server.app import application
 from kr.server.guard import check_exposure
 from kr.server.protocol import MAX_REQUEST_BYTES
 from kr.server.served import Served
+from kr.store.log import Store
 
 
 class Server:
     """Serves from another thread until `stop`, or the end of a `with` block."""
 
-    def __init__(self, project: Project, host: str, port: int, token: str | None, timeout: float) -> None:
+    def __init__(
+        self, store: Store, catalogue: Catalogue, host: str, port: int, token: str | None, timeout: float
+    ) -> None:
         check_exposure(host, token)
-        self._project = Served(project, timeout)
+        self._project = Served(store, catalogue, timeout)
         try:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except (OSError, OverflowError) as error:

@@ -1,7 +1,6 @@
 """The page, or the RDF, of any IRI. A run's page is its report, and a result's is its lineage."""
 
 import re
-from typing import Any
 
 import pyoxigraph as ox
 from starlette.exceptions import HTTPException
@@ -9,13 +8,16 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kr.errors import Refusal, listing, unknown
-from kr.report.pages import environment
+from kr.runs.addresses import find_result
+from kr.runs.lineage import lineage_of
+from kr.runs.listing import notices
+from kr.runs.recorded import RecordedRun
 from kr.server.addresses import address, iri_at, is_result, with_query
 from kr.server.facts import SHOWN, facts_of, run_of, scope_holding, scopes_for
 from kr.server.lists import hypotheses_of, runs_of
 from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
-from kr.server.results import record_named, tables_of
+from kr.server.results import run_named, tables_of
 from kr.server.served import Served
 from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri
 
@@ -61,24 +63,24 @@ def thing(request: Request) -> Response:
 
 def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Response:
     """One of a run's figures or, without a name, its whole report."""
-    record, view = record_named(project, run), project.view(run)
+    view = project.report(run_named(project, run))
     if name is None:
-        report = project.kept(("report", run), lambda: environment().get_template("report.html").render(view=view))
+        report = project.kept(("report", run), view.html)
         return download(report, HTML, f"report-{run}.html")
     if name not in (figures := view.figures):
         raise HTTPException(404, str(unknown("figure", name, figures)))
     if form == "png":
         return download(figures[name].png(), "image/png", f"{name}.png")
-    return Response(project.kept(("figure", name), figures[name].svg, record), 200, _FIGURE_POLICY, "image/svg+xml")
+    return Response(project.kept(("figure", name), figures[name].svg, view.run), 200, _FIGURE_POLICY, "image/svg+xml")
 
 
 def _page(project: Served, iri: IRI) -> str:
     if run := run_of(iri):
-        record = record_named(project, run)
-        if iri == record.run and record.commit.status == KR.Complete:
-            return rendered("run", view=project.view(run), iri=iri, tables=tables_of(project, run))
+        recorded = run_named(project, run)
+        if iri == recorded.iri and not recorded.failure:
+            return rendered("run", view=project.report(recorded), iri=iri, tables=tables_of(project, recorded))
         if is_result(iri):
-            return _lineage(project, iri, run)
+            return _lineage(project, iri, recorded)
     facts = facts_of(project, iri, _scope(project, iri))
     graph = facts.graph
     kinds, step = graph.all(iri, RDF.type), project.catalogue.types.get(iri)
@@ -109,41 +111,10 @@ def _page(project: Served, iri: IRI) -> str:
     )
 
 
-def _lineage(project: Served, iri: IRI, run: str) -> str:
+def _lineage(project: Served, iri: IRI, run: RecordedRun) -> str:
     try:
-        rows = project.why_rows(iri).records()
+        lineage = lineage_of(find_result(run, iri))
     except Refusal as refusal:
         raise HTTPException(404, str(refusal)) from None
-    record, (stem, _, row) = project.record(run), iri.rpartition("/")
-    stage, output = next(
-        (stage, each)
-        for stage in record.stages()
-        for each in record.outputs(stage).values()
-        if record.rows_graph(each) == stem
-    )
-    cells = {name: each[int(row) :][:1].tolist()[0] for name, each in record.table(output, project.catalogue).items()}
-    by_kind: dict[str, list[dict[str, Any]]] = {}
-    for each in rows:
-        by_kind.setdefault(each["kind"], []).append(each)
-    steps = []
-    for each in by_kind.pop("step", []):
-        step = record.graph.need(each["iri"], KR.executes)
-        kind = record.step_class(step, project.catalogue)
-        remarks = [other for other in rows if other["iri"] == each["iri"] and other is not each]
-        about = {"class": kind, "label": project.catalogue.graph.one(kind, RDFS.label, ""), "remarks": remarks}
-        on = each["detail"].rpartition(")")[2]
-        steps.append(each | about | {"on": on, "parameters": record.parameters(step, project.catalogue)})
-    return rendered(
-        "lineage",
-        iri=iri,
-        record=record,
-        notices=project.view(run).notices,
-        table=f"{record.step_name(stage)}.{record.graph.need(output, KR.name)}",
-        row=row,
-        scope=scopes_for(project, iri)[0],
-        in_rdf=bool(record.graph.one(output, KR.layout)),
-        other_universe=bool(record.universe_name(stage)),
-        cells={name: cell for name, cell in cells.items() if cell is not None and cell == cell},
-        steps=steps,
-        found=by_kind,
-    )
+    warned = notices(run.record.commit, project.store)
+    return rendered("lineage", iri=iri, run=run, lineage=lineage, notices=warned, scope=scopes_for(project, iri)[0])

@@ -1,5 +1,6 @@
 """Works out what forgetting a participant would delete, and makes their tombstone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from kr.errors import Refusal, listing, unknown
@@ -52,6 +53,18 @@ def _study_of(store: Store, commits: list[Commit], name: str, study_name: str | 
 
 def _count_results(draft: Draft) -> int:
     return text_of(draft, "rows").count(f"<{RDF.type}> <{KR.Result}>".encode())
+
+
+def forget(
+    store: Store, participant: str, study: str | None, dry_run: bool, confirm: Callable[[Forgetting], bool] | None
+) -> Forgetting:
+    """Delete a participant, unless this is a dry run or `confirm` declines the plan. Returns the plan."""
+    tombstone, plan = plan_forgetting(store, participant, study)
+    if not dry_run:
+        if confirm and not confirm(plan):
+            raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
+        store.add_tombstone(tombstone)
+    return plan
 
 
 def plan_forgetting(store: Store, name: str, study: str | None) -> tuple[Tombstone, Forgetting]:

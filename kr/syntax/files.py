@@ -1,7 +1,7 @@
 """Opens study and analysis files, in YAML or Turtle."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,12 +14,15 @@ from kr.ontology.checking import check_fields
 from kr.ontology.files import ANALYSES
 from kr.ontology.graph import Graph
 from kr.syntax.analysis import Analysis, from_data, read_plan
+from kr.syntax.mappings import as_written
 from kr.syntax.records import read_fields
 from kr.syntax.yaml import Document, read_yaml
 from kr.terms import DATA, IRI, KR
 
 STUDY_FILE = "study.yaml"
 LAB_TERMS = "terms.ttl"
+# A study or an analysis: its file, or a mapping with the same keys.
+Given = str | Path | Mapping[str, Any]
 
 
 def read_turtle(path: Path) -> Graph:
@@ -52,8 +55,11 @@ def ready_analyses() -> dict[str, Path]:
 
 
 @contextmanager
-def open_analysis(source: str | Path, catalogue: Catalogue) -> Iterator[Analysis]:
+def open_analysis(source: Given, catalogue: Catalogue) -> Iterator[Analysis]:
     """The checked analysis. Until the block ends, a refusal that points into it is given its file and line."""
+    if isinstance(source, Mapping):
+        yield from_data(as_written(source, ("analysis",)), catalogue)
+        return
     path = Path(source) if Path(source).is_file() else ready_analyses().get(str(source))
     if path is None:
         hint = suggest(source, ready_analyses())
@@ -68,12 +74,26 @@ def open_analysis(source: str | Path, catalogue: Catalogue) -> Iterator[Analysis
             yield from_data(document.data, catalogue)
 
 
+def data_folder(study: Given, data: str | Path | None) -> Path:
+    """Where a study's paths start: at `data`, or beside its file or, for a mapping, in the working folder."""
+    if data or isinstance(study, Mapping):
+        return Path(data or ".").resolve()
+    return (Path(study) if Path(study).is_dir() else Path(study).parent).resolve()
+
+
 @contextmanager
-def open_study(path: Path, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
+def open_study(source: Given, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
     """The study's checked keys. Until the block ends, a refusal that points into it is given its file and line.
 
     A folder stands for its study.yaml or, without one, for itself as a BIDS folder.
     """
+    if isinstance(source, Mapping):
+        declared = check_fields(catalogue.shape(KR.Study), as_written(source, ("study",)), ("study",))
+        if declared.get("terms"):
+            declared["terms"] = [str(Path(name).resolve()) for name in declared["terms"]]
+        yield declared
+        return
+    path = Path(source)
     if path.is_dir() and (path / STUDY_FILE).is_file():
         path = path / STUDY_FILE
     elif path.is_dir():

@@ -8,6 +8,8 @@ import pytest
 
 from kr import Project
 from kr.errors import Refusal
+from kr.interpretation.explanation import of_run
+from kr.interpretation.methods import methods
 from kr.interpretation.references import bibtex, library, record_of, works
 from kr.interpretation.text import say
 from kr.ontology.catalogue import catalogue
@@ -63,8 +65,8 @@ def agrees(text, value):
 def test_every_number_is_the_stored_one(done, run):
     record = done.record(run)
     graphs = [parse(b"".join(map(record.quads, record.commit.graphs))), catalogue().graph, library()]
-    paragraphs = [each for said in done.explained(None, run) for each in said.traced()["paragraphs"]]
-    paragraphs += done.methods_section(run).traced()["paragraphs"]
+    paragraphs = [each for said in of_run(done.get_run(run)) for each in said.traced()["paragraphs"]]
+    paragraphs += methods(done.get_run(run)).traced()["paragraphs"]
     checked = 0
     for paragraph in paragraphs:
         text, left = paragraph["text"], list(paragraph["text"])

@@ -13,7 +13,9 @@ from scipy import stats
 
 from kr import Refusal
 from kr.readers.snirf_writer import write_snirf
+from kr.report.gallery import figures_of
 from kr.report.layout import flatten
+from kr.report.output import Drawable
 from kr.report.registry import DRAWERS
 from kr.report.summaries import distinguishing
 from kr.report.tables import number
@@ -87,11 +89,11 @@ def test_a_specification_curve_never_mixes_scales(project, simulated):
 def test_every_kind_of_output_in_the_examples_is_drawn(project, simulated):
     drawn = {}
     for name in ("models", "learning", "dependence", "tests"):
-        view = project.view(project.run(ROOT / f"tests/contracts/{name}.yaml", simulated, jobs=1))
-        for output in (each for step in view.steps for each in step.outputs):
-            for figure in output.figures:
-                if (output.kind, figure.title, tuple(output.frame)) not in drawn:
-                    drawn[output.kind, figure.title, tuple(output.frame)] = figure.matplotlib()
+        run = project.run(ROOT / f"tests/contracts/{name}.yaml", simulated, jobs=1)
+        for output in (output for stage in run.primary for output in stage.outputs.values()):
+            for figure in figures_of(Drawable(output)):
+                if (output.kind, figure.title, tuple(output.columns)) not in drawn:
+                    drawn[output.kind, figure.title, tuple(output.columns)] = figure.matplotlib()
     assert all(canvas.axes[0].has_data() for canvas in drawn.values())
     elsewhere = {KR.QualityTable} | {kind for kind, (drawer, _) in DRAWERS.items() if drawer.__name__ == "nothing"}
     assert {kind for kind, *_ in drawn} >= set(DRAWERS) - elsewhere | {KR.EdgeTable, KR.TestTable}
@@ -99,9 +101,9 @@ def test_every_kind_of_output_in_the_examples_is_drawn(project, simulated):
 
 @pytest.mark.parametrize("kind", [KR.SomeLabsOwnCurves, KR.ResidualTable])
 def test_a_table_that_fits_no_figure_of_its_kind_is_drawn_by_its_columns(analysed, monkeypatch, kind):
-    output = next(step for step in analysed.view().steps if step.name == "curves").outputs[0]
+    output = next(stage for stage in analysed.get_run().primary if stage.name == "curves").main
     monkeypatch.setattr(type(output), "kind", kind)
-    assert [figure.name for figure in output.figures] == ["curves.curves", "curves.curves.channels"]
+    assert [figure.name for figure in figures_of(Drawable(output))] == ["curves.curves", "curves.curves.channels"]
 
 
 def test_figures_are_listed_and_saved(analysed):

@@ -12,7 +12,7 @@ import pytest
 
 from kr import Project, Refusal
 from kr.display import summary_html
-from kr.report.pages import environment
+from kr.report.templating import environment
 from tests.support import analysis, kr, need
 
 ODD = "<img src=x onerror=alert(1)> $\\frac$ & {{7*7}}"

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from kr import Project
 from kr.query import index
+from kr.runs.listing import list_runs
 
 PEOPLE = 8
 STEPS = {"each": {"use": "average", "from": "study.t"}, "group": {"use": "one_sample_t"}}
@@ -39,7 +40,7 @@ def read(folder, name):
     finished, project = lines(folder / "finished"), Project(folder / "store")
     rows = project.answer(QUERY).rows
     assert all(row[1:] == WHOLE for row in rows) and bool(finished) <= len(rows) <= 3, rows
-    assert set(finished) <= {row[0] for row in project.run_rows().rows}
+    assert set(finished) <= {row[0] for row in list_runs(project.store).rows}
     note(folder / "reads", "ok")
 
 

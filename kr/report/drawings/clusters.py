@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 from kr.report.canvas import GREY, INK, colour, marker, name_ticks, text, zero_line
 from kr.report.drawings.faceted import faceted
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.report.summaries import distinguishing, labels
 from kr.report.tables import heading, number
@@ -25,7 +25,7 @@ def _key(frame: pd.DataFrame, **style: Any) -> dict[str, dict[str, Any]]:
 
 
 @draws(KR.SilhouetteTable, needs="cluster silhouette")
-def silhouettes(output: Output) -> Iterator[Figure]:
+def silhouettes(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         top, middles = 0.0, {}
         for cluster, own in part.groupby("cluster"):
@@ -44,7 +44,7 @@ def silhouettes(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.ClusterCentres, needs="cluster estimate")
-def centres(output: Output) -> Iterator[Figure]:
+def centres(output: Drawable) -> Iterator[Figure]:
     frame, split = output.frame, output.model_keys
     features = distinguishing(frame, [key for key in output.keys if key not in (*split, "cluster")])
     over_time = features == ["time"]
@@ -87,7 +87,7 @@ def centres(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.ClusterSelection, needs="clusters chosen")
-def selection(output: Output) -> Iterator[Figure]:
+def selection(output: Drawable) -> Iterator[Figure]:
     frame = output.frame
     score = next((name for name in ("bic", "log_evidence", "silhouette") if name in frame), None)
 
@@ -104,7 +104,7 @@ def selection(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.Dendrogram, needs="node parent_node position height leaf cluster n")
-def dendrogram(output: Output) -> Iterator[Figure]:
+def dendrogram(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         nodes = part.set_index("node")
         cluster = nodes["cluster"].dropna().to_dict()
@@ -125,5 +125,5 @@ def dendrogram(output: Output) -> Iterator[Figure]:
     caption = "Colours are clusters." + f" The top {_MOST_JOINS} joins are drawn." * bool(
         output.frame["n"].max() > _MOST_JOINS + 1
     )
-    axis_labels = ("", f"Height ({output.setting('distance', 'distance')})")
+    axis_labels = ("", f"Height ({output.stage.role(KR.DistanceRole, 'distance')})")
     yield from faceted(output, "Dendrogram", caption, axis_labels, panel, keys=output.model_keys, size=(6.6, 2.6))

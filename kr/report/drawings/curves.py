@@ -21,15 +21,16 @@ from kr.report.canvas import (
     zero_line,
 )
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.summaries import Facets, by_unit, facets, is_individual, naming, over_participants
+from kr.terms import KR
 from kr.values.clocks import on_one_clock
 from kr.values.design import Membership, natural
 
 _MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 300, 64, 8
 
 
-def curves(output: Output) -> Iterator[Figure]:
+def curves(output: Drawable) -> Iterator[Figure]:
     for suffix, label, frame in by_unit(output, output.frame):
         keys = [key for key in output.keys if key != "time"]
         if not is_individual(frame):
@@ -37,17 +38,17 @@ def curves(output: Output) -> Iterator[Figure]:
             caption = ("Bands are the table's intervals." if "ci_low" in frame else "") + shown.note
             yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, label), suffix)
             continue
-        aligned, _ = on_one_clock(frame, output.view.study.design.computed)
-        frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.view.study.conditions))
+        aligned, _ = on_one_clock(frame, output.run.described.design.computed)
+        frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.run.described.conditions))
         pooled, what = frame, ""
         if "channel" in frame and "region" not in frame and "channel_2" not in frame:
-            pooled, what = _by_region(frame, output.view.study.regions)
+            pooled, what = _by_region(frame, output.run.described.regions)
             keys = ["region", *(key for key in keys if key != "channel")]
         means = over_participants(pooled, [*keys, "time"])
         shown = facets(output, means, "time", "chromophore", most=12, keys=keys)
         people = int(means["n"].max())
         caption = f"The mean of {people} participants, with its 95% interval." if people > 1 else "One participant."
-        title = "Block averages" if output.step.method == "block_average" else "Responses over time"
+        title = output.stage.inherited(KR.figureTitle) or "Responses over time"
         yield output.figure(title, caption + what + shown.note, partial(_draw_bands, shown, label), suffix)
         if what and frame["channel"].nunique() > 1:
             yield from _channel_figures(output, frame, title, label, suffix)
@@ -98,7 +99,7 @@ def _draw_bands(shown: Facets, label: str, canvas: Canvas) -> None:
     chromophore_legend(canvas, shown.parts[0])
 
 
-def _channel_figures(output: Output, frame: pd.DataFrame, title: str, label: str, suffix: str) -> Iterator[Figure]:
+def _channel_figures(output: Drawable, frame: pd.DataFrame, title: str, label: str, suffix: str) -> Iterator[Figure]:
     keys = naming(frame, [key for key in output.keys if key != "time"])
     shown = facets(
         output, over_participants(_coarser(frame, 40), [*keys, "time"]), "time", "channel", "chromophore", most=4

@@ -19,7 +19,7 @@ from kr.report.canvas import (
     zero_line,
 )
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.report.summaries import (
     Facets,
@@ -64,7 +64,7 @@ def _row_axes(canvas: Canvas, names: list[str], label: str, null: float | None) 
 
 
 def points(
-    output: Output, frame: pd.DataFrame, column: str = "estimate", null: float | None = None, label: str = ""
+    output: Drawable, frame: pd.DataFrame, column: str = "estimate", null: float | None = None, label: str = ""
 ) -> Iterator[Figure]:
     """`null` is where the line of no effect stands."""
     for suffix, usual, rows in by_unit(output, frame[frame[column].notna()], column):
@@ -76,7 +76,7 @@ def points(
         keys = naming(rows, output.keys) or [key for key in output.keys if key in rows]
         if ranged := "ci_low" in rows and rows["ci_low"].notna().any():
             caption = f"Lines are {100 * (1 - alpha(output)):g}% intervals, as in the table."
-            if "bounds" in output.step.parameters:
+            if output.stage.role(KR.EquivalenceBoundsRole) is not None:
                 caption = "Lines are the table's intervals."
         if significant(output, rows) is not None:
             caption += f" A filled point has a corrected p of at most {alpha(output):g}."
@@ -87,19 +87,20 @@ def points(
                 "with the smallest p are drawn, so they overstate the typical effect." if ranked else "are drawn."
             )
             rows = (rows.sort_values("p", kind="stable") if ranked else rows).head(MOST_ROWS).sort_index()
-        names = [name or output.step.name for name in labels(rows, keys)]
+        names = [name or output.stage.name for name in labels(rows, keys)]
         line = _no_effect(output, rows) if null is None and column == "estimate" else null
         draw = partial(_draw_points, rows, names, significant(output, rows), label or usual, line)
         title = "Effect sizes" if column != "estimate" else "Estimates with intervals" if ranged else "Estimates"
         yield output.figure(title, caption.strip(), draw, suffix)
 
 
-def _no_effect(output: Output, rows: pd.DataFrame) -> float | None:
+def _no_effect(output: Drawable, rows: pd.DataFrame) -> float | None:
     """Only where it is certain: an odds ratio's is not zero, nor is a proportion's."""
-    stated = output.setting("mu", 0 if output.setting("against") else None)
-    if stated is None and ("standard_error" not in rows or output.step.method == "beta_binomial"):
-        return None
-    return float(stated or 0)
+    nulls = {comparison.null if comparison.signed_by == "estimate" else None for comparison in output.comparisons}
+    if len(nulls) == 1 and None not in nulls:
+        return nulls.pop()
+    centred = "standard_error" in rows or output.stage.role(KR.CovariateRole)
+    return output.stage.role(KR.NullValueRole, 0.0 if centred else None)
 
 
 def _draw_points(
@@ -108,7 +109,7 @@ def _draw_points(
     interval_rows(_row_axes(canvas, names, label, null), rows, names, filled)
 
 
-def individuals(output: Output) -> Iterator[Figure]:
+def individuals(output: Drawable) -> Iterator[Figure]:
     for suffix, label, rows in by_unit(output, output.frame):
         keys = naming(rows, output.keys)
         means = over_participants(rows, keys)
@@ -131,7 +132,7 @@ def _draw_individuals(rows: pd.DataFrame, means: pd.DataFrame, keys: list[str], 
 
 
 @draws(KR.ForestTable, needs="estimate ci_low ci_high weight")
-def forest(output: Output) -> Iterator[Figure]:
+def forest(output: Drawable) -> Iterator[Figure]:
     shown = facets(output, output.frame, most=4)
     caption = "Each estimate with its interval; a square's area is its weight. The diamond is the pooled estimate."
     if max(map(len, shown.parts)) > MOST_ROWS:
@@ -140,10 +141,10 @@ def forest(output: Output) -> Iterator[Figure]:
     yield output.figure("Forest plot", caption + shown.note, partial(_draw_forest, output, shown, label))
 
 
-def _draw_forest(output: Output, shown: Facets, label: str, canvas: Canvas) -> None:
+def _draw_forest(output: Drawable, shown: Facets, label: str, canvas: Canvas) -> None:
     height = 0.18 * min(MOST_ROWS, max(map(len, shown.parts))) + 0.6
     grid = panels(canvas, shown.titles, (3.6, height), sharex=True)
-    unit = output.setting("unit_of_analysis", "participant")
+    unit = output.stage.role(KR.UnitRole, "participant")
     for axes, part in zip(grid, shown.parts, strict=True):
         part = part.head(MOST_ROWS)
         places, shade = np.arange(len(part)), row_colours(part)[0]

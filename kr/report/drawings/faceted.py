@@ -7,14 +7,14 @@ import pandas as pd
 
 from kr.report.canvas import Canvas, colour, label_axes, legend, panels
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.summaries import facets
 
 _MOST_VECTOR_POINTS = 1500
 
 
 def faceted(
-    output: Output,
+    output: Drawable,
     title: str,
     caption: str,
     axis_labels: tuple[str, str],

@@ -9,17 +9,19 @@ from kr.report.canvas import FAINT, INK, colour, marker
 from kr.report.drawings.estimates import points
 from kr.report.drawings.faceted import dots, faceted
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.terms import KR
 from kr.values.design import natural
 
 
 @draws(KR.EmbeddedPoints, needs="component_1")
-def embedding(output: Output) -> Iterator[Figure]:
+def embedding(output: Drawable) -> Iterator[Figure]:
     frame, split = output.frame, output.model_keys
     second = next((name for name in ("second_component_1", "component_2") if name in frame), None)
-    classes = (name for name in ("condition", *output.view.design.factors) if name in frame and name not in split)
+    classes = (
+        name for name in ("condition", *output.run.described.design.factors) if name in frame and name not in split
+    )
     by = next((name for name in classes if 1 < frame[name].nunique() <= 8), None)
     levels = sorted(frame[by].dropna().unique(), key=natural) if by else []
     key = {str(level): {"color": colour(n), "marker": marker(n), "ls": ""} for n, level in enumerate(levels)}
@@ -38,7 +40,7 @@ def embedding(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.AccuracyTable, needs="term estimate")
-def accuracy(output: Output) -> Iterator[Figure]:
+def accuracy(output: Drawable) -> Iterator[Figure]:
     frame = output.frame.drop(columns="p_adjusted", errors="ignore")  # only one of the rows is tested
     chance = frame["estimate"][frame["term"] == "chance"].unique()
     null = float(chance[0]) if len(chance) == 1 else None
@@ -47,7 +49,7 @@ def accuracy(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.PermutedScores, needs="estimate")
-def permuted(output: Output) -> Iterator[Figure]:
+def permuted(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         axes.hist(part["estimate"].dropna(), bins=40, range=(0, 1), color=FAINT, histtype="stepfilled")
         for observed in output.summary("balanced_accuracy", part)["estimate"]:
@@ -59,7 +61,7 @@ def permuted(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.CandidateTable, needs="candidate estimate selected")
-def candidates(output: Output) -> Iterator[Figure]:
+def candidates(output: Drawable) -> Iterator[Figure]:
     frame = output.frame.dropna(subset="estimate")
 
     def panel(axes: Any, part: pd.DataFrame) -> None:

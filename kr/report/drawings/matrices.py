@@ -9,7 +9,7 @@ import pandas as pd
 
 from kr.report.canvas import INK, Canvas, colour_bar, heatmap, label_axes, name_ticks, panels, symmetric, text
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, over_participants, significant, wide
 from kr.report.tables import heading, number
@@ -19,11 +19,11 @@ from kr.values.design import natural
 PAIRS = {"channel": "channel_2", "region": "region_2", "term": "term_2"}
 
 
-def pairs(output: Output) -> Iterator[Figure]:
+def pairs(output: Drawable) -> Iterator[Figure]:
     first, second = next(each for each in PAIRS.items() if each[1] in output.frame)
     for suffix, label, frame in by_unit(output, output.frame):
         caption = ""
-        if output.is_a(KR.EdgeTable) and (method := output.setting("method")):
+        if output.recorded.is_a(KR.EdgeTable) and (method := output.stage.role(KR.MethodRole)):
             label = f"{label} ({heading(method)})"
         if is_individual(frame):
             frame, caption = over_participants(frame, output.keys), "The mean over participants."
@@ -58,7 +58,7 @@ def _draw_pairs(shown: Facets, first: str, second: str, directed: bool, label: s
     colour_bar(canvas, image, grid, label)
 
 
-def matrix(output: Output, rows: str, columns: str, title: str = "", label: str = "Estimate") -> Iterator[Figure]:
+def matrix(output: Drawable, rows: str, columns: str, title: str = "", label: str = "Estimate") -> Iterator[Figure]:
     shown = facets(output, output.frame, rows, columns, "set", most=4)
     draw = partial(_draw_matrix, shown, rows, columns, "estimate", label, symmetric(output.frame["estimate"]))
     yield output.figure(title or f"{heading(rows).capitalize()} by {heading(columns)}", shown.note, draw)
@@ -82,8 +82,8 @@ def _draw_matrix(
 
 @draws(KR.ConfusionMatrix, needs="actual predicted n")
 @draws(KR.ClusterConfusion, needs="reference cluster n")
-def confusion(output: Output) -> Iterator[Figure]:
-    clustered = output.is_a(KR.ClusterConfusion)
+def confusion(output: Drawable) -> Iterator[Figure]:
+    clustered = output.recorded.is_a(KR.ClusterConfusion)
     rows, columns = ("reference", "cluster") if clustered else ("actual", "predicted")
     shown = facets(output, output.frame, rows, columns, most=4)
     scale = {"cmap": "GnBu", "vmin": 0, "vmax": max(output.frame["n"].max(), 1)}
@@ -92,12 +92,12 @@ def confusion(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.CanonicalLoadings, needs="feature term estimate")
-def loadings(output: Output) -> Iterator[Figure]:
+def loadings(output: Drawable) -> Iterator[Figure]:
     yield from matrix(output, "feature", "term", "Canonical loadings", "Correlation")
 
 
 @draws(KR.DesignMatrix, needs="recording time term estimate")
-def design(output: Output) -> Iterator[Figure]:
+def design(output: Drawable) -> Iterator[Figure]:
     def draw(canvas: Canvas) -> None:
         frame = output.frame
         name = frame["recording"].iloc[0]

@@ -13,7 +13,7 @@ from kr.report.drawings.estimates import points
 from kr.report.drawings.faceted import dots, faceted
 from kr.report.drawings.probe import on_probe
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.report.summaries import facets
 from kr.terms import KR
@@ -24,12 +24,12 @@ _MOST_PATHS = 8
 
 
 @draws(KR.CoefficientTable)
-def coefficients(output: Output) -> Iterator[Figure]:
+def coefficients(output: Drawable) -> Iterator[Figure]:
     frame = output.frame
     if not {"term", "ci_low"} <= set(frame):
         return
     effects = frame[frame["ci_low"].notna() & ~frame["term"].isin(_NOT_EFFECTS)]
-    if "predictors" not in output.step.parameters:
+    if not output.stage.role(KR.PredictorsRole):
         effects = output.with_unit(effects)
         yield from on_probe(output, effects)
         yield from points(output, effects, null=0)
@@ -45,7 +45,7 @@ def _against_fit(axes: Any, part: pd.DataFrame) -> None:
 
 
 @draws(KR.RandomEffectTable, needs="estimate")
-def random_effects(output: Output) -> Iterator[Figure]:
+def random_effects(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         zero_line(axes)
         dots(axes, np.arange(1, len(part) + 1), np.sort(part["estimate"]))
@@ -56,16 +56,16 @@ def random_effects(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.ResidualTable, needs="fitted residual")
-def residuals(output: Output) -> Iterator[Figure]:
+def residuals(output: Drawable) -> Iterator[Figure]:
     frame = output.frame.dropna(subset=["fitted", "residual"])
     if frame.empty:
         return
     # A row's own predictors are among its columns; only what the coefficients are split by makes a separate model.
     shown = facets(output, frame, keys=output.model_keys, most=3)
     what = output.value_label
-    residual = "Residual" + what.removeprefix(output.setting("value", "estimate"))
+    residual = "Residual" + what.removeprefix(output.outcome)
 
-    if "odds_ratio" in output.step.outputs[0].frame:
+    if "odds_ratio" in output.main.frame:
         caption = "A yes-or-no outcome always gives two bands. Look for points far from zero."
         yield from faceted(
             output, "Residuals", caption, ("Fitted probability", "Residual"), _against_fit, keys=output.model_keys
@@ -87,7 +87,7 @@ def residuals(output: Output) -> Iterator[Figure]:
     yield output.figure("Residuals", caption + shown.note, draw)
 
 
-def _penalty_axis(axes: Any, output: Output, part: pd.DataFrame) -> None:
+def _penalty_axis(axes: Any, output: Drawable, part: pd.DataFrame) -> None:
     """Logarithmic, with a line at the penalty of this panel's model."""
     axes.set_xscale("log")
     axes.xaxis.set(major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_locator=NullLocator())
@@ -96,7 +96,7 @@ def _penalty_axis(axes: Any, output: Output, part: pd.DataFrame) -> None:
 
 
 @draws(KR.RegularisationPath, needs="term penalty standardized_estimate")
-def path(output: Output) -> Iterator[Figure]:
+def path(output: Drawable) -> Iterator[Figure]:
     frame = output.frame[(output.frame["term"] != "intercept") & (output.frame["penalty"] > 0)]
     largest = frame["standardized_estimate"].abs().groupby(frame["term"], sort=False).max().nlargest(_MOST_PATHS)
     shades = {term: colour(index) for index, term in enumerate(largest.index)}
@@ -115,7 +115,7 @@ def path(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.ValidationCurve, needs="penalty estimate standard_error")
-def validation(output: Output) -> Iterator[Figure]:
+def validation(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         error = part["standard_error"]
         axes.fill_between(part["penalty"], part["estimate"] - error, part["estimate"] + error, alpha=0.18, lw=0)
@@ -127,7 +127,7 @@ def validation(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.ModelComparison, needs="model probability")
-def comparison(output: Output) -> Iterator[Figure]:
+def comparison(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         best = part.nlargest(10, "probability")
         axes.barh(np.arange(len(best)), best["probability"], height=0.55)
@@ -138,7 +138,7 @@ def comparison(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.PredictiveDistribution, needs="along estimate ci_low ci_high prediction_low prediction_high")
-def predictive(output: Output) -> Iterator[Figure]:
+def predictive(output: Drawable) -> Iterator[Figure]:
     frame = output.frame
     shown = facets(output, frame, keys=output.model_keys, most=1)
     along = list(shown.parts[0].groupby("along", sort=False))[:6]
@@ -165,7 +165,7 @@ def predictive(output: Output) -> Iterator[Figure]:
 
 
 @draws(KR.EquationTable, needs="estimate equation_size training_error selected")
-def equations(output: Output) -> Iterator[Figure]:
+def equations(output: Drawable) -> Iterator[Figure]:
     styles = {"held out": {"color": colour(0), "marker": "o"}, "training": {"color": GREY, "marker": "s", "ls": "--"}}
 
     def panel(axes: Any, part: pd.DataFrame) -> None:

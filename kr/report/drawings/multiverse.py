@@ -1,7 +1,7 @@
 """The specification curve."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +9,20 @@ import pandas as pd
 from kr.report.canvas import GREY, INK, WIDTH, Canvas, colour, legend, name_ticks, text, zero_line
 from kr.report.figure import Figure
 from kr.report.output import slug
-
-if TYPE_CHECKING:
-    from kr.report.view import RunView
+from kr.runs.multiverse import Robustness
 
 _VERDICTS: dict[str, dict[str, Any]] = {
     "supported": {"color": colour(0), "marker": "o"},
     "inconclusive": {"color": GREY, "marker": "o", "mfc": "white"},
+    "no effect": {"color": colour(1), "marker": "s"},
     "contradicted": {"color": colour(5), "marker": "X"},
 }
 _MOST_SCALES = 6
 
 
-def specification_curve(view: "RunView", summary: dict[str, Any]) -> Figure | None:
-    frame = view.specifications
-    frame = frame[(frame["hypothesis"] == summary["hypothesis"]) & (frame["step"] == summary["step"])]
+def specification_curve(specifications: pd.DataFrame, summary: Robustness) -> Figure | None:
+    same_test = (specifications["hypothesis"] == summary["hypothesis"]) & (specifications["step"] == summary["step"])
+    frame = specifications[same_test]
     if "estimate" not in frame or (frame := frame.dropna(subset="estimate")).empty:
         return None
     options = [(each["choice"], option["option"]) for each in summary["choices"] for option in each["options"]]
@@ -34,7 +33,7 @@ def specification_curve(view: "RunView", summary: dict[str, Any]) -> Figure | No
     if len(scales) > _MOST_SCALES:
         caption += f" The first {_MOST_SCALES} of {len(scales)} are drawn."
     name = ".".join(map(slug, ("multiverse", summary["hypothesis"], summary["step"])))
-    draw = partial(_draw, scales[:_MOST_SCALES], options, view.specifications["universe"].iloc[0])
+    draw = partial(_draw, scales[:_MOST_SCALES], options, specifications["universe"].iloc[0])
     return Figure(name, f"Specification curve of {summary['hypothesis']}", caption, draw)
 
 
@@ -75,4 +74,6 @@ def _draw(scales: list[tuple[str, pd.DataFrame]], options: list[tuple[str, str]]
         choices.set(ylim=(len(options) - 0.4, -0.6), xlabel="Universe, by rank")
         choices.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
     ring = {"primary": {"color": INK, "marker": "o", "mfc": "none", "ms": 9}}
-    legend(canvas, {name: style | {"ls": ""} for name, style in (_VERDICTS | ring).items()})
+    reached = {verdict for _, part in scales for verdict in part["verdict"]}
+    styles = {verdict: style for verdict, style in _VERDICTS.items() if verdict in reached}
+    legend(canvas, {name: style | {"ls": ""} for name, style in (styles | ring).items()})

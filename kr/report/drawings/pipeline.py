@@ -1,17 +1,14 @@
 """The steps as a diagram, drawn like a history of commits: one row each, with lanes for the branches."""
 
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from kr.report.canvas import GREY, INK, WIDTH, Canvas, colour, legend, text
 from kr.report.figure import Figure
-from kr.terms import KR
-
-if TYPE_CHECKING:
-    from kr.report.view import RunView, Step
+from kr.runs.recorded import RecordedRun, Stage
 
 _ROW, _LANE = 0.27, 0.22
 _SORTS: dict[str, dict[str, Any]] = {
@@ -21,10 +18,10 @@ _SORTS: dict[str, dict[str, Any]] = {
 }
 
 
-def lanes(steps: list["Step"]) -> dict["Step", int]:
+def lanes(steps: list[Stage]) -> dict[Stage, int]:
     """A step's lane stays taken down to its last reader, which inherits it."""
     last = {source: index for index, step in enumerate(steps) for source in step.reads}
-    placed: dict[Step, int] = {}
+    placed: dict[Stage, int] = {}
     for index, step in enumerate(steps):
         taken = {lane for each, lane in placed.items() if last.get(each, -1) > index}
         inherited = [placed[each] for each in step.reads if placed[each] not in taken]
@@ -33,12 +30,11 @@ def lanes(steps: list["Step"]) -> dict["Step", int]:
     return placed
 
 
-def pipeline(view: "RunView") -> Figure:
-    steps = view.steps
+def pipeline(run: RecordedRun) -> Figure:
+    steps = run.primary
 
-    def sort(step: "Step") -> str:
-        repeated = any(view.graph.one(each, KR.recording) for each in view.record.executions(step.stage))
-        return "data" if step.is_source else "for each recording" if repeated else "on a table"
+    def sort(step: Stage) -> str:
+        return "data" if step.is_source else "for each recording" if step.per_recording else "on a table"
 
     def draw(canvas: Canvas) -> None:
         placed, height = lanes(steps), _ROW * len(steps) + 0.35
@@ -66,5 +62,5 @@ def pipeline(view: "RunView") -> Figure:
 
     caption = "Data flow downwards along the lines. In brackets are the parameters that the analysis sets."
     return Figure(
-        "pipeline", "The pipeline", caption + " This is the primary universe." * (view.run.universes > 1), draw
+        "pipeline", "The pipeline", caption + " This is the primary universe." * (len(run.all_universes) > 1), draw
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,10 @@ from kr.report.canvas import (
     text,
 )
 from kr.report.figure import Figure
-from kr.report.layout import Layout
-from kr.report.output import Output
+from kr.report.layout import Layout, read_layout
+from kr.report.output import Drawable
 from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, over_participants, significant
-
-if TYPE_CHECKING:
-    from kr.report.view import RunView
+from kr.runs.recorded import RecordedRun
 
 _OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
 _BESIDE = {"textcoords": "offset points", "va": "center", "fontsize": 7, "in_layout": False}
@@ -47,11 +45,12 @@ def _probe_panels(canvas: Canvas, layout: Layout, titles: list[str], width: floa
     return grid
 
 
-def probe(view: "RunView") -> Figure | None:
-    if not (layout := view.layout):
+def probe(run: RecordedRun) -> Figure | None:
+    layout = read_layout(run.description, run.study_iri)
+    if not layout:
         return None
-    regions = {each.channel: each.region for each in reversed(view.study.regions) if not each.participant}
-    names = list(dict.fromkeys(each.region for each in view.study.regions if not each.participant))
+    regions = {each.channel: each.region for each in reversed(run.described.regions) if not each.participant}
+    names = list(dict.fromkeys(each.region for each in run.described.regions if not each.participant))
 
     def draw(canvas: Canvas) -> None:
         (axes,) = _probe_panels(canvas, layout, [""], 5.8)
@@ -72,9 +71,9 @@ def probe(view: "RunView") -> Figure | None:
     return Figure("probe", "Probe layout", f"{caption} Positions are those of the first recording that has them.", draw)
 
 
-def on_probe(output: Output, rows: pd.DataFrame) -> Iterator[Figure]:
-    layout = output.view.layout
-    if not layout or "channel" not in output.frame:
+def on_probe(output: Drawable, rows: pd.DataFrame) -> Iterator[Figure]:
+    layout = read_layout(output.run.description, output.run.study_iri) if "channel" in output.frame else None
+    if not layout:
         return
     for suffix, label, frame in by_unit(output, rows):
         frame, caption = frame[frame["channel"].isin(layout.ends) & frame["estimate"].notna()], ""

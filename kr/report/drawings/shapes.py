@@ -7,13 +7,13 @@ from kr.report.drawings.estimates import individuals, points
 from kr.report.drawings.matrices import PAIRS, matrix, pairs
 from kr.report.drawings.probe import on_probe
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable
 from kr.report.registry import draws
 from kr.report.summaries import is_individual
 from kr.terms import KR
 
 
-def by_shape(output: Output) -> Iterator[Figure]:
+def by_shape(output: Drawable) -> Iterator[Figure]:
     frame = output.frame
     counts = {name: frame[name].count() if name in frame else 0 for name in ("estimate", "effect_size")}
     if counts["effect_size"] > max(counts["estimate"], 1):  # an omnibus test has no estimate
@@ -24,7 +24,7 @@ def by_shape(output: Output) -> Iterator[Figure]:
         yield from curves(output)
     elif any(second in frame for second in PAIRS.values()):
         yield from pairs(output)
-    elif output.is_a(KR.Matrix) and len(output.keys) > 1:
+    elif output.recorded.is_a(KR.Matrix) and len(output.keys) > 1:
         yield from matrix(output, *output.keys[-2:])
     elif not _drawn_later(output):
         mapped = list(on_probe(output, frame))
@@ -35,16 +35,16 @@ def by_shape(output: Output) -> Iterator[Figure]:
             yield from individuals(output)
 
 
-def _drawn_later(output: Output) -> bool:
+def _drawn_later(output: Drawable) -> bool:
     """Whether a later step only pools each participant's recordings, and so gets the same figure."""
-    later = (step for step in output.view.steps if output.step in step.reads and step.method == "average")
+    pooling = [stage for stage in output.run.primary if output.stage in stage.reads and stage.inherited(KR.onlyPools)]
+    pooled = [stage.main for stage in pooling if stage.main and not stage.role(KR.SelectionRole)]
     return is_individual(output.frame) and any(
-        step.outputs[0].keys == output.keys and step.outputs[0].rows and not step.parameters["where"].chosen
-        for step in later
+        table.row_count and Drawable(table).keys == output.keys for table in pooled
     )
 
 
 @draws(KR.FittedModel, KR.FoldTable, KR.RegressionDiagnostics, KR.ClusterSummary, KR.PowerTable, KR.Predictions)
-def nothing(output: Output) -> Iterator[Figure]:
+def nothing(output: Drawable) -> Iterator[Figure]:
     """Their numbers have no common scale, or say more as a table."""
     yield from ()

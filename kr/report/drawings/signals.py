@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,15 +21,15 @@ from kr.report.canvas import (
     panels,
 )
 from kr.report.figure import Figure
-from kr.report.output import Output
+from kr.report.output import Drawable, as_frame
 from kr.report.registry import draws
 from kr.report.summaries import wide
 from kr.report.tables import heading
+from kr.runs.recorded import RecordedRun, Stage
+from kr.store.record import damaged
 from kr.terms import KR, RDF
 from kr.values.design import natural
-
-if TYPE_CHECKING:
-    from kr.report.view import RunView, Step
+from kr.values.packing import unpack
 
 _QUANTITIES = {KR.Intensity: "Intensity (a.u.)", KR.OpticalDensity: "ΔOD", KR.Haemoglobin: "Change (µM)"}
 _WAVELENGTHS = ("#009e73", "#7b3294", "#e69f00", "#000000")
@@ -38,19 +37,19 @@ _MEASURES = {"distance_mm": "Distance (mm)", "scalp_coupling": "Scalp coupling i
 
 
 @draws(KR.QualityTable, needs="recording channel term estimate")
-def quality(output: Output) -> Iterator[Figure]:
+def quality(output: Drawable) -> Iterator[Figure]:
     frame = output.frame
     dropped = {
-        (each["recording"], each["channel"])
-        for each in output.view.exclusions
-        if each["step"] == output.step.name and each["excluded"] == "channel"
+        (exclusion.keys["recording"], exclusion.keys["channel"])
+        for exclusion in output.run.left_out
+        if exclusion.stage == output.stage.iri and exclusion.what == "channel"
     }
     for index, (term, rows) in enumerate(frame.groupby("term", sort=False)):
         label = _MEASURES.get(term, heading(term).capitalize())
-        caption = f"Step {output.step.name}. " + ("A cross marks a channel that it left out." if dropped else "")
+        caption = f"Step {output.stage.name}. " + ("A cross marks a channel that it left out." if dropped else "")
         caption += "" if dropped else "It left no channel out."
         # With the threshold on the scale, differences among good channels do not look like faults.
-        limit = np.nan if index else float(output.setting("threshold", np.nan))
+        limit = np.nan if index else float(output.stage.role(KR.QualityThresholdRole, np.nan))
         draw = partial(_draw_quality, rows, dropped, label, limit)
         yield output.figure(f"{label.partition(' (')[0]} by channel and recording", caption, draw, term * bool(index))
 
@@ -72,8 +71,19 @@ def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str,
     colour_bar(canvas, image, [axes], label)
 
 
-def signal(view: "RunView") -> Figure | None:
-    previews = {step: frame for step in view.steps if (frame := view.preview(step)) is not None and len(frame)}
+def _previews(run: RecordedRun) -> dict[Stage, pd.DataFrame]:
+    """For each step that gives a signal, the outline of one channel of each recording."""
+    previews = {}
+    for stage in run.primary:
+        file = run.graph.one(stage.iri, KR.preview)
+        if file:
+            with damaged(f"the preview of <{stage.iri}>"):
+                previews[stage] = as_frame(unpack(run.record.file(file)))
+    return {stage: frame for stage, frame in previews.items() if len(frame)}
+
+
+def signal(run: RecordedRun) -> Figure | None:
+    previews = _previews(run)
     if not previews:
         return None
     # A recording that reaches every step, and is previewed by the same channel at each.
@@ -81,13 +91,13 @@ def signal(view: "RunView") -> Figure | None:
     name = seen.groupby(["recording", "channel"], sort=False).size().idxmax()[0]
     own = {step: rows for step, frame in previews.items() if len(rows := frame[frame["recording"] == name])}
 
-    def unchanged(step: "Step") -> bool:
+    def unchanged(step: Stage) -> bool:
         before = own.get(step.reads[0]) if step.reads else None
         return before is not None and np.array_equal(before["estimate"], own[step]["estimate"], equal_nan=True)
 
-    def quantity(step: "Step") -> str:
-        execution = next(each for each in view.record.executions(step.stage) if each.leaf == name)
-        return _QUANTITIES.get(view.graph.one(execution.child("signal"), RDF.type), "Value")
+    def quantity(step: Stage) -> str:
+        execution = next(each for each in step.executions if each.leaf == name)
+        return _QUANTITIES.get(run.graph.one(execution.child("signal"), RDF.type), "Value")
 
     shown = [step for step in own if not unchanged(step)]
 

@@ -24,4 +24,5 @@ def environment(
     )
     made.globals |= {"link": link, "source": source}
     made.filters |= {"number": number, "heading": heading, "around_code": re.compile(r"`(kr [^`]+|\w+)`").split}
+    made.filters["css_class"] = lambda words: str(words).replace(" ", "-")
     return made

@@ -1,0 +1,127 @@
+"""Drafts a study file, and checks one, before anything is run. Neither makes a store."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kr.annotation import review
+from kr.annotation.describe import describe
+from kr.annotation.draft import draft_study
+from kr.annotation.review import Remark
+from kr.engine.run import Described
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
+from kr.errors import Refusal, suggest, unknown
+from kr.ontology.catalogue import Catalogue
+from kr.planning.checks import make_plan
+from kr.rows import Rows
+from kr.store.cache import Cache
+from kr.store.log import Store
+from kr.syntax.analysis import Analysis
+from kr.syntax.files import STUDY_FILE, Given, data_folder, open_analysis, open_study, ready_analyses
+from kr.syntax.schemas import KINDS, json_schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SCHEMAS = ".schemas"
+
+
+@dataclass
+class Checked:
+    """`classes` are what the study is inferred to be. A check passes unless a remark is an error."""
+
+    classes: list[str] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    @property
+    def passed(self) -> bool:
+        return not any(remark.level == "error" for remark in self.remarks)
+
+    def rows(self) -> Rows:
+        return Rows.of(map(vars, self.remarks), "level where message fix")
+
+    def frame(self) -> "pd.DataFrame":
+        return self.rows().frame()
+
+
+def _sources(store: Store) -> Sources:
+    """With the store's cache, if there is a store."""
+    return Sources(Cache(store.root / "cache" if store.root.is_dir() else None))
+
+
+def write_draft(
+    store: Store, catalogue: Catalogue, progress: bool | None, folder: str | Path, output: str | Path | None
+) -> Path:
+    """Write a study file for the recordings in `folder`, with the schemas that an editor needs beside it."""
+    if not Path(folder).is_dir():
+        raise Refusal("There is no such folder.", file=str(folder))
+    target, data = Path(output or Path(folder, STUDY_FILE)), Path(folder).resolve()
+    if target.exists():
+        raise Refusal("It exists already. Move it away, or name another file with --output.", file=str(target))
+    home = target.parent.resolve()
+    to_data = Path(os.path.relpath(data, home) if data.drive == home.drive else data).as_posix()
+    with Workers(progress=progress) as workers:
+        text = draft_study(data, "" if to_data == "." else f"{to_data}/", catalogue, _sources(store), workers)
+    (home / _SCHEMAS).mkdir(parents=True, exist_ok=True)
+    for kind in KINDS:
+        (home / _SCHEMAS / f"{kind}.json").write_text(json.dumps(json_schema(kind, catalogue)), "utf-8")
+    target.write_text(f"# yaml-language-server: $schema={_SCHEMAS}/study.json\n{text}", "utf-8")
+    return target
+
+
+def check_study(
+    store: Store,
+    catalogue: Catalogue,
+    progress: bool | None,
+    analysis: Given | None,
+    study: Given,
+    data: str | Path | None,
+    reasoner: str | None,
+) -> Checked:
+    """A fault in the study or the analysis becomes a remark. Only a missing file or folder is refused."""
+    if reasoner not in (None, "hermit"):
+        raise unknown("reasoner", reasoner, ["hermit"])
+    _require_paths(analysis, study, data)
+    checked, described, opened = Checked(), None, None
+    try:
+        with Workers(progress=progress) as workers, ExitStack() as files:
+            declared = files.enter_context(open_study(study, catalogue))
+            described = describe(declared, data_folder(study, data), catalogue, _sources(store), workers, store)
+            if analysis:
+                opened = files.enter_context(open_analysis(analysis, catalogue))
+                checked.remarks += _plan_remarks(opened, described)
+                described.study.require_signals()
+    except Refusal as refusal:
+        place = str(refusal).removesuffix(refusal.cause).removesuffix(": ")
+        checked.remarks.insert(0, Remark("error", place, refusal.cause))
+    if described:
+        checked.classes = [catalogue.label(kind) for kind in review.inferred_classes(described)]
+        checked.remarks += review.consult_hermit(described) if reasoner else []
+        checked.remarks += [Remark("warning", "data", warning) for warning in described.warnings]
+        checked.remarks += [*review.gaps(described), *review.open_threats(described, opened)]
+    return checked
+
+
+def _require_paths(analysis: Given | None, study: Given, data: str | Path | None) -> None:
+    for path in (study, data):
+        if path and not isinstance(path, Mapping) and not Path(path).exists():
+            raise Refusal("There is no such file or folder.", file=str(path))
+    if not analysis or isinstance(analysis, Mapping) or analysis in ready_analyses():
+        return
+    if not Path(analysis).exists():
+        raise Refusal(f"There is no such file or folder. {suggest(analysis, ready_analyses())}", file=str(analysis))
+
+
+def _plan_remarks(analysis: Analysis, described: Described) -> list[Remark]:
+    study = described.study
+    plan = make_plan(analysis, study, lambda file: described.sources.table(file, study))
+    remarks = []
+    for finding in plan.findings:
+        waived = f" Waived: {finding.waiver}" if finding.waiver else ""
+        remarks.append(Remark("warning", f"steps.{finding.step.name}", finding.message + waived))
+    return remarks

@@ -1,0 +1,54 @@
+"""Starts an analysis on a study, from the files or mappings that a user gives."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from kr.annotation.adding import described_study
+from kr.engine.forecast import Forecast, forecast
+from kr.engine.run import Runner
+from kr.engine.workers import Workers
+from kr.ontology.catalogue import Catalogue
+from kr.reproduction.locate import remember
+from kr.store.log import Store
+from kr.store.record import Record
+from kr.syntax.files import Given, open_analysis
+
+
+@dataclass
+class Launch:
+    """`data` is the folder at which the study's paths start. `sample` limits the number of universes."""
+
+    store: Store
+    catalogue: Catalogue
+    analysis: Given
+    study: Given
+    data: str | Path | None = None
+    sample: int | None = None
+    cache: bool = True
+
+    @contextmanager
+    def _planned(self, workers: Workers) -> Iterator[Runner]:
+        with (
+            workers,
+            open_analysis(self.analysis, self.catalogue) as analysis,
+            described_study(self.store, self.catalogue, self.study, self.data, self.cache, workers) as described,
+        ):
+            if self.sample is not None:
+                analysis.settings["sample"] = self.sample
+            yield Runner(analysis, described, self.store)
+
+    def run(self, jobs: int | None, progress: bool | None, scheduler: str | None = None) -> Record:
+        workers = Workers(jobs, progress, scheduler)
+        with self._planned(workers) as runner:
+            runner.execute(workers)
+            record = Record.stored(self.store, runner.commit())
+            remember(self.store, runner.plan.study.iri, runner.described.folders)
+        record.graph = runner.graph  # saves parsing it back
+        return record
+
+    def forecast(self, jobs: int | None, progress: bool | None) -> Forecast:
+        workers = Workers(jobs, progress)
+        with self._planned(workers) as runner:
+            return forecast(runner, workers)

@@ -1,0 +1,198 @@
+"""A run's report: the read model, arranged as the page tells it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from kr.errors import unknown
+from kr.interpretation.explanation import Explanation, of_hypotheses
+from kr.interpretation.methods import Methods, methods
+from kr.report.drawings.multiverse import specification_curve
+from kr.report.drawings.pipeline import pipeline
+from kr.report.drawings.probe import probe
+from kr.report.drawings.signals import signal
+from kr.report.figure import Figure
+from kr.report.gallery import figures_of
+from kr.report.output import Drawable
+from kr.report.participants import design_facts, design_tables
+from kr.report.tables import Table
+from kr.report.templating import environment
+from kr.runs.exclusions import count_exclusions
+from kr.runs.listing import notices
+from kr.runs.multiverse import Robustness, robustness, specifications
+from kr.runs.recorded import RecordedRun, Stage
+from kr.runs.tables import exclusion_table
+from kr.runs.warnings import warnings_of
+from kr.store.log import Store
+from kr.terms import KR
+
+ROWS = 40
+
+
+@dataclass
+class StepSection:
+    stage: Stage
+    tables: list[Drawable]
+    figures: list[Figure]
+
+
+@dataclass
+class RobustnessSection:
+    summary: Robustness
+    tables: list[Table]
+    figure: Figure | None
+
+
+class Report:
+    """What the templates show of a run. In Jupyter it shows itself."""
+
+    def __init__(self, run: RecordedRun, store: Store) -> None:
+        run.require_results()
+        self.run = run
+        self.notices = notices(run.record.commit, store)
+
+    @property
+    def title(self) -> str:
+        return self.run.declared.get("title") or self.run.study
+
+    @cached_property
+    def hypotheses(self) -> list[tuple[Explanation, dict[str, Any]]]:
+        """What is said of each test of each hypothesis, and the cells of the result that it rests on."""
+        cells: dict[str | None, dict[str, Any]] = {
+            evidence.result.iri: evidence.result.cells for evidence in self.run.primary_evidence if evidence.result
+        }
+        return [(said, cells.get(said.result, {})) for said in of_hypotheses(self.run)]
+
+    @cached_property
+    def robustness(self) -> list[RobustnessSection]:
+        """For each hypothesis of a multiverse."""
+        summaries = robustness(self.run) if len(self.run.all_universes) > 1 else []
+        by_universe = specifications(self.run).frame() if summaries else None
+        return [
+            RobustnessSection(
+                summary,
+                [Table.of([dict(scale) for scale in summary["ranges"]]), _choice_table(summary)],
+                specification_curve(by_universe, summary),
+            )
+            for summary in summaries
+        ]
+
+    @property
+    def design_facts(self) -> list[tuple[str, str]]:
+        return design_facts(self.run)
+
+    @property
+    def design_tables(self) -> list[Table]:
+        return design_tables(self.run.described)
+
+    @cached_property
+    def quality_figures(self) -> list[Figure]:
+        outputs = (output for stage in self.run.primary for output in stage.outputs.values())
+        return [figure for output in outputs if output.is_a(KR.QualityTable) for figure in figures_of(Drawable(output))]
+
+    @property
+    def exclusion_counts(self) -> dict[str, int]:
+        return count_exclusions(self.run.left_out)
+
+    @property
+    def exclusion_table(self) -> Table:
+        ranked = sorted(exclusion_table(self.run).records(), key=lambda row: row["excluded"] != "recording")
+        # A recording's name holds its keys, and the reason says what the rule is.
+        keys = {key for recording in self.run.described.recordings for key in recording.keys}
+        implied = {"rule", *keys} - {"recording"}
+        rows = [
+            {column: cell for column, cell in row.items() if column not in implied or not row.get("recording")}
+            for row in ranked[:ROWS]
+        ]
+        return Table.of(rows, total=len(ranked), more="kr exclusions")
+
+    @cached_property
+    def steps(self) -> list[StepSection]:
+        """Those that give results. Quality has a section of its own."""
+        sections = []
+        for stage in self.run.primary:
+            outputs = [
+                Drawable(output)
+                for output in stage.outputs.values()
+                if output.row_count and not output.is_a(KR.QualityTable, KR.FittedModel)
+            ]
+            if outputs and not stage.is_source:
+                figures = [figure for output in outputs for figure in figures_of(output)]
+                tables = [output for output in outputs if output.recorded.has_results]
+                sections.append(StepSection(stage, tables, figures))
+        return sections
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return warnings_of(self.run)
+
+    @property
+    def repairs(self) -> Table:
+        """What the readers mended, and in how many recordings."""
+        executions = (execution for stage in self.run.primary for execution in stage.executions)
+        counts = Counter(repair for execution in executions for repair in self.run.graph.all(execution, KR.repair))
+        rows = [{"repair": repair, "recordings": count} for repair, count in counts.most_common(ROWS)]
+        return Table.of(rows, total=len(counts))
+
+    @cached_property
+    def methods(self) -> Methods:
+        return methods(self.run)
+
+    @property
+    def raw_files(self) -> Table:
+        files = list(self.run.record.raw_files.values())
+        rows = [{"file": file.path, "bytes": file.size, "SHA-256": file.sha256} for file in files[: 5 * ROWS]]
+        return Table.of(rows, total=len(files), more="kr export run.trig")
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """All of them by name, in the page's order. None is drawn yet."""
+        curves = [section.figure for section in self.robustness]
+        results = [figure for section in self.steps for figure in section.figures]
+        in_order = [*curves, probe(self.run), *self.quality_figures, signal(self.run), *results, pipeline(self.run)]
+        named: dict[str, Figure] = {}
+        for figure in filter(None, in_order):
+            while figure.name in named:  # two names may differ only in what a file's name cannot hold
+                figure.name += "_"
+            named[figure.name] = figure
+        return named
+
+    def figure(self, name: str) -> Figure:
+        """A step's name stands for its first figure."""
+        fitting = [key for key in self.figures if key.startswith(f"{name}.")]
+        if name not in self.figures and not fitting:
+            raise unknown("figure", name, self.figures)
+        return self.figures[name if name in self.figures else fitting[0]]
+
+    def html(self) -> str:
+        return environment().get_template("report.html").render(view=self)
+
+    def save(self, path: Path) -> Path:
+        page = self.html()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+        return path
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that its style and the notebook's stay apart."""
+        page = escape(self.html().replace("<head>", '<head><base href="about:srcdoc">', 1))
+        return f'<iframe title="Report" sandbox srcdoc="{page}" style="width:100%;height:44rem;border:0"></iframe>'
+
+
+def _choice_table(summary: Robustness) -> Table:
+    rows = [
+        {
+            "choice": choice["choice"],
+            "influence (z)": choice["influence"] and round(choice["influence"], 4),
+            "option": option["option"],
+            "universes": option["universes"],
+            "mean z": option["mean_z"],
+            "supported (%)": round(100 * option["supported"]),
+        }
+        for choice in summary["choices"]
+        for option in choice["options"]
+    ]
+    return Table.of(rows)

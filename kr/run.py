@@ -1,0 +1,299 @@
+"""`kr.Run`: the read model of `kr.runs`, with all that can be done with one run.
+
+Each verb imports its libraries when it is called, so that a command pays only for what it uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict
+
+from kr.display import summary_html
+from kr.errors import Refusal
+from kr.ontology.catalogue import Catalogue
+from kr.runs.addresses import find_result
+from kr.runs.exclusions import count_exclusions
+from kr.runs.lineage import lineage_of
+from kr.runs.listing import status_of
+from kr.runs.multiverse import Robustness, robustness, specifications
+from kr.runs.recorded import RecordedRun
+from kr.runs.tables import result_columns
+from kr.runs.warnings import warnings_of
+from kr.store.log import Store
+from kr.store.record import Record, find_run
+from kr.terms import KR
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from kr.advice.proposal import Proposal
+    from kr.interpretation.explanation import Explanation
+    from kr.report.figure import Figure
+    from kr.report.page import Report
+    from kr.reproduction.reproduce import Reproduction
+    from kr.values.recording import Recording
+
+Folders = str | Path | Sequence[str | Path] | None
+
+
+class Verdict(TypedDict):
+    """`standing` is confirmatory or exploratory. `result` is the IRI of the row that decided it."""
+
+    hypothesis: str
+    verdict: str
+    standing: str | None
+    step: str
+    result: str | None
+    reason: str | None
+
+
+class Run(RecordedRun):
+    """One recorded run, from `Project.run` or `Project.get_run`. It can be passed wherever a run's id is asked for.
+
+    `id`, `iri`, `analysis` and `study` are its names. Unless a verb says otherwise, it is about the primary universe.
+    """
+
+    def __init__(self, record: Record, catalogue: Catalogue, store: Store, progress: bool | None = None) -> None:
+        super().__init__(record, catalogue)
+        self._store, self._progress = store, progress
+
+    def _now(self) -> RecordedRun:
+        """The run as the store has it now: `forget` may have removed a participant since this object was made."""
+        record = find_run(self._store, self.iri)
+        return self if record.commit.digest == self.record.commit.digest else RecordedRun(record, self.catalogue)
+
+    @property
+    def status(self) -> str:
+        """complete, failed, or outdated if a participant in it has since been forgotten."""
+        return status_of(self._now().record.commit)
+
+    @property
+    def steps(self) -> list[str]:
+        """The names of the analysis's steps, in the order in which they ran."""
+        return [] if self.failure else [stage.name for stage in self.primary if not stage.is_source]
+
+    @property
+    def universes(self) -> int:
+        """How many universes ran."""
+        return len(self.all_universes)
+
+    @property
+    def executions(self) -> int:
+        """How many times a step was applied to a recording or a table, in all universes."""
+        return len(self.graph.instances(KR.Execution))
+
+    @property
+    def cached(self) -> int:
+        """How many of the executions came from the cache."""
+        return sum(self.graph.one(execution, KR.fromCache) for execution in self.graph.instances(KR.Execution))
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """For each test of a hypothesis, a dict of `hypothesis`, `verdict`, `standing`, `step`, `result` and `reason`."""
+        return [
+            Verdict(
+                hypothesis=evidence.name,
+                verdict=evidence.word,
+                standing=evidence.standing,
+                step=evidence.stage.name,
+                result=evidence.result.iri if evidence.result else None,
+                reason=evidence.reason,
+            )
+            for evidence in self.primary_evidence
+        ]
+
+    @property
+    def exclusions(self) -> dict[str, int]:
+        """How many channels, trials, recordings and so on were left out. `left_out` has each one, with the reason."""
+        return count_exclusions(self.left_out)
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that the run warned of, waived method rules included."""
+        return warnings_of(self)
+
+    @property
+    def registered(self) -> bool:
+        """Whether the study had a registration when it ran."""
+        return bool(self.graph.one(self.iri, KR.registration))
+
+    @property
+    def departures(self) -> list[str]:
+        """How it differs from that registration."""
+        return list(self.graph.all(self.iri, KR.departure))
+
+    @property
+    def variants_tried(self) -> int | None:
+        """How many other pipelines had tested these hypotheses before."""
+        return self.graph.one(self.iri, KR.variantsTried)
+
+    def results(self, step: str, *, all_universes: bool = False, iris: bool = False) -> pd.DataFrame:
+        """The table of `STEP` or `STEP.OUTPUT`. `iris` adds each row's IRI, for `why`."""
+        from kr.values.packing import frame
+
+        return frame(result_columns(self._now(), step, all_universes, iris))
+
+    def signal(
+        self,
+        step: str,
+        participant: str | int | None = None,
+        session: str | int | None = None,
+        *,
+        universe: str | None = None,
+        data: Folders = None,
+        **keys: str | int,
+    ) -> Recording:
+        """What a step made of one recording. The step `study` gives the recording as it was read.
+
+        Name as many of the recording's keys as tell it from the others: `participant`, `session`, `task`, `run` or
+        any other. The signal comes from the cache, or is computed again from the raw files; either way it is checked
+        against the record. `data` is the folder with those files, if they have moved.
+        """
+        from kr.exchange.opening import existing_folders
+        from kr.runs.signals import read_signal
+
+        named = {"participant": participant, "session": session} | keys
+        given = {column: value for column, value in named.items() if value is not None}
+        return read_signal(self._now(), self._store, step, given, universe, existing_folders(data))
+
+    def why(self, result: str, *, universe: str | None = None) -> pd.DataFrame:
+        """A result's lineage, down to the raw files. `result` is its IRI, `STEP/ROW`, `STEP.OUTPUT/ROW` or a hypothesis."""
+        return lineage_of(find_result(self._now(), result, universe)).rows().frame()
+
+    def multiverse(self, hypothesis: str | None = None) -> pd.DataFrame:
+        """Each hypothesis's result in every universe, the primary one first. Compare estimates only within a `scale`."""
+        return specifications(self._now(), hypothesis).frame()
+
+    def robustness(self) -> list[Robustness]:
+        """For each hypothesis: agreement, the joint test, the estimates' ranges, and the choices by falling influence."""
+        return robustness(self._now())
+
+    def explain(self, thing: str | None = None) -> str:
+        """What was found, how robust and plausible it is, and how far it may be read.
+
+        `thing` is a hypothesis, a step, `STEP/ROW` or a result's IRI. By default, the whole run is explained.
+        """
+        from kr.interpretation.explanation import as_text
+        from kr.interpretation.subjects import explanations_of
+
+        return as_text(explanations_of(self._now(), thing)) or "The run has no table of results to explain."
+
+    def explanations(self) -> list[Explanation]:
+        """For each test of each hypothesis, its `name`, `claim`, `verdict`, `result` and `paragraphs`."""
+        from kr.interpretation.explanation import of_hypotheses
+
+        self.require_results()
+        return of_hypotheses(self._now())
+
+    def methods(self) -> str:
+        """The methods section, with every parameter, exclusion and version. Blank lines part its paragraphs."""
+        from kr.interpretation.methods import methods
+
+        return str(methods(self._now()))
+
+    def bibtex(self) -> str:
+        """The works that the methods section cites."""
+        from kr.interpretation.methods import methods
+
+        return methods(self._now()).bibtex
+
+    def view(self) -> Report:
+        """The report, before it is written. In Jupyter it shows itself."""
+        from kr.report.page import Report
+
+        return Report(self._now(), self._store)
+
+    def report(self, file: str | Path = "report.html") -> Path:
+        """Write the report: one HTML file that needs nothing else."""
+        if Path(file).suffix.lower() not in (".html", ".htm"):
+            raise Refusal("A report's file must end in .html. For a PDF, print it from a browser.", file=str(file))
+        return self.view().save(Path(file))
+
+    def figures(self) -> dict[str, Figure]:
+        """The report's figures, by name. Each is drawn when it is shown or saved."""
+        return self.view().figures
+
+    def figure(self, name: str) -> Figure:
+        """One figure. A step's name stands for its first."""
+        return self.view().figure(name)
+
+    def save_figures(self, folder: str | Path, *, format: str = "svg") -> list[Path]:
+        """Save every figure into a folder, as `svg` or `png`."""
+        return [figure.save(Path(folder, f"{name}.{format}")) for name, figure in self.figures().items()]
+
+    def export(
+        self,
+        file: str | Path,
+        *,
+        with_data: bool = False,
+        data: Folders = None,
+        allow_identifying: bool = False,
+        derivatives: bool = False,
+    ) -> Path:
+        """Write the run with all that it depends on as .nq, .trig, .ttl or .jsonld, or as an RO-Crate (.zip).
+
+        `with_data` puts the raw files in a .zip, but stops at headers that identify people unless `allow_identifying`.
+        With `derivatives`, `file` is a new folder, which gets the processed signals and the tables in BIDS form.
+        """
+        from kr.exchange.exporting import Exporter
+
+        exporter = Exporter(find_run(self._store, self.iri), self._store, self.catalogue, self._progress)
+        return exporter.write(Path(file), with_data, data, allow_identifying, derivatives)
+
+    def reproduce(self, *, data: Folders = None, jobs: int | None = None) -> Reproduction:
+        """Execute it again from its record, without the cache, and compare. The answer is true if they agree."""
+        from kr.exchange.repeating import reproduce_named
+
+        return reproduce_named(self._store, self.catalogue, self._progress, self.id, data, jobs)
+
+    def suggest(
+        self,
+        *,
+        power: float = 0.8,
+        smallest_effect: float | Mapping[str, float] | None = None,
+        pipelines: str | Path | None = None,
+        amplitude: float = 0.2,
+        data: str | Path | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> Proposal:
+        """Propose the next cycle from the evidence. Nothing is stored; `write` on the answer saves its draft.
+
+        `smallest_effect` is in the result's unit, for every hypothesis or by name. `pipelines` is an analysis with
+        `vary`, whose universes are ranked on a response of `amplitude` µM that is added to the recordings.
+        """
+        from kr.advice.next_cycle import suggest
+
+        return suggest(
+            self._now(),
+            self._store,
+            self._progress,
+            power=power,
+            smallest_effect=smallest_effect,
+            pipelines=pipelines,
+            amplitude=amplitude,
+            data=data,
+            seed=seed,
+            jobs=jobs,
+        )
+
+    def __str__(self) -> str:
+        return self.id
+
+    def __repr__(self) -> str:
+        return f"<kr.Run {self.id}: {self.analysis} on {self.study}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other.iri == self.iri
+
+    def __hash__(self) -> int:
+        return hash(self.iri)
+
+    def _repr_html_(self) -> str:
+        columns = ("hypothesis", "verdict", "step", "standing", "reason")
+        verdicts = ([e.name, e.word, e.stage.name, e.standing, e.reason] for e in self.primary_evidence)
+        outcome = f"It failed: {self.failure}" if self.failure else f"Steps: {', '.join(self.steps)}"
+        left_out = [f"{what.capitalize()}s left out: {count}" for what, count in self.exclusions.items()]
+        notes = [outcome, *left_out, *self.departures, *self.warnings]
+        return summary_html(f"Run {self.id}: {self.analysis} on {self.study}", columns, verdicts, notes)
