@@ -100,8 +100,8 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
     inventory.outlines = {
         recording: inventory.outlines[recording] for recording in kept if recording in inventory.outlines
     }
-    for each in set(study.recordings) - set(kept):
-        each.absent = None  # no run needs its files
+    for excluded in set(study.recordings) - set(kept):
+        excluded.absent = None  # no run needs its files
 
 
 def _note_flaws(inventory: Inventory) -> None:

@@ -55,8 +55,8 @@ def connectivity(
         first, second = _aligned(first, signal, second, partner[0], marker)
     reach = max(1, round(window_s * signal.sampling_rate))
     if given:
-        if members and given not in (known := [member.region for member in members]):
-            raise unknown("region", given, known, ("given",))
+        if members and given not in (region_names := [member.region for member in members]):
+            raise unknown("region", given, region_names, ("given",))
         if given not in first.names:
             reason = f"It has no usable {first.column} {given}."
             return Outcome({}, [Exclusion("recording", {}, "nothing_to_estimate", reason)])
@@ -76,28 +76,28 @@ def connectivity(
     statistics, nulls = [], []
     random = np.random.default_rng(seed)
     with np.errstate(divide="ignore", invalid="ignore"):
-        for ours, theirs in zip(first.series, second.series, strict=True):
-            ours = prepared(ours)
-            theirs = prepared(theirs) if partner else ours
+        for first_series, second_series in zip(first.series, second.series, strict=True):
+            first_series = prepared(first_series)
+            second_series = prepared(second_series) if partner else first_series
             if method == "partial_correlation":
-                statistics.append(_partial(ours))
+                statistics.append(_partial(first_series))
                 continue
             extra = {}
             if method == "coherence":
-                coherency = dependence.coherency(ours, signal.sampling_rate, segment_s, low_hz, high_hz)
-                measure, extra = _coherence(coherency), {"phase": np.angle(coherency(theirs).sum(axis=0))}
+                coherency = dependence.coherency(first_series, signal.sampling_rate, segment_s, low_hz, high_hz)
+                measure, extra = _coherence(coherency), {"phase": np.angle(coherency(second_series).sum(axis=0))}
             elif method == "mutual_information":
-                measure = dependence.mutual_information(ours, bins)
+                measure = dependence.mutual_information(first_series, bins)
             else:
                 measure = (
-                    dependence.correlation(ours)
+                    dependence.correlation(first_series)
                     if method == "correlation"
-                    else dependence.tiling(ours, reach, directed)
+                    else dependence.tiling(first_series, reach, directed)
                 )
             # Small shifts stay in: without them the observed value is too often the largest, and p too small.
-            shifts = random.integers(1, ours.shape[1], surrogates)
-            tested, null = _against_shifts(measure, theirs, shifts, method == "correlation", pairs)
-            statistics.append(tested | extra | {"n": ours.shape[1]})
+            shifts = random.integers(1, first_series.shape[1], surrogates)
+            tested, null = _against_shifts(measure, second_series, shifts, method == "correlation", pairs)
+            statistics.append(tested | extra | {"n": first_series.shape[1]})
             nulls.append(null)
     edges = edge_table(first, second, pairs, statistics)
     if partner:
@@ -162,17 +162,22 @@ def _given(nodes: Nodes, index: int, reach: int) -> Nodes:
 
 
 def _aligned(
-    first: Nodes, ours: Recording, second: Nodes, theirs: Recording, marker: str | None
+    first: Nodes, first_signal: Recording, second: Nodes, second_signal: Recording, marker: str | None
 ) -> tuple[Nodes, Nodes]:
     """Both on the first one's clock, over the time that they share, with the marker's first occurrences together."""
-    starts = [{event.marker: event.onset_s for event in reversed(recording.events)} for recording in (ours, theirs)]
+    starts = [
+        {event.marker: event.onset_s for event in reversed(recording.events)}
+        for recording in (first_signal, second_signal)
+    ]
     shared = sorted(set(starts[0]) & set(starts[1]), key=lambda name: starts[0][name])
     if not shared or (marker and marker not in shared):
         raise Refusal(
             f"It and its partner do not share {f'the marker {marker!r}' if marker else 'a marker'} to align on.",
             at=("marker",),
         )
-    times = ours.times + starts[1][marker or shared[0]] - starts[0][marker or shared[0]]
-    both = (times >= -1e-9) & (times <= theirs.times[-1] + 1e-9)
-    moved = np.array([[np.interp(times[both], theirs.times, node) for node in signals] for signals in second.series])
+    times = first_signal.times + starts[1][marker or shared[0]] - starts[0][marker or shared[0]]
+    both = (times >= -1e-9) & (times <= second_signal.times[-1] + 1e-9)
+    moved = np.array(
+        [[np.interp(times[both], second_signal.times, node) for node in signals] for signals in second.series]
+    )
     return replace(first, series=first.series[..., both]), replace(second, series=moved)

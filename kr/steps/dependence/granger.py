@@ -98,7 +98,7 @@ def pairwise(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
     return _statistics(gain, left, order, samples - 2 * order - 1, lag, samples)
 
 
-def _best_orders(overlap: np.ndarray, own: np.ndarray, samples: int) -> np.ndarray:
+def _best_orders(overlap: np.ndarray, present: np.ndarray, samples: int) -> np.ndarray:
     """For each target, the order of least BIC.
 
     With the two series' lags interleaved, one Cholesky factor holds the fit of every order. Its leading blocks give, for
@@ -109,10 +109,10 @@ def _best_orders(overlap: np.ndarray, own: np.ndarray, samples: int) -> np.ndarr
     gram[:, 1::2, ::2] = overlap[:, :, :most]
     gram[:, ::2, 1::2] = overlap[:, :, :most].swapaxes(1, 2)
     reach = np.zeros((targets, 2 * most, most))
-    reach[:, 1::2] = np.cumsum((overlap * own[:, None])[..., ::-1], axis=2)[..., -2::-1]
+    reach[:, 1::2] = np.cumsum((overlap * present[:, None])[..., ::-1], axis=2)[..., -2::-1]
     solved = np.linalg.solve(np.linalg.cholesky(gram), reach)
     gains = (solved**2 * (np.arange(2 * most)[:, None] < 2 * np.arange(1, most + 1))).sum(axis=1)
-    left = np.cumsum(own[:, ::-1] ** 2, axis=1)[:, -2::-1] - gains
+    left = np.cumsum(present[:, ::-1] ** 2, axis=1)[:, -2::-1] - gains
     return (
         np.argmin(
             np.nan_to_num(samples * np.log(left), nan=np.inf) + 2 * np.arange(1, most + 1) * np.log(samples), axis=1

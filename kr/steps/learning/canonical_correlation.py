@@ -45,8 +45,8 @@ def canonical_correlation(
         observed = layout.read(rows, keys)
         require_independent(observed.rows, unit_of_analysis, [])
         sets = observed.matrix, np.column_stack([numbers(observed.rows, name) for name in second_features])
-        bases = [orth(scale(each)(each), 1e-10) for each in sets]
-        count, widths = len(observed.matrix), [each.shape[1] for each in bases]
+        bases = [orth(scale(matrix)(matrix), 1e-10) for matrix in sets]
+        count, widths = len(observed.matrix), [basis.shape[1] for basis in bases]
         if not min(widths):
             raise Refusal("All the features of one set are constant.", at=("features",))
         if count <= sum(widths) + 1:
@@ -80,7 +80,7 @@ def _tests(correlations: np.ndarray, count: int, first: int, second: int) -> pd.
     df, df2 = p * q * 1.0, (count - 1.5 - (first + second) / 2) * root - p * q / 2 + 1
     with np.errstate(divide="ignore"):
         statistic = (wilks ** (-1 / root) - 1) * df2 / df
-    rows = {"term": [f"component_{each + 1}" for each in index], "estimate": correlations, "statistic": statistic}
+    rows = {"term": [f"component_{number + 1}" for number in index], "estimate": correlations, "statistic": statistic}
     return pd.DataFrame(rows | {"df": df, "df2": df2, "p": fdtrc(df, df2, statistic), "n": count})
 
 
@@ -89,7 +89,11 @@ def _loadings(side: str, names: list[str], points: np.ndarray, variates: np.ndar
     scaled = scale(points)(points)
     weights = np.linalg.lstsq(scaled if standardize else points - points.mean(axis=0), variates)[0]
     feature, component = np.indices(weights.shape).reshape(2, -1)
-    rows = {"set": side, "feature": np.array(names)[feature], "term": [f"component_{each + 1}" for each in component]}
+    rows = {
+        "set": side,
+        "feature": np.array(names)[feature],
+        "term": [f"component_{number + 1}" for number in component],
+    }
     return pd.DataFrame(
         rows | {"estimate": (scaled.T @ variates).ravel() / (len(points) - 1), "weight": weights.ravel()}
     )

@@ -44,18 +44,20 @@ class Layout:
 
     def read(self, table: pd.DataFrame, keys: dict[str, Any], wanted: list[str] | None = None) -> Observations:
         """In an order that the table's own does not change. `wanted` are the features that a fitted model needs."""
-        found = self._pivoted(table, keys, wanted) if isinstance(self.features, dict) else self._listed(table)
+        observed = self._pivoted(table, keys, wanted) if isinstance(self.features, dict) else self._listed(table)
         if wanted is not None:
-            if absent := [name for name in wanted if name not in found.names]:
+            if absent := [name for name in wanted if name not in observed.names]:
                 raise Refusal(
                     f"The model was fitted on features that are not here: {listing(absent)}.", at=("features",)
                 )
-            found = replace(found, matrix=found.matrix[:, [found.names.index(name) for name in wanted]], names=wanted)
-        if not len(found.matrix):
+            observed = replace(
+                observed, matrix=observed.matrix[:, [observed.names.index(name) for name in wanted]], names=wanted
+            )
+        if not len(observed.matrix):
             raise Refusal("No observation has all the features.", at=("features",))
-        if np.isinf(found.matrix).any():
+        if np.isinf(observed.matrix).any():
             raise Refusal("A feature holds an infinite value.", at=("features",))
-        return found
+        return observed
 
     def _identifying(self, table: pd.DataFrame) -> list[str]:
         design = self.design
@@ -94,28 +96,30 @@ class Layout:
             raise Refusal(f"'{twice[0]}' is what is predicted, so it cannot be a feature too.", at=("features",))
         if self.value not in table:
             raise unknown("column", self.value, table.columns, ("features",))
-        own = [name for name in self._identifying(table) if name not in self._spread(across)]
-        if not own or table.duplicated([*own, *across]).any():
+        identifying = [name for name in self._identifying(table) if name not in self._spread(across)]
+        if not identifying or table.duplicated([*identifying, *across]).any():
             raise Refusal(
-                f"Several rows have the same {listing([*own, *across])}. "
+                f"Several rows have the same {listing([*identifying, *across])}. "
                 "Name the columns that tell observations apart in `observation`.",
                 at=("features",),
             )
-        table = table.iloc[_ordered(table, own)]
-        number = table.groupby(own, sort=False, dropna=False).ngroup().to_numpy()
+        table = table.iloc[_ordered(table, identifying)]
+        number = table.groupby(identifying, sort=False, dropna=False).ngroup().to_numpy()
         spread = [self.value, *across, *self.design.computed]
-        others = [name for name in table if name not in own and name not in spread]
+        others = [name for name in table if name not in identifying and name not in spread]
         constant = table[others].groupby(number).nunique(dropna=False).max() <= 1
-        rows = table[[*own, *(name for name in others if constant[name])]].iloc[np.unique(number, return_index=True)[1]]
+        rows = table[[*identifying, *(name for name in others if constant[name])]].iloc[
+            np.unique(number, return_index=True)[1]
+        ]
         long = table[[*across, self.value]].assign(**{_NUMBER: number})
         if wanted is not None:
             long = self._complete(long, wanted)
-        found = feature_matrix(long, self.features, self.value, _NUMBER, keys)
-        kept = found.units[_NUMBER].to_numpy()
-        dropped = rows[own].iloc[np.setdiff1d(np.arange(len(rows)), kept)]
-        exclusions = [each for each in found.exclusions if _NUMBER not in each.keys]
+        pivoted = feature_matrix(long, self.features, self.value, _NUMBER, keys)
+        kept = pivoted.units[_NUMBER].to_numpy()
+        dropped = rows[identifying].iloc[np.setdiff1d(np.arange(len(rows)), kept)]
+        exclusions = [exclusion for exclusion in pivoted.exclusions if _NUMBER not in exclusion.keys]
         exclusions += [Exclusion("row", keys | row, "missing_value", "It lacks a feature.") for row in records(dropped)]
-        return Observations(found.matrix, rows.iloc[kept].reset_index(drop=True), _names(found.columns), exclusions)
+        return Observations(pivoted.matrix, rows.iloc[kept].reset_index(drop=True), _names(pivoted.columns), exclusions)
 
     def _complete(self, long: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
         """The `wanted` features, of the observations that have all those that any has."""

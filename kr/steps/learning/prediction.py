@@ -37,20 +37,20 @@ class _Evaluation:
 
     def run(self, observed: Observations, learner: Learner) -> Outcome:
         (label,), unit, design = self.layout.labels, self.layout.unit, self.layout.design
-        said = Outcome({})
+        outcome = Outcome({})
         sample, classes = labelled(observed, label, unit, design, 3 if isinstance(learner, Search) else 2)
-        folds, known = sample.folds(self.folds, self.seed), sample.labels >= 0
+        folds, has_label = sample.folds(self.folds, self.seed), sample.labels >= 0
         if "participant" in observed.rows and len(unit_names(observed, "participant")) > 1:
             spans = pd.Series(folds).groupby(observed.rows["participant"]).nunique().max() > 1
-            said.warnings += [_split_participants(unit)] if spans else []
-        with recorded(said.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
+            outcome.warnings += [_split_participants(unit)] if spans else []
+        with recorded(outcome.warnings), config_context(assume_finite=True, skip_parameter_validation=True):
             predicted = held_out(sample, learner, self.folds, self.seed)
             model = Model(learner(sample), observed.names, unit_names(observed, unit), self.by, [label], classes)
             tables = scores(sample.labels, predicted, sample.units, classes, self.alpha, _SHARED_TRAINING)
             if isinstance(learner, Search):
                 names = [*map(str, range(1, len(learner.log))), "all"]
                 tables["candidates"] = pd.concat(
-                    [each.assign(fold=name) for each, name in zip(learner.log, names, strict=False)]
+                    [log.assign(fold=name) for log, name in zip(learner.log, names, strict=False)]
                 )
             if self.permutations:
                 blocks, level = exchangeable(observed.rows, sample, unit, design)
@@ -60,18 +60,20 @@ class _Evaluation:
                 above_chance = Comparison(label, null=1 / len(classes), looks=1)
                 tables["summary"][COMPARISON] = [above_chance] + [None] * (len(tables["summary"]) - 1)
                 tables["null"] = pd.DataFrame({"permutation": np.arange(1, len(null) + 1), "estimate": null})
-                said.notes["labels_permuted_by"] = level
-        guesses = np.array(classes, dtype=object)[predicted[known]]
-        tables["predictions"] = observed.rows[known].assign(predicted=guesses, fold=(folds[known] + 1).astype(str))
+                outcome.notes["labels_permuted_by"] = level
+        guesses = np.array(classes, dtype=object)[predicted[has_label]]
+        tables["predictions"] = observed.rows[has_label].assign(
+            predicted=guesses, fold=(folds[has_label] + 1).astype(str)
+        )
         reason = f"It has no {label}, so it served only to learn features."
-        said.exclusions += [
+        outcome.exclusions += [
             Exclusion("row", row, "missing_value", reason)
             for row in unlabelled(observed, sample, [unit, *design.sources])
         ]
-        said.exclusions += observed.exclusions
-        said.notes |= {"folds": int(folds.max()) + 1, "features": len(observed.names)}
-        said.outputs = {"model": model.table(), **tables}
-        return said
+        outcome.exclusions += observed.exclusions
+        outcome.notes |= {"folds": int(folds.max()) + 1, "features": len(observed.names)}
+        outcome.outputs = {"model": model.table(), **tables}
+        return outcome
 
 
 def _split_participants(unit: str) -> str:
@@ -129,18 +131,18 @@ def classify(
     evaluation = _Evaluation(layout, by, folds, permutations, alpha, seed)
 
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
-        given = None if encoder is None else read_model(encoder, keys, "encoder")
-        observed = layout.read(rows, keys, given.features if given else None)
+        pretrained = None if encoder is None else read_model(encoder, keys, "encoder")
+        observed = layout.read(rows, keys, pretrained.features if pretrained else None)
         pipeline = Pipeline(preprocessing(preprocess or [], standardize, settings), (model, settings))
         warnings = []
-        if given:
-            if given.classes:
+        if pretrained:
+            if pretrained.classes:
                 raise Refusal("This is a classifier. Give it to apply_model, or name an encoder here.", at=("encoder",))
-            warnings = _check_unseen(given, observed, unit_of_analysis, "encoder")
-            if model == "network" and not preprocess and given.stages[-1].kind == "hidden":
-                pipeline = Pipeline([], (model, settings | {"encoder": given.stages}))
+            warnings = _check_unseen(pretrained, observed, unit_of_analysis, "encoder")
+            if model == "network" and not preprocess and pretrained.stages[-1].kind == "hidden":
+                pipeline = Pipeline([], (model, settings | {"encoder": pretrained.stages}))
             else:
-                pipeline = replace(pipeline, frozen=given.stages)
+                pipeline = replace(pipeline, frozen=pretrained.stages)
         outcome = evaluation.run(observed, pipeline)
         outcome.warnings[:0] = warnings
         return outcome
@@ -214,10 +216,10 @@ def apply_model(
         observed = layout.read(rows, keys, fitted.features)
         warnings = _check_unseen(fitted, observed, unit_of_analysis, "model")
         with recorded(warnings):
-            given = through(fitted.stages, observed.matrix)
+            outputs = through(fitted.stages, observed.matrix)
         if not fitted.classes:
-            return Outcome({"applied": coordinates(observed.rows, given)}, observed.exclusions, warnings)
-        predicted, tables = given.argmax(axis=1), {}
+            return Outcome({"applied": coordinates(observed.rows, outputs)}, observed.exclusions, warnings)
+        predicted, tables = outputs.argmax(axis=1), {}
         if value and (stated := words(observed.rows[value])).notna().any():
             if new := sorted(set(stated.dropna()) - set(fitted.classes)):
                 cause = f"The model knows {listing(fitted.classes)}, and not {listing(new)}."

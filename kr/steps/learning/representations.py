@@ -111,17 +111,17 @@ def autoencoder(
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         observed = layout.read(rows, keys)
         stages, tables = fit_transform("autoencoder", observed.matrix, np.empty(0), settings), {}
-        known = observed.names, unit_names(observed, unit_of_analysis), by, list(layout.labels)
+        description = observed.names, unit_names(observed, unit_of_analysis), by, list(layout.labels)
         if fine_tune:
             labels, classes = class_codes(observed.rows[fine_tune], design)
             classifier = fine_tuned(stages, observed.matrix, labels, settings)
-            stages, tables["classifier"] = classifier[:-1], Model(classifier, *known, classes).table()
+            stages, tables["classifier"] = classifier[:-1], Model(classifier, *description, classes).table()
         points, codes = stages[0](observed.matrix), through(stages, observed.matrix)
         summary = _faithfulness(points, codes, neighbours, seed)
         basis = np.column_stack([np.ones(len(codes)), codes])
         left = points - basis @ np.linalg.lstsq(basis, points)[0]
         summary["explained_variance"] = 1 - np.square(left).sum() / (np.square(points).sum() or 1)
-        tables["model"] = Model(stages, *known).table()
+        tables["model"] = Model(stages, *description).table()
         tables |= {"embedding": coordinates(observed.rows, codes), "summary": summary_rows(summary, len(codes))}
         return Outcome(tables, observed.exclusions)
 

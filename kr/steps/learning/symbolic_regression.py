@@ -58,18 +58,18 @@ def symbolic_regression(
     return fitted
 
 
-def _line(given: np.ndarray, outcome: np.ndarray) -> tuple[float, float]:
+def _line(predicted: np.ndarray, outcome: np.ndarray) -> tuple[float, float]:
     """The intercept and slope that best turn a program's values into the outcome."""
-    centred = given - given.mean()
+    centred = predicted - predicted.mean()
     spread = centred @ centred
-    slope = centred @ outcome / spread if 1e-20 * (given @ given) < spread < np.inf else 0.0
-    return outcome.mean() - slope * given.mean(), slope
+    slope = centred @ outcome / spread if 1e-20 * (predicted @ predicted) < spread < np.inf else 0.0
+    return outcome.mean() - slope * predicted.mean(), slope
 
 
-def _unexplained(outcome: np.ndarray, given: np.ndarray, weights: np.ndarray) -> float:
+def _unexplained(outcome: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> float:
     """Genetic search is poor at constants, so each program is judged after the best linear scaling (Keijzer 2003)."""
-    intercept, slope = _line(given, outcome)
-    share = np.square(outcome - intercept - slope * given).mean() / (outcome.var() or 1)
+    intercept, slope = _line(predicted, outcome)
+    share = np.square(outcome - intercept - slope * predicted).mean() / (outcome.var() or 1)
     return float(np.sqrt(share)) if np.isfinite(share) else 1.0
 
 
@@ -128,15 +128,18 @@ def _front(
     rows, squares = [(f"{mean:.6g}", 0, mean, 0.0)], [np.square(outcome - mean)]
     for program in programs:
         with np.errstate(all="ignore"):
-            given = program.execute(points)
-            intercept, slope = _line(given[training], outcome[training])
-            own = np.square(outcome - intercept - slope * given)
-        if np.isfinite(own).all() and own[training].mean() < squares[-1][training].mean() - 1e-12 * outcome.var():
+            predicted = program.execute(points)
+            intercept, slope = _line(predicted[training], outcome[training])
+            squared_errors = np.square(outcome - intercept - slope * predicted)
+        if (
+            np.isfinite(squared_errors).all()
+            and squared_errors[training].mean() < squares[-1][training].mean() - 1e-12 * outcome.var()
+        ):
             text = (
                 f"{intercept:.6g} {'-' if slope < 0 else '+'} {abs(slope):.6g} * {_infix(iter(program.program), names)}"
             )
             rows.append((text, program.length_, intercept, slope))
-            squares.append(own)
+            squares.append(squared_errors)
     errors = np.array(squares)
     means = errors[:, choosing].mean(axis=1)
     margin = errors[means.argmin(), choosing].std() / np.sqrt(choosing.sum())
