@@ -44,7 +44,7 @@ def _refuse_unread_settings(step: StepType, arguments: Mapping[str, Any], unread
 def complete(step: StepType, arguments: Mapping[str, Any], outcome: Outcome) -> Outcome:
     """Check the outcome's tables, and add each row's Comparison and `p_adjusted` where the step tests something."""
     for port in step.outputs:
-        table = outcome.outputs.get(port.name)
+        table: Any = outcome.outputs.get(port.name)
         if not hasattr(table, "keys"):
             continue
         _require_columns(step, port, table)

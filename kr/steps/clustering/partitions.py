@@ -241,9 +241,8 @@ def _report(
         if (has := classes >= 0).any():
             whole, parts = agreement(labels[has], classes[has], count)
             counts = cross_counts(labels[has], classes[has], count).astype(int)
-            per_cluster |= parts | {
-                "not_estimable": np.where(counts.any(axis=1), None, f"No member has a {reference}.")
-            }  # type: ignore[call-overload]
+            gaps = np.where(counts.any(axis=1), None, f"No member has a {reference}.")  # type: ignore[call-overload]
+            per_cluster |= parts | {"not_estimable": gaps}
             summary.append(summary_rows(**whole))
             cluster, place = np.indices(counts.shape).reshape(2, -1)
             tables["confusion"] = block(

@@ -10,7 +10,8 @@ from scipy.special import ndtr, ndtri, stdtr
 from kr.errors import Refusal
 from kr.steps.hypothesis_tests.assumptions import checks
 from kr.steps.kit.inference import sided
-from kr.steps.kit.samples import TOO_FEW, collect, hypotheses, ranks, summary, tied
+from kr.steps.kit.ranking import ranks, tied
+from kr.steps.kit.samples import TOO_FEW, collect, hypotheses, summary
 from kr.values.comparison import LOOKS, Comparison, Predictor
 from kr.values.outcome import Outcome
 

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc, kolmogorov, ndtr, ndtri
 
 from kr.steps.kit.inference import sided
+from kr.steps.kit.ranking import ranks, tied
 from kr.steps.kit.samples import (
     CONSTANT,
     TOO_FEW,
@@ -18,9 +19,7 @@ from kr.steps.kit.samples import (
     hypotheses,
     one_or_two,
     one_way,
-    ranks,
     stated,
-    tied,
 )
 from kr.values.comparison import Comparison
 from kr.values.design import Design

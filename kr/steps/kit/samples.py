@@ -285,20 +285,3 @@ def summary(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         mean = shifted.sum(axis=-1) / n
         variance = (np.where(present, shifted - mean[..., None], 0) ** 2).sum(axis=-1) / np.where(n > 1, n - 1, np.nan)
     return n, mean + top, np.where(np.sqrt(variance) < 40 * np.spacing(np.abs(top)), 0, variance)
-
-
-def ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks along the last axis, with ties sharing their mean. NaN stays NaN."""
-    order = np.argsort(values, axis=-1)
-    ordered, places = np.take_along_axis(values, order, -1), np.arange(1.0, values.shape[-1] + 1)
-    edge = np.ones((*values.shape[:-1], 1), dtype=bool)
-    changes = ordered[..., 1:] != ordered[..., :-1]
-    first = np.maximum.accumulate(np.where(np.concatenate([edge, changes], -1), places, 0), axis=-1)
-    last = np.minimum.accumulate(np.where(np.concatenate([changes, edge], -1), places, np.inf)[..., ::-1], axis=-1)
-    result = np.empty(values.shape)
-    np.put_along_axis(result, order, (first + last[..., ::-1]) / 2, -1)
-    return np.where(np.isnan(values), np.nan, result)
-
-
-def tied(values: np.ndarray) -> np.ndarray:
-    return (np.diff(np.sort(values, axis=-1), axis=-1) == 0).any(axis=-1)
