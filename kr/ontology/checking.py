@@ -12,6 +12,7 @@ _COMPARISONS = {">=": operator.ge, ">": operator.gt, "<=": operator.le, "<": ope
 _BOUND_WORDS = {">=": "at least", ">": "above", "<=": "at most", "<": "below"}
 _TYPE_WORDS = {str: "text", float: "a number", int: "a whole number", bool: "true or false"}
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
@@ -29,8 +30,26 @@ def expected(shape: Shape) -> str:
         return f"a map from names to {expected(shape.entry)}"
     if shape.fields:
         return f"a map of {listing(shape.fields)}"
-    bounds = " and ".join(f"{_BOUND_WORDS[sign]} {bound:g}" for sign, bound in shape.bounds.items())
-    return f"{_TYPE_WORDS.get(shape.datatype or str)} {bounds}".strip()
+    limits = [f"{_BOUND_WORDS[sign]} {bound:g}" for sign, bound in shape.bounds.items()]
+    least, most = shape.text_lengths
+    if least:
+        limits.append(f"of at least {least} characters")
+    if most is not None:
+        limits.append(f"of at most {most} characters")
+    if shape.pattern:
+        limits.append(f"that matches {shape.pattern[0]}")
+    return f"{_TYPE_WORDS.get(shape.datatype or str)} {' and '.join(limits)}".strip()
+
+
+def pattern_of(shape: Shape) -> re.Pattern[str]:
+    """The shape's sh:pattern. Without one, any text matches."""
+    pattern, letters = shape.pattern or ("", "")
+    if set(letters) - set(_FLAGS):
+        raise Refusal(f"Of sh:flags, kr implements {listing(_FLAGS)}.")
+    try:
+        return re.compile(pattern, sum(_FLAGS[letter] for letter in set(letters)))
+    except re.error as error:
+        raise Refusal(f"sh:pattern is no regular expression: {error}.") from None
 
 
 def check(shape: Shape, value: Any, at: Place) -> Any:
@@ -38,17 +57,13 @@ def check(shape: Shape, value: Any, at: Place) -> Any:
     if value is None:
         raise Refusal(f"A value is missing: give {expected(shape)}.", at=at)
     if shape.options:
-        chosen = _check_options(shape, value, at)
-        for sign, bound in shape.bounds.items() if type(chosen) in (int, float) else ():
-            if not _COMPARISONS[sign](chosen, bound):
-                raise Refusal(f"{chosen:g} is out of range: it must be {_BOUND_WORDS[sign]} {bound:g}.", at=at)
-        return chosen
+        return _check_options(shape, value, at)
     if shape.record:
         return check(shape.record, value, at)
     if shape.member:
         return _check_list(shape, shape.member, value, at)
     if shape.entry:
-        return {str(key): check(shape.entry, each, (*at, key)) for key, each in _as_map(shape, value, at).items()}
+        return {str(key): check(shape.entry, entry, (*at, key)) for key, entry in _as_map(shape, value, at).items()}
     if shape.fields:
         return check_fields(shape, _as_map(shape, value, at), at)
     return _check_scalar(shape, value, at)
@@ -67,7 +82,7 @@ def check_fields(shape: Shape, given: dict[str, Any], at: Place, what: str = "ke
         elif field.keyed:
             named = _as_map(field, given[key], (*at, key))
             checked[key] = {
-                str(name): check(field, {} if each is None else each, (*at, key, name)) for name, each in named.items()
+                str(name): check(field, {} if body is None else body, (*at, key, name)) for name, body in named.items()
             }
         else:
             checked[key] = check(field, given[key], (*at, key))
@@ -83,9 +98,11 @@ def with_defaults(shape: Shape, checked: dict[str, Any], at: Place) -> dict[str,
         filled[key] = checked.get(key, None if default is None else check(field, default, (*at, key)))
     by_path = {field.path: key for key, field in shape.fields.items()}
     for key, field in shape.fields.items():
-        for other in (by_path[path] for path in field.below):
-            if None not in (filled[key], filled[other]) and not filled[key] < filled[other]:
-                cause = f"{key} ({filled[key]:g}) must be below {other} ({filled[other]:g})."
+        orderings = [("<", path) for path in field.below] + [("<=", path) for path in field.not_above]
+        for sign, path in orderings:
+            other = by_path[path]
+            if None not in (filled[key], filled[other]) and not _COMPARISONS[sign](filled[key], filled[other]):
+                cause = f"{key} ({filled[key]:g}) must be {_BOUND_WORDS[sign]} {other} ({filled[other]:g})."
                 raise Refusal(cause, at=(*at, key if key in checked else other))
     return filled
 
@@ -133,7 +150,10 @@ def _check_list(shape: Shape, member: Shape, value: Any, at: Place) -> list[Any]
             f"exactly {least}" if least == most else f"at least {least}" if len(values) < least else f"{most} at most"
         )
         raise Refusal(f"The list has {len(values)} items, but it takes {wanted}.", at=at)
-    return [check(member, each, (*at, index)) for index, each in enumerate(values)]
+    items = [check(member, item, (*at, index)) for index, item in enumerate(values)]
+    if shape.unique and len(set(map(repr, items))) < len(items):
+        raise Refusal("The list has the same item twice.", at=at)
+    return items
 
 
 def _check_scalar(shape: Shape, value: Any, at: Place) -> Any:
@@ -143,7 +163,8 @@ def _check_scalar(shape: Shape, value: Any, at: Place) -> Any:
     text = str(value).strip()
     if shape.choices:
         for word in shape.choices:
-            if str(word).casefold() == text.casefold():
+            same_number = type(word) in (int, float) and _NUMBER.fullmatch(text) and float(text) == word
+            if same_number or str(word).casefold() == text.casefold():
                 return word
         raise Refusal(f"'{text}' is not a choice here. {suggest(text, shape.choices)}", at=at)
     if shape.datatype is bool:
@@ -151,6 +172,9 @@ def _check_scalar(shape: Shape, value: Any, at: Place) -> Any:
             raise wrong
         return _TRUTH[text.lower()]
     if shape.datatype not in (int, float):
+        least, most = shape.text_lengths
+        if len(text) < least or (most is not None and len(text) > most) or not pattern_of(shape).search(text):
+            raise wrong
         return text
     text = text.replace("−", "-")
     if re.fullmatch(r"[+-]?\d+,\d+", text):

@@ -3,16 +3,18 @@
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
 import pyoxigraph as ox
 
 from kr.errors import Refusal
+from kr.ontology.datatypes import TypedFloat, TypedInt
 from kr.terms import IRI, RDF, RDFS, XSD
 
 _DOUBLE_WORDS = {"inf": "INF", "-inf": "-INF", "nan": "NaN"}
-_WHOLE = "integer int long short byte nonNegativeInteger positiveInteger".split()  # noqa: SIM905
+_WHOLE = "integer int long short byte nonNegativeInteger positiveInteger nonPositiveInteger negativeInteger".split()  # noqa: SIM905
 _READERS: dict[str, Callable[[str], Any]] = {
     **{XSD[name]: int for name in _WHOLE},
     **{XSD[name]: float for name in ("double", "float", "decimal")},
@@ -34,6 +36,8 @@ def ntriples_term(value: Any) -> str:
         return value if value.startswith("_:") else f"<{value}>"
     if isinstance(value, str):
         return encode_basestring(value)  # JSON's escapes are a subset of N-Triples'
+    if isinstance(value, TypedFloat | TypedInt):
+        return f'"{Decimal(repr(value)):f}"^^<{value.datatype}>'  # xsd:decimal has no exponent
     if isinstance(value, float):
         return double_literals([value])[0]
     if isinstance(value, bool):

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from kr.ontology.datatypes import DATATYPES, typed, untyped
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
-from kr.terms import IRI, KR, SH, SKOS, XSD
+from kr.terms import IRI, KR, OWL, RDF, SH, SKOS
 
-_TYPES = {XSD.string: str, XSD.double: float, XSD.integer: int, XSD.boolean: bool}
 _BOUNDS = {SH.minInclusive: ">=", SH.minExclusive: ">", SH.maxInclusive: "<=", SH.maxExclusive: "<"}
 
 
@@ -29,11 +29,44 @@ class Shape:
 
     @cached_property
     def datatype(self) -> type | None:
-        return _TYPES.get(self._get(SH.datatype))
+        stated = self._get(SH.datatype)
+        return DATATYPES[stated].python if stated else None
 
     @cached_property
     def bounds(self) -> dict[str, float]:
-        return {sign: self._get(term) for term, sign in _BOUNDS.items() if self._get(term) is not None}
+        """By sign, such as `{">": 0}`: those stated, and those that the datatype implies."""
+        datatype = self._get(SH.datatype)
+        bounds = dict(DATATYPES[datatype].bounds) if datatype else {}
+        for term, sign in _BOUNDS.items():
+            bound = self._get(term)
+            if bound is not None:
+                tighter = max if ">" in sign else min
+                bounds[sign] = tighter(bound, bounds.get(sign, bound))
+        return bounds
+
+    @property
+    def text_lengths(self) -> tuple[int, int | None]:
+        return self._get(SH.minLength) or 0, self._get(SH.maxLength)
+
+    @property
+    def pattern(self) -> tuple[str, str] | None:
+        """sh:pattern and sh:flags: a regular expression that must be found in the text."""
+        return (self._get(SH.pattern), self._get(SH.flags) or "") if self._get(SH.pattern) else None
+
+    def literal(self, value: Any) -> Any:
+        """The RDF value that stands for a checked scalar."""
+        if self.record:
+            return self.record.literal(value)
+        for option in self.options:
+            if option._holds(value):
+                return option.literal(value)
+        if self.datatype in (int, float) and type(value) is self.datatype and not self.choices:
+            return typed(value, self._get(SH.datatype))
+        return self.choices.get(value, value)
+
+    def _holds(self, value: Any) -> bool:
+        inner = [self.record] if self.record else self.options
+        return type(value) is self.datatype or value in self.choices or any(shape._holds(value) for shape in inner)
 
     @cached_property
     def choices(self) -> dict[str, Any]:
@@ -42,7 +75,7 @@ class Shape:
         return {self._word(value): value for value in values}
 
     def _word(self, value: Any) -> Any:
-        return self.graph.one(value, SKOS.notation, value) if isinstance(value, IRI) else value
+        return self.graph.one(value, SKOS.notation, value) if isinstance(value, IRI) else untyped(value)
 
     @cached_property
     def options(self) -> list["Shape"]:
@@ -59,6 +92,11 @@ class Shape:
     def lengths(self) -> tuple[int, int | None]:
         return self._get(SH.minListLength) or 0, self._get(SH.maxListLength)
 
+    @property
+    def unique(self) -> bool:
+        """sh:uniqueMembers: no item of the list may stand twice."""
+        return self._get(SH.uniqueMembers) is True
+
     @cached_property
     def entry(self) -> "Shape | None":
         """kr:entryShape: the value maps names of the user's choosing to these."""
@@ -71,13 +109,20 @@ class Shape:
 
     @cached_property
     def fields(self) -> dict[str, "Field"]:
-        """Own and inherited keys; a class overrides its superclass."""
-        found: dict[str, Field] = {}
+        """Own and inherited keys. A class may state an inherited key again, or remove it with `sh:maxCount 0`.
+
+        To SHACL both statements then hold, so the second can only narrow the first. A class lets a subclass widen a
+        key by exempting it: `sh:or ( [ sh:class SUBCLASS ] [ sh:property KEY ] )`.
+        """
+        fields: dict[str, Field] = {}
         for kind in ancestors(self.graph, self.node):
-            for node in self.graph.all(kind, SH.property):
-                field = Field(self.graph, node)
-                found.setdefault(field.key, field)
-        return found
+            is_class = OWL.Class in self.graph.all(kind, RDF.type)
+            exempting = [option.node for option in Shape(self.graph, kind).options] if is_class else []
+            for holder in (*exempting, kind):
+                for node in self.graph.all(holder, SH.property):
+                    field = Field(self.graph, node)
+                    fields.setdefault(field.key, field)
+        return {key: field for key, field in fields.items() if field._get(SH.maxCount) != 0}
 
 
 class Field(Shape):
@@ -89,7 +134,8 @@ class Field(Shape):
 
     @cached_property
     def key(self) -> str:
-        return self._get(SH.name) or re.sub("(?=[A-Z])", "_", self.path.rpartition("#")[2]).lower()
+        local_name = re.split("[#/]", self.path)[-1]
+        return self._get(SH.name) or re.sub("(?=[A-Z])", "_", local_name).lower()
 
     @property
     def required(self) -> bool:
@@ -124,6 +170,11 @@ class Field(Shape):
     def below(self) -> list[IRI]:
         """sh:lessThan: the properties whose values this one must stay under."""
         return self.graph.all(self.node, SH.lessThan)
+
+    @property
+    def not_above(self) -> list[IRI]:
+        """sh:lessThanOrEquals: as `below`, but the two may be equal."""
+        return self.graph.all(self.node, SH.lessThanOrEquals)
 
     @property
     def column_use(self) -> IRI | None:
