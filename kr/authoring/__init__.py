@@ -1,0 +1,1 @@
+"""`@kr.step`: makes the Turtle block of a step from its Python function."""

@@ -1,0 +1,1 @@
+"""Loads a plug-in's Python code, and identifies exactly what was loaded."""
