@@ -18,7 +18,7 @@ from kr.terms import KR, SKOS, camel
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A parameter that has one of these roles names a column, whether or not it is marked as kr.Column.
-_COLUMN_ROLES = (KR.FactorRole, KR.CovariateRole, KR.AdjustmentRole, KR.PredictorsRole, KR.TreatmentRole)
+_COLUMN_ROLES = (KR.ComparedFactorRole, KR.CovariateRole, KR.AdjustmentRole, KR.PredictorsRole, KR.TreatmentRole)
 
 
 @overload

@@ -31,10 +31,7 @@ class Form:
     parents: list[IRI]
     driver: str | None = None
     statements: list[str] = field(default_factory=list)
-
-    @property
-    def takes_samples(self) -> bool:
-        return self.driver == f"{_DRIVERS}:each_sample"
+    takes_samples: bool = False
 
 
 def short(term: IRI) -> str:
@@ -106,11 +103,12 @@ def read_form(
 
 def _test_of_samples(arguments: list[str], hints: dict[str, Any]) -> Form:
     samples = [name for name in arguments[:2] if _data_of(hints.get(name)) == "sample"]
-    form = Form(samples, [KR.OneOrTwoSampleTest, KR.LocationTest], f"{_DRIVERS}:each_sample")
+    form = Form(samples, [KR.OneOrTwoSampleTest, KR.LocationTest], "kr.steps.kit:sample_test", takes_samples=True)
     if len(samples) == 1:
+        form.driver = f"{_DRIVERS}:one_sample"
         form.statements.append('kr:pairing "paired"')
     elif not allows_none(hints[samples[1]]):
-        form.parents[0] = KR.TwoSampleTest
+        form.parents[0], form.driver = KR.TwoSampleTest, f"{_DRIVERS}:two_samples"
         form.statements.append('kr:pairing "unpaired"')
     return form
 

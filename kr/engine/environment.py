@@ -10,10 +10,15 @@ from pathlib import Path
 
 from kr import digest
 from kr.ontology.catalogue import StepType
-from kr.ontology.files import PACKAGE, ontology_digest
+from kr.ontology.code.libraries import distributions
+from kr.ontology.files import ANALYSES, ONTOLOGIES, PACKAGE, ontology_digest
 from kr.terms import KR
 
-_COMPUTING = ("steps", "readers", "values", "planning", "hypotheses", "engine")
+# The parts of kr that only describe, start or read runs. All else counts in the cache key, so a new module does too.
+NOT_COMPUTING = frozenset(
+    ("cli", "server", "project.py", "report", "verbs", "annotation", "simulation", "interpretation", "advice", "runs", "exchange", "reproduction", "query", "testing", "__main__.py")
+)
+_MODULES = ("kr", "numpy", "scipy", "pandas", "h5py", "sklearn", "openpyxl", "mne", "pywt")  # those of _LIBRARIES
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")
 
 
@@ -36,19 +41,19 @@ class Environment:
 
 
 def _versions(names: Iterable[str]) -> dict[str, str]:
-    return {name: each.version for name in names for each in islice(metadata.distributions(name=name), 1)}
+    return {name: installed.version for name in names for installed in islice(metadata.distributions(name=name), 1)}
 
 
-def _digests(sources: dict[str, Path]) -> dict[str, str]:
-    return {name: digest.of_sources([path])[:16] for name, path in sources.items()}
+def computing_files() -> list[Path]:
+    """The code and the data files of kr that can shape a result. The ontology has a digest of its own."""
+    parts = [part for part in PACKAGE.iterdir() if part.name not in (*NOT_COMPUTING, ONTOLOGIES.name, ANALYSES.name)]
+    paths = (path for part in parts for path in (part, *part.rglob("*")) if path.is_file())
+    return sorted(path for path in paths if path.suffix != ".pyc" and not path.name.startswith("."))
 
 
 @cache
 def _own() -> Environment:
-    paths = sorted(
-        path for layer in _COMPUTING for path in (PACKAGE / layer).rglob("*") if path.suffix in (".py", ".txt")
-    )
-    sources = _digests({path.relative_to(PACKAGE.parent).as_posix(): path for path in paths})
+    sources = {path.relative_to(PACKAGE.parent).as_posix(): digest.of_sources([path])[:16] for path in computing_files()}
     packages = {"python": platform.python_version()} | _versions(_LIBRARIES)
     return Environment(sources, ontology_digest(), f"{platform.system()} {platform.machine()}", packages)
 
@@ -56,8 +61,10 @@ def _own() -> Environment:
 def environment(steps: Iterable[StepType] = ()) -> Environment:
     """kr's own, with the sources and libraries that these steps add to it."""
     steps = list(dict.fromkeys(steps))
-    sources = {name: path for step in steps if step.plugin for name, path in step.plugin.sources.items()}
-    libraries = sorted({name for step in steps for name in step.inherited(KR.requires)})
+    codes = [step.plugin.code for step in steps if step.plugin]
+    sources = {name: hashed for code in codes for name, hashed in code.digests.items()}
+    libraries = {name for step in steps for name in step.inherited(KR.requires)}
+    libraries |= distributions((module for code in codes for module in code.modules), known=_MODULES)
     if not sources and not libraries:
         return _own()
-    return replace(_own(), sources=_own().sources | _digests(sources), packages=_own().packages | _versions(libraries))
+    return replace(_own(), sources=_own().sources | sources, packages=_own().packages | _versions(sorted(libraries)))

@@ -2,19 +2,24 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from importlib import import_module
 from inspect import signature
 from typing import Any
 
 from kr.errors import Place, Refusal, unknown
 from kr.ontology import plugins
-from kr.ontology.files import ontology, parse
+from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
-from kr.ontology.plugins import Plugin
+from kr.ontology.plugins import Origin, Plugin
+from kr.ontology.shape_vetting import vet_shapes
 from kr.ontology.shapes import Shape
 from kr.terms import DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS
+
+# What an analysis file, or a recorded plan, says of a step beside its parameters.
+_RESERVED_KEYS = ("use", "from", "tests", "waive", "vary")
+_RESERVED_PATHS = (KR.name, KR.position, KR.variant, KR["from"], KR.tests, KR.waive, KR.run, KR.inPlan, KR.study)
 
 
 @dataclass(frozen=True)
@@ -111,28 +116,36 @@ class StepType(Shape):
 
     @cached_property
     def function(self) -> Callable[..., Any]:
-        module, _, name = self.graph.need(self.node, KR.implementedBy).partition(":")
-        if not self.plugin:
-            return getattr(import_module(module), name)
-        try:
-            function = getattr(self.plugin.module(module), name)
-        except Exception as error:
-            cause = f"The function {module}:{name} of {self.name} cannot be loaded: {type(error).__name__}: {error}"
-            raise Refusal(cause, file=str(self.plugin.turtle)) from error
-        named = signature(function).parameters
-        inputs = [port.name for port in self.inputs]
-        try:
-            signature(function).bind(**{name: None for name in self.arguments if name in named or name in inputs})
-        except TypeError as error:
-            cause = f"The function of {self.name} must take {', '.join(self.arguments)}, or its input and some of the rest: {error}."
-            raise Refusal(cause, file=str(self.plugin.turtle)) from None
+        link = self.graph.need(self.node, KR.implementedBy)
+        function = self.plugin.function(link) if self.plugin else _imported(link)
+        if driver := self._get(KR.calledThrough):
+            function = _imported(driver)(function)
+        if self.plugin:
+            self._require_callable(function, self.plugin)
         return function
+
+    def _require_callable(self, function: Callable[..., Any], plugin: Plugin) -> None:
+        """A function names its inputs, and whichever of the step's other arguments it needs."""
+        named = signature(function).parameters
+        takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in named.values())
+        inputs = [port.name for port in self.inputs]
+        passed = [name for name in self.arguments if takes_any or name in named or name in inputs]
+        try:
+            signature(function).bind(**dict.fromkeys(passed))
+        except TypeError as error:
+            cause = f"The function of {self.name} can take {', '.join(self.arguments)}: {error}."
+            raise Refusal(cause, file=plugin.file) from None
 
     @property
     def arguments(self) -> list[str]:
         """What the function may take; it is given those that it names. The engine itself applies `where`."""
         names = [*(port.name for port in self.inputs), *self.fields, *self.facts]
         return [name for name in dict.fromkeys(names) if name != "where"]
+
+
+def _imported(link: str) -> Any:
+    module, _, name = link.partition(":")
+    return getattr(import_module(module), name)
 
 
 class Catalogue:
@@ -143,21 +156,32 @@ class Catalogue:
         self.types = {node: StepType(graph, node) for node in [*graph.subjects(KR.implementedBy), KR.Skip]}
         self.steps = {step.name: step for step in self.types.values() if step.name}
         for plugin in added:
-            self._admit(plugin)
+            try:
+                self._admit(plugin)
+            except Refusal as refusal:
+                refusal.file = plugin.file
+                raise
 
     def _admit(self, plugin: Plugin) -> None:
-        own = Graph(parse(plugin.turtle))
-        if taken := [term for term in own.facts if term in self.graph.facts]:
-            cause = f"It makes statements about <{taken[0]}>, which is already defined. Use a namespace of your own."
-            raise Refusal(cause, file=str(plugin.turtle))
-        self.graph.facts |= own.facts
-        for node in own.subjects(KR.implementedBy):
+        stated = plugin.graph()
+        for node in stated.subjects(KR.implementedBy):
+            if not stated.one(node, SKOS.notation):
+                raise Refusal(f"<{node}> needs a skos:notation, which is its name after `use:`.")
+            if stated.one(node, SKOS.notation) in self.steps:
+                raise Refusal(f"There is already a step {stated.one(node, SKOS.notation)}. Give it a name that no other step has.")
+        if taken := [term for term in stated.facts if term in self.graph.facts]:
+            raise Refusal(f"It makes statements about <{taken[0]}>, which is already defined. Use a namespace of your own.")
+        self.graph.facts |= stated.facts
+        vet_shapes(stated, self.graph)
+        for node in stated.subjects(KR.implementedBy):
             step = self.types[node] = StepType(self.graph, node, plugin)
-            if not step.name or step.name in self.steps:
-                raise Refusal(f"<{node}> needs a skos:notation that no other step has.", file=str(plugin.turtle))
+            if step.name in self.steps:
+                raise Refusal(f"<{node}> needs a skos:notation that no other step has.")
             if KR.Step not in step.lineage or not step.inputs or not step.outputs:
-                cause = f"{step.name} must be a subclass of kr:SignalStep or kr:TableStep, with a kr:gives."
-                raise Refusal(cause, file=str(plugin.turtle))
+                raise Refusal(f"{step.name} must be a subclass of kr:SignalStep or kr:TableStep, with a kr:gives.")
+            for key, field in step.fields.items():
+                if key in _RESERVED_KEYS or field.path in _RESERVED_PATHS:
+                    raise Refusal(f"kr itself uses the word `{key}` of every step. Rename that parameter of {step.name}.")
             self.steps[step.name] = step
 
     def step(self, name: str, at: Place = ()) -> StepType:
@@ -202,17 +226,13 @@ class Catalogue:
         return tuple(name for name, column in self.columns.items() if set(roles) & set(column.roles))
 
 
-@cache
-def _installed() -> Catalogue:
-    return _with(plugins.installed())
-
-
-def _with(chosen: Sequence[Plugin]) -> Catalogue:
+@lru_cache(maxsize=16)
+def _with(added: tuple[Plugin, ...]) -> Catalogue:
     graph = Graph()
     graph.facts = dict(ontology().facts)
-    return Catalogue(graph, chosen)
+    return Catalogue(graph, added)
 
 
-def catalogue(named: Sequence[Plugin] = ()) -> Catalogue:
-    """kr's own steps, those of installed plug-ins, and those of the `named` ones as their files are now."""
-    return _with([*_installed().plugins, *named]) if named else _installed()
+def catalogue(named: Sequence[Origin] = ()) -> Catalogue:
+    """kr's own steps, and those of the installed and the `named` plug-ins as their code is now."""
+    return _with(tuple(map(plugins.read, dict.fromkeys([*plugins.installed(), *named]))))

@@ -17,7 +17,7 @@ import pyoxigraph as ox
 
 from kr import digest
 from kr.errors import Refusal, listing
-from kr.ontology.code.libraries import is_library
+from kr.ontology.code.libraries import is_library, is_library_file
 from kr.ontology.code.objects import Reach
 from kr.ontology.code.snapshot import Snapshot
 from kr.ontology.datatypes import DATATYPES, typed
@@ -120,9 +120,14 @@ class _FromFile(Plugin):
 
     def _module(self, name: str) -> ModuleType:
         package = name.partition(".")[0]
-        is_beside = any(self._home.base.glob(f"{package}.py")) or any(self._home.base.glob(f"{package}/**/*.py"))
-        elsewhere = None if is_beside or package == "kr" else _location(package)
-        snapshot = self._snapshot(elsewhere) if elsewhere else self._home
+        place = self._home.base / package
+        is_beside = name == self.origin.path.stem or any(place.rglob("*.py")) or place.with_suffix(".py").is_file()
+        elsewhere = None if is_beside else _location(package)
+        snapshot = self._home
+        if elsewhere and is_library_file(str(elsewhere)):
+            snapshot.imported_names.add(name)
+        elif elsewhere:
+            snapshot = self._snapshot(elsewhere)
         try:
             return snapshot.load(name)
         except Refusal:
@@ -167,9 +172,9 @@ class _FromFile(Plugin):
         modules: set[str] = set()
         outside = []
         for snapshot in self._all_loaded:
-            is_around = snapshot is self._home and self.is_turtle
             for path, content in sorted(snapshot.files.items()):
-                relative = path.relative_to(self.origin.path.parent if is_around else snapshot.base).as_posix()
+                is_beside_block = self.is_turtle and path.is_relative_to(self.origin.path.parent)
+                relative = path.relative_to(self.origin.path.parent if is_beside_block else snapshot.base).as_posix()
                 digests[f"{stem}/{relative}"] = _digest(content)
                 if path in snapshot.used:
                     texts[relative] = util.decode_source(content)

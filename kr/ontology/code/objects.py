@@ -42,8 +42,15 @@ class Reach:
         self.is_exact = True
         self._state = hashlib.sha256()
         self._visited: dict[int, tuple[int, Any]] = {}
-        self._visit(list(objects))
+        try:
+            self._visit(list(objects))
+        except RecursionError:
+            self._give_up()
         self.digest = self._state.hexdigest()
+
+    def _give_up(self) -> None:
+        self.is_exact = False
+        self._state.update(os.urandom(16))
 
     def _note(self, *facts: object) -> None:
         self._state.update(repr(facts).encode())
@@ -130,8 +137,7 @@ class Reach:
             else:
                 self._visit(value.__getstate__() or repr(value))
         except Exception:
-            self.is_exact = False
-            self._state.update(os.urandom(16))
+            self._give_up()
 
 
 def _named_by(code: CodeType, namespace: dict[str, Any]) -> dict[str, Any]:
