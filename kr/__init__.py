@@ -20,6 +20,12 @@ _PUBLIC = {
     "Recording": "kr.values.recording",
     "Outcome": "kr.values.outcome",
     "Exclusion": "kr.values.outcome",
+    "step": "kr.authoring.decorator",
+    "Range": "kr.authoring.markers",
+    "Unit": "kr.authoring.markers",
+    "Column": "kr.authoring.markers",
+    "TestResult": "kr.steps.kit.single_tests",
+    "NotEstimable": "kr.steps.kit.fitting",
 }
 
 if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one of these

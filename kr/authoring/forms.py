@@ -124,7 +124,9 @@ def _ports(
     kinds = graph.all(inherited_input, KR.kind)
     if takes:
         parent = KR.Signal if taken == "signal" else KR.Table
-        kinds = [_class_called(name, parent, "kind of input") for name in ([takes] if isinstance(takes, str) else takes)]
+        kinds = [
+            _class_called(name, parent, "kind of input") for name in ([takes] if isinstance(takes, str) else takes)
+        ]
     # A driver takes the table under its usual name, whatever the function calls it.
     stated = [f"kr:takes {_port('table' if form.driver else form.inputs[0], kinds)}"]
 

@@ -31,7 +31,8 @@ JobsOption = Annotated[
     int | None, typer.Option("--jobs", "-j", help="Recordings to work on at once. Default: one a core.")
 ]
 PluginOption = Annotated[
-    list[Path] | None, typer.Option("--plugin", metavar="FILE.ttl", help="Steps of your own. Their Python code is run.")
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE", help="Steps of your own, as .py or .ttl. Their code is run."),
 ]
 DataOption = Annotated[Path | None, typer.Option("--data", metavar="FOLDER", help="Where the study's paths start.")]
 

@@ -16,7 +16,23 @@ from kr.terms import KR
 
 # The parts of kr that only describe, start or read runs. All else counts in the cache key, so a new module does too.
 NOT_COMPUTING = frozenset(
-    ("cli", "server", "project.py", "report", "verbs", "annotation", "simulation", "interpretation", "advice", "runs", "exchange", "reproduction", "query", "testing", "__main__.py")
+    (
+        "cli",
+        "server",
+        "project.py",
+        "report",
+        "verbs",
+        "annotation",
+        "simulation",
+        "interpretation",
+        "advice",
+        "runs",
+        "exchange",
+        "reproduction",
+        "query",
+        "testing",
+        "__main__.py",
+    )
 )
 _MODULES = ("kr", "numpy", "scipy", "pandas", "h5py", "sklearn", "openpyxl", "mne", "pywt")  # those of _LIBRARIES
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")
@@ -53,7 +69,9 @@ def computing_files() -> list[Path]:
 
 @cache
 def _own() -> Environment:
-    sources = {path.relative_to(PACKAGE.parent).as_posix(): digest.of_sources([path])[:16] for path in computing_files()}
+    sources = {
+        path.relative_to(PACKAGE.parent).as_posix(): digest.of_sources([path])[:16] for path in computing_files()
+    }
     packages = {"python": platform.python_version()} | _versions(_LIBRARIES)
     return Environment(sources, ontology_digest(), f"{platform.system()} {platform.machine()}", packages)
 

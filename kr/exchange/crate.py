@@ -23,11 +23,13 @@ from kr.store import atomic
 from kr.store.record import RawFile, Record
 from kr.syntax.analysis_writer import to_yaml
 from kr.syntax.spreadsheet import write_csv
+from kr.store.step_code import read_step_code
+from kr.ontology.portable_shapes import portable_shapes
 from kr.terms import KR, PROV, RDFS
 
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
-_MEDIA = {".ttl": "text/turtle", ".csv": "text/csv", ".yaml": "application/yaml", ".txt": "text/plain"}
+_MEDIA = {".ttl": "text/turtle", ".csv": "text/csv", ".yaml": "application/yaml", ".txt": "text/plain", ".py": "text/x-python"}
 JsonLd = dict[str, Any]  # one entity of the crate's metadata, as it is written
 
 
@@ -78,6 +80,13 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
                 add("analysis.yaml", "The plan, with every default", to_yaml(recorded_plan(record, catalogue)))
             )
         others = [add("requirements.txt", "The libraries that computed the run", requirements(record))]
+        others += [
+            add("/".join(["plugins", *plain_parts(code.name)]), "A plug-in's code, as it was run", code.text)
+            for code in read_step_code(record.graph)
+        ]
+        kinds = dict.fromkeys(record.step_class(step, catalogue) for step in steps)
+        shapes = portable_shapes(catalogue.types[kind] for kind in kinds if kind in catalogue.types)
+        others.append(add("shapes.ttl", "What the steps' parameters may be, in SHACL 1.0", shapes))
         others += [
             add(
                 f"ontology/{module.relative_to(ONTOLOGIES).as_posix()}", "A module of the ontology", module.read_bytes()

@@ -168,9 +168,13 @@ class Catalogue:
             if not stated.one(node, SKOS.notation):
                 raise Refusal(f"<{node}> needs a skos:notation, which is its name after `use:`.")
             if stated.one(node, SKOS.notation) in self.steps:
-                raise Refusal(f"There is already a step {stated.one(node, SKOS.notation)}. Give it a name that no other step has.")
+                raise Refusal(
+                    f"There is already a step {stated.one(node, SKOS.notation)}. Give it a name that no other step has."
+                )
         if taken := [term for term in stated.facts if term in self.graph.facts]:
-            raise Refusal(f"It makes statements about <{taken[0]}>, which is already defined. Use a namespace of your own.")
+            raise Refusal(
+                f"It makes statements about <{taken[0]}>, which is already defined. Use a namespace of your own."
+            )
         self.graph.facts |= stated.facts
         vet_shapes(stated, self.graph)
         for node in stated.subjects(KR.implementedBy):
@@ -181,7 +185,9 @@ class Catalogue:
                 raise Refusal(f"{step.name} must be a subclass of kr:SignalStep or kr:TableStep, with a kr:gives.")
             for key, field in step.fields.items():
                 if key in _RESERVED_KEYS or field.path in _RESERVED_PATHS:
-                    raise Refusal(f"kr itself uses the word `{key}` of every step. Rename that parameter of {step.name}.")
+                    raise Refusal(
+                        f"kr itself uses the word `{key}` of every step. Rename that parameter of {step.name}."
+                    )
             self.steps[step.name] = step
 
     def step(self, name: str, at: Place = ()) -> StepType:

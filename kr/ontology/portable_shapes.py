@@ -82,7 +82,10 @@ class _Writer:
         # A list of n items has n + 1 cells, counting the rdf:nil that ends it.
         cells = {SH.hasValue: RDF.nil, SH.minCount: least + 1, SH.maxCount: None if most is None else most + 1}
         items = self.listed([self._cells(), RDF.first])
-        properties = [self.node(cells | {SH.path: self._cells()}), self.node(self.constraints(member) | {SH.path: items})]
+        properties = [
+            self.node(cells | {SH.path: self._cells()}),
+            self.node(self.constraints(member) | {SH.path: items}),
+        ]
         if shape.unique:
             later = self.listed([self.node({SH.oneOrMorePath: RDF.rest}), RDF.first])
             distinct = self.node({SH.path: later, SH.disjoint: RDF.first})

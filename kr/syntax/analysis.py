@@ -206,5 +206,5 @@ def _step_type(classes: list[IRI], catalogue: Catalogue, at: Place) -> StepType:
     installed = [step_type.node.rpartition("#")[2] for step_type in catalogue.steps.values()]
     refusal = unknown("installed step class", stated.rpartition("#")[2], installed, at)
     if not stated.startswith(KR[""]):
-        refusal.cause += " If it is a plug-in's, name its Turtle file with --plugin."
+        refusal.cause += " If it is a plug-in's, name its file with --plugin."
     raise refusal

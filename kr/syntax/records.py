@@ -58,12 +58,13 @@ def in_order(graph: Graph, nodes: list[IRI]) -> list[IRI]:
 
 
 def _write(graph: Graph, node: IRI, shape: Shape, value: Any) -> Any:
-    shape = _fitting(shape, type(value) if isinstance(value, dict | list) else str)
-    if isinstance(value, list) and shape.member:
+    if not isinstance(value, dict | list):
+        return shape.literal(value)
+    shape = _fitting(shape, type(value))
+    if isinstance(value, list):
+        assert shape.member
         members = [_write(graph, node.child(index), shape.member, member) for index, member in enumerate(value)]
         return graph.add_list(node, members)
-    if not isinstance(value, dict):
-        return shape.choices.get(value, value)
     if OWL.Class in shape.graph.all(shape.node, RDF.type):
         graph.add(node, RDF.type, shape.node)
     if entry := shape.entry:

@@ -38,7 +38,7 @@ def test_a_named_step_is_checked_cached_recorded_and_reproduced(lab, simulated):
 @pytest.mark.parametrize(
     ("file", "old", "new", "error", "message"),
     [
-        ("fir.py", "*, high_hz", "*, cutoff", Refusal, "must take signal, high_hz"),
+        ("fir.py", "*, high_hz", "*, cutoff", Refusal, "can take signal, high_hz.*cutoff"),
         ("fir.py", "mne.filter", "absent_library", Refusal, "cannot be loaded.*absent_library"),
         ("fir.py", "return signal.with_data(", "return (", StepFailure, "must give haemoglobin"),
         ("fir.ttl", '"fir_low_pass"', '"tddr"', Refusal, "no other step has"),
