@@ -15,24 +15,9 @@ from kr.ontology.files import ANALYSES, ONTOLOGIES, PACKAGE, ontology_digest
 from kr.terms import KR
 
 # The parts of kr that only describe, start or read runs. All else counts in the cache key, so a new module does too.
-NOT_COMPUTING = frozenset(
-    (
-        "cli",
-        "server",
-        "project.py",
-        "report",
-        "verbs",
-        "annotation",
-        "simulation",
-        "interpretation",
-        "advice",
-        "runs",
-        "exchange",
-        "reproduction",
-        "query",
-        "testing",
-        "__main__.py",
-    )
+NOT_COMPUTING = (
+    *("__main__.py", "cli", "server", "project.py", "report", "verbs", "testing"),
+    *("annotation", "simulation", "interpretation", "advice", "runs", "exchange", "reproduction", "query"),
 )
 _MODULES = ("kr", "numpy", "scipy", "pandas", "h5py", "sklearn", "openpyxl", "mne", "pywt")  # those of _LIBRARIES
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")

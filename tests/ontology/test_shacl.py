@@ -81,8 +81,8 @@ def rejected_by_pyshacl(cases, shapes, hierarchy=()):
     data = rdflib.Graph().parse(data="".join(f"{line} .\n" for line in graph.lines()), format="nt")
     data += hierarchy
     report = pyshacl.validate(data, shacl_graph=shapes)[1]
-    results = report.objects(None, rdflib.SH.result)
-    return {int(report.value(result, rdflib.SH.focusNode).removeprefix("urn:case:")) for result in results}
+    at_fault = (report.value(result, rdflib.SH.focusNode) for result in report.objects(None, rdflib.SH.result))
+    return {int(node.removeprefix("urn:case:").partition("/")[0]) for node in at_fault}
 
 
 def rejected_by_kr(cases):
