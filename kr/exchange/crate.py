@@ -18,18 +18,24 @@ from kr.exchange.archive import GRAPH, METADATA, open_crate
 from kr.exchange.rdf_files import size_limit, write_rdf
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import ONTOLOGIES, modules
+from kr.ontology.portable_shapes import portable_shapes
 from kr.reproduction.locate import plain_parts
 from kr.store import atomic
 from kr.store.record import RawFile, Record
+from kr.store.step_code import read_step_code
 from kr.syntax.analysis_writer import to_yaml
 from kr.syntax.spreadsheet import write_csv
-from kr.store.step_code import read_step_code
-from kr.ontology.portable_shapes import portable_shapes
 from kr.terms import KR, PROV, RDFS
 
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
-_MEDIA = {".ttl": "text/turtle", ".csv": "text/csv", ".yaml": "application/yaml", ".txt": "text/plain", ".py": "text/x-python"}
+_MEDIA = {
+    ".ttl": "text/turtle",
+    ".csv": "text/csv",
+    ".yaml": "application/yaml",
+    ".txt": "text/plain",
+    ".py": "text/x-python",
+}
 JsonLd = dict[str, Any]  # one entity of the crate's metadata, as it is written
 
 

@@ -52,13 +52,17 @@ def groups_of(table):
 
 
 def verdicts(project):
-    table = project.query("SELECT ?name ?verdict { ?e kr:hypothesis/rdfs:label ?name ; kr:verdict/rdfs:label ?verdict }")
+    table = project.query(
+        "SELECT ?name ?verdict { ?e kr:hypothesis/rdfs:label ?name ; kr:verdict/rdfs:label ?verdict }"
+    )
     return dict(zip(table.name, table.verdict, strict=True))
 
 
 def test_a_trimmed_mean_test_gets_its_verdict_correction_and_explanation(scores):
     project = kr.Project(plugins=[EXAMPLE])
-    project.run(analysis({"robust": TEST | {"use": "trimmed_t", "correction": "bonferroni", "tests": "all"}}), "study.yaml")
+    project.run(
+        analysis({"robust": TEST | {"use": "trimmed_t", "correction": "bonferroni", "tests": "all"}}), "study.yaml"
+    )
     results = project.results("robust")
     expected = [stats.ttest_ind(*pair, equal_var=False, trim=0.2) for pair in groups_of(scores)]
     p = np.array([test.pvalue for test in expected])
@@ -188,7 +192,13 @@ def test_a_test_of_one_sample_gets_paired_differences_and_refuses_groups(simulat
     paired = {"from": "study.repeated", "value": "score", "factor": "load", "levels": ["high", "low"], "mu": 0.5}
     project.run(analysis({"own": paired | {"use": "own_t"}, "built_in": paired | {"use": "paired_t"}}), simulated)
     np.testing.assert_allclose(*(project.results(name)[["estimate", "p"]] for name in ("own", "built_in")))
-    groups = {"use": "own_t", "from": "study.cohort", "value": "score", "factor": "group", "levels": ["patient", "control"]}
+    groups = {
+        "use": "own_t",
+        "from": "study.cohort",
+        "value": "score",
+        "factor": "group",
+        "levels": ["patient", "control"],
+    }
     with pytest.raises(kr.Refusal, match="pair"):
         project.run(analysis({"own": groups}), simulated)
 
