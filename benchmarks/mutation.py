@@ -114,6 +114,14 @@ def install(source, path, functions):
             function.__code__ = mutated[code.co_qualname, code.co_firstlineno]
 
 
+def forget_cached_results():
+    """Importing the tests fills some of the steps' caches, which would hide a mutant behind them."""
+    for name, module in list(sys.modules.items()):
+        for member in vars(module).values() if name.startswith("kr.steps.") else ():
+            if callable(member) and hasattr(member, "cache_clear"):
+                member.cache_clear()
+
+
 def in_a_fork(function, *arguments):
     """The function's result, or None if the process died."""
     reader, writer = os.pipe()
@@ -221,6 +229,7 @@ class Mutation:
         catalogue()
         for file in {mutant.file for mutant in self.mutants}:
             importlib.import_module(file.removesuffix(".py").replace("/", "."))
+        forget_cached_results()
         saved = self.options.results.with_suffix(".survey")
         if not saved.exists():
             saved.write_text(json.dumps(in_a_fork(self.survey, session.items)))

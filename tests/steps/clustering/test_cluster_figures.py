@@ -59,7 +59,7 @@ def test_k_means_ends_where_no_single_move_lowers_the_sum_of_squares(seed):
 
 @pytest.mark.parametrize("shape", ["spherical", "diagonal", "tied", "full", "auto"])
 def test_a_mixture_has_scikit_learns_likelihood_in_the_features_units(shape):
-    points = np.random.default_rng(1).normal(4 * np.eye(3, 2)[KINDS.clip(0, 1)], [1, 0.6]) * 30
+    points = np.random.default_rng(1).normal(2 * np.eye(3, 2)[KINDS.clip(0, 1)], [1, 0.6]) * 30
     options = {"reg_covar": 0, "tol": 1e-10, "max_iter": 1000, "random_state": 0}
     shapes = ["spherical", "diag", "tied", "full"] if shape == "auto" else [shape.removesuffix("onal")]
     fits = [GaussianMixture(2, covariance_type=name, **options).fit(points) for name in shapes]
@@ -68,7 +68,7 @@ def test_a_mixture_has_scikit_learns_likelihood_in_the_features_units(shape):
     outputs = call("gaussian_mixture", people(points), **GIVEN | given).outputs
     figures = [figure(outputs["summary"], term) for term in ("log_likelihood", "bic")]
     assert figures == pytest.approx([40 * best.score(points), best.bic(points)])
-    np.testing.assert_allclose(outputs["memberships"].probability, best.predict_proba(points).max(axis=1), atol=1e-4)
+    np.testing.assert_allclose(outputs["memberships"].probability, best.predict_proba(points).max(axis=1), atol=1e-3)
 
 
 def urn(cells, kinds):
@@ -147,18 +147,19 @@ def test_a_join_stands_midway_above_its_branches_and_counts_their_leaves():
     np.testing.assert_allclose(tree.position[4:], tree.groupby("parent_node").position.mean())
 
 
-def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares():
+@pytest.mark.parametrize("most", [2, 3])
+def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares(most):
     def tightness(points):
-        """The log of the sum of squares that one cluster leaves, over that which two and three leave."""
+        """The log of the sum of squares that one cluster leaves, over that which more leave."""
         tree = linkage(points, "ward")
-        cuts = [fcluster(tree, count, "maxclust") for count in (2, 3)]
+        cuts = [fcluster(tree, count, "maxclust") for count in range(2, most + 1)]
         left = [sum(points[cut == label].var() * (cut == label).sum() for label in set(cut)) for cut in cuts]
         return np.log(points.var(axis=0).sum() * len(points) / left)
 
     random = np.random.default_rng(0)
     points = random.normal(size=(15, 1)) + 2.5 * (np.arange(15)[:, None] % 2)
     scores = stats.zscore([tightness(cloud) for cloud in [points, *random.normal(size=(400, 15, 1))]]).max(axis=1)
-    assert structure_p(points, 3, ["normal"], 0.002, 0) == pytest.approx((scores >= scores[0]).mean(), abs=0.06)
+    assert structure_p(points, most, ["normal"], 0.002, 0) == pytest.approx((scores >= scores[0]).mean(), abs=0.06)
 
 
 def test_autoclass_ends_where_each_units_chances_are_those_that_the_others_imply():

@@ -184,3 +184,18 @@ def test_entropy_bins_by_width_and_divergence_by_quantile():
     assert output("entropy", table, bins=2).estimate.item() == pytest.approx(stats.entropy([7, 1], base=2))
     divergence = output("kl_divergence", table, bins=2, factor="group", levels=["x", "y"], prior=0.5)
     assert divergence.estimate.item() == pytest.approx(stats.entropy([3.5, 1.5], [1.5, 3.5], base=2))
+
+
+def test_granger_takes_a_single_lag_and_cannot_tell_a_series_from_its_copy():
+    series = sluggish(0, 2, 200)
+    fit = sm.OLS(series[1, 1:], sm.add_constant(series[:, :-1].T)).fit()
+    assert hbo("granger", series, order=1).p["c0", "c1"] == pytest.approx(fit.pvalues[1])
+    assert hbo("granger", series[[0, 1, 1]], order=2, conditional=True).not_estimable.notna().all()
+
+
+def test_a_dyad_aligns_on_a_marker_that_both_have_and_one_series_has_no_edge():
+    ours = replace(recording(sluggish(0, 1, 300)), events=(Event(1, 0, "ours"), Event(12, 0, "go")))
+    theirs = replace(ours, events=(Event(2, 0, "theirs"), Event(12, 0, "go")))
+    facts = {"partner": (theirs, {"participant": "b"})}
+    assert output("connectivity", ours, facts, between="dyad", remove_task=False, **RAW).estimate[0] == pytest.approx(1)
+    assert [exclusion.rule for exclusion in call("connectivity", ours).exclusions] == ["nothing_to_estimate"]

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -10,7 +11,7 @@ from scipy import stats
 from kr.steps.first_level.hrf import response
 from kr.values.recording import Event
 from tests.steps.first_level.test_glm_errors import BARE, RATE, recording
-from tests.support import call, labelled
+from tests.support import call, labelled, output
 
 SIGNAL = recording(204, 2)
 ONSETS = np.array([event.onset_s for event in SIGNAL.events])
@@ -116,3 +117,17 @@ def test_the_drawn_design_is_the_mean_over_each_stretch():
     shown = call("glm", SIGNAL, noise="ols", **BARE).outputs["design"].query("term == '1'")
     np.testing.assert_allclose(shown.time, SIGNAL.times.reshape(-1, 4).mean(axis=1))
     np.testing.assert_allclose(shown.estimate, response("spm", SIGNAL.times, SIGNAL.events).reshape(-1, 4).mean(axis=1))
+
+
+def test_a_window_may_span_the_whole_curve():
+    curve = pd.DataFrame({"participant": "a", "time": [0.0, 1, 2], "estimate": [0.0, 1, 5]})
+    assert output("response_features", curve, by="participant", measures="area", start_s=0, end_s=2).estimate[0] == 3.5
+
+
+def test_short_channels_that_repeat_each_other_give_one_component():
+    short = tuple(replace(channel, name=f"short{n}", distance_mm=8) for n, channel in enumerate(SIGNAL.channels))
+    scalp = SIGNAL.data[1, 0] * np.array([[[1], [2]], [[3], [-1]]])
+    signal = replace(SIGNAL, data=np.vstack([SIGNAL.data[:1], scalp]), channels=SIGNAL.channels[:1] + short)
+    row = output("glm", signal, noise="ols", drift="none", short_channels="pca", short_variance=1).iloc[0]
+    fit = fitted([response("spm", SIGNAL.times, SIGNAL.events), SIGNAL.data[1, 0]])
+    assert (row.estimate, row.df) == pytest.approx((fit.params[0], fit.df_resid))

@@ -1,5 +1,7 @@
 """The least that each test can work with: it then agrees with SciPy, and with one observation fewer says why not."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.oneway import anova_oneway
 
 from kr import Refusal
-from tests.steps.null_tables import ALL, TWO, experiments, results
+from tests.steps.null_tables import ALL, TWO, experiments, outcome, results
 from tests.support import output
 
 
@@ -126,7 +128,9 @@ def test_a_row_without_a_level_is_left_out_and_one_without_a_key_is_its_own_grou
     expected = [
         welch(*(rows.estimate for _, rows in part.groupby("level"))).pvalue for part in (table[:17], table[17:])
     ]
-    assert results("two_sample_t", table, **TWO).p.tolist() == pytest.approx(expected)
+    tested = outcome("two_sample_t", table, **TWO)
+    assert tested.outputs["tests"].p.tolist() == pytest.approx(expected)
+    assert [exclusion.rule for exclusion in tested.exclusions] == ["missing_value"] * 2
 
 
 def test_a_paired_test_refuses_two_rows_for_one_level():
@@ -159,3 +163,19 @@ def test_normality_within_participants_is_checked_on_each_helmert_contrast(seed)
     a, b, c = table.estimate.to_numpy().reshape(3, 12)
     expected = min(2 * stats.shapiro(a - b).pvalue, 2 * stats.shapiro(a + b - 2 * c).pvalue, 1)
     assert results("anova", table, factors="level").normality_p[0] == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_huge_effect_on_the_other_side_has_a_bayes_factor_near_zero():
+    table = experiments(1, [3000]).eval("estimate = estimate - 30")
+    assert 0 <= results("bayes_t", table, alternative="greater").bayes_factor[0] < 1e-3
+
+
+def test_fishers_p_for_five_groups_sums_the_tables_that_are_no_likelier():
+    counts = np.array([[3, 0], [1, 3], [0, 2], [5, 1], [1, 4]])
+    table = pd.DataFrame(np.argwhere(counts >= 0).repeat(counts.ravel(), axis=0), columns=["level", "estimate"])
+    sizes = counts.sum(axis=1)
+    chance = stats.multivariate_hypergeom(sizes, counts[:, 0].sum()).pmf
+    chances = chance([first for first in product(*map(range, sizes + 1)) if sum(first) == counts[:, 0].sum()])
+    row = output("fisher_exact", table.reset_index(names="participant"), **ALL).iloc[0]
+    assert row.p == pytest.approx(chances[chances <= chance(counts[:, 0]) * (1 + 1e-9)].sum())
+    assert row.effect_size == pytest.approx(stats.contingency.association(counts))

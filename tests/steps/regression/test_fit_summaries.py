@@ -103,3 +103,11 @@ def test_the_one_standard_error_rule_takes_the_largest_penalty_within_reach_of_t
     np.testing.assert_allclose(outputs["residuals"].residual, table.y - fit.predict(x), atol=1e-6)
     path = outputs["path"].query("penalty == @penalty and term != 'intercept'")
     np.testing.assert_allclose(path.standardized_estimate, fit.coef_ * x.std(ddof=0), atol=1e-6)
+
+
+def test_a_mixed_model_needs_more_participants_than_effects_between_them():
+    table = varying_effects(1, 3, 0).eval("group = participant > 0")
+    two, three = (call("mixed_model", rows, predictors="group").outputs["coefficients"] for rows in (table[:32], table))
+    assert two.not_estimable.str.contains("too few").all()
+    means = table.groupby("participant").estimate.mean()
+    assert three.p[1] == pytest.approx(stats.ttest_ind(means[1:], means[:1]).pvalue, rel=1e-4)

@@ -8,6 +8,7 @@ from scipy import signal as filters
 from scipy import stats
 
 from kr import Refusal
+from kr.steps.signal.coupling import cardiac_band
 from kr.steps.signal.intake import label_recording
 from kr.steps.signal.invalid_samples import mend_invalid
 from kr.values.recording import Event
@@ -162,3 +163,11 @@ def test_the_scalp_control_needs_both_long_and_short_channels():
         assert [exclusion.rule for exclusion in call("scalp_signal", signal.without(names)).exclusions] == [
             "no_scalp_signal"
         ]
+
+
+def test_the_cardiac_band_keeps_a_pulse_to_both_ends_at_the_lowest_rate_that_shows_it():
+    """A sine that starts and ends at zero is its own odd mirror image."""
+    pulse = np.sin(2 * np.pi * np.arange(161) / 3.2)
+    np.testing.assert_allclose(cardiac_band(pulse[None, None] + 5, 3.2, 0.7, 1.5)[0, 0], pulse, atol=5e-3)
+    quality = call("scalp_coupling", holding(pulse, sampling_rate=3.2), high_hz=1.5).outputs["quality"]
+    np.testing.assert_allclose(quality.estimate, 1)
