@@ -1,20 +1,25 @@
-"""Writes docs/reference from the ontology, the saved questions and the commands. `--check` only compares."""
+"""Writes docs/reference from the ontology, the saved questions, the commands and the API. `--check` only compares."""
 
 import argparse
+import ast
+import dataclasses
+import inspect
 import sys
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from kr import Project
+import kr
 from kr.cli import app
 from kr.ontology.catalogue import catalogue
 from kr.ontology.files import ONTOLOGIES, modules, ontology, parse
 from kr.ontology.graph import Graph
 from kr.ontology.reference import parameter_table, step_table
+from kr.runs import recorded
 from kr.terms import DCTERMS, IRI, KR, OWL, RDF, RDFS, SKOS
 
 FOLDER = Path(__file__).with_name("reference")
@@ -26,6 +31,11 @@ Threat mitigatedBy Mitigation, Threat violates Assumption, DomainModel assumes A
 Recording hasFile File, Run study Study, Run plan Plan, Step inPlan Plan, Step hasParameter Parameter,
 Universe run Run, Universe hasExecution Execution, Execution executes Step, Execution recording Recording,
 Exclusion execution Execution, Result run Run, Evidence result Result, Evidence hypothesis Hypothesis"""
+TYPE_ALIASES = {
+    "`Given`": "A study or an analysis: its file, or a mapping with the same keys",
+    "`RunName`": "A `Run`, its id, or an analysis's name; None is the latest run",
+    "`Folders`": "A folder, or a list of them",
+}
 
 
 def table(headings: str, rows: Iterable[Iterable[Any]]) -> str:
@@ -101,18 +111,72 @@ def commands(command: Any = None, name: str = "kr") -> Iterator[str]:
 def questions() -> Iterator[str]:
     yield "# Saved questions"
     yield "Ask one with `kr query NAME --bind PARAMETER=VALUE`. [Querying](../querying.md) says more."
-    for each in Project().questions():
+    for each in kr.Project().questions():
         yield f"## {each.name}"
         yield f"{each.description} Scope: {each.scope}. [SPARQL](../../ontologies/queries/{each.name}.rq)"
         rows = ((f"`{p.name}`", "required" if p.required else p.default, p.description) for p in each.parameters)
         yield table("Parameter Default Meaning", rows)
 
 
+def _signature(function: Callable[..., Any]) -> str:
+    """With each annotation as the source spells it."""
+    definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    definition.args.args = [argument for argument in definition.args.args if argument.arg not in ("self", "cls")]
+    returns = f" -> {ast.unparse(definition.returns)}" if definition.returns else ""
+    return f"({ast.unparse(definition.args)}){returns}"
+
+
+def _members(owner: type, names: Iterable[str] | None = None) -> Iterator[str]:
+    """A class's fields, and its documented properties and methods."""
+    if dataclasses.is_dataclass(owner):
+        yield "Fields: " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(owner)) + "."
+    for name in names or vars(owner):
+        member = inspect.getattr_static(owner, name)
+        getter = getattr(member, "fget", None) or getattr(member, "func", None)
+        function = getter or getattr(member, "__func__", member)
+        if not inspect.isfunction(function) or not function.__doc__ or (name.startswith("_") and name != "__init__"):
+            continue
+        called = owner.__name__ if name == "__init__" else f"{owner.__name__}.{name}"
+        signature = _signature(function).replace("() ->", ":") if getter else _signature(function)
+        yield f"### {called}"
+        yield f"```text\n{called}{signature}\n```"
+        yield inspect.cleandoc(function.__doc__)
+
+
+def api() -> Iterator[str]:
+    yield "# Python API"
+    yield "[kr from Python](../python.md) shows these in use. In the signatures:"
+    yield table("Type Meaning", TYPE_ALIASES.items())
+    for name in sorted(kr.__all__, key=lambda name: (name not in ("Project", "Run"), name.casefold())):
+        public = getattr(kr, name)
+        yield f"## kr.{name}"
+        if inspect.isfunction(public):
+            yield f"```text\nkr.{name}{_signature(public)}\n```"
+        yield inspect.cleandoc(public.__doc__ or "")
+        if public is kr.Run:
+            yield from _members(public, [*vars(public), "failure", "left_out", "evidence", "primary", "all_universes"])
+        elif inspect.isclass(public):
+            yield from _members(public)
+    for part in (
+        recorded.Evidence,
+        recorded.Exclusion,
+        recorded.Universe,
+        recorded.Stage,
+        recorded.Output,
+        recorded.Result,
+    ):
+        yield f"## A run's {part.__name__}"
+        yield inspect.cleandoc(part.__doc__ or "")
+        yield from _members(part)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
     check, stale = parser.parse_args().check, []
-    for name, blocks in {"steps": steps, "ontology": terms, "commands": commands, "questions": questions}.items():
+    pages = {"steps": steps, "ontology": terms, "commands": commands, "questions": questions, "api": api}
+    for name, blocks in pages.items():
         path = FOLDER / f"{name}.md"
         text = "\n\n".join(["<!-- Written by docs/generate.py. Do not edit. -->", *filter(None, blocks())]) + "\n"
         if not check:

@@ -13,7 +13,7 @@ for verdict in run.verdicts:
     print(verdict["hypothesis"], "is", verdict["verdict"])
 
 # Results and answers are DataFrames.
-group = project.results("group", iris=True)
+group = run.results("group", iris=True)
 print(group[["region", "condition", "chromophore", "estimate", "p_adjusted"]])
 print(
     project.query("""
@@ -24,8 +24,8 @@ print(
 
 # Where the strongest effect came from.
 strongest = group.loc[group.p.idxmin()]
-print(project.why(strongest.result)[["kind", "name"]])
+print(run.why(strongest.result)[["kind", "name"]])
 
 # A reviewer needs one file and the raw data.
-sent = project.export("run.zip")
+sent = run.export("run.zip")
 print(kr.Project("reviewer-store").reproduce(sent, data=study.parent).verdict)

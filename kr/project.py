@@ -250,9 +250,28 @@ class Project:
         """As `Run.save_figures`."""
         return self.get_run(run).save_figures(folder, format=format)
 
-    def suggest(self, run: RunName = None, **options: Any) -> Proposal:
-        """As `Run.suggest`, with the same options."""
-        return self.get_run(run).suggest(**options)
+    def suggest(
+        self,
+        run: RunName = None,
+        *,
+        power: float = 0.8,
+        smallest_effect: float | Mapping[str, float] | None = None,
+        pipelines: str | Path | None = None,
+        amplitude: float = 0.2,
+        data: str | Path | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> Proposal:
+        """As `Run.suggest`."""
+        return self.get_run(run).suggest(
+            power=power,
+            smallest_effect=smallest_effect,
+            pipelines=pipelines,
+            amplitude=amplitude,
+            data=data,
+            seed=seed,
+            jobs=jobs,
+        )
 
     # Asking across runs
 

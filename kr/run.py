@@ -5,12 +5,13 @@ Each verb imports its libraries when it is called, so that a command pays only f
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 from kr.display import summary_html
 from kr.errors import Refusal
+from kr.exchange.opening import Folders, existing_folders
 from kr.ontology.catalogue import Catalogue
 from kr.runs.addresses import find_result
 from kr.runs.exclusions import count_exclusions
@@ -33,8 +34,6 @@ if TYPE_CHECKING:
     from kr.report.page import Report
     from kr.reproduction.reproduce import Reproduction
     from kr.values.recording import Recording
-
-Folders = str | Path | Sequence[str | Path] | None
 
 
 class Verdict(TypedDict):
@@ -65,7 +64,7 @@ class Run(RecordedRun):
 
     @property
     def status(self) -> str:
-        """complete, failed, or outdated if a participant in it has since been forgotten."""
+        """One of: complete, failed, or outdated if a participant in it has since been forgotten."""
         return status_of(self._now().record.commit)
 
     @property
@@ -150,7 +149,6 @@ class Run(RecordedRun):
         any other. The signal comes from the cache, or is computed again from the raw files; either way it is checked
         against the record. `data` is the folder with those files, if they have moved.
         """
-        from kr.exchange.opening import existing_folders
         from kr.runs.signals import read_signal
 
         named = {"participant": participant, "session": session} | keys

@@ -76,6 +76,8 @@ def estimate_name(output: Drawable) -> str:
     if covariate:
         return f"correlation of {output.outcome} with {covariate}"
     name = "estimate" if output.outcome == "estimate" else f"estimate for {output.outcome}"
+    if "odds_ratio" in output.main.frame:
+        name = f"log odds of {output.outcome}"
     match list({comparison.term for comparison in output.comparisons}):
         case [(Predictor(levels=(first, second)),)]:
             return f"{name}, {first} against {second}"
