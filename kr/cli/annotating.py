@@ -46,8 +46,8 @@ def check(
         show(checked.rows(), form)
     else:
         for level, heading in _HEADINGS.items():
-            if remarks := [each for each in checked.remarks if each.level == level]:
-                lines = (f"  {each.where}: {each.message} {each.fix}".rstrip() for each in remarks)
+            if remarks := [remark for remark in checked.remarks if remark.level == level]:
+                lines = (f"  {remark.where}: {remark.message} {remark.fix}".rstrip() for remark in remarks)
                 print(f"{heading}:", *lines, "", sep="\n")
         if checked.classes:
             print(f"Inferred: {listing(checked.classes)}.")

@@ -23,11 +23,11 @@ def inspect(
 ) -> None:
     """Say what kr reads in a recording, what it repairs, and what it would have to guess."""
 
-    found = project(context).inspect(file, dict(map(_correction, corrections or [])))
+    contents = project(context).inspect(file, dict(map(_correction, corrections or [])))
     if form is Format.json:
-        print_json(found)
+        print_json(contents)
     else:
-        show(Rows(["item", "value"], _summary(found)), form)
+        show(Rows(["item", "value"], _summary(contents)), form)
 
 
 def _correction(text: str) -> tuple[str, Any]:
@@ -37,19 +37,19 @@ def _correction(text: str) -> tuple[str, Any]:
     return key.strip(), value.strip("[] ").split(",") if "," in value else value
 
 
-def _summary(found: dict[str, Any]) -> list[tuple[str, str]]:
-    distances = [each for each in found["distances_mm"] if each]
+def _summary(contents: dict[str, Any]) -> list[tuple[str, str]]:
+    distances = [distance for distance in contents["distances_mm"] if distance]
     return [
-        ("quantity", found["quantity"]),
-        ("channels", f"{len(found['channels'])}: {listing(found['channels'], 6)}"),
-        ("wavelengths", listing(f"{each:g} nm" for each in found["wavelengths"]) or "not stated"),
-        ("sampling_rate", f"{found['sampling_rate']:.6g} Hz"),
-        ("samples", f"{found['samples']} ({found['duration_s']:.1f} s)"),
-        ("missing_samples", str(found["missing_samples"])),
-        ("events", listing((f"'{marker}' × {count}" for marker, count in found["events"].items()), 40) or "none"),
+        ("quantity", contents["quantity"]),
+        ("channels", f"{len(contents['channels'])}: {listing(contents['channels'], 6)}"),
+        ("wavelengths", listing(f"{wavelength:g} nm" for wavelength in contents["wavelengths"]) or "not stated"),
+        ("sampling_rate", f"{contents['sampling_rate']:.6g} Hz"),
+        ("samples", f"{contents['samples']} ({contents['duration_s']:.1f} s)"),
+        ("missing_samples", str(contents["missing_samples"])),
+        ("events", listing((f"'{marker}' × {count}" for marker, count in contents["events"].items()), 40) or "none"),
         ("distances_mm", f"{min(distances):.1f} to {max(distances):.1f}" if distances else "not stated"),
-        ("aux", listing(found["aux"]) or "none"),
-        *(("flagged", f"{name}: {reason}") for name, reason in found["flagged"].items()),
-        *(("repair", repair) for repair in found["repairs"]),
-        *(("doubt", doubt) for doubt in found["doubts"]),
+        ("aux", listing(contents["aux"]) or "none"),
+        *(("flagged", f"{name}: {reason}") for name, reason in contents["flagged"].items()),
+        *(("repair", repair) for repair in contents["repairs"]),
+        *(("doubt", doubt) for doubt in contents["doubts"]),
     ]

@@ -75,5 +75,5 @@ def impact(
     if not records and form is Format.table:
         print(f"No result depends on {thing}.")
         return
-    plain = [name for name in ("of", "universe") if len({each[name] for each in records}) == 1]
+    plain = [name for name in ("of", "universe") if len({record[name] for record in records}) == 1]
     show(rows, form, hidden=("iri", *plain))

@@ -9,22 +9,19 @@ from typing import Any
 from kr.cli.app import Format
 from kr.rows import Rows
 from kr.syntax.spreadsheet import write_csv
+from kr.values.missing import is_missing
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def _absent(cell: Any) -> bool:
-    return cell is None or cell != cell
 
 
 def _for_json(cell: Any) -> Any:
     if isinstance(cell, float) and math.isinf(cell):
         return "Infinity" if cell > 0 else "-Infinity"
-    return None if _absent(cell) else cell
+    return None if is_missing(cell) else cell
 
 
 def _for_table(cell: Any) -> str:
-    if _absent(cell):
+    if is_missing(cell):
         return ""
     if isinstance(cell, float):
         return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e9 else f"{cell:.4g}"

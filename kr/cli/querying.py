@@ -30,9 +30,9 @@ def _list(name: str | None, form: Format) -> None:
         print(saved_question(name).text, end="")
         return
     questions = [saved_question(name)] if name else saved_questions()
-    records = [vars(each) | {"parameters": " ".join(map(str, each.parameters))} for each in questions]
+    records = [vars(question) | {"parameters": " ".join(map(str, question.parameters))} for question in questions]
     if form is Format.table:
-        records = [each | {"description": each["description"].partition("?")[0] + "?"} for each in records]
+        records = [record | {"description": record["description"].partition("?")[0] + "?"} for record in records]
     show(Rows.of(records, "name description parameters scope text"), form, hidden=("scope", "text"))
 
 
@@ -65,18 +65,18 @@ def query(
     if query is None:
         raise Refusal("Give SPARQL, a .rq file, or the name of a saved question. `kr query --list` lists those.")
     opened = project(context, store)
-    found = answer(opened.store, query, scope, endpoint, timeout, _bindings(bind or []))
+    reply = answer(opened.store, query, scope, endpoint, timeout, _bindings(bind or []))
     current = [] if endpoint else current_runs(opened.store.commits())
     if stale := [commit.analysis for commit in current if commit.outdated]:
         say(f"warning: The group results of {listing(stale)} are outdated (kr:outdated): a participant was forgotten.")
-    if isinstance(found, Rows):
-        show(found, form)
-        say(*(f"warning: {each}" for each in ([] if found.rows else unknown_terms(query))))
-    elif isinstance(found, bool):
-        print(str(found).lower())
+    if isinstance(reply, Rows):
+        show(reply, form)
+        say(*(f"warning: {warning}" for warning in ([] if reply.rows else unknown_terms(query))))
+    elif isinstance(reply, bool):
+        print(str(reply).lower())
     else:
         syntax = ox.RdfFormat.JSON_LD if form is Format.json else ox.RdfFormat.TURTLE
-        ox.serialize(found, sys.stdout.buffer, syntax, prefixes=PREFIXES)
+        ox.serialize(reply, sys.stdout.buffer, syntax, prefixes=PREFIXES)
 
 
 @app.command()

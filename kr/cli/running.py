@@ -93,10 +93,10 @@ def print_run(done: "Run") -> None:
     if done.exclusions:
         counts = listing(f"{count} {what}{'s' * (count > 1)}" for what, count in done.exclusions.items())
         print(f"Excluded: {counts}. `kr exclusions` says why.")
-    for each in done.verdicts:
-        standing = f", {each['standing']}" if done.registered else ""
+    for test in done.verdicts:
+        standing = f", {test['standing']}" if done.registered else ""
         print(
-            f"Hypothesis {each['hypothesis']}: {each['verdict']} (step {each['step']}{standing}). {each['reason'] or ''}".rstrip()
+            f"Hypothesis {test['hypothesis']}: {test['verdict']} (step {test['step']}{standing}). {test['reason'] or ''}".rstrip()
         )
     for departure in done.departures:
         print(f"Departs from the registration: {departure}")

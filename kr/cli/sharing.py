@@ -86,7 +86,7 @@ def reproduce(
     if every:
         outcomes = list(opened.reproduce_all(data=data, jobs=jobs))
         _show_all(outcomes, form)
-        raise typer.Exit(0 if all(each and not isinstance(each, Exception) for _, each in outcomes) else 1)
+        raise typer.Exit(0 if all(outcome and not isinstance(outcome, Exception) for _, outcome in outcomes) else 1)
     done = opened.reproduce(run, data=data, jobs=jobs, endpoint=endpoint)
     if form is Format.json:
         print_json(_as_data(done))
@@ -104,23 +104,24 @@ def _as_data(done: "Reproduction") -> dict[str, Any]:
         "run": done.run,
         "verdict": done.verdict,
         "first_difference": done.first_difference and done.first_difference.step,
-        **{name: [vars(each) for each in getattr(done, name)] for name in ("causes", "hypotheses", "changes")},
+        **{name: [vars(change) for change in getattr(done, name)] for name in ("causes", "hypotheses", "changes")},
         "steps": [step | {"difference": "Infinity"} if math.isinf(step["difference"]) else step for step in steps],
     }
 
 
 def _show_all(outcomes: Sequence[tuple[str, "Reproduction | Exception"]], form: Format) -> None:
 
-    found = [
-        {"original": run, "verdict": "not checked", "detail": str(each)}
-        if isinstance(each, Exception)
-        else _as_data(each) | {"detail": "; ".join(map(str, [*each.causes, *each.hypotheses] or each.changes[:3]))}
-        for run, each in outcomes
+    records = [
+        {"original": run, "verdict": "not checked", "detail": str(outcome)}
+        if isinstance(outcome, Exception)
+        else _as_data(outcome)
+        | {"detail": "; ".join(map(str, [*outcome.causes, *outcome.hypotheses] or outcome.changes[:3]))}
+        for run, outcome in outcomes
     ]
     if form is Format.json:
-        print_json(found)
+        print_json(records)
     else:
-        show(Rows.of(found, "original verdict first_difference detail"), form)
+        show(Rows.of(records, "original verdict first_difference detail"), form)
 
 
 def conclusion(done: "Reproduction") -> str:

@@ -18,7 +18,7 @@ def _sizes(given: list[str]) -> float | dict[str, float] | None:
     try:
         if len(given) == 1 and "=" not in given[0]:
             return float(given[0])
-        return {name.strip(): float(size) for name, size in (each.rsplit("=", 1) for each in given)} or None
+        return {name.strip(): float(size) for name, size in (pair.rsplit("=", 1) for pair in given)} or None
     except ValueError:
         raise Refusal("--smallest-effect takes one number, such as 0.1, or NAME=0.1 for each hypothesis.") from None
 
@@ -65,18 +65,19 @@ def suggest(
     else:
         saved = f"Drafted the next cycle in {proposal.write(path)}. Its data go in {proposal.folder}/, beside it."
     if form is Format.table:
-        for each in proposal.suggestions:
-            print(printable(f"{each.kind.replace('_', ' ').capitalize()}: {each.subject}"))
-            for text in (each.advice, f"Why: {each.reason}", f"Rests on: {each.rests_on}"):
+        for suggestion in proposal.suggestions:
+            print(printable(f"{suggestion.kind.replace('_', ' ').capitalize()}: {suggestion.subject}"))
+            for text in (suggestion.advice, f"Why: {suggestion.reason}", f"Rests on: {suggestion.rests_on}"):
                 lines = textwrap.wrap(printable(text), 100, break_long_words=False, break_on_hyphens=False)
                 print(textwrap.indent("\n".join(lines), "  "))
-            if each.kind == "pipeline":
-                show(Rows.of(each.table[:10], " ".join(each.table[0])), form)
+            if suggestion.kind == "pipeline":
+                show(Rows.of(suggestion.table[:10], " ".join(suggestion.table[0])), form)
             print()
     else:
         more = "figures table hypothesis" if form is Format.json else "n effect_size power"
         records = [
-            each.figures | asdict(each) if each.kind != "timing" else asdict(each) for each in proposal.suggestions
+            suggestion.figures | asdict(suggestion) if suggestion.kind != "timing" else asdict(suggestion)
+            for suggestion in proposal.suggestions
         ]
         show(Rows.of(records, f"kind subject advice reason rests_on {more}"), form)
-    say(*(f"note: {each}" for each in proposal.notes), saved)
+    say(*(f"note: {note}" for note in proposal.notes), saved)

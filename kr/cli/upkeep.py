@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 def verify(context: typer.Context, form: FormatOption = Format.table, store: StoreOption = None) -> None:
     """Look for altered or missing files in the store. Exits with 1 if there are any."""
 
-    found = project(context, store).verify()
-    if found.faults or form is not Format.table:
-        show(Rows.of([vars(fault) for fault in found.faults], "file problem needed_by"), form)
-    sound = f"The store is sound: {found.commits} commits, {found.files} files."
-    (print if form is Format.table else say)(sound if found else "The store is damaged. Restore these from a copy.")
-    raise typer.Exit(0 if found else 1)
+    verification = project(context, store).verify()
+    if verification.faults or form is not Format.table:
+        show(Rows.of([vars(fault) for fault in verification.faults], "file problem needed_by"), form)
+    sound = f"The store is sound: {verification.commits} commits, {verification.files} files."
+    (print if form is Format.table else say)(
+        sound if verification else "The store is damaged. Restore these from a copy."
+    )
+    raise typer.Exit(0 if verification else 1)
 
 
 def _announce(plan: "Forgetting") -> None:

@@ -99,7 +99,7 @@ def label_axes(grid: Sequence[Any], x: str, y: str) -> None:
 def legend(canvas: Canvas, entries: dict[str, dict[str, Any]], title: str | None = None, beside: bool = False) -> None:
     """A key above the panels, or beside them. Each entry has the properties of a line."""
     if entries:
-        handles = [Line2D([], [], **each) for each in entries.values()]
+        handles = [Line2D([], [], **style) for style in entries.values()]
         place: dict[str, Any] = {"loc": "outside right upper", "title": title and text(title, 20), "alignment": "left"}
         if not beside:
             place = {"loc": "outside upper right", "ncols": len(entries), "borderaxespad": 0.1}

@@ -47,9 +47,9 @@ def read_layout(graph: Graph, study: IRI) -> Layout | None:
         for pair in pairs.values()
         for optode in pair
     }
-    pairs = {channel: pair for channel, pair in pairs.items() if np.isfinite([places[each] for each in pair]).all()}
+    pairs = {channel: pair for channel, pair in pairs.items() if np.isfinite([places[optode] for optode in pair]).all()}
     optodes = list(dict.fromkeys(optode for pair in pairs.values() for optode in pair))
-    points = np.array([places[each] for each in optodes], dtype=float)
+    points = np.array([places[optode] for optode in optodes], dtype=float)
     if not optodes or not np.ptp(points, axis=0).any():
         return None
     flat, axes = flatten(points)
@@ -57,7 +57,7 @@ def read_layout(graph: Graph, study: IRI) -> Layout | None:
     return Layout(
         {source.leaf: at[source] for source, _ in pairs.values()},
         {detector.leaf: at[detector] for _, detector in pairs.values()},
-        {channel.leaf: np.array([at[each] for each in pair]) for channel, pair in pairs.items()},
+        {channel.leaf: np.array([at[optode] for optode in pair]) for channel, pair in pairs.items()},
         {channel.leaf for channel in graph.instances(KR.ShortChannel)},
         axes,
     )

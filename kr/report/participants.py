@@ -16,12 +16,12 @@ _MOST_LEVELS = 8
 
 
 def _span(values: Iterable[Any], unit: str = "") -> str | None:
-    known = sorted(float(each) for each in values if each is not None)
+    known = sorted(float(value) for value in values if value is not None)
     return f"{'–'.join(dict.fromkeys(map(number, (known[0], known[-1]))))} {unit}".strip() if known else None
 
 
 def _attribute(values: list[Any], people: int) -> str:
-    if all(isinstance(each, int | float) for each in values) and len(set(values)) > 2:
+    if all(isinstance(value, int | float) for value in values) and len(set(values)) > 2:
         said = f"mean {number(fmean(values))}, SD {number(stdev(map(float, values)))}, range {_span(values)}"
     elif len(counts := Counter(values)) > min(_MOST_LEVELS, max(2, people // 2)):
         said = f"{len(counts)} different values"
@@ -32,23 +32,27 @@ def _attribute(values: list[Any], people: int) -> str:
 
 def design_facts(run: RecordedRun) -> list[tuple[str, str]]:
     graph, study, catalogue = run.description, run.described, run.catalogue
-    people, recordings = graph.all(study.iri, KR.hasParticipant), [each.iri for each in study.recordings]
+    people, recordings = graph.all(study.iri, KR.hasParticipant), [entry.iri for entry in study.recordings]
     channels, short = graph.all(study.iri, KR.hasChannel), graph.instances(KR.ShortChannel)
-    recorded = len({each.keys.get("participant") for each in study.recordings} - {None})
+    recorded = len({entry.keys.get("participant") for entry in study.recordings} - {None})
     counted = f"{len(people)}, of whom {recorded} have recordings" if 0 < recorded < len(people) else len(people)
     kinds = [catalogue.label(kind) for kind in graph.all(study.iri, RDF.type) if kind != KR.Study]
     facts: list[tuple[str, Any]] = [("Design", ", ".join(kinds)), ("Participants", counted)]
     vocabulary = Vocabulary(study.iri, list(study.design.factors), catalogue)
     for column in dict.fromkeys(name for file in study.covariates for name in file.columns):
         stated = (graph.one(person, vocabulary.property(column)) for person in people)
-        if values := [cell_of(each, catalogue) for each in stated if each is not None]:
+        if values := [cell_of(value, catalogue) for value in stated if value is not None]:
             facts.append((heading(column), _attribute(values, len(people))))
-    timed = [each for each in recordings if graph.one(each, KR.samplingRate) and graph.one(each, KR.sampleCount)]
-    wavelengths = sorted({each for node in recordings for each in graph.all(node, KR.wavelength)})
+    timed = [
+        recording
+        for recording in recordings
+        if graph.one(recording, KR.samplingRate) and graph.one(recording, KR.sampleCount)
+    ]
+    wavelengths = sorted({wavelength for node in recordings for wavelength in graph.all(node, KR.wavelength)})
     facts += [
         ("Recordings", len(recordings)),
         ("Length", _span((graph.one(r, KR.sampleCount) / graph.one(r, KR.samplingRate) / 60 for r in timed), "min")),
-        ("Sampling rate", _span((each.sampling_rate for each in study.recordings), "Hz")),
+        ("Sampling rate", _span((entry.sampling_rate for entry in study.recordings), "Hz")),
         ("Wavelengths", wavelengths and f"{listing(map(number, wavelengths))} nm"),
         ("Channels", channels and f"{len(channels)}" + (f", of which {len(short)} short" if short else "")),
         ("Long separations", _span((graph.one(c, KR.separationMm) for c in channels if c not in short), "mm")),
@@ -59,23 +63,23 @@ def design_facts(run: RecordedRun) -> list[tuple[str, str]]:
 
 def design_tables(study: Study) -> list[Table]:
     factors = [
-        {"factor": name, "varies": each.varies, "role": each.role, "levels": ", ".join(each.levels) or None}
-        for name, each in study.design.factors.items()
+        {"factor": name, "varies": factor.varies, "role": factor.role, "levels": ", ".join(factor.levels) or None}
+        for name, factor in study.design.factors.items()
     ]
     conditions = [
         {
             "condition": name,
-            "markers": ", ".join(each["marker"]),
-            "duration (s)": each.get("duration_s"),
-            "role": each["role"],
-            "levels": ", ".join(f"{factor}: {level}" for factor, level in (each["factors"] or {}).items()) or None,
+            "markers": ", ".join(condition["marker"]),
+            "duration (s)": condition.get("duration_s"),
+            "role": condition["role"],
+            "levels": ", ".join(f"{factor}: {level}" for factor, level in (condition["factors"] or {}).items()) or None,
         }
-        for name, each in study.conditions.items()
+        for name, condition in study.conditions.items()
     ]
     regions = []
-    for name, each in study.declared.get("regions", {}).items():
+    for name, region in study.declared.get("regions", {}).items():
         members = [member for member in study.regions if member.region == name]
-        own = any(member.participant for member in members)
-        channels = "by participant" if own else ", ".join(member.channel for member in members)
-        regions.append({"region": name, "anatomy": each.get("anatomy"), "channels": channels})
+        is_individual = any(member.participant for member in members)
+        channels = "by participant" if is_individual else ", ".join(member.channel for member in members)
+        regions.append({"region": name, "anatomy": region.get("anatomy"), "channels": channels})
     return [Table.of(rows) for rows in (factors, conditions, regions) if rows]

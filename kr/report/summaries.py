@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from kr.report.output import Drawable
-from kr.report.tables import absent, heading, number
+from kr.report.tables import heading, number
 from kr.terms import KR
 from kr.values.comparison import Predictor
+from kr.values.missing import is_missing
 
 
 class Facets(NamedTuple):
@@ -44,7 +45,9 @@ def labels(frame: pd.DataFrame, columns: Sequence[str]) -> list[str]:
         return number(cell) if isinstance(cell, str) and not cell.isdigit() else f"{heading(name)} {number(cell)}"
 
     rows = frame[list(columns)].to_numpy(object).tolist()
-    return [" · ".join(part(*each) for each in zip(columns, row, strict=True) if not absent(each[1])) for row in rows]
+    return [
+        " · ".join(part(*pair) for pair in zip(columns, row, strict=True) if not is_missing(pair[1])) for row in rows
+    ]
 
 
 def facets(
@@ -94,9 +97,9 @@ def over_participants(frame: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     """The mean and its 95% t interval. Each participant counts once, however many rows they have."""
     frame, keys = (frame, list(keys)) if keys else (frame.assign(everything=0), ["everything"])
     groups = per_participant(frame, keys).groupby(keys, sort=False, dropna=False)["estimate"]
-    found = groups.agg(estimate="mean", error="sem", n="count").reset_index()
-    reach = stdtrit(found["n"].to_numpy(float) - 1, 0.975) * found.pop("error")
-    return found.assign(ci_low=found["estimate"] - reach, ci_high=found["estimate"] + reach)
+    means = groups.agg(estimate="mean", error="sem", n="count").reset_index()
+    reach = stdtrit(means["n"].to_numpy(float) - 1, 0.975) * means.pop("error")
+    return means.assign(ci_low=means["estimate"] - reach, ci_high=means["estimate"] + reach)
 
 
 def is_individual(frame: pd.DataFrame) -> bool:

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from kr.values.missing import is_missing
+
 WORDS = {"hbo": "HbO", "hbr": "HbR", "hbt": "HbT"}
 _HEADINGS = {"standard_error": "SE", "p_adjusted": "p, corrected", "ci_low": "CI low", "ci_high": "CI high"}
 
 
-def absent(cell: Any) -> bool:
-    return cell is None or cell != cell
-
-
 def number(value: Any) -> str:
     """Any cell as text; a double has three significant digits, or all its whole ones."""
-    if absent(value):
+    if is_missing(value):
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -42,14 +40,14 @@ class Table:
     @classmethod
     def of(cls, records: list[dict[str, Any]], iris: Sequence[str | None] | None = None, **rest: Any) -> "Table":
         """Columns that are empty throughout are left out."""
-        columns = list(dict.fromkeys(name for each in records for name in each))
-        columns = [name for name in columns if not all(absent(each.get(name)) for each in records)]
-        return cls(columns, [[each.get(name) for name in columns] for each in records], iris, **rest)
+        columns = list(dict.fromkeys(name for record in records for name in record))
+        columns = [name for name in columns if not all(is_missing(record.get(name)) for record in records)]
+        return cls(columns, [[record.get(name) for name in columns] for record in records], iris, **rest)
 
     @property
     def numeric(self) -> list[bool]:
         def is_number(cell: Any) -> bool:
-            return isinstance(cell, int | float) and not isinstance(cell, bool) and not absent(cell)
+            return isinstance(cell, int | float) and not isinstance(cell, bool) and not is_missing(cell)
 
         return [any(is_number(row[index]) for row in self.rows) for index in range(len(self.columns))]
 

@@ -30,12 +30,12 @@ LIMIT 50"""
 
 
 def _table(answer: Answer) -> tuple[list[str], Iterator[list[Any]]]:
-    found = answer.parsed()
+    parsed = answer.parsed()
     if answer.triples:
-        return ["subject", "predicate", "object"], ([native(term) for term in quad.triple] for quad in found)
-    if isinstance(found, ox.QuerySolutions):
-        return [each.value for each in found.variables], ([native(term) for term in row] for row in found)
-    return ["answer"], iter([[bool(found)]])
+        return ["subject", "predicate", "object"], ([native(term) for term in quad.triple] for quad in parsed)
+    if isinstance(parsed, ox.QuerySolutions):
+        return [variable.value for variable in parsed.variables], ([native(term) for term in row] for row in parsed)
+    return ["answer"], iter([[bool(parsed)]])
 
 
 def editor(request: Request) -> Response:
@@ -48,7 +48,9 @@ def editor(request: Request) -> Response:
         shown["parameters"] = read_question(text).parameters
         # A field of the last query may still be in the form.
         bind = {name: value for name, value in bindings(given).items() if name in {p.name for p in shown["parameters"]}}
-        if "query" in given or (saved and all(each.name in bind for each in shown["parameters"] if each.required)):
+        if "query" in given or (
+            saved and all(parameter.name in bind for parameter in shown["parameters"] if parameter.required)
+        ):
             turtle = {"triples_type": "text/turtle"} if "download" in given else {}
             answer = project.asked_by_visitor(text, given.get("scope"), bind, **turtle)
             if turtle and answer.triples:
@@ -78,12 +80,8 @@ def vocabulary(request: Request) -> Response:
         graph = project.catalogue.graph
         used = {term for triple in graph for term in triple if isinstance(term, IRI)}
         # Those with a hyphen are the shapes of single parameters.
-        named = {
-            short(each): each for each in used if each.startswith(tuple(PREFIXES.values())) and "-" not in short(each)
-        }
-        terms = {
-            name: graph.one(each, SKOS.definition) or graph.one(each, RDFS.label, "") for name, each in named.items()
-        }
+        named = {short(iri): iri for iri in used if iri.startswith(tuple(PREFIXES.values())) and "-" not in short(iri)}
+        terms = {name: graph.one(iri, SKOS.definition) or graph.one(iri, RDFS.label, "") for name, iri in named.items()}
         return {"prefixes": PREFIXES, "terms": dict(sorted(terms.items()))}
 
     return JSONResponse(project.kept("vocabulary", words))

@@ -37,10 +37,10 @@ def scopes_for(project: Served, iri: IRI) -> list[str]:
     """Where to look, in order. A wider scope has an index of its own, which is built only if it is needed."""
     commits = project.store.commits()
     if run := run_of(iri):
-        if run in {each.run.leaf for each in current_runs(commits) if each.run}:
+        if run in {commit.run.leaf for commit in current_runs(commits) if commit.run}:
             return ["universes" if iri.startswith(f"{DATA}/run/{run}/alt/") else "current"]
-        return ["history"] if run in {each.run.leaf for each in commits if each.run} else []
-    versions = {each.version for each in commits if iri.startswith(f"{each.study}/")}
+        return ["history"] if run in {commit.run.leaf for commit in commits if commit.run} else []
+    versions = {commit.version for commit in commits if iri.startswith(f"{commit.study}/")}
     return ["current", "history"] if len(versions) > 1 else ["current"]
 
 
@@ -64,7 +64,7 @@ def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
 
     def value(node: Any, depth: int) -> Any:
         if depth < _DEEPEST and graph.is_list(node):
-            return [value(each, depth + 1) for each in graph.members(node)]
+            return [value(member, depth + 1) for member in graph.members(node)]
         if depth < _DEEPEST and isinstance(node, IRI) and node != iri and node in graph.facts:
             return about(node, depth + 1)
         if isinstance(node, IRI):
@@ -75,32 +75,32 @@ def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
         return isinstance(node, IRI) and graph.one(node, KR.key) is not None
 
     def as_map(entries: list[IRI], depth: int) -> dict[str, list[Any]]:
-        ordered = sorted(entries, key=lambda each: graph.one(each, KR.position, 0))
-        return {graph.one(each, KR.key): [value(v, depth) for v in graph.all(each, RDF.value)] for each in ordered}
+        ordered = sorted(entries, key=lambda entry: graph.one(entry, KR.position, 0))
+        return {graph.one(entry, KR.key): [value(v, depth) for v in graph.all(entry, RDF.value)] for entry in ordered}
 
     def about(node: IRI, depth: int) -> dict[Any, list[Any]]:
         if depth and (entries := graph.all(node, KR.entry)):
             return as_map(entries, depth)
-        found = {}
-        for predicate in sorted(graph.facts.get(node, ()), key=lambda each: (each != RDF.type, each)):
+        by_predicate = {}
+        for predicate in sorted(graph.facts.get(node, ()), key=lambda term: (term != RDF.type, term)):
             values = sorted(graph.all(node, predicate), key=natural)
             if predicate in (RDF.type, RDFS.subClassOf):  # a view also holds every wider class
                 is_a = project.catalogue.is_a
                 values = [a for a in values if a != node and not any(b not in (a, node) and is_a(b, a) for b in values)]
             if values and all(map(is_entry, values)):
                 values = [as_map(values, depth + 1)]
-            found[predicate] = [value(each, depth) for each in values[:SHOWN]] + values[SHOWN:]
+            by_predicate[predicate] = [value(target, depth) for target in values[:SHOWN]] + values[SHOWN:]
             named.add(predicate)
-        return found
+        return by_predicate
 
     stated = about(iri, 0)
     pointing = project.select(f"SELECT ?s ?p {{ ?s ?p <{iri}> FILTER(isIRI(?s)) }} LIMIT {_MOST_MENTIONS}", scope)
     mentions: dict[IRI, list[IRI]] = {}
-    for each in sorted(pointing, key=lambda row: (row["p"], natural(row["s"]))):
-        if each["s"] != iri:
-            mentions.setdefault(each["p"], []).append(each["s"])
-    named |= {*mentions, *(each for subjects in mentions.values() for each in subjects[:SHOWN])}
-    wanted = sorted(f"<{each}>" for each in named if not each.startswith("_:"))
+    for mention in sorted(pointing, key=lambda row: (row["p"], natural(row["s"]))):
+        if mention["s"] != iri:
+            mentions.setdefault(mention["p"], []).append(mention["s"])
+    named |= {*mentions, *(subject for subjects in mentions.values() for subject in subjects[:SHOWN])}
+    wanted = sorted(f"<{name}>" for name in named if not name.startswith("_:"))
     labels = {
         row["s"]: row["label"]
         for start in range(0, len(wanted), _NAMES_A_QUERY)

@@ -46,10 +46,12 @@ def runs_of(project: Served) -> list[dict[str, Any]]:
 def hypotheses_of(project: Served) -> list[dict[str, Any]]:
     """Each with its tests in the current runs."""
     tests: dict[IRI, list[dict[str, Any]]] = {}
-    for each in project.select(_EVIDENCE):
-        word = word_for(each["verdict"], project.catalogue.graph)
-        tests.setdefault(each["hypothesis"], []).append(each | {"verdict": word})
-    return [each | {"tests": tests.get(each["hypothesis"], [])} for each in project.select(_HYPOTHESES)]
+    for test in project.select(_EVIDENCE):
+        word = word_for(test["verdict"], project.catalogue.graph)
+        tests.setdefault(test["hypothesis"], []).append(test | {"verdict": word})
+    return [
+        hypothesis | {"tests": tests.get(hypothesis["hypothesis"], [])} for hypothesis in project.select(_HYPOTHESES)
+    ]
 
 
 def front(request: Request) -> Response:
@@ -80,12 +82,14 @@ def ontology(request: Request) -> Response:
         else:
             group = "Properties" if any(kind.endswith("Property") for kind in kinds) else "Individuals"
         groups[group].append((graph.one(term, RDFS.label, short(term)), term))
-    return page("ontology", groups={name: sorted(each, key=lambda p: p[0].casefold()) for name, each in groups.items()})
+    return page(
+        "ontology", groups={name: sorted(terms, key=lambda p: p[0].casefold()) for name, terms in groups.items()}
+    )
 
 
 def _entries(project: Served) -> list[tuple[str, IRI, dict[str, Any]]]:
     """All the words of each thing, folded, and its text by property."""
-    parts = " UNION ".join(f'{{ ?thing {each} ?text BIND("{each}" AS ?by) }}' for each in _WORDING.split())
+    parts = " UNION ".join(f'{{ ?thing {term} ?text BIND("{term}" AS ?by) }}' for term in _WORDING.split())
     things: dict[IRI, dict[str, Any]] = {}
     words: dict[IRI, str] = {}
     for thing, by, text in project.asked(f"SELECT ?thing ?by ?text {{ {parts} FILTER(isIRI(?thing)) }}").parsed():
@@ -100,9 +104,9 @@ def search(request: Request) -> Response:
     if (iri := asked.strip("<>")).startswith((f"{DATA}/", PREFIXES["kr"])):
         return RedirectResponse(address(iri), 303)
     folded = asked.casefold()
-    found = project.kept("search", lambda: _entries(project)) if asked else []
+    matches = project.kept("search", lambda: _entries(project)) if asked else []
     for word in set(folded.split()):
-        found = [each for each in found if word in each[0]]
+        matches = [entry for entry in matches if word in entry[0]]
 
     def rank(entry: tuple[str, IRI, dict[str, Any]]) -> tuple[Any, ...]:
         _, iri, texts = entry
@@ -118,6 +122,6 @@ def search(request: Request) -> Response:
             "place": iri.removeprefix(f"{DATA}/") if iri.startswith(DATA) else short(iri),
             "about": next(filter(None, map(texts.get, ("skos:definition", "kr:claim", "kr:goal", "kr:analysis"))), ""),
         }
-        for _, iri, texts in sorted(found, key=rank)[:_FOUND]
+        for _, iri, texts in sorted(matches, key=rank)[:_FOUND]
     ]
-    return page("search", asked=asked, hits=hits, total=len(found))
+    return page("search", asked=asked, hits=hits, total=len(matches))

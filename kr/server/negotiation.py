@@ -26,13 +26,15 @@ TRIPLES = {
 def best(accept: str | None, offers: Iterable[str]) -> str | None:
     """The offer of the highest quality. The narrowest range that fits an offer sets it (RFC 9110, 12.5.1)."""
     qualities = {}
-    for each in (accept or "*/*").lower().split(","):
-        quality = re.search(r";\s*q=(\d*\.?\d+)", each)
-        qualities[each.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
+    for offer in (accept or "*/*").lower().split(","):
+        quality = re.search(r";\s*q=(\d*\.?\d+)", offer)
+        qualities[offer.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
 
     def rank(offer: str) -> tuple[float, int]:
         ranges = enumerate((offer, f"{offer.partition('/')[0]}/*", "*/*"))
-        return next(((qualities[each], -width) for width, each in ranges if each in qualities), (0.0, 0))
+        return next(
+            ((qualities[media_range], -width) for width, media_range in ranges if media_range in qualities), (0.0, 0)
+        )
 
     chosen = max(offers, key=rank)
     return chosen if rank(chosen)[0] else None

@@ -27,13 +27,13 @@ async def _parameters(request: Request) -> MultiDict:
             if len(body) > MAX_REQUEST_BYTES:
                 raise HTTPException(413, "The request is larger than the limit of 1 MB.")
     try:
-        found = parse_qsl(request.scope["query_string"].decode(), errors="strict")
+        pairs = parse_qsl(request.scope["query_string"].decode(), errors="strict")
         if request.method == "POST":
             text = body.decode("utf-8-sig")
-            found += parse_qsl(text, errors="strict") if sent == _FORM else [(sent.rpartition("-")[2], text)]
+            pairs += parse_qsl(text, errors="strict") if sent == _FORM else [(sent.rpartition("-")[2], text)]
     except UnicodeError:
         raise Refusal("The query is not UTF-8 text.") from None
-    return MultiDict(found)
+    return MultiDict(pairs)
 
 
 def bindings(parameters: Mapping[str, str]) -> dict[str, str]:

@@ -21,7 +21,7 @@ from kr.syntax.spreadsheet import write_csv
 from kr.terms import IRI, run_iri, study_iri
 
 # A figure's address is relative: that of its run's page, with a query.
-TEMPLATES = environment(PackageLoader("kr.server"), link=address, source=lambda each: f"?figure={quote(each.name)}")
+TEMPLATES = environment(PackageLoader("kr.server"), link=address, source=lambda figure: f"?figure={quote(figure.name)}")
 TEMPLATES.auto_reload = False
 TEMPLATES.globals |= {"with_query": with_query, "run_iri": run_iri, "study_iri": study_iri}
 TEMPLATES.filters |= {"short": short, "worded": worded, "thousands": "{:,}".format}

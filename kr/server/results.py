@@ -60,14 +60,14 @@ def _page_number(given: Mapping[str, str], pages: int) -> int:
 def index(request: Request) -> Response:
     project, given = served(request), dict(request.query_params)
     if run := given.get("run"):
-        runs = [each for each in runs_of(project) if each["run"] == run_named(project, run).id]
+        runs = [listed for listed in runs_of(project) if listed["run"] == run_named(project, run).id]
     else:
-        runs = [each for each in runs_of(project) if each["current"]]
+        runs = [listed for listed in runs_of(project) if listed["current"]]
     pages = math.ceil(len(runs) / _RUNS_LISTED) or 1
     number = _page_number(given, pages)
     runs = [
-        each | {"tables": tables_of(project, project.run(each["run"]))}
-        for each in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]
+        listed | {"tables": tables_of(project, project.run(listed["run"]))}
+        for listed in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]
     ]
     return page("tables", runs=runs, given=given, number=number, pages=pages)
 
@@ -83,7 +83,9 @@ def _loaded(run: RecordedRun, name: str, all_universes: bool) -> tuple[pd.DataFr
     frame.index = pd.Index(iris, dtype=object)
     values = {column: frame[column].dropna().unique() for column in frame if frame[column].dtype == object}
     return frame, {
-        key: sorted(map(str, each), key=natural) for key, each in values.items() if 1 < len(each) <= _MOST_CHOICES
+        key: sorted(map(str, distinct), key=natural)
+        for key, distinct in values.items()
+        if 1 < len(distinct) <= _MOST_CHOICES
     }
 
 
@@ -103,7 +105,7 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
         if cells.dtype.kind not in "fiu":
             if test != "is":
                 raise Refusal(f"The column {name} does not hold numbers.")
-            frame = frame[cells.isin([each for each in cells.unique() if str(each) == text])]
+            frame = frame[cells.isin([cell for cell in cells.unique() if str(cell) == text])]
             continue
         try:
             bound = float(text)
@@ -113,9 +115,9 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
     if order := given.get("sort"):
         cells = column(name := order.removeprefix("-"))
         ranks = cells.dtype == object and {
-            each: n for n, each in enumerate(sorted(cells.dropna().unique(), key=natural))
+            cell: n for n, cell in enumerate(sorted(cells.dropna().unique(), key=natural))
         }
-        by_rank = (lambda each: each.map(ranks)) if ranks else None
+        by_rank = (lambda unsorted: unsorted.map(ranks)) if ranks else None
         frame = frame.sort_values(name, ascending=order == name, kind="stable", key=by_rank)
     return frame
 
@@ -143,7 +145,7 @@ def table(request: Request) -> Response:
         shown=shown.condensed() if pages == 1 else shown,
         unfiltered=len(whole),
         choices=choices,
-        p=next((each for each in ("p_adjusted", "p") if each in whole), None),
+        p=next((column for column in ("p_adjusted", "p") if column in whole), None),
         given=given,
         number=number,
         pages=pages,

@@ -73,8 +73,8 @@ class Served:
         """For the site's own queries, whose answers change only with the store."""
 
         def records() -> list[dict[str, Any]]:
-            found = self.asked(query, scope).parsed()
-            names = [each.value for each in found.variables]
-            return [dict(zip(names, map(native, row), strict=True)) for row in found]
+            solutions = self.asked(query, scope).parsed()
+            names = [variable.value for variable in solutions.variables]
+            return [dict(zip(names, map(native, row), strict=True)) for row in solutions]
 
         return self.kept((query, scope), records)

@@ -84,7 +84,9 @@ def _page(project: Served, iri: IRI) -> str:
     facts = facts_of(project, iri, _scope(project, iri))
     graph = facts.graph
     kinds, step = graph.all(iri, RDF.type), project.catalogue.types.get(iri)
-    mine = [each for each in hypotheses_of(project) if iri in (each["study"], each["hypothesis"])]
+    mine = [
+        hypothesis for hypothesis in hypotheses_of(project) if iri in (hypothesis["study"], hypothesis["hypothesis"])
+    ]
     return rendered(
         "thing",
         facts=facts,
@@ -92,7 +94,7 @@ def _page(project: Served, iri: IRI) -> str:
         most=SHOWN,
         owner=IRI("/".join(iri.split("/")[: DATA.count("/") + 3])) if run or iri.startswith(f"{DATA}/study/") else None,
         failure=graph.one(iri, KR.failure),
-        title=next(filter(None, (graph.one(iri, each) for each in (KR.title, DCTERMS.title, RDFS.label))), None),
+        title=next(filter(None, (graph.one(iri, term) for term in (KR.title, DCTERMS.title, RDFS.label))), None),
         lead=graph.one(iri, SKOS.definition) or graph.one(iri, KR.goal),
         said=(
             RDF.type,
@@ -107,7 +109,7 @@ def _page(project: Served, iri: IRI) -> str:
         kinds=facts.stated.get(RDF.type, []),
         step=step,
         hypotheses=mine,
-        runs=[each for each in runs_of(project) if each["study"] == iri.leaf] if KR.Study in kinds else [],
+        runs=[listed for listed in runs_of(project) if listed["study"] == iri.leaf] if KR.Study in kinds else [],
     )
 
 

@@ -20,16 +20,16 @@ _MOST_LEAVES, _MOST_JOINS, _MOST_FEATURES = 60, 400, 30
 
 
 def _key(frame: pd.DataFrame, **style: Any) -> dict[str, dict[str, Any]]:
-    clusters = sorted(int(each) for each in frame["cluster"].dropna().unique())[:12]
-    return {str(each): {"color": colour(each - 1), "marker": marker(each - 1)} | style for each in clusters}
+    clusters = sorted(int(cluster) for cluster in frame["cluster"].dropna().unique())[:12]
+    return {str(cluster): {"color": colour(cluster - 1), "marker": marker(cluster - 1)} | style for cluster in clusters}
 
 
 @draws(KR.SilhouetteTable, needs="cluster silhouette")
 def silhouettes(output: Drawable) -> Iterator[Figure]:
     def panel(axes: Any, part: pd.DataFrame) -> None:
         top, middles = 0.0, {}
-        for cluster, own in part.groupby("cluster"):
-            widths = np.sort(own["silhouette"])[::-1]
+        for cluster, members in part.groupby("cluster"):
+            widths = np.sort(members["silhouette"])[::-1]
             edges = top + np.arange(len(widths) + 1)
             axes.stairs(widths, edges, orientation="horizontal", fill=True, color=colour(int(cluster) - 1))
             middles[f"{number(cluster)} (n = {len(widths)})"] = edges.mean()
@@ -58,12 +58,12 @@ def centres(output: Drawable) -> Iterator[Figure]:
 
     def panel(axes: Any, part: pd.DataFrame) -> None:
         zero_line(axes, upright=not over_time)
-        for cluster, own in part.groupby("cluster"):
+        for cluster, members in part.groupby("cluster"):
             style = {"color": colour(int(cluster) - 1), "marker": marker(int(cluster) - 1)}
             if over_time:
-                axes.plot(own["time"], own["estimate"], markevery=0.2, **style)
+                axes.plot(members["time"], members["estimate"], markevery=0.2, **style)
             else:
-                axes.plot(own["estimate"], own["feature"].map(names.index), ls="", **style)
+                axes.plot(members["estimate"], members["feature"].map(names.index), ls="", **style)
         if not over_time:
             name_ticks(axes.yaxis, names, _MOST_FEATURES)
             axes.set_ylim(len(names) - 0.5, -0.5)
@@ -114,7 +114,7 @@ def dendrogram(output: Drawable) -> Iterator[Figure]:
         parents = nodes.loc[children["parent_node"].astype(int)]
         corners = [(children, children), (children, parents), (parents, parents)]
         lines = np.stack([np.c_[across["position"], up["height"]] for across, up in corners], axis=1)
-        shades = [GREY if pd.isna(each) else colour(int(each) - 1) for each in map(cluster.get, parents.index)]
+        shades = [GREY if pd.isna(number) else colour(int(number) - 1) for number in map(cluster.get, parents.index)]
         axes.add_collection(LineCollection(list(lines), colors=shades, linewidths=1))
         leaves = nodes[nodes["n"] == 1].sort_values("position")["leaf"].tolist()
         axes.set_xticks([])

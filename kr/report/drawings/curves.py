@@ -72,14 +72,16 @@ def _coarser(frame: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _by_region(frame: pd.DataFrame, members: list[Membership]) -> tuple[pd.DataFrame, str]:
     """A channel's rows once for each region that it is in."""
-    table = pd.DataFrame([vars(each) for each in members], columns=["region", "channel", "participant"], dtype=object)
+    table = pd.DataFrame(
+        [vars(member) for member in members], columns=["region", "channel", "participant"], dtype=object
+    )
     shared = table["participant"].isna()
     parts = [table[shared].drop(columns="participant").merge(frame, on="channel")]
     if "participant" in frame and not shared.all():
         parts.append(table[~shared].merge(frame, on=["channel", "participant"]))
-    if (found := pd.concat(parts)).empty:
+    if (regional := pd.concat(parts)).empty:
         return frame.assign(region="all channels"), " All channels are averaged first."
-    return found, " A region's channels are averaged first."
+    return regional, " A region's channels are averaged first."
 
 
 def _draw_bands(shown: Facets, label: str, canvas: Canvas) -> None:
@@ -131,9 +133,10 @@ def _draw_channels(shown: Facets, names: list[str], unit: str, canvas: Canvas) -
         guides += [placed(corner, [max(start, 0)] * 2, [low, high]) for corner in corners.values()]
         axes.add_collection(LineCollection(guides, colors=FAINT, linewidths=0.6))
         part = part[part["channel"].isin(names)].sort_values("time", kind="stable")
-        for name, own in part.groupby("chromophore") if "chromophore" in part else [(None, part)]:
+        for name, component in part.groupby("chromophore") if "chromophore" in part else [(None, part)]:
             lines = [
-                placed(corners[channel], each["time"], each["estimate"]) for channel, each in own.groupby("channel")
+                placed(corners[channel], curve["time"], curve["estimate"])
+                for channel, curve in component.groupby("channel")
             ]
             dashes = "--" if name == "hbr" else "-"
             axes.add_collection(LineCollection(lines, colors=CHROMOPHORES.get(name or "", INK), lw=1, ls=dashes))
@@ -141,7 +144,7 @@ def _draw_channels(shown: Facets, names: list[str], unit: str, canvas: Canvas) -
             axes.text(corner[0], corner[1] + 0.78, text(name, 14), fontsize=7, in_layout=False)
         axes.set(xlim=(-0.02, _COLUMNS + 0.9), ylim=(0.95 - rows, 1))
         axes.set_axis_off()
-    seconds, size = (float(f"{each:.1g}") for each in (duration / 2, reach / 2))
+    seconds, size = (float(f"{extent:.1g}") for extent in (duration / 2, reach / 2))
     bars = placed(
         np.array([min(_COLUMNS, len(names)) + 0.05, 0.2]), [start, start, start + seconds], [low + size, low, low]
     )

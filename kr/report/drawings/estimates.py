@@ -126,8 +126,8 @@ def _draw_individuals(rows: pd.DataFrame, means: pd.DataFrame, keys: list[str], 
     canvas.set_figheight(0.27 * len(names) + 0.8)
     placed = means[keys].assign(place=np.arange(len(means)))
     people = per_participant(rows, keys).merge(placed, on=keys) if keys else rows.assign(place=0)
-    for shade, own in people.groupby(row_colours(people)):
-        axes.plot(own["estimate"], own["place"] + 0.28, "o", ms=2.6, mew=0, color=shade, alpha=0.45)
+    for shade, coloured in people.groupby(row_colours(people)):
+        axes.plot(coloured["estimate"], coloured["place"] + 0.28, "o", ms=2.6, mew=0, color=shade, alpha=0.45)
     interval_rows(axes, means, names)
 
 

@@ -28,9 +28,9 @@ def embedding(output: Drawable) -> Iterator[Figure]:
 
     def panel(axes: Any, part: pd.DataFrame) -> None:
         part = part.assign(up=part[second] if second else range(1, len(part) + 1))
-        for level, own in part.groupby(by, dropna=False) if by else [(None, part)]:
+        for level, members in part.groupby(by, dropna=False) if by else [(None, part)]:
             style = key.get(str(level), {"color": FAINT if by else colour(0), "marker": "o"})
-            dots(axes, own["component_1"], own["up"], color=style["color"], marker=style["marker"])
+            dots(axes, members["component_1"], members["up"], color=style["color"], marker=style["marker"])
 
     paired = second == "second_component_1"
     axis_labels = ("Component 1 (a.u.)", "Component 2 (a.u.)" if second else "Observation")

@@ -20,7 +20,7 @@ PAIRS = {"channel": "channel_2", "region": "region_2", "term": "term_2"}
 
 
 def pairs(output: Drawable) -> Iterator[Figure]:
-    first, second = next(each for each in PAIRS.items() if each[1] in output.frame)
+    first, second = next(pair for pair in PAIRS.items() if pair[1] in output.frame)
     for suffix, label, frame in by_unit(output, output.frame):
         caption = ""
         if output.recorded.is_a(KR.EdgeTable) and (method := output.stage.role(KR.MethodRole)):
@@ -71,9 +71,9 @@ def _draw_matrix(
     height, width = matrices[0].shape
     margin = 0.06 * max(len(text(name)) for name in matrices[0].index)
     grid = panels(canvas, shown.titles, (min(5, 1 + 0.55 * width) + margin, min(6, 0.8 + 0.24 * height)))
-    for axes, each in zip(grid, matrices, strict=True):
-        image = heatmap(axes, each, **scale)
-        for (row, column), cell in np.ndenumerate(each.to_numpy(float) if height <= 20 and width <= 8 else []):
+    for axes, values in zip(grid, matrices, strict=True):
+        image = heatmap(axes, values, **scale)
+        for (row, column), cell in np.ndenumerate(values.to_numpy(float) if height <= 20 and width <= 8 else []):
             dark = sum(image.to_rgba(cell)[:3]) < 1.6
             axes.text(column, row, number(float(cell)), ha="center", va="center", color="white" if dark else INK)
     label_axes(grid, heading(columns).capitalize(), heading(rows).capitalize())

@@ -73,7 +73,7 @@ def residuals(output: Drawable) -> Iterator[Figure]:
         return
 
     def draw(canvas: Canvas) -> None:
-        grid = panels(canvas, [each for title in shown.titles for each in (title, "")], (3.2, 2.0))
+        grid = panels(canvas, [heading for title in shown.titles for heading in (title, "")], (3.2, 2.0))
         for against, quantiles, part in zip(grid[::2], grid[1::2], shown.parts, strict=True):
             _against_fit(against, part)
             against.set(xlabel=text(f"Fitted {what}"), ylabel=residual)

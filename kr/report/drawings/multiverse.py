@@ -25,7 +25,7 @@ def specification_curve(specifications: pd.DataFrame, summary: Robustness) -> Fi
     frame = specifications[same_test]
     if "estimate" not in frame or (frame := frame.dropna(subset="estimate")).empty:
         return None
-    options = [(each["choice"], option["option"]) for each in summary["choices"] for option in each["options"]]
+    options = [(choice["choice"], option["option"]) for choice in summary["choices"] for option in choice["options"]]
     scales = list(frame.groupby(frame["scale"].fillna(""), sort=False))
     caption = "Each universe's estimate and interval, in order of size, above the choices that it made."
     if len(scales) > 1:
@@ -49,18 +49,20 @@ def _draw(scales: list[tuple[str, pd.DataFrame]], options: list[tuple[str, str]]
         part = part.sort_values("estimate").assign(rank=np.arange(1, len(part) + 1))
         size = float(np.clip(420 / columns / len(part), 1.2, 5))
         zero_line(curve)
-        for verdict, own in part.groupby("verdict"):
+        for verdict, judged in part.groupby("verdict"):
             style: dict[str, Any] = _VERDICTS[verdict] | {
                 "ls": "",
                 "ms": size,
                 "mew": size / 6,
                 "rasterized": len(part) > 400,
             }
-            if "ci_low" in own:
-                curve.vlines(own["rank"], own["ci_low"], own["ci_high"], colors=style["color"], lw=size / 4, alpha=0.5)
-            curve.plot(own["rank"], own["estimate"], **style)
-            made, ranks = np.nonzero([(own[choice] == option).to_numpy(bool) for choice, option in options])
-            choices.plot(own["rank"].to_numpy()[ranks], made, **style)
+            if "ci_low" in judged:
+                curve.vlines(
+                    judged["rank"], judged["ci_low"], judged["ci_high"], colors=style["color"], lw=size / 4, alpha=0.5
+                )
+            curve.plot(judged["rank"], judged["estimate"], **style)
+            made, ranks = np.nonzero([(judged[choice] == option).to_numpy(bool) for choice, option in options])
+            choices.plot(judged["rank"].to_numpy()[ranks], made, **style)
         first = part[part["universe"] == primary]
         curve.plot(first["rank"], first["estimate"], "o", ms=10, mfc="none", color=INK)
         unit = part["unit"].dropna().unique() if "unit" in part else []

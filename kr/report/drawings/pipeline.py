@@ -23,9 +23,9 @@ def lanes(steps: list[Stage]) -> dict[Stage, int]:
     last = {source: index for index, step in enumerate(steps) for source in step.reads}
     placed: dict[Stage, int] = {}
     for index, step in enumerate(steps):
-        taken = {lane for each, lane in placed.items() if last.get(each, -1) > index}
-        inherited = [placed[each] for each in step.reads if placed[each] not in taken]
-        taken |= {placed[each] for each in step.reads}
+        taken = {lane for earlier, lane in placed.items() if last.get(earlier, -1) > index}
+        inherited = [placed[source] for source in step.reads if placed[source] not in taken]
+        taken |= {placed[source] for source in step.reads}
         placed[step] = inherited[0] if inherited else min(set(range(len(taken) + 1)) - taken)
     return placed
 
@@ -46,12 +46,14 @@ def pipeline(run: RecordedRun) -> Figure:
         left = 0.4 + _LANE * max(placed.values())
         middle = left + 0.25 + 0.075 * max(len(text(step.name, 24)) for step in steps)
         for step, (x, y) in at.items():
-            for from_x, from_y in (at[each] for each in step.reads):
+            for from_x, from_y in (at[source] for source in step.reads):
                 corners = [(from_x, from_y), (from_x, y - _ROW), (from_x, y), (x, y)]
                 curve = Path(corners, [Path.MOVETO, Path.LINETO, Path.CURVE3, Path.CURVE3])
                 axes.add_patch(PathPatch(curve, fill=False, edgecolor=GREY, lw=1))
             axes.plot(x, y, ms=7, mec="white", **_SORTS[sort(step)])
-            chosen = ", ".join(f"{name}: {each.value}" for name, each in step.parameters.items() if each.chosen)
+            chosen = ", ".join(
+                f"{name}: {setting.value}" for name, setting in step.parameters.items() if setting.chosen
+            )
             axes.text(left, y, text(step.name, 24), va="center", weight="bold")
             said = shorten(
                 f"{step.label} ({chosen})" if chosen else step.label, int(15 * (WIDTH - middle)), placeholder=" …)"

@@ -49,8 +49,8 @@ def probe(run: RecordedRun) -> Figure | None:
     layout = read_layout(run.description, run.study_iri)
     if not layout:
         return None
-    regions = {each.channel: each.region for each in reversed(run.described.regions) if not each.participant}
-    names = list(dict.fromkeys(each.region for each in run.described.regions if not each.participant))
+    regions = {member.channel: member.region for member in reversed(run.described.regions) if not member.participant}
+    names = list(dict.fromkeys(member.region for member in run.described.regions if not member.participant))
 
     def draw(canvas: Canvas) -> None:
         (axes,) = _probe_panels(canvas, layout, [""], 5.8)

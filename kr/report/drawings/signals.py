@@ -89,29 +89,29 @@ def signal(run: RecordedRun) -> Figure | None:
     # A recording that reaches every step, and is previewed by the same channel at each.
     seen = pd.concat(frame[["recording", "channel"]].drop_duplicates() for frame in previews.values())
     name = seen.groupby(["recording", "channel"], sort=False).size().idxmax()[0]
-    own = {step: rows for step, frame in previews.items() if len(rows := frame[frame["recording"] == name])}
+    outlines = {step: rows for step, frame in previews.items() if len(rows := frame[frame["recording"] == name])}
 
     def unchanged(step: Stage) -> bool:
-        before = own.get(step.reads[0]) if step.reads else None
-        return before is not None and np.array_equal(before["estimate"], own[step]["estimate"], equal_nan=True)
+        before = outlines.get(step.reads[0]) if step.reads else None
+        return before is not None and np.array_equal(before["estimate"], outlines[step]["estimate"], equal_nan=True)
 
     def quantity(step: Stage) -> str:
-        execution = next(each for each in step.executions if each.leaf == name)
+        execution = next(node for node in step.executions if node.leaf == name)
         return _QUANTITIES.get(run.graph.one(execution.child("signal"), RDF.type), "Value")
 
-    shown = [step for step in own if not unchanged(step)]
+    shown = [step for step in outlines if not unchanged(step)]
 
     def draw(canvas: Canvas) -> None:
         titles = [("As recorded" if s.is_source else f"{s.name}: {s.label}") for s in shown]
-        titles = [f"{title} · {own[step]['channel'].iloc[0]}" for title, step in zip(titles, shown, strict=True)]
+        titles = [f"{title} · {outlines[step]['channel'].iloc[0]}" for title, step in zip(titles, shown, strict=True)]
         grid, shades = panels(canvas, titles, (WIDTH, 1.15), 1, sharex=True), {}
         for axes, step in zip(grid, shown, strict=True):
             source = step.reads[0] if step.reads else None
-            if source in own and quantity(source) == quantity(step):
-                for _, line in own[source].groupby("component"):
+            if source in outlines and quantity(source) == quantity(step):
+                for _, line in outlines[source].groupby("component"):
                     axes.plot(line["time"], line["estimate"], color=FAINT, lw=0.9)
                 shades["before the step"] = FAINT
-            for index, (component, line) in enumerate(own[step].groupby("component", sort=False)):
+            for index, (component, line) in enumerate(outlines[step].groupby("component", sort=False)):
                 shade = shades[component] = CHROMOPHORES.get(component, _WAVELENGTHS[index % len(_WAVELENGTHS)])
                 axes.plot(line["time"], line["estimate"], color=shade, lw=0.9)
             axes.margins(x=0)
@@ -124,6 +124,6 @@ def signal(run: RecordedRun) -> Figure | None:
     caption = (
         f"One channel of recording {name}, as the store keeps it: means over short stretches, which hide the pulse."
     )
-    if same := [step.name for step in own if step not in shown]:
+    if same := [step.name for step in outlines if step not in shown]:
         caption += f" These steps left it as it was: {', '.join(same)}."
     return Figure("signal", "A signal before and after each step", caption, draw)
