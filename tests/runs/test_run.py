@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -175,6 +177,19 @@ def test_a_failed_run_can_be_had_and_says_why(project, simulated, monkeypatch):
     for verb in (failed.explain, failed.methods, failed.report, lambda: failed.results("group")):
         with pytest.raises(Refusal, match="division by zero"):
             verb()
+
+
+def test_commands_that_read_no_table_load_neither_numpy_nor_pandas(original):
+    commands = ["runs", "exclusions", "steps glm", "terms motor", "verify", "query ASK{}", "export run.trig"]
+    script = f"""
+import sys
+from kr.cli import app
+for command in {commands}:
+    assert not app(["--store", sys.argv[1], *command.split()], standalone_mode=False)
+    assert not {{"numpy", "pandas"}} & set(sys.modules), command
+"""
+    done = subprocess.run([sys.executable, "-c", script, original[0] / "store"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_mypy_sees_the_public_types(monkeypatch):
