@@ -4,13 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kr.authoring.decorator import step
+    from kr.authoring.markers import Column, Range, Unit
     from kr.errors import Refusal
     from kr.project import Project
     from kr.run import Run
+    from kr.steps.kit.fitting import NotEstimable
+    from kr.steps.kit.single_tests import TestResult
     from kr.values.outcome import Exclusion, Outcome
     from kr.values.recording import Recording
 
-__all__ = ["Exclusion", "Outcome", "Project", "Recording", "Refusal", "Run"]
+__all__ = [
+    "Column",
+    "Exclusion",
+    "NotEstimable",
+    "Outcome",
+    "Project",
+    "Range",
+    "Recording",
+    "Refusal",
+    "Run",
+    "TestResult",
+    "Unit",
+    "step",
+]
 
 # Loaded on first use, so that `kr --help` and `kr query` pay for neither numpy nor pandas.
 _PUBLIC = {

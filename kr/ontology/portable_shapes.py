@@ -44,7 +44,7 @@ class _Writer:
         """A property shape for each key of a map."""
         return [
             self.node(
-                self.constraints(field)
+                self._on_the_value(self.constraints(field))
                 | {
                     SH.path: field.path,
                     SH.minCount: 1 if field.required else None,
@@ -55,6 +55,10 @@ class _Writer:
             )
             for field in shape.fields.values()
         ]
+
+    def _on_the_value(self, constraints: dict[IRI, Any]) -> dict[IRI, Any]:
+        """Under sh:node, a fault within a list or a map is reported of the key that holds it."""
+        return {SH.node: self.node(constraints)} if SH.property in constraints else constraints
 
     def constraints(self, shape: Shape) -> dict[IRI, Any]:
         if shape.options:

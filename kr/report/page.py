@@ -27,6 +27,7 @@ from kr.runs.recorded import RecordedRun, Stage
 from kr.runs.tables import exclusion_table
 from kr.runs.warnings import warnings_of
 from kr.store.log import Store
+from kr.store.step_code import CodeFile, read_step_code
 from kr.terms import KR
 
 ROWS = 40
@@ -140,6 +141,10 @@ class Report:
     @cached_property
     def methods(self) -> Methods:
         return methods(self.run)
+
+    @property
+    def step_code(self) -> list[CodeFile]:
+        return read_step_code(self.run.graph)
 
     @property
     def raw_files(self) -> Table:

@@ -94,9 +94,11 @@ def trimmed(table, *, value, unit_of_analysis, by, factor, levels, correction, f
     return pd.DataFrame(results)
 """)
     project = kr.Project(plugins=["trimmed.ttl"])
-    project.run(analysis({"robust": TEST | {"use": "trimmed", "tests": "all"}}), "study.yaml")
+    project.run(
+        analysis({"robust": TEST | {"use": "trimmed", "correction": "bonferroni", "tests": "all"}}), "study.yaml"
+    )
     results = project.results("robust")
-    np.testing.assert_allclose(results.p_adjusted, stats.false_discovery_control(results.p))
+    np.testing.assert_allclose(results.p_adjusted, np.minimum(3 * results.p, 1))
     assert verdicts(project) == {"higher": "supported", "reversed": "contradicted", "marginal": "inconclusive"}
     assert "supported" in str(project.explain("higher"))
 

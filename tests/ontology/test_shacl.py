@@ -82,7 +82,7 @@ def rejected_by_pyshacl(cases, shapes, hierarchy=()):
     data += hierarchy
     report = pyshacl.validate(data, shacl_graph=shapes)[1]
     at_fault = (report.value(result, rdflib.SH.focusNode) for result in report.objects(None, rdflib.SH.result))
-    return {int(node.removeprefix("urn:case:").partition("/")[0]) for node in at_fault}
+    return {int(node.removeprefix("urn:case:")) for node in at_fault}
 
 
 def rejected_by_kr(cases):
