@@ -59,15 +59,19 @@ class Project:
     """
 
     def __init__(
-        self, store: str | Path | None = None, *, plugins: Sequence[str | Path] = (), progress: bool | None = None
+        self,
+        store: str | Path | None = None,
+        *,
+        plugins: Sequence[str | Path | Callable[..., Any]] = (),
+        progress: bool | None = None,
     ) -> None:
         """Open a store: `store`, or $KR_STORE, or the nearest `.kr` upwards. It is made at the first write.
 
-        `plugins` are Turtle files with steps of your own, whose Python code will be run.
+        `plugins` are steps of your own, whose code will be run: Python or Turtle files, or functions under `@kr.step`.
         `progress` shows or hides progress bars; by default they show on a terminal.
         """
         self.store = Store(find_store(store))
-        self.plugins = [named(path) for path in plugins]
+        self.plugins = [named(plugin) for plugin in plugins]
         self.progress = progress
 
     @property

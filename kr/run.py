@@ -23,6 +23,7 @@ from kr.runs.tables import result_columns
 from kr.runs.warnings import warnings_of
 from kr.store.log import Store
 from kr.store.record import Record, find_run
+from kr.store.step_code import read_step_code
 from kr.terms import KR
 
 if TYPE_CHECKING:
@@ -126,6 +127,11 @@ class Run(RecordedRun):
     def variants_tried(self) -> int | None:
         """How many other pipelines had tested these hypotheses before."""
         return self.graph.one(self.iri, KR.variantsTried)
+
+    @property
+    def code(self) -> dict[str, str]:
+        """The source and the Turtle blocks of the plug-ins that it used, by file name, as they were then."""
+        return {file.name: file.text for file in read_step_code(self.graph)}
 
     def results(self, step: str, *, all_universes: bool = False, iris: bool = False) -> pd.DataFrame:
         """The table of `STEP` or `STEP.OUTPUT`. `iris` adds each row's IRI, for `why`."""

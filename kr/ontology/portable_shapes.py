@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from kr.ontology.catalogue import StepType
+from kr.ontology.datatypes import typed
 from kr.ontology.graph import Graph
 from kr.ontology.shapes import Shape
 from kr.terms import IRI, KR, RDF, SH
@@ -74,7 +75,14 @@ class _Writer:
             return self._map(self.keys(shape))
         if shape.choices:
             return {SH["in"]: self.listed(list(shape.choices.values()))}
-        return {term: shape.graph.one(shape.node, term) for term in _SAME_IN_BOTH}
+        stated = {term: shape.graph.one(shape.node, term) for term in _SAME_IN_BOTH}
+        # A bound gets the value's own datatype, since to pySHACL the double 0.1 is above the decimal 0.1.
+        return {
+            term: typed(float(value), stated[SH.datatype])
+            if isinstance(value, float) and shape.datatype is float
+            else value
+            for term, value in stated.items()
+        }
 
     def _map(self, properties: list[IRI]) -> dict[IRI, Any]:
         no_list = self.node({SH.path: RDF.first, SH.maxCount: 0})

@@ -117,6 +117,7 @@ def test_the_source_is_recorded_to_be_read_and_an_export_runs_nothing(scores):
     reader.import_("run.zip")
     query = re.search(r"kr query '(SELECT[^']*sourceText[^']*)'", MANUAL)[1]
     assert source in set(reader.query(query).text)
+    assert reader.get_run().code["my_steps.py"] == source
     assert "def trimmed_t(" in reader.report("report.html").read_text("utf-8")
     with pytest.raises(kr.Refusal, match="--plugin"):
         reader.reproduce()

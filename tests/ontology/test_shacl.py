@@ -138,6 +138,7 @@ def test_the_blocks_of_kr_use_only_what_it_enforces():
     [
         ("sh:datatype xsd:decimal ; sh:minInclusive 0", 1e-7, -7.0),
         ("sh:datatype xsd:float ; sh:maxExclusive 1.5", 1.0, 1.5),
+        ("sh:datatype xsd:double ; sh:maxInclusive 0.1", 0.1, 0.11),
         ("sh:datatype xsd:positiveInteger", 1, 0),
         ("sh:datatype xsd:nonNegativeInteger ; sh:minInclusive -5", 0, -1),
         ("sh:datatype xsd:int", -3, 2**31),
