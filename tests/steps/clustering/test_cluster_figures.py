@@ -180,3 +180,15 @@ def test_autoclass_ends_where_each_units_chances_are_those_that_the_others_imply
 def test_k_means_can_give_each_distinct_point_its_own_cluster():
     outputs = call("k_means", people(np.array([0.0, 0, 0, 5, 5, 9])), features="x0", clusters=3, resamples=0).outputs
     assert outputs["memberships"].cluster.tolist() == [1, 1, 1, 2, 2, 3]
+
+
+def test_a_mixture_is_the_same_whatever_the_unit_of_one_feature():
+    given = GIVEN | {"clusters": 3, "covariance": "diagonal", "standardize": False, "starts": 2}
+    plain, shrunk = (
+        figure(
+            call("gaussian_mixture", people(POINTS @ [[1, 1], [-1, 2]] * [1, unit]), **given).outputs["summary"],
+            "log_likelihood",
+        )
+        for unit in (1, 1e-4)
+    )
+    assert shrunk == pytest.approx(plain - 40 * np.log(1e-4))

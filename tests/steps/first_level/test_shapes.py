@@ -131,3 +131,11 @@ def test_short_channels_that_repeat_each_other_give_one_component():
     row = output("glm", signal, noise="ols", drift="none", short_channels="pca", short_variance=1).iloc[0]
     fit = fitted([response("spm", SIGNAL.times, SIGNAL.events), SIGNAL.data[1, 0]])
     assert (row.estimate, row.df) == pytest.approx((fit.params[0], fit.df_resid))
+
+
+def test_the_shortest_free_shape_is_one_tent():
+    lags = SIGNAL.times[:, None] - ONSETS
+    fit = fitted([np.maximum(1 - np.abs(lags - 12) / 12, 0).sum(axis=1)])
+    outputs = call("glm", SIGNAL, noise="ols", hrf="fir", basis_step_s=12, basis_tail_s=6, **BARE).outputs
+    assert outputs["curves"].query("time == 12").estimate.iloc[0] == pytest.approx(fit.params[0])
+    assert outputs["estimates"].df[0] == fit.df_resid

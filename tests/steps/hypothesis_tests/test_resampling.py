@@ -11,6 +11,7 @@ from statsmodels.stats.oneway import anova_oneway
 
 from kr.steps.hypothesis_tests.joint_test import joint_test
 from tests.steps.null_tables import ALL, TWO, experiments, results
+from tests.support import output
 
 SIDES = ["two_sided", "greater", "less"]
 TURNS = {"two_sided": np.abs, "greater": np.positive, "less": np.negative}
@@ -169,3 +170,9 @@ def test_the_bootstraps_least_p_counts_the_observed_sample_and_each_row_has_its_
     both, alone = (results("bootstrap_test", rows, resamples=199) for rows in (table, table[10:40]))
     assert both.loc[0, ["p", "ci_low"]].tolist() == pytest.approx(alone.loc[0, ["p", "ci_low"]].tolist())
     assert results("bootstrap_test", table, mu=-9, alternative="greater", resamples=199).p.tolist() == [1 / 200] * 2
+
+
+def test_a_resample_of_one_repeated_value_counts_as_extreme():
+    """Of the 27 resamples of three values, those with no spread and a mean above the centre beat any t."""
+    table = pd.DataFrame({"participant": range(3), "estimate": [99.0, 101.1, 101.2]})
+    assert output("bootstrap_test", table, alternative="greater").p[0] == pytest.approx(2 / 27, abs=0.01)

@@ -111,3 +111,16 @@ def test_a_mixed_model_needs_more_participants_than_effects_between_them():
     assert two.not_estimable.str.contains("too few").all()
     means = table.groupby("participant").estimate.mean()
     assert three.p[1] == pytest.approx(stats.ttest_ind(means[1:], means[:1]).pvalue, rel=1e-4)
+
+
+def test_slopes_without_variance_stay_below_an_interaction_that_has_some():
+    person, a, b, _ = np.indices((12, 2, 2, 3)).reshape(4, -1)
+    random = np.random.default_rng(0)
+    noise = stats.zscore(random.normal(size=(48, 3)), axis=1).ravel()  # leaves each cell's mean alone
+    level, crossover = random.normal(1, 2, (2, 12))
+    table = pd.DataFrame({"participant": person, "a": np.array([*"xy"])[a], "b": np.array([*"uv"])[b]})
+    table["estimate"] = noise + level[person] + crossover[person] * np.where(a == b, 1, -1)
+    outcome = call("mixed_model", table, predictors=["a", "b", "a:b"])
+    assert outcome.notes["random_effects"] == "intercept, a, b, a:b; uncorrelated"
+    p = outcome.outputs["coefficients"].set_index("term").p["a[y]:b[v]"]
+    assert p == pytest.approx(stats.ttest_1samp(crossover, 0).pvalue, rel=1e-3)

@@ -45,8 +45,7 @@ def moving_by_hand(channel, threshold, relative_to, max_change, reach, margin):
 @pytest.mark.parametrize(("relative_to", "max_change"), [("sd", None), ("median", None), ("sd", 3)])
 def test_motion_is_a_change_that_is_too_large_for_its_time(motion_s, reach, margin_s, margin, relative_to, max_change):
     data = np.random.default_rng(0).standard_t(3, (30, 2, 40)).cumsum(axis=2)
-    data[0] = np.round(data[0] / 15)  # so coarse that it mostly holds its value
-    data[0, 0, 20:] += 9
+    data[0] = np.repeat([0, 1, 0, 9, 8, 9], [5, 5, 10, 10, 5, 5])  # so coarse that it mostly holds its value
     expected = [moving_by_hand(channel, 2.5, relative_to, max_change, reach, margin) for channel in data]
     np.testing.assert_array_equal(
         Detector(2.5, relative_to, max_change, motion_s, margin_s).moving(data, RATE), expected
