@@ -17,10 +17,15 @@ class Refusal(Exception):
         super().__init__(cause)
         self.cause, self.at, self.file, self.line = cause, at, file, line
 
-    def __str__(self) -> str:
+    @property
+    def place(self) -> str:
+        """The file, line and keys of the fault, as far as they are known."""
         source = f"{self.file}:{self.line}" if self.line else self.file
         keys = ".".join(str(key) for key in self.at[1:] if isinstance(key, str))
-        return ": ".join(part for part in (source, keys, self.cause) if part)
+        return ": ".join(part for part in (source, keys) if part)
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (self.place, self.cause) if part)
 
 
 class StepFailure(Exception):

@@ -97,8 +97,7 @@ def check_study(
                 checked.remarks += _plan_remarks(opened, described)
                 described.study.require_signals()
     except Refusal as refusal:
-        place = str(refusal).removesuffix(refusal.cause).removesuffix(": ")
-        checked.remarks.insert(0, Remark("error", place, refusal.cause))
+        checked.remarks.insert(0, Remark("error", refusal.place, refusal.cause))
     if described:
         checked.classes = [catalogue.label(kind) for kind in review.inferred_classes(described)]
         checked.remarks += review.consult_hermit(described) if reasoner else []
