@@ -209,3 +209,13 @@ def test_mypy_sees_the_public_types(monkeypatch):
     said, _, _ = api.run([*options, "-c", "\n".join(script)])
     assert '"kr.run.Run"' in said and '"kr.values.recording.Recording"' in said and 'str"' in said
     assert 'no attribute "resluts"' in said and 'no attribute "Projcet"' in said
+
+
+def test_a_signal_follows_its_universe_and_its_exclusions(project, simulated):
+    study = YAML(typ="safe").load(simulated) | {"exclude": [{"where": {"participant": "p2"}, "reason": "Fell asleep."}]}
+    steps = {"od": {"use": "optical_density"}, "hb": {"use": "beer_lambert", "ppf": {"vary": [6, 3]}}}
+    run = project.run({"analysis": "varied", "steps": steps}, study, data=simulated.parent, jobs=1)
+    six, three = (run.signal("hb", "p1", "a", universe=universe.name) for universe in run.all_universes)
+    np.testing.assert_allclose(three.data, 2 * six.data)
+    with pytest.raises(Refusal, match=r"p2/a was left out.*Fell asleep"):
+        run.signal("hb", "p2", "a")
