@@ -10,7 +10,7 @@ from kr.engine.environment import environment
 from kr.engine.execution import Execution
 from kr.engine.per_recording import entering
 from kr.engine.settings import digests, step_settings
-from kr.hypotheses.verdicts import Evidence
+from kr.hypotheses.evidence import StageEvidence
 from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry
@@ -172,18 +172,21 @@ class Recorder:
         }
         return [nodes[comparison] if comparison else None for comparison in by_row]
 
-    def add_evidence(self, stage: Stage, evidence: list[Evidence], warnings: list[str]) -> None:
-        execution, rows = self._execution_iri(stage, None), rows_iri(self.stage_iri(stage), next(iter(stage.kinds)))
-        self.graph.add(execution, KR.warning, *warnings)
-        for each in evidence:
-            facts: dict[IRI, Any] = {
-                KR.hypothesis: thing(self.plan.study.iri, KR.Hypothesis, each.hypothesis),
-                KR.verdict: each.verdict,
+    def add_evidence(self, stage: Stage, evidence: StageEvidence) -> None:
+        execution = self._execution_iri(stage, None)
+        self.graph.add(execution, KR.warning, *evidence.warnings)
+        for judgement in evidence.judgements:
+            name, match = judgement.hypothesis.name, judgement.match
+            hypothesis = self.vocabulary.names.describe(thing(self.plan.study.iri, KR.Hypothesis, name), None, name)
+            facts = {
+                KR.hypothesis: hypothesis,
+                KR.verdict: judgement.verdict.term,
+                KR.result: rows_iri(self.stage_iri(stage), match.output.name).child(match.row) if match else None,
+                KR.reason: judgement.verdict.reason,
+                KR.run: self.run,
+                PROV.wasGeneratedBy: execution,
             }
-            facts |= {KR.result: None if each.row is None else rows.child(each.row), KR.reason: each.reason}
-            facts |= {KR.run: self.run, PROV.wasGeneratedBy: execution}
-            self.vocabulary.names.describe(facts[KR.hypothesis], None, each.hypothesis)
-            self.graph.describe(execution.child("evidence", each.hypothesis), KR.Evidence, None, facts)
+            self.graph.describe(execution.child("evidence", name), KR.Evidence, None, facts)
 
     def add_universes(self) -> None:
         for position, universe in enumerate(self.plan.universes):

@@ -18,11 +18,13 @@ from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
+from kr.hypotheses.evidence import Judge
+from kr.hypotheses.matching import TestedOutput
 from kr.hypotheses.registration import mark_standing, statement
 from kr.hypotheses.robustness import Robustness
-from kr.hypotheses.verdicts import judge_hypotheses
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
+from kr.planning.columns import named_columns
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
@@ -84,8 +86,9 @@ class Runner:
         """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""
         study, sources = self.plan.study, self.described.sources
         covariates = sources.covariates(study)
+        judge = Judge(self.plan, strict=not self.draft.commit.reproduces)
         try:
-            _execute(Context(self.plan, sources, covariates, workers), self.recorder)
+            _execute(Context(self.plan, sources, covariates, workers), self.recorder, judge)
         except StepFailure as failure:
             self.graph.add(self.run, KR.failure, str(failure))
             self.draft.commit.graphs = [graph for graph in self.draft.commit.graphs if graph.role != "rows"]
@@ -120,7 +123,7 @@ def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[
     return list(done.values())
 
 
-def _execute(context: Context, recorder: Recorder) -> None:
+def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
     plan = context.plan
     recordings = plan.study.recordings if any(stage.per_recording for stage in plan.stages) else []
     if recordings:
@@ -128,7 +131,7 @@ def _execute(context: Context, recorder: Recorder) -> None:
     done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
-    robustness = Robustness(plan, context.covariates.join)
+    robustness = Robustness(plan)
     for stage in plan.stages:
         executions: Executions
         if stage.per_recording:
@@ -143,15 +146,34 @@ def _execute(context: Context, recorder: Recorder) -> None:
             _link_partners(context, recorder, stage, executions)
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
-            main = tables[Source(stage, next(iter(stage.kinds)))]
-            evidence, warnings = judge_hypotheses(stage.step, plan.study.hypotheses, main)
-            recorder.add_evidence(stage, evidence, warnings)
-            robustness.watch(stage, tables, evidence)
+            given = context.covariates.join(tables[next(iter(stage.inputs.values()))], named_columns(stage.step))
+            outputs = _tested_outputs(plan, stage, executions, tables)
+            robustness.watch(stage, given, judge.see(stage, given, outputs))
         for source in [source for source in tables if last_reader.get(source, stage) is stage]:
             del tables[source]
+    settled = judge.settled()
+    for stage, evidence in settled.items():
+        recorder.add_evidence(stage, evidence)
     _warn_of_bypasses(plan, recorder)
     recorder.add_universes()
-    robustness.record(recorder.graph, recorder.run, recorder.stage_iri)
+    robustness.record(recorder.graph, recorder.run, recorder.stage_iri, settled)
+
+
+def _tested_outputs(
+    plan: Plan, stage: Stage, executions: Executions, tables: dict[Source, Columns]
+) -> list[TestedOutput]:
+    """The stage's tables of results that have tests, the main one first."""
+    is_a = plan.catalogue.is_a
+    return [
+        TestedOutput(
+            name,
+            tables[Source(stage, name)],
+            _comparisons(executions, name),
+            is_a(stage.kind(name), KR.CoefficientTable),
+        )
+        for position, name in enumerate(stage.kinds)
+        if position == 0 or is_a(stage.kind(name), KR.TestTable)
+    ]
 
 
 def _with_named_covariates(context: Context, stage: Stage, tables: dict[Source, Columns]) -> dict[Source, Columns]:

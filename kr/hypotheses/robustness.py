@@ -1,21 +1,23 @@
 """How far each hypothesis's result survives the analyst's choices."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, nan
 from statistics import NormalDist, fmean, median
 from typing import Any
 
 import numpy as np
 
 from kr import digest
-from kr.hypotheses.participant_effects import Unit, units_behind
-from kr.hypotheses.verdicts import Evidence, departure, orientation
+from kr.hypotheses.evidence import Judgement, StageEvidence
+from kr.hypotheses.matching import Match
+from kr.hypotheses.participant_effects import ParticipantEffect, participant_effects
+from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
-from kr.planning.columns import named_columns
-from kr.planning.plan import Plan, Source, Stage, Universe
+from kr.planning.plan import Plan, Stage, Universe
 from kr.steps.hypothesis_tests.joint_test import joint_test
+from kr.syntax.analysis import Step
 from kr.syntax.records import thing
 from kr.terms import IRI, KR, PROV, SH
 from kr.values.packing import Columns
@@ -27,43 +29,39 @@ class _Seen:
 
     verdict: IRI
     estimate: float | None
-    effect: float | None
+    z: float | None
     scale: str
-    units: dict[str, Unit] | None
+    people: dict[str, ParticipantEffect] | None
 
 
 class Robustness:
     """Watches the stages that test hypotheses, then states what all universes say together."""
 
-    def __init__(self, plan: Plan, with_covariates: Callable[[Columns, Collection[str]], Columns]) -> None:
-        self.plan, self.with_covariates = plan, with_covariates
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
         self.seen: dict[tuple[str, str], dict[Stage, _Seen]] = defaultdict(dict)
 
-    def watch(self, stage: Stage, tables: dict[Source, Columns], evidence: list[Evidence]) -> None:
+    def watch(self, stage: Stage, given: Columns, judgements: list[Judgement]) -> None:
+        """`given` is the stage's input."""
         if len(self.plan.universes) < 2:
             return
-        result = tables[Source(stage, next(iter(stage.kinds)))]
-        given = self.with_covariates(tables[next(iter(stage.inputs.values()))], named_columns(stage.step))
-        for each in evidence:
-            hypothesis = self.plan.study.hypotheses[each.hypothesis]
-            row = {} if each.row is None else {name: cells[each.row] for name, cells in result.items()}
-            row = {name: cell for name, cell in row.items() if cell is not None and cell == cell}
-            sign = orientation(stage.step, hypothesis, row)
-            row = row if sign else {}
-            estimate = sign * found if isfinite(found := departure(stage.step, row)) else None
-            effect = None
-            if "p" in row:
-                # z from p, as tests differ in their statistics and universes may differ in their test
-                effect = _z(float(row["p"]), stage.step.parameters.get("alternative", "two_sided"), sign * found, sign)
-            units = units_behind(stage.step, hypothesis, given, row, self.plan.study.design) if row else {}
-            self.seen[each.hypothesis, stage.step.name][stage] = _Seen(
-                each.verdict, estimate, effect, self._scale(stage, row), units
-            )
+        for judgement in judgements:
+            self.seen[judgement.hypothesis.name, stage.step.name][stage] = self._seen(stage, given, judgement)
+
+    def _seen(self, stage: Stage, given: Columns, judgement: Judgement) -> _Seen:
+        match, verdict = judgement.match, judgement.verdict.term
+        if match is None:
+            return _Seen(verdict, None, None, self._scale(stage, {}), {})
+        estimate = _estimate(stage.step, match, self.plan.catalogue)
+        # z from p, as tests differ in their statistics and universes may differ in their test
+        z = _z(match) if "p" in match.cells else None
+        people = participant_effects(stage.step, match, given, self.plan.study.design)
+        return _Seen(verdict, estimate if isfinite(estimate) else None, z, self._scale(stage, match.cells), people)
 
     def _scale(self, stage: Stage, row: dict[str, Any]) -> str:
         """Estimates can be compared only where this is the same."""
         graph, parts = self.plan.catalogue.graph, [row.get("unit")]
-        for step in (each.step for each in reversed([stage, *stage.upstream])):
+        for step in (earlier.step for earlier in reversed([stage, *stage.upstream])):
             for stated in step.type.inherited(KR.setsScale):
                 key, only = graph.one(stated, KR.key, stated), graph.all(stated, SH.hasValue)
                 if stated is True:
@@ -72,86 +70,100 @@ class Robustness:
                     parts.append(f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}")
         return ", ".join(filter(None, parts))
 
-    def record(self, graph: Graph, run: IRI, stage_iri: Callable[[Stage], IRI]) -> None:
+    def record(
+        self, graph: Graph, run: IRI, stage_iri: Callable[[Stage], IRI], settled: dict[Stage, StageEvidence]
+    ) -> None:
+        """State the robustness of each hypothesis at each step whose verdict on it stands in `settled`."""
+        standing = {
+            (judgement.hypothesis.name, stage.step.name)
+            for stage, evidence in settled.items()
+            for judgement in evidence.judgements
+        }
         for (name, step), by_stage in self.seen.items():
-            found = [
-                (each, by_stage[stage]) for each in self.plan.universes for stage in each.stages if stage in by_stage
+            if (name, step) not in standing:
+                continue
+            universes = [
+                (universe, by_stage[stage])
+                for universe in self.plan.universes
+                for stage in universe.stages
+                if stage in by_stage
             ]
-            primary = found[0][1]
-            estimates = [seen.estimate for _, seen in found if seen.estimate is not None]
+            primary = universes[0][1]
+            estimates = [seen.estimate for _, seen in universes if seen.estimate is not None]
             signed = [] if primary.estimate is None else (np.sign(estimates) == np.sign(primary.estimate)).tolist()
             facts = {
                 KR.run: run,
                 KR.hypothesis: thing(self.plan.study.iri, KR.Hypothesis, name),
                 KR.name: step,
                 PROV.wasGeneratedBy: run,
-                KR.universeCount: len(found),
+                KR.universeCount: len(universes),
                 KR.signAgreement: fmean(signed) if signed else None,
-                KR.verdictAgreement: fmean(seen.verdict == primary.verdict for _, seen in found),
-                KR.supportedShare: _supported(found),
+                KR.verdictAgreement: fmean(seen.verdict == primary.verdict for _, seen in universes),
+                KR.supportedShare: _supported(universes),
             }
             node = graph.describe(
-                run.child("robustness", name, step), KR.Robustness, name, facts | self._joint(name, found)
+                run.child("robustness", name, step), KR.Robustness, name, facts | self._joint(name, universes)
             )
-            self._record_scales(graph, node, found)
-            self._record_choices(graph, node, found)
+            self._record_scales(graph, node, universes)
+            self._record_choices(graph, node, universes)
             for stage, seen in by_stage.items():
                 graph.add(stage_iri(stage), KR.scale, seen.scale)
 
-    def _joint(self, name: str, found: list[tuple[Universe, _Seen]]) -> dict[IRI, Any]:
-        units = [seen.units for _, seen in found]
-        if None in units:
+    def _joint(self, name: str, universes: list[tuple[Universe, _Seen]]) -> dict[IRI, Any]:
+        by_universe = [seen.people for _, seen in universes]
+        if None in by_universe:
             return {KR.reason: "There is no joint test: this comparison has no single value for each participant."}
-        labels = dict(sorted({name: unit.label for each in units if each for name, unit in each.items()}.items()))
+        tested = [people for people in by_universe if people]
+        labels = dict(sorted({person: effect.label for people in tested for person, effect in people.items()}.items()))
         if len(labels) < 2:
             return {KR.reason: "There is no joint test: fewer than two participants are left."}
-        rows = [[each.get(name) for name in labels] for each in units if each]
-        values = np.array([[unit.value if unit else np.nan for unit in row] for row in rows])
+        rows = [[people.get(person) for person in labels] for people in tested]
+        values = np.array([[effect.value if effect else np.nan for effect in row] for row in rows])
         controls = []
         for row in rows:
-            absent = [np.nan] * max(len(unit.controls) for unit in row if unit)
-            controls.append(np.array([unit.controls if unit else absent for unit in row]))
+            absent = [np.nan] * max(len(effect.controls) for effect in row if effect)
+            controls.append(np.array([effect.controls if effect else absent for effect in row]))
         permuted = None if None in labels.values() else np.array(list(labels.values()))
         seed = int(digest.of_data([self.plan.analysis.settings["seed"], name])[:8], 16)
         result = joint_test(values, permuted, seed, controls)
         return dict(zip((KR.meanT, KR.jointPValue, KR.arrangements), result, strict=True))
 
-    def _record_scales(self, graph: Graph, node: IRI, found: list[tuple[Universe, _Seen]]) -> None:
+    def _record_scales(self, graph: Graph, node: IRI, universes: list[tuple[Universe, _Seen]]) -> None:
         estimates = defaultdict(list)
-        for seen in (seen for _, seen in found if seen.estimate is not None):
+        for seen in (seen for _, seen in universes if seen.estimate is not None):
             estimates[seen.scale].append(seen.estimate or 0.0)
-        for index, (scale, own) in enumerate(estimates.items()):
-            facts = {KR.scale: scale, KR.universeCount: len(own), KR.position: index}
-            facts |= {KR.least: min(own), KR.median: median(own), KR.greatest: max(own)}
+        for index, (scale, members) in enumerate(estimates.items()):
+            facts = {KR.scale: scale, KR.universeCount: len(members), KR.position: index}
+            facts |= {KR.least: min(members), KR.median: median(members), KR.greatest: max(members)}
             graph.add(node, KR.hasRange, graph.describe(node.child("range", index), KR.EstimateRange, None, facts))
 
-    def _record_choices(self, graph: Graph, node: IRI, found: list[tuple[Universe, _Seen]]) -> None:
+    def _record_choices(self, graph: Graph, node: IRI, universes: list[tuple[Universe, _Seen]]) -> None:
         questions: dict[str, dict[str, list[tuple[Universe, _Seen]]]] = defaultdict(lambda: defaultdict(list))
-        for universe, seen in found:
+        for universe, seen in universes:
             for question, option in universe.choices.items():
                 questions[question][option].append((universe, seen))
         for question, options in questions.items():
             means = {
                 option: fmean(z)
-                for option, own in options.items()
-                if (z := [s.effect for _, s in own if s.effect is not None])
+                for option, members in options.items()
+                if (z := [seen.z for _, seen in members if seen.z is not None])
             }
             facts = {KR.name: question, KR.influence: max(means.values()) - min(means.values()) if means else None}
             asked = graph.describe(node.child("choice", question), KR.ChoiceInfluence, question, facts)
             graph.add(node, KR.hasInfluence, asked)
-            for position, (option, own) in enumerate(options.items()):
-                about = {KR.option: option, KR.position: position, KR.universeCount: len(own)}
-                about |= {KR.meanZ: means.get(option), KR.supportedShare: _supported(own)}
+            for position, (option, members) in enumerate(options.items()):
+                about = {KR.option: option, KR.position: position, KR.universeCount: len(members)}
+                about |= {KR.meanZ: means.get(option), KR.supportedShare: _supported(members)}
                 graph.add(asked, KR.hasOption, graph.describe(asked.child(option), None, None, about))
-        self._record_suspicions(graph, node, found)
+        self._record_suspicions(graph, node, universes)
 
-    def _record_suspicions(self, graph: Graph, node: IRI, found: list[tuple[Universe, _Seen]]) -> None:
+    def _record_suspicions(self, graph: Graph, node: IRI, universes: list[tuple[Universe, _Seen]]) -> None:
         """An effect that is found mostly where a safeguard is off is probably what the safeguard guards against."""
         ontology = self.plan.catalogue.graph
         for guard in ontology.instances(KR.Safeguard):
             key, off = ontology.one(guard, KR.key), ontology.one(guard, KR.option)
             sides: dict[bool, list[tuple[Universe, _Seen]]] = defaultdict(list)
-            for universe, seen in found:
+            for universe, seen in universes:
                 values = [step.parameters[key] for step in universe.steps if key in step.parameters]
                 if values:
                     sides[off in values].append((universe, seen))
@@ -159,14 +171,22 @@ class Robustness:
                 graph.add(node, KR.suspects, guard)
 
 
-def _supported(found: list[tuple[Universe, _Seen]]) -> float:
-    return fmean(seen.verdict == KR.Supported for _, seen in found)
+def _supported(universes: list[tuple[Universe, _Seen]]) -> float:
+    return fmean(seen.verdict == KR.Supported for _, seen in universes)
 
 
-def _z(p: float, alternative: str, direction: float, sign: int) -> float:
-    size = -NormalDist().inv_cdf(min(max(p / 2 if alternative == "two_sided" else p, 1e-300), 1 - 1e-16))
-    return (
-        size * (-1 if direction < 0 else 1)
-        if alternative == "two_sided"
-        else size * sign * (1 if alternative == "greater" else -1)
-    )
+def _estimate(step: Step, match: Match, catalogue: Catalogue) -> float:
+    """In the hypothesis's direction, and counted from the null value: in the outcome's unit or, for a ratio, its logarithm."""
+    chosen = match.cells.get("chosen_test")
+    test = catalogue.steps[chosen] if chosen else step.type
+    if test.parameter(KR.NullValueRole):
+        return match.sign * (match.cells.get("estimate", nan) - step.type.setting(KR.NullValueRole, step.parameters))
+    return match.effect
+
+
+def _z(match: Match) -> float:
+    """The normal deviate with the row's p, on the side of its effect."""
+    looks = match.sign * match.comparison.looks
+    tail = match.cells["p"] if looks else match.cells["p"] / 2
+    size = -NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))
+    return size * (looks or (-1 if match.effect < 0 else 1))

@@ -1,10 +1,9 @@
 """What can be refused about a wired plan before anything is computed."""
 
-from typing import Any
-
-from kr.errors import Refusal, listing, unknown
-from kr.planning.columns import named_columns
+from kr.errors import Refusal, unknown
+from kr.planning.columns import compared_columns, named_columns
 from kr.planning.expected_rows import TableReader
+from kr.planning.hypothesis import Hypothesis
 from kr.planning.plan import Finding, Plan, Stage, Universe, wire
 from kr.planning.rules import Violation, check_waivers, violations
 from kr.planning.study import Study
@@ -21,7 +20,7 @@ def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None,
     for stage in plan.stages:
         _check_columns(plan, stage)
     for step in analysis.steps:
-        _check_tests(plan, step)
+        _check_tests(plan, step, enforce)
     check_waivers(plan)
     _apply_rules(plan, violations(plan, read), enforce)
     return plan
@@ -73,50 +72,30 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
             raise unknown("column", column, known, (*stage.step.at, key))
 
 
-def tested_term(step: Step, hypothesis: dict[str, Any]) -> str | None:
-    """The term, or the predictor, of a model that a hypothesis is about without naming it."""
-    given, column = step.parameters, hypothesis["factor"] or hypothesis["against"]
-    if not column:
-        return next(iter(step.type.inherited(KR.testedTerm)), None)
-    if column in (given.get("factors") or ()):
-        return hypothesis["factor"]
-    predictors = [each.split(":") for each in given.get("predictors") or ()]
-    if any("estimate" in each for each in predictors):
-        return None  # the response is not what this model explains
-    # Beside an interaction, a main effect holds only at the other predictor's reference.
-    return column if [each for each in predictors if column in each] == [[column]] else None
+def does_not_compare(step: Step, hypothesis: Hypothesis) -> Refusal:
+    cause = f"This step does not make the comparison of {hypothesis.name} ({hypothesis.comparison_in_words()})."
+    if not hypothesis.predictor and compared_columns(step):
+        cause += " Say in the hypothesis what is compared: a `factor` with its `levels`, or a column `against`."
+    return Refusal(cause, at=(*step.at, "tests"))
 
 
-def comparison_sign(step: Step, hypothesis: dict[str, Any]) -> int:
-    """1 if the step makes the hypothesis's comparison, -1 if it makes it the other way round, else 0."""
-    given, factor = step.parameters, hypothesis["factor"]
+def _might_compare(step: Step, hypothesis: Hypothesis) -> bool:
+    """What can be told before anything is computed. kr/hypotheses/matching.py has the last word."""
     if step.type.inherited(KR.testsEffect) == [False]:
-        return 0
-    if tested_term(step, hypothesis):
-        return 1
-    if factor != given.get("factor") or hypothesis["against"] != given.get("against"):
-        return 0
-    has_terms = given.get("predictors") is not None or given.get("factors") or given.get("treatment")
-    if has_terms and "term" not in (hypothesis["where"] or {}):
-        return 0
-    ours, theirs = hypothesis["levels"], given.get("levels")
-    if not ours or not theirs:
-        return 1
-    return 0 if set(ours) != set(theirs) else -1 if len(ours) == 2 and ours != theirs else 1
+        return False
+    named = named_columns(step, KR.Compared)
+    if any(column and column not in named for column in (hypothesis.value, hypothesis.predictor)):
+        return False
+    levels = step.type.setting(KR.LevelsRole, step.parameters)
+    return not (levels and hypothesis.levels) or len(levels) == len(hypothesis.levels)
 
 
-def _check_tests(plan: Plan, step: Step) -> None:
+def _check_tests(plan: Plan, step: Step, enforce: bool) -> None:
     at, hypotheses = (*step.at, "tests"), plan.study.hypotheses
     if step.tests and KR.Inference not in step.type.lineage:
         raise Refusal(f"{step.type.name} gives no p-value, so it cannot test a hypothesis.", at=at)
-    for name in step.tests if step.tests != ["all"] else []:
+    for name in [] if step.tests_all else step.tests:
         if name not in hypotheses:
             raise unknown("hypothesis", name, hypotheses, at)
-        if not comparison_sign(step, hypotheses[name]):
-            wanted = listing(
-                f"{k}: {hypotheses[name][k]}" for k in ("factor", "levels", "against") if hypotheses[name][k]
-            )
-            cause = f"This step does not make the comparison of {name} ({wanted or 'one effect against zero'})."
-            if step.parameters.get("predictors"):
-                cause += " It needs that column as a predictor in no interaction, or a hypothesis on a `term` alone."
-            raise Refusal(cause, at=at)
+        if enforce and not _might_compare(step, hypotheses[name]):
+            raise does_not_compare(step, hypotheses[name])

@@ -8,6 +8,7 @@ from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.ontology.graph import Graph
+from kr.planning.hypothesis import Hypothesis
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
 from kr.values.design import Design, Factor, Membership
@@ -83,8 +84,20 @@ class Study:
         return {name: each | {"marker": each["marker"] or [name]} for name, each in filled.items()}
 
     @cached_property
-    def hypotheses(self) -> dict[str, dict[str, Any]]:
-        return self._filled("hypotheses", KR.Hypothesis)
+    def hypotheses(self) -> dict[str, Hypothesis]:
+        return {
+            name: Hypothesis(
+                name,
+                stated["expect"],
+                where=stated["where"] or {},
+                value=stated["value"],
+                factor=stated["factor"],
+                levels=tuple(stated["levels"] or ()),
+                against=stated["against"],
+                claim=stated["claim"],
+            )
+            for name, stated in self._filled("hypotheses", KR.Hypothesis).items()
+        }
 
     @property
     def exclude(self) -> list[dict[str, Any]]:

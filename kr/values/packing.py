@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sized
 from itertools import count
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,6 +37,14 @@ def columns_of(table: "pd.DataFrame | Columns") -> Columns:
 
 def length(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
+
+
+def row_cells(columns: Columns, row: int) -> dict[str, Any]:
+    """One row's cells as plain Python values, without the empty ones."""
+    cells = {name: column[row : row + 1].tolist()[0] for name, column in columns.items()}
+    return {
+        name: cell for name, cell in cells.items() if cell is not None and not (isinstance(cell, float) and isnan(cell))
+    }
 
 
 def encoded(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
