@@ -20,7 +20,8 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
 from kr.hypotheses.evidence import Judge
 from kr.hypotheses.matching import TestedOutput
-from kr.hypotheses.registration import mark_standing, statement
+from kr.hypotheses.registration import mark_standing
+from kr.hypotheses.frozen import statement
 from kr.hypotheses.robustness import Robustness
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
@@ -101,7 +102,7 @@ class Runner:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()
         if status == KR.Complete and not self.draft.commit.reproduces:
             plan = self.plan
-            stated = statement(plan.analysis, self.described.written)
+            stated = statement(plan.analysis, self.described.written, plan.catalogue)
             mark_standing(self.graph, self.run, stated, len(plan.universes), self.store, plan.study.iri)
         self.recorder.finish(self.started)
         return self.store.write(self.draft)
@@ -146,7 +147,9 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
             _link_partners(context, recorder, stage, executions)
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
-            given = context.covariates.join(tables[next(iter(stage.inputs.values()))], named_columns(stage.step))
+            given = context.covariates.join(
+                tables[next(iter(stage.inputs.values()))], named_columns(stage.step, known=plan.study.columns)
+            )
             outputs = _tested_outputs(plan, stage, executions, tables)
             robustness.watch(stage, given, judge.see(stage, given, outputs))
         for source in [source for source in tables if last_reader.get(source, stage) is stage]:

@@ -117,10 +117,9 @@ def find_result(hypothesis: Hypothesis, results: StepResults) -> Match | NoMatch
     by_output = [chosen for rows in fitting if (chosen := _selected_rows(rows, where))]
     if not by_output:
         return _no_match([match for rows in fitting for match in rows], where, results)
-    if names_term and not hypothesis.predictor:
-        best = by_output[0]
-    else:
-        best = min(by_output, key=lambda rows: _preference(rows[0]))
+    if hypothesis.predictor:
+        by_output.sort(key=lambda rows: _preference(rows[0]))
+    best = by_output[0]
     if len(best) > 1:
         raise _several(hypothesis, results, best)
     if names_term and best[0].comparison.term and _is_conditional(best[0].comparison, where):

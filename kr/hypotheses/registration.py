@@ -1,66 +1,30 @@
-"""Freezes hypotheses and a plan, and says how a later run departs from them."""
+"""Stores registrations, and marks a run as confirmatory or exploratory by them."""
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from kr import digest
+from kr.hypotheses.frozen import Departure, Statement, entry_name, is_entry_of, statement
+from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, parse
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis
 from kr.terms import IRI, KR, PROV, study_iri
 
-# What gives a hypothesis its meaning. The data themselves are not frozen: they may not exist yet.
-_DEFINING = ("hypotheses", "factors", "conditions", "regions", "contrasts", "corrections", "causal_graph")
+# A registration of format 1 does not list the study's keys that it covers. They were these.
+_FORMAT_1_KEYS = (
+    "hypotheses",
+    "factors",
+    "conditions",
+    "regions",
+    "contrasts",
+    "corrections",
+    "causal_graph",
+    "exclude",
+)
 _TRIED = re.compile(rb"<%s> \"(\w+) (\d+)\"" % KR.planVariants.encode())
-
-
-@dataclass
-class Statement:
-    """A plan and its study's definitions as one flat map. `defaults` are the keys whose values nobody chose."""
-
-    values: dict[str, Any]
-    defaults: set[str]
-
-    @property
-    def digest(self) -> str:
-        return digest.of_data(sorted(self.values.items()))
-
-    def departures(self, frozen: dict[str, Any]) -> dict[str, str]:
-        """By key. A parameter that kr has gained since, left at its default, is no departure."""
-        found = {}
-        for key in frozen | {key: None for key in self.values if key not in self.defaults}:
-            if (then := frozen.get(key)) != (now := self.values.get(key)):
-                was, became = (
-                    "absent" if each is None else json.dumps(each, ensure_ascii=False) for each in (then, now)
-                )
-                found[key] = (
-                    "The exclusions have changed." if key == "exclude" else f"{key} was {was}, and is {became}."
-                )
-        return found
-
-
-def statement(analysis: Analysis, declared: dict[str, Any]) -> Statement:
-    """What selects participants is kept only as a hash, since they may ask to be forgotten."""
-    values: dict[str, Any] = {key: analysis.settings[key] for key in ("seed", "sample", "waive")}
-    values["order of steps"] = list(dict.fromkeys(step.name for step in analysis.steps))
-    defaults = set()
-    for step in analysis.steps:
-        stem = f"steps.{step.name}" + (f" (alternative {step.variant})" if step.variant else "")
-        own = {"use": step.type.name, "from": step.source, "tests": sorted(step.tests), "waive": step.waive}
-        values |= {f"{stem}.{key}": value for key, value in (own | step.parameters).items()}
-        if (where := step.parameters.get("where")) and {"participant", "recording"} & set(where):
-            values[f"{stem}.where"] = digest.of_data(where)
-        defaults |= {f"{stem}.{key}" for key in step.parameters if key not in step.chosen}
-    for key in _DEFINING:
-        given = declared.get(key, {})
-        values |= {f"{key}.{name}": each for name, each in given.items()} if isinstance(given, dict) else {key: given}
-    values["exclude"] = (
-        digest.of_data([rule["where"] for rule in declared["exclude"]]) if declared.get("exclude") else None
-    )
-    return Statement({key: value for key, value in values.items() if value not in (None, [], {})}, defaults)
 
 
 def registrations(store: Store, study: IRI) -> dict[IRI, Graph]:
@@ -76,25 +40,41 @@ def variants_tried(store: Store, study: IRI, apart_from: str | None = None) -> i
         for commit in store.commits()
         if commit.study == study and commit.status == KR.Complete and not commit.reproduces
     )
-    found = {
+    universes = {
         name.decode(): int(count)
         for run in runs
-        for g in run.graphs
-        if g.iri == run.run
-        for name, count in _TRIED.findall(store.quads(g))
+        for graph in run.graphs
+        if graph.iri == run.run
+        for name, count in _TRIED.findall(store.quads(graph))
     }
-    return sum(count for name, count in found.items() if name != apart_from)
+    return sum(count for name, count in universes.items() if name != apart_from)
 
 
-def register(store: Store, analysis: Analysis, declared: dict[str, Any]) -> tuple[IRI, Graph]:
-    """Registering the same again changes nothing, so the first date stands."""
-    study, frozen = study_iri(declared["study"]), statement(analysis, declared)
-    iri = study.child("registration", frozen.digest[:16])
-    if earlier := registrations(store, study).get(iri):
-        return iri, earlier
-    graph, time = Graph(), store.now()
-    facts = {KR.study: study, KR.analysis: analysis.name, KR.digest: frozen.digest, PROV.generatedAtTime: time}
-    facts |= {KR.frozen: digest.canonical(frozen.values).decode(), KR.variantsTried: variants_tried(store, study)}
+def _covered_keys(iri: IRI, registration: Graph) -> list[str]:
+    return registration.all(iri, KR.frozenStudyKey) or list(_FORMAT_1_KEYS)
+
+
+def _departures(current: Statement, iri: IRI, registration: Graph) -> list[Departure]:
+    return current.departures(json.loads(registration.need(iri, KR.frozen)), _covered_keys(iri, registration))
+
+
+def register(store: Store, analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue) -> tuple[IRI, Graph]:
+    """Registering the same again changes nothing, so the first date and hash stand."""
+    study, current = study_iri(declared["study"]), statement(analysis, declared, catalogue)
+    stated_keys = {entry.study_key for entry in current.entries.values() if entry.study_key}
+    for iri, earlier in registrations(store, study).items():
+        if stated_keys <= set(_covered_keys(iri, earlier)) and not _departures(current, iri, earlier):
+            return iri, earlier
+    iri, graph, time = study.child("registration", current.digest[:16]), Graph(), store.now()
+    facts = {
+        KR.study: study,
+        KR.analysis: analysis.name,
+        KR.digest: current.digest,
+        PROV.generatedAtTime: time,
+        KR.frozen: digest.canonical(current.values).decode(),
+        KR.frozenStudyKey: current.study_keys,
+        KR.variantsTried: variants_tried(store, study),
+    }
     graph.describe(iri, KR.Registration, iri.leaf, facts)
     draft = Draft(Commit(time, study, iri))
     draft.add_graph(iri, "registration", "current", graph)
@@ -104,26 +84,29 @@ def register(store: Store, analysis: Analysis, declared: dict[str, Any]) -> tupl
 
 def mark_standing(graph: Graph, run: IRI, current: Statement, universes: int, store: Store, study: IRI) -> None:
     """Mark a run that tests hypotheses, and each piece of its evidence, as confirmatory or exploratory."""
-    if not (evidence := graph.instances(KR.Evidence)):
+    evidence = graph.instances(KR.Evidence)
+    if not evidence:
         return
     graph.add(run, KR.planVariants, f"{current.digest[:16]} {universes}")
     known = registrations(store, study)
-    compared = {iri: current.departures(json.loads(each.need(iri, KR.frozen))) for iri, each in known.items()}
-    nearest = min(compared, key=lambda iri: len(compared[iri]), default=None)
-    departures = compared[nearest] if nearest else {}
-    as_planned = nearest is not None and all(key.startswith("hypotheses.") for key in departures)
+    by_registration = {iri: _departures(current, iri, registration) for iri, registration in known.items()}
+    nearest = min(by_registration, key=lambda iri: len(by_registration[iri]), default=None)
+    departures = by_registration[nearest] if nearest else []
+    changed = {departure.name for departure in departures}
+    # A hypothesis that was added or changed spoils only itself.
+    as_planned = nearest is not None and all(is_entry_of(name, "hypotheses") for name in changed)
+    primary = set(graph.all(run.child("universe", 0), KR.hasExecution))
     for node in evidence:
-        registered = as_planned and f"hypotheses.{graph.one(node, KR.hypothesis).leaf}" not in departures
-        graph.add(
-            node, KR.standing, KR.Confirmatory if registered and not node.startswith(f"{run}/alt/") else KR.Exploratory
-        )
+        is_registered = as_planned and entry_name("hypotheses", graph.need(node, KR.hypothesis).leaf) not in changed
+        is_primary = graph.need(node, PROV.wasGeneratedBy) in primary
+        graph.add(node, KR.standing, KR.Confirmatory if is_registered and is_primary else KR.Exploratory)
     graph.add(run, KR.standing, KR.Confirmatory if nearest and not departures else KR.Exploratory)
     if nearest:
-        facts = {KR.registration: nearest, KR.registeredAt: known[nearest].need(nearest, PROV.generatedAtTime)}
-        facts |= {
-            KR.departure: list(departures.values()),
+        facts = {
+            KR.registration: nearest,
+            KR.registeredAt: known[nearest].need(nearest, PROV.generatedAtTime),
+            KR.departure: [departure.sentence for departure in departures],
             KR.variantsTried: variants_tried(store, study, current.digest[:16]),
+            KR.variantsBeforeRegistration: known[nearest].need(nearest, KR.variantsTried),
         }
-        graph.describe(
-            run, None, None, facts | {KR.variantsBeforeRegistration: known[nearest].need(nearest, KR.variantsTried)}
-        )
+        graph.describe(run, None, None, facts)

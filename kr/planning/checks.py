@@ -67,7 +67,7 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
         known += study.tables[table].columns
     else:
         known += [*plan.catalogue.columns, *study.design.sources, *(study.tables[table].columns if table else ())]
-    for column, key in named_columns(stage.step).items():
+    for column, key in named_columns(stage.step, known=known).items():
         if column not in known:
             raise unknown("column", column, known, (*stage.step.at, key))
 
@@ -79,11 +79,11 @@ def does_not_compare(step: Step, hypothesis: Hypothesis) -> Refusal:
     return Refusal(cause, at=(*step.at, "tests"))
 
 
-def _might_compare(step: Step, hypothesis: Hypothesis) -> bool:
+def _might_compare(step: Step, hypothesis: Hypothesis, study: Study) -> bool:
     """What can be told before anything is computed. kr/hypotheses/matching.py has the last word."""
     if step.type.inherited(KR.testsEffect) == [False]:
         return False
-    named = named_columns(step, KR.Compared)
+    named = named_columns(step, KR.Compared, study.columns)
     if any(column and column not in named for column in (hypothesis.value, hypothesis.predictor)):
         return False
     levels = step.type.setting(KR.LevelsRole, step.parameters)
@@ -97,5 +97,5 @@ def _check_tests(plan: Plan, step: Step, enforce: bool) -> None:
     for name in [] if step.tests_all else step.tests:
         if name not in hypotheses:
             raise unknown("hypothesis", name, hypotheses, at)
-        if enforce and not _might_compare(step, hypotheses[name]):
+        if enforce and not _might_compare(step, hypotheses[name], plan.study):
             raise does_not_compare(step, hypotheses[name])

@@ -36,16 +36,17 @@ class ExpectedRows:
 
     def rows(self, stage: Stage) -> Rows:
         step, upstream = stage.step, stage.upstream
-        between = [each.step.type.node for each in upstream if each.inputs and not each.per_recording]
+        between = [each.step.type for each in upstream if each.inputs and not each.per_recording]
         if KR.TableStep not in step.type.lineage:
             return Rows({}, {})
         if table := upstream[-1].id.partition(".")[2]:
             return self.of_table(step, table, direct=not between)
         estimated = any(KR.ResponseEstimation in each.step.type.lineage for each in upstream)
-        return self.of_recordings(step, estimated and set(between) <= {KR.RegionAverage})
+        keeps_recordings = all(kind.inherited(KR.keepsRecordingsApart) for kind in between)
+        return self.of_recordings(step, estimated and keeps_recordings)
 
     def _declared(self, step: Step) -> Rows:
-        by_participant = step.parameters["unit_of_analysis"] == "participant"
+        by_participant = _unit(step) == "participant"
         variables = self.study.declared.get("variables", {})
         return Rows(
             {name: each.varies for name, each in self.design.factors.items() if each.varies and by_participant},
@@ -53,7 +54,7 @@ class ExpectedRows:
         )
 
     def _of_table(self, step: Step, name: str, direct: bool) -> Rows:
-        rows, where = self._declared(step), step.parameters["where"] or {}
+        rows, where = self._declared(step), step.type.setting(KR.SelectionRole, step.parameters, {})
         if not self.read:
             return rows
         table = self.read(self.study.tables[name])
@@ -65,9 +66,11 @@ class ExpectedRows:
         rows.splits = [column for column in by if column not in table or cells.count([column]) > 1]
         if not direct:
             return rows
-        text = [column for column in named_columns(step) if column in table and table[column].dtype.kind == "O"]
+        text = [
+            column for column in named_columns(step, known=table) if column in table and table[column].dtype.kind == "O"
+        ]
         rows.scales = {column: "nominal" for column in text if _all_words(cells.encoded(column)[0])} | rows.scales
-        unit, factors = step.parameters["unit_of_analysis"], compared_factors(step)
+        unit, factors = _unit(step), compared_factors(step)
         if {unit, *by, *factors, *where} <= set(table):
             rows.repeated = cells.repeated([unit, *by, *factors])
             for factor in factors if unit == "participant" else ():
@@ -77,7 +80,11 @@ class ExpectedRows:
         return rows
 
     def _of_recordings(self, step: Step, one_per_recording: bool) -> Rows:
-        rows, where, design = self._declared(step), step.parameters["where"] or {}, self.design
+        rows, where, design = (
+            self._declared(step),
+            step.type.setting(KR.SelectionRole, step.parameters, {}),
+            self.design,
+        )
         table = self.conditions
         keep = _chosen(table, {c: each for c, each in (where | _levels(step)).items() if c in table})
         table = {column: cells[keep] for column, cells in table.items()}
@@ -86,7 +93,7 @@ class ExpectedRows:
         fixed |= {finer for finer, coarser in (("condition", "contrast"), ("channel", "region")) if coarser in fixed}
         fixed |= {column for column, cells in table.items() if len(set(cells.tolist())) < 2}
         rows.splits = ["channel or region" if column == "channel" else column for column in by if column not in fixed]
-        keys = [step.parameters["unit_of_analysis"], *by, *compared_factors(step)]
+        keys = [_unit(step), *by, *compared_factors(step)]
         constant = {name for name, factor in design.factors.items() if factor.varies == "between"}
         known = {*table, *design.measured}
         if one_per_recording and keys[0] in table and set(keys) <= known | constant and set(where) <= known:
@@ -114,8 +121,12 @@ class ExpectedRows:
 
 
 def _levels(step: Step) -> Where:
-    given = step.parameters
-    return {given["factor"]: given["levels"]} if given.get("factor") and given.get("levels") else {}
+    factors, levels = compared_factors(step), step.type.setting(KR.LevelsRole, step.parameters)
+    return {factors[0]: levels} if factors and levels else {}
+
+
+def _unit(step: Step) -> str:
+    return step.type.setting(KR.UnitRole, step.parameters)
 
 
 def _all_words(cells: list[str | None]) -> bool:

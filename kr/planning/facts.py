@@ -36,7 +36,7 @@ class _Facts:
         facts = {field.path: step.parameters.get(key) for key, field in kind.fields.items()}
         facts = {path: value for path, value in facts.items() if not isinstance(value, dict)}
         facts |= {RDF.type: kind.lineage, KR.name: step.name, KR.position: step.position, KR.use: kind.name}
-        facts[KR.firstPredictor] = (step.parameters.get("predictors") or [])[:1]
+        facts[KR.firstPredictor] = kind.setting(KR.PredictorsRole, step.parameters, [])[:1]
         for fact in self.method_facts:
             facts[fact] = [types[value].name if value in types else value for value in kind.inherited(fact)]
         node = DATA.child("step", step.name, step.variant)
@@ -63,11 +63,12 @@ class _Facts:
             if varies := rows.variation.get(name):
                 facts = {KR.name: name, KR.varies: varies}
                 graph.add(node, KR.comparesFactor, graph.describe(node.child("factor", name), None, None, facts))
-        for name, key in named_columns(step, KR.Compared).items():
+        for name, key in named_columns(step, KR.Compared, self.study.columns).items():
             if scale := rows.scales.get(name):
                 facts = {KR.name: name, KR.key: key, KR.variableScale: scale}
                 graph.add(node, KR.namesVariable, graph.describe(node.child("variable", name), None, None, facts))
-        where = {column: each for column, each in (step.parameters.get("where") or {}).items() if column == "region"}
+        selection = step.type.setting(KR.SelectionRole, step.parameters, {})
+        where = {column: clause for column, clause in selection.items() if column == "region"}
         for name, region in self.study.declared.get("regions", {}).items():
             if region.get("chosen_from") and matches(where, {"region": name}):
                 facts = {KR.name: name, KR.chosenFrom: region["chosen_from"]}

@@ -66,6 +66,12 @@ class Study:
         every = [*(file for each in self.recordings for file in each.files), *self.covariates, *self.tables.values()]
         return list(dict.fromkeys(every))
 
+    @cached_property
+    def columns(self) -> set[str]:
+        """The names of its factors, and of the columns of its tables."""
+        files = (*self.covariates, *self.tables.values())
+        return {*self.declared.get("factors", {}), *(column for file in files for column in file.columns)}
+
     def require_signals(self) -> None:
         """A study can be described and planned without its signals, but not analysed."""
         if absent := [each.absent for each in self.recordings if each.absent]:

@@ -1,0 +1,137 @@
+"""What a registration freezes: a plan, and all that its steps read of the study's description."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from kr import digest
+from kr.ontology.catalogue import Catalogue, StepType
+from kr.syntax.analysis import Analysis, Step
+from kr.terms import KR, SKOS
+
+# A selection by these columns names people, who may ask to be forgotten, so only its hash is kept.
+_PERSONAL_COLUMNS = {"participant", "recording"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One frozen value. `study_key` is the key of the study file that it comes from, and None for a part of the plan."""
+
+    value: Any
+    study_key: str | None = None
+    is_default: bool = False
+    is_hashed: bool = False
+
+
+@dataclass(frozen=True)
+class Departure:
+    """One way in which a run is not as it was registered. `name` is the entry's."""
+
+    name: str
+    sentence: str
+
+
+@dataclass
+class Statement:
+    """A plan and its study's definitions, as entries by name. `study_keys` are all the keys that the steps read."""
+
+    entries: dict[str, Entry]
+    study_keys: list[str]
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: entry.value for name, entry in self.entries.items()}
+
+    @property
+    def digest(self) -> str:
+        return digest.of_data(sorted(self.values.items()))
+
+    def departures(self, frozen: dict[str, Any], frozen_keys: Collection[str]) -> list[Departure]:
+        """From the `frozen` values of a registration that covered the study's `frozen_keys`.
+
+        A parameter that kr has gained since, left at its default, is no departure. Nor is a change to a key of the
+        study that the registration did not cover, or that no step reads.
+        """
+        unread = [key for key in frozen_keys if key not in self.study_keys]
+        names = [name for name in frozen if not any(is_entry_of(name, key) for key in unread)]
+        names += [
+            name
+            for name, entry in self.entries.items()
+            if name not in frozen and not entry.is_default and entry.study_key in (None, *frozen_keys)
+        ]
+        values = self.values
+        changed = [name for name in names if frozen.get(name) != values.get(name)]
+        return [Departure(name, self._sentence(name, frozen.get(name))) for name in changed]
+
+    def _sentence(self, name: str, then: Any) -> str:
+        entry = self.entries.get(name, Entry(None))
+        if name == "exclude":
+            return "The exclusions have changed."
+        if entry.is_hashed:
+            return f"{name} has changed."
+        was, now = (
+            "absent" if value is None else json.dumps(value, ensure_ascii=False) for value in (then, entry.value)
+        )
+        return f"{name} was {was}, and is {now}."
+
+
+def entry_name(study_key: str, member: str) -> str:
+    return f"{study_key}.{member}"
+
+
+def is_entry_of(name: str, study_key: str) -> bool:
+    return name == study_key or name.startswith(entry_name(study_key, ""))
+
+
+def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue) -> Statement:
+    """`declared` are the keys of the study file. Where the data lie is not frozen, as they may not exist yet."""
+    entries = {key: Entry(analysis.settings[key]) for key in ("seed", "sample", "waive")}
+    entries["order of steps"] = Entry(list(dict.fromkeys(step.name for step in analysis.steps)))
+    for step in analysis.steps:
+        entries |= _of_step(step)
+    readers = [catalogue.types[KR.ReadRecording], catalogue.types[KR.ReadTable]]
+    kinds = [*readers, *(step.type for step in analysis.steps)]
+    study_keys = sorted({"hypotheses", *(key for kind in kinds for key in _study_keys(kind, catalogue))})
+    for key in study_keys:
+        entries |= _of_study_key(key, declared.get(key))
+    stated = {name: entry for name, entry in entries.items() if entry.value not in (None, [], {})}
+    return Statement(stated, study_keys)
+
+
+def _study_keys(kind: StepType, catalogue: Catalogue) -> set[str]:
+    """The keys of the study file that reach a step: by its own statement, or through the facts that it is handed."""
+    graph = catalogue.graph
+    facts = [fact for family in kind.lineage for fact in graph.all(family, KR.reads)]
+    stated = {key for reader in (*kind.lineage, *facts) for key in graph.all(reader, KR.readsStudyKey)}
+    # The engine hands over any fact that it does not work out itself as the study's key of that name.
+    named = {graph.need(fact, SKOS.notation) for fact in facts if not graph.all(fact, KR.readsStudyKey)}
+    return stated | named.intersection(catalogue.shape(KR.Study).fields)
+
+
+def _of_step(step: Step) -> dict[str, Entry]:
+    stem = f"steps.{step.name}" + (f" (alternative {step.variant})" if step.variant else "")
+    line = {"use": step.type.name, "from": step.source, "tests": sorted(step.tests), "waive": step.waive}
+    entries = {key: Entry(value) for key, value in line.items()}
+    entries |= {key: Entry(value, is_default=key not in step.chosen) for key, value in step.parameters.items()}
+    selection = step.type.parameter(KR.SelectionRole)
+    if selection and _PERSONAL_COLUMNS.intersection(step.parameters[selection] or {}):
+        entries[selection] = Entry(digest.of_data(step.parameters[selection]), is_hashed=True)
+    return {f"{stem}.{key}": entry for key, entry in entries.items()}
+
+
+def _of_study_key(key: str, value: Any) -> dict[str, Entry]:
+    """Exclusions and queries may name people, so only their hashes are kept. Rewording a reason changes nothing."""
+    if not value:
+        return {}
+    if key == "exclude":
+        return {key: Entry(digest.of_data([rule["where"] for rule in value]), key, is_hashed=True)}
+    if key == "queries":
+        return {
+            entry_name(key, name): Entry(digest.of_data(query), key, is_hashed=True) for name, query in value.items()
+        }
+    if key == "variables":
+        return {entry_name(key, name): Entry(variable.get("scale"), key) for name, variable in value.items()}
+    if isinstance(value, dict):
+        return {entry_name(key, name): Entry(member, key) for name, member in value.items()}
+    return {key: Entry(value, key)}
