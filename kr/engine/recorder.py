@@ -55,7 +55,7 @@ class Recorder:
             self.graph.describe(step, stage.step.type.node, stage.id, {KR.name: stage.id, KR.run: self.run})
         facts = {KR.executes: step, KR.run: self.run, KR.position: len(self.executions)}
         self.graph.describe(self.stage_iri(stage), KR.Stage, stage.step.name, facts)
-        self.executions[stage] = [self._add_execution(stage, step, *each) for each in executions]
+        self.executions[stage] = [self._add_execution(stage, step, *done) for done in executions]
 
     def _used(self, stage: Stage, recording: RecordingEntry | None) -> list[IRI]:
         study = self.plan.study
@@ -65,15 +65,15 @@ class Recorder:
             return made + [file.iri for file in study.covariates if "covariates" in stage.step.type.facts]
         if recording:
             return [file.iri for file in recording.files] + self._selecting
-        own = [] if stage.inputs else [study.tables[stage.id.partition(".")[2]]]
+        read = [study.tables[stage.table]] if stage.table else []
         tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
-        return [*tables, *(file.iri for file in (*own, *study.covariates))]
+        return [*tables, *(file.iri for file in (*read, *study.covariates))]
 
     @cached_property
     def _selecting(self) -> list[IRI]:
         """The covariate files by whose columns the study's conditions and exclusions select."""
         study = self.plan.study
-        named = {column for each in (*study.conditions.values(), *study.exclude) for column in each["where"] or {}}
+        named = {column for rule in (*study.conditions.values(), *study.exclude) for column in rule["where"] or {}}
         return [file.iri for file in study.covariates if named.intersection(file.columns) - set(study.design.sources)]
 
     def _add_execution(self, stage: Stage, step: IRI, recording: RecordingEntry | None, execution: Execution) -> IRI:
@@ -112,15 +112,15 @@ class Recorder:
                 KR.hasNote,
                 graph.describe(node.child("note", name), KR.Note, None, {KR.name: name, RDF.value: value}),
             )
-        for index, each in enumerate(outcome.exclusions):
-            facts = {KR.execution: node, KR.run: self.run, KR.study: self.plan.study.iri, KR.excluded: each.what}
+        for index, exclusion in enumerate(outcome.exclusions):
+            facts = {KR.execution: node, KR.run: self.run, KR.study: self.plan.study.iri, KR.excluded: exclusion.what}
             facts |= {
-                KR.rule: each.rule,
-                KR.reason: each.reason,
-                KR.observed: each.observed,
-                KR.threshold: each.threshold,
+                KR.rule: exclusion.rule,
+                KR.reason: exclusion.reason,
+                KR.observed: exclusion.observed,
+                KR.threshold: exclusion.threshold,
             }
-            keys = self.vocabulary.facts((recording.keys if recording else {}) | each.keys)
+            keys = self.vocabulary.facts((recording.keys if recording else {}) | exclusion.keys)
             graph.describe(node.child("exclusion", index), KR.Exclusion, None, keys | facts)
         return node
 
@@ -231,9 +231,9 @@ class Recorder:
         for step in self.plan.analysis.steps:
             graph.add(step.iri, KR.settingDigests, digests(step_settings(step)))
         for home, scope in ((run, "current"), (run.child("alt"), "universes")):
-            own = Graph()
-            own.facts = {s: each for s, each in graph.facts.items() if s.startswith(f"{run}/alt/") == (home != run)}
-            self.draft.add_graph(home, "run", scope, own)
+            part = Graph()
+            part.facts = {s: facts for s, facts in graph.facts.items() if s.startswith(f"{run}/alt/") == (home != run)}
+            self.draft.add_graph(home, "run", scope, part)
         self.draft.add_graph(run.child("names"), "names", "current", self.vocabulary.names)
         if self.epilogue and commit.status == KR.Complete:
             self.epilogue()

@@ -19,9 +19,9 @@ from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
 from kr.hypotheses.evidence import Judge
+from kr.hypotheses.frozen import statement
 from kr.hypotheses.matching import TestedOutput
 from kr.hypotheses.registration import mark_standing
-from kr.hypotheses.frozen import statement
 from kr.hypotheses.robustness import Robustness
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
@@ -75,12 +75,12 @@ class Runner:
         commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces
         self.recorder = Recorder(self.draft, self.run, self.plan, self.graph)
         self.graph.add(self.run, KR.warning, *described.warnings)
-        for index, each in enumerate(self.plan.findings):
-            facts = {KR.run: self.run, KR.breaks: each.rule, KR.about: each.step.iri, KR.waiver: each.waiver}
+        for index, finding in enumerate(self.plan.findings):
+            facts = {KR.run: self.run, KR.breaks: finding.rule, KR.about: finding.step.iri, KR.waiver: finding.waiver}
             # Left-out universes are told in the default view, though their steps are not in it.
-            owner = self.run if each.left_out else each.step.iri
+            owner = self.run if finding.left_out else finding.step.iri
             self.graph.describe(
-                owner.child("finding", index), KR.Finding, each.message, facts | {KR.universeCount: each.left_out}
+                owner.child("finding", index), KR.Finding, finding.message, facts | {KR.universeCount: finding.left_out}
             )
 
     def execute(self, workers: Workers) -> None:
@@ -109,12 +109,12 @@ class Runner:
 
 
 def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[dict[str, Execution]]:
-    done = {each: RecordingJob(context, each).run(only_cached=True) for each in recordings}
-    if waiting := [each for each in recordings if not done[each]]:
+    done = {recording: RecordingJob(context, recording).run(only_cached=True) for recording in recordings}
+    if waiting := [recording for recording in recordings if not done[recording]]:
         # Loaded once here, rather than in every worker.
         context.workers.pin_threads(*(stage.step.type.function for stage in context.plan.stages if stage.per_recording))
         computed = context.workers.map(
-            lambda each: RecordingJob(context, each).run(),
+            lambda recording: RecordingJob(context, recording).run(),
             waiting,
             "Recordings",
             forking=True,
@@ -137,7 +137,9 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
         executions: Executions
         if stage.per_recording:
             executions = [
-                (each, own.pop(stage.id)) for each, own in zip(recordings, done, strict=True) if stage.id in own
+                (recording, by_stage.pop(stage.id))
+                for recording, by_stage in zip(recordings, done, strict=True)
+                if stage.id in by_stage
             ]
             _require_some(stage, [execution for _, execution in executions])
         else:
@@ -199,7 +201,11 @@ def _record_outputs(
     context: Context, recorder: Recorder, stage: Stage, executions: Executions, tables: dict[Source, Columns]
 ) -> None:
     for name in stage.kinds:
-        made = [(recording, each.products[name].packed) for recording, each in executions if name in each.products]
+        made = [
+            (recording, execution.products[name].packed)
+            for recording, execution in executions
+            if name in execution.products
+        ]
         table = gather(context, [(recording.keys if recording else {}, packed) for recording, packed in made])
         if context.plan.catalogue.is_a(stage.kind(name), KR.Signal):
             recorder.add_preview(
@@ -225,8 +231,8 @@ def _comparisons(executions: Executions, output: str) -> list[Comparison | None]
 
 
 def _require_some(stage: Stage, executions: list[Execution]) -> None:
-    if executions and not any(next(iter(stage.kinds)) in each.products for each in executions):
-        reasons = Counter(exclusion.reason for each in executions for exclusion in each.outcome.exclusions)
+    if executions and not any(next(iter(stage.kinds)) in execution.products for execution in executions):
+        reasons = Counter(exclusion.reason for execution in executions for exclusion in execution.outcome.exclusions)
         counted = " ".join(f"{reason} ({count}×)" for reason, count in reasons.most_common(3))
         raise Refusal(f"No recording is left after this step. {counted}", at=stage.step.at)
 

@@ -52,26 +52,28 @@ def participant_effects(
         return None
 
     people = _rows_by_person(rows[unit])
-    varying = {name for name in needed if any(len(set(rows[name][own].tolist())) > 1 for own in people.values())}
+    varying = {
+        name for name in needed if any(len(set(rows[name][indices].tolist())) > 1 for indices in people.values())
+    }
     averaged = {held.column for held in comparison.held if held.at is None}
     if varying & (set(others) - averaged) or (column in varying and not levels):
         return None
     if varying & averaged:
         # The average over another factor's levels is a person's own only if they have every cell.
         most = max(map(len, people.values()))
-        people = {name: own for name, own in people.items() if len(own) == most}
+        people = {name: indices for name, indices in people.items() if len(indices) == most}
     controls = np.hstack(
         [values[:, :0], *(_as_numbers(rows[name], name, design) for name in others if name not in varying)]
     )
 
     null = match.sign * (step.type.setting(KR.NullValueRole, step.parameters) or 0)
     effects = {}
-    for name, own in people.items():
-        value, label = values[own, 0], labels[own, 0]
+    for name, indices in people.items():
+        value, label = values[indices, 0], labels[indices, 0]
         if not column:
             effects[name] = ParticipantEffect(fmean(value) - null)
         elif column not in varying:
-            effects[name] = ParticipantEffect(fmean(value) - null * label[0], label[0], tuple(controls[own[0]]))
+            effects[name] = ParticipantEffect(fmean(value) - null * label[0], label[0], tuple(controls[indices[0]]))
         elif np.ptp(label):
             effects[name] = ParticipantEffect(fmean(value[label == 1]) - fmean(value[label == 0]) - null)
     return effects

@@ -32,7 +32,9 @@ def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool
     left_out: dict[tuple[str, Violation], list[tuple[Step, Universe]]] = {}
     for universe in plan.universes:
         judged = (stage for stage in universe.stages if enforce or not stage.primary)
-        cause = next(((stage.step, each) for stage in judged for each in broken[stage] if each.refuses), None)
+        cause = next(
+            ((stage.step, violation) for stage in judged for violation in broken[stage] if violation.refuses), None
+        )
         if not cause:
             kept.append(universe)
         elif kept:
@@ -45,7 +47,9 @@ def _apply_rules(plan: Plan, broken: dict[Stage, list[Violation]], enforce: bool
     plan.universes, plan.stages = kept, [stage for stage in plan.stages if stage in used]
     findings = [Finding(v.rule.iri, stage.step, v.message, v.waiver) for stage in plan.stages for v in broken[stage]]
     for (_, violation), lost in left_out.items():
-        shared = [pair for pair in lost[0][1].choices.items() if all(pair in each.choices.items() for _, each in lost)]
+        shared = [
+            pair for pair in lost[0][1].choices.items() if all(pair in universe.choices.items() for _, universe in lost)
+        ]
         count = "1 universe was" if len(lost) == 1 else f"{len(lost)} universes were"
         named = f" ({' '.join(map('='.join, shared))})" if shared else ""
         message = f"{count} left out{named}. {violation.message}"
@@ -58,10 +62,11 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
     if not stage.inputs or stage.per_recording:
         return
     if not all(
-        each.per_recording or not each.inputs or KR.Aggregation in each.step.type.lineage for each in stage.upstream
+        earlier.per_recording or not earlier.inputs or KR.Aggregation in earlier.step.type.lineage
+        for earlier in stage.upstream
     ):
         return
-    study, table = plan.study, stage.upstream[-1].id.partition(".")[2]
+    study, table = plan.study, stage.upstream[-1].table
     known = [*study.design.factors, *(column for file in study.covariates for column in file.columns)]
     if table and len(stage.upstream) == 1:
         known += study.tables[table].columns

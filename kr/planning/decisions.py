@@ -10,18 +10,21 @@ from kr.terms import KR, SH, SKOS
 def decision_table(catalogue: Catalogue) -> list[dict[str, Any]]:
     """Each choice in order, with its conditions, its reason, and the function to call with its default arguments."""
     graph, table = catalogue.graph, []
-    for node in sorted(graph.instances(KR.TestChoice), key=lambda each: graph.need(each, SH.order)):
+    for node in sorted(graph.instances(KR.TestChoice), key=lambda choice: graph.need(choice, SH.order)):
         step = catalogue.types[graph.need(node, KR.choosesTest)]
-        fixed = {graph.need(each, KR.key): graph.need(each, SH.hasValue) for each in graph.all(node, KR.setsParameter)}
+        fixed = {
+            graph.need(setting, KR.key): graph.need(setting, SH.hasValue)
+            for setting in graph.all(node, KR.setsParameter)
+        }
         arguments = with_defaults(step, fixed, ()) | dict.fromkeys(step.facts)
         del arguments["where"]
         conditions = [
             {
-                "key": graph.need(each, KR.key),
-                "values": graph.all(each, SH.hasValue),
-                "least": graph.one(each, SH.minInclusive),
+                "key": graph.need(condition, KR.key),
+                "values": graph.all(condition, SH.hasValue),
+                "least": graph.one(condition, SH.minInclusive),
             }
-            for each in graph.all(node, KR.appliesWhen)
+            for condition in graph.all(node, KR.appliesWhen)
         ]
         table.append(
             {

@@ -36,12 +36,12 @@ class ExpectedRows:
 
     def rows(self, stage: Stage) -> Rows:
         step, upstream = stage.step, stage.upstream
-        between = [each.step.type for each in upstream if each.inputs and not each.per_recording]
+        between = [earlier.step.type for earlier in upstream if earlier.inputs and not earlier.per_recording]
         if KR.TableStep not in step.type.lineage:
             return Rows({}, {})
-        if table := upstream[-1].id.partition(".")[2]:
+        if table := upstream[-1].table:
             return self.of_table(step, table, direct=not between)
-        estimated = any(KR.ResponseEstimation in each.step.type.lineage for each in upstream)
+        estimated = any(KR.ResponseEstimation in earlier.step.type.lineage for earlier in upstream)
         keeps_recordings = all(kind.inherited(KR.keepsRecordingsApart) for kind in between)
         return self.of_recordings(step, estimated and keeps_recordings)
 
@@ -49,8 +49,8 @@ class ExpectedRows:
         by_participant = _unit(step) == "participant"
         variables = self.study.declared.get("variables", {})
         return Rows(
-            {name: each.varies for name, each in self.design.factors.items() if each.varies and by_participant},
-            {name: each["scale"] for name, each in variables.items() if each.get("scale")},
+            {name: factor.varies for name, factor in self.design.factors.items() if factor.varies and by_participant},
+            {name: variable["scale"] for name, variable in variables.items() if variable.get("scale")},
         )
 
     def _of_table(self, step: Step, name: str, direct: bool) -> Rows:
@@ -58,9 +58,11 @@ class ExpectedRows:
         if not self.read:
             return rows
         table = self.read(self.study.tables[name])
-        keep = _chosen(table, {c: each for c, each in (where | _levels(step)).items() if c in table})
+        keep = _chosen(table, {c: clause for c, clause in (where | _levels(step)).items() if c in table})
         for rule in self.study.exclude:
-            keep &= ~_chosen(table, {column: each for column, each in rule["where"].items() if column in table} or None)
+            keep &= ~_chosen(
+                table, {column: clause for column, clause in rule["where"].items() if column in table} or None
+            )
         table = {column: cells[keep] for column, cells in table.items()}
         by, cells = resolve_by(step, table, self.design), _Cells(table)
         rows.splits = [column for column in by if column not in table or cells.count([column]) > 1]
@@ -86,7 +88,7 @@ class ExpectedRows:
             self.design,
         )
         table = self.conditions
-        keep = _chosen(table, {c: each for c, each in (where | _levels(step)).items() if c in table})
+        keep = _chosen(table, {c: clause for c, clause in (where | _levels(step)).items() if c in table})
         table = {column: cells[keep] for column, cells in table.items()}
         by = resolve_by(step, dict.fromkeys([*table, "channel", "chromophore"]), design)
         fixed = {column for column, clause in where.items() if isinstance(clause, list) and len(clause) == 1}
@@ -106,7 +108,7 @@ class ExpectedRows:
         rows: list[dict[str, Any]] = []
         for recording in self.study.recordings:
             keys, markers = recording.keys, recording.markers
-            rules = ({c: each for c, each in rule["where"].items() if c in keys} for rule in self.study.exclude)
+            rules = ({c: clause for c, clause in rule["where"].items() if c in keys} for rule in self.study.exclude)
             if any(where and matches(where, keys) for where in rules):
                 continue
             names = [] if self.study.conditions else list(markers)
@@ -168,7 +170,7 @@ class _Cells:
         (cells, sizes), table = self._distinct(columns), self.table
         if sizes.max(initial=0) < 2:
             return None
-        own = np.flatnonzero(cells == np.argmax(sizes > 1))
-        differing = [name for name in table if table[name].dtype.kind == "O" and len(set(table[name][own])) > 1]
-        words = f"{len(own)} rows for {phrase({column: table[column][own[0]] for column in columns})}"
+        members = np.flatnonzero(cells == np.argmax(sizes > 1))
+        differing = [name for name in table if table[name].dtype.kind == "O" and len(set(table[name][members])) > 1]
+        words = f"{len(members)} rows for {phrase({column: table[column][members[0]] for column in columns})}"
         return words + (f", which differ in {listing(differing)}" if differing else "")

@@ -25,7 +25,7 @@ class _Facts:
         self.study, self.catalogue, self.expected, self.graph = plan.study, plan.catalogue, expected, Graph()
         self.step, self.earlier = cache(self._step), cache(self._earlier)
         self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
-        intervals = [seconds for each in self.study.recordings if (seconds := each.onset_interval_s)]
+        intervals = [seconds for recording in self.study.recordings if (seconds := recording.onset_interval_s)]
         self.graph.describe(self.study.iri, KR.Study, None, {KR.taskPeriodS: intervals and median(intervals)})
         for pair in self.study.declared.get("causal_graph", []):
             cause, effect = (self.graph.describe(DATA.child("variable", n), None, None, {KR.name: n}) for n in pair)
@@ -42,12 +42,12 @@ class _Facts:
         node = DATA.child("step", step.name, step.variant)
         for path, value in facts.items():
             values = value if isinstance(value, list) else [value]
-            self.graph.add(node, path, *(each for each in values if not isinstance(each, dict | list)))
+            self.graph.add(node, path, *(member for member in values if not isinstance(member, dict | list)))
         return node
 
     def _earlier(self, stage: Stage) -> frozenset[IRI]:
         feeding = [source.stage for source in stage.inputs.values()]
-        return frozenset(node for each in feeding for node in (self.step(each.step), *self.earlier(each)))
+        return frozenset(node for feeder in feeding for node in (self.step(feeder.step), *self.earlier(feeder)))
 
     def stage(self, stage: Stage) -> IRI:
         facts = {KR.executes: self.step(stage.step), KR.after: list(self.earlier(stage))}

@@ -28,6 +28,7 @@ class Stage:
 
     `kinds` gives each output's kind for each kind of signal that the study's files hold (None, for a table).
     A recording whose files hold one of the `bypassed` kinds enters the pipeline after this stage.
+    `table` is the name of the study's table that the stage reads in, if it does.
     """
 
     id: str
@@ -37,6 +38,7 @@ class Stage:
     per_recording: bool
     primary: bool
     bypassed: set[IRI | None] = field(default_factory=set)
+    table: str | None = None
 
     def kind(self, output: str) -> IRI:
         return next(iter(self.kinds[output].values()))
@@ -96,7 +98,7 @@ def wire(analysis: Analysis, study: Study) -> Plan:
     wiring = _Wiring(study)
     chosen = _drawn(possible, count, analysis.settings["seed"])
     universes = [wiring.universe(_combination(slots, index), primary=index == 0) for index in chosen]
-    stages = list(dict.fromkeys(stage for each in universes for stage in each.stages))
+    stages = list(dict.fromkeys(stage for universe in universes for stage in universe.stages))
     return Plan(analysis, study, stages, universes, possible=possible)
 
 
@@ -168,12 +170,14 @@ class _Wiring:
     def _reader(self, table: str) -> Stage:
         name = f"study.{table}" if table else "study"
         step = Step(name, -1, 0, self.catalogue.types[KR.ReadTable if table else KR.ReadRecording], {}, [])
-        held: dict[IRI | None, IRI] = {each.kind: each.kind for each in self.study.recordings if each.kind}
+        held: dict[IRI | None, IRI] = {
+            recording.kind: recording.kind for recording in self.study.recordings if recording.kind
+        }
         if not table and not held:
             raise Refusal("No recording is left to read: all are excluded or absent.", at=("study", "recordings"))
-        return Stage(
-            name, step, {}, {"table": {None: KR.StoredTable}} if table else {"signal": held}, not table, self.primary
-        )
+        if table:
+            return Stage(name, step, {}, {"table": {None: KR.StoredTable}}, False, self.primary, table=table)
+        return Stage(name, step, {}, {"signal": held}, True, self.primary)
 
     def _stage(self, step: Step, sources: tuple[tuple[str, Source], ...]) -> Stage:
         inputs, ports = dict(sources), {port.name: port for port in step.type.inputs}
@@ -185,7 +189,9 @@ class _Wiring:
             if per_recording and not source.stage.per_recording and source is not first:
                 raise Refusal("A step that runs for each recording can only read others that do.", at=(*step.at, name))
             for held, kind in source.stage.kinds[source.output].items():
-                if held not in bypassed and not any(self.catalogue.is_a(kind, each) for each in ports[name].kinds):
+                if held not in bypassed and not any(
+                    self.catalogue.is_a(kind, accepted) for accepted in ports[name].kinds
+                ):
                     raise self._mismatch(step, ports[name], source, kind)
         kinds = {}
         for port in step.type.outputs:
@@ -210,19 +216,21 @@ class _Wiring:
         catalogue = self.catalogue
 
         def fits(kinds: tuple[IRI, ...], wanted: tuple[IRI, ...]) -> bool:
-            return any(catalogue.is_a(each, other) for each in kinds for other in wanted)
+            return any(catalogue.is_a(given, other) for given in kinds for other in wanted)
 
-        takes = " or ".join(catalogue.label(each) for each in port.kinds)
+        takes = " or ".join(catalogue.label(accepted) for accepted in port.kinds)
         giver = "the study's files hold" if source.stage.id == "study" else f"{source.stage.step.name} gives"
-        makers = [each for each in catalogue.steps.values() if each.outputs and fits(each.outputs[0].kinds, port.kinds)]
-        bridges = [each.name for each in makers if fits((kind,), each.inputs[0].kinds)]
+        makers = [
+            maker for maker in catalogue.steps.values() if maker.outputs and fits(maker.outputs[0].kinds, port.kinds)
+        ]
+        bridges = [maker.name for maker in makers if fits((kind,), maker.inputs[0].kinds)]
         others = [
             f"`from: {source.stage.step.name}.{o}`"
             for o in source.stage.kinds
             if fits((source.stage.kind(o),), port.kinds)
         ]
         if bridges or not others:
-            names = bridges or [each.name for each in makers if catalogue.is_a(each.node, KR.SignalStep)]
+            names = bridges or [maker.name for maker in makers if catalogue.is_a(maker.node, KR.SignalStep)]
             advice = f" Put {' or '.join(names[:3])} before it." if names else " Name another input with `from:`."
         else:
             advice = f" Try {' or '.join(others)}."

@@ -42,7 +42,7 @@ class Violation:
 @cache
 def method_rules(catalogue: Catalogue) -> dict[str, Rule]:
     graph = catalogue.graph
-    found = [
+    rules = [
         Rule(
             node,
             graph.need(node, SKOS.notation),
@@ -54,7 +54,7 @@ def method_rules(catalogue: Catalogue) -> dict[str, Rule]:
         )
         for node in graph.instances(KR.MethodRule)
     ]
-    return {rule.name: rule for rule in found}
+    return {rule.name: rule for rule in rules}
 
 
 def waivers(plan: Plan, step: Step) -> dict[str, str]:
@@ -90,15 +90,17 @@ def violations(plan: Plan, read: TableReader | None = None) -> dict[Stage, list[
     graph, stages = plan_facts(plan, [s for s in plan.stages if targets.intersection(s.step.type.lineage)], read)
     store = ox.Store()
     store.load("".join(f"{line} .\n" for line in graph.lines()), ox.RdfFormat.N_TRIPLES)
-    found: dict[Stage, list[Violation]] = {stage: [] for stage in plan.stages}
+    broken: dict[Stage, list[Violation]] = {stage: [] for stage in plan.stages}
     for rule in rules:
         solutions: dict[Stage, list[ox.QuerySolution]] = {}
         for solution in store.query(rule.query, prefixes=PREFIXES):  # type: ignore[union-attr]
             solutions.setdefault(stages[native(solution["this"])], []).append(solution)
-        for stage, own in solutions.items():
+        for stage, of_stage in solutions.items():
             if set(rule.targets).intersection(stage.step.type.lineage):
-                found[stage].append(Violation(rule, _message(rule, own), waivers(plan, stage.step).get(rule.name)))
-    return found
+                broken[stage].append(
+                    Violation(rule, _message(rule, of_stage), waivers(plan, stage.step).get(rule.name))
+                )
+    return broken
 
 
 def _message(rule: Rule, solutions: list[ox.QuerySolution]) -> str:

@@ -63,7 +63,11 @@ class Study:
     @property
     def files(self) -> list[SourceFile]:
         """Every raw file that a run may read."""
-        every = [*(file for each in self.recordings for file in each.files), *self.covariates, *self.tables.values()]
+        every = [
+            *(file for recording in self.recordings for file in recording.files),
+            *self.covariates,
+            *self.tables.values(),
+        ]
         return list(dict.fromkeys(every))
 
     @cached_property
@@ -74,20 +78,21 @@ class Study:
 
     def require_signals(self) -> None:
         """A study can be described and planned without its signals, but not analysed."""
-        if absent := [each.absent for each in self.recordings if each.absent]:
+        if absent := [recording.absent for recording in self.recordings if recording.absent]:
             fix = "Fetch them (with DataLad, `datalad get`), or list their recordings under `exclude`."
             raise Refusal(f"Files are absent: {listing(absent, 3)}. {fix}", at=("study", "bids"))
 
     def _filled(self, key: str, kind: IRI) -> dict[str, dict[str, Any]]:
         shape = self.catalogue.shape(kind)
         return {
-            name: with_defaults(shape, each, ("study", key, name)) for name, each in self.declared.get(key, {}).items()
+            name: with_defaults(shape, stated, ("study", key, name))
+            for name, stated in self.declared.get(key, {}).items()
         }
 
     @cached_property
     def conditions(self) -> dict[str, dict[str, Any]]:
         filled = self._filled("conditions", KR.Condition)
-        return {name: each | {"marker": each["marker"] or [name]} for name, each in filled.items()}
+        return {name: condition | {"marker": condition["marker"] or [name]} for name, condition in filled.items()}
 
     @cached_property
     def hypotheses(self) -> dict[str, Hypothesis]:
@@ -116,11 +121,18 @@ class Study:
     @cached_property
     def design(self) -> Design:
         measured = self.catalogue.columns_with(KR.Measured)
-        placeholders = (key for each in self.recordings for key in each.keys if key not in measured)
-        reported = {name: each["factors"] or {} for name, each in self.conditions.items() if each["role"] == "interest"}
+        placeholders = (key for recording in self.recordings for key in recording.keys if key not in measured)
+        reported = {
+            name: condition["factors"] or {}
+            for name, condition in self.conditions.items()
+            if condition["role"] == "interest"
+        }
         factors = self._filled("factors", KR.Factor).items()
         return Design(
-            factors={name: Factor(each["varies"], each["role"], tuple(each["levels"] or ())) for name, each in factors},
+            factors={
+                name: Factor(factor["varies"], factor["role"], tuple(factor["levels"] or ()))
+                for name, factor in factors
+            },
             conditions=reported,
             sources=tuple(dict.fromkeys([*self.catalogue.columns_with(KR.Source), *placeholders])),
             measured=measured,
@@ -134,7 +146,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
 
     def files(owner: IRI, predicate: IRI = KR.hasFile) -> list[SourceFile]:
         about = (KR.path, KR.sha256, KR.size, KR.fileRole)
-        found = [
+        described = [
             SourceFile(
                 node,
                 *(graph.need(node, term) for term in about),
@@ -143,7 +155,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
             )  # type: ignore[call-arg]
             for node in graph.all(owner, predicate)
         ]
-        return sorted(found, key=lambda file: file.path)
+        return sorted(described, key=lambda file: file.path)
 
     for node in in_order(graph, graph.all(iri, KR.hasRecording)):
         keys = read_entries(graph, node, KR.hasKey)
@@ -151,7 +163,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
             node, keys, files(node), graph.one(node, KR.signalKind), graph.one(node, KR.samplingRate)
         )
         entry.absent, entry.onset_interval_s = graph.one(node, KR.absentSignal), graph.one(node, KR.onsetIntervalS)
-        entry.markers = {each.leaf: graph.one(each, RDF.value) for each in sorted(graph.all(node, KR.hasMarker))}
+        entry.markers = {marker.leaf: graph.one(marker, RDF.value) for marker in sorted(graph.all(node, KR.hasMarker))}
         study.recordings.append(entry)
     study.covariates = files(iri, KR.hasCovariateFile)
     study.tables = {

@@ -1,6 +1,8 @@
+import tarfile
 from pathlib import Path
 
 from kr import Project
+from tests.hypotheses.trial import three_groups, write_study
 from tests.support import FIRST_LEVEL, analysis, count, kr, variant
 
 PLAN = FIRST_LEVEL | {
@@ -51,3 +53,43 @@ def test_a_registered_study_takes_a_run_that_was_made_elsewhere(simulated, proje
     elsewhere = Project("elsewhere")
     run = elsewhere.run(analysis(PLAN), simulated)
     assert project.import_(elsewhere.export("run.nq")) == run.id
+
+
+def scaled_study(scale, **keys):
+    hypotheses = {"rises": {"factor": "dose", "levels": ["high", "low"], "expect": "positive"}}
+    variables = {"score": {"scale": scale, "description": keys.pop("description", "A score.")}}
+    write_study(three_groups(["low", "mid", "high"]), hypotheses, variables=variables, **keys)
+
+
+CHOSEN = {
+    "test": {
+        "use": "compare",
+        "from": "study.data",
+        "value": "score",
+        "tests": "all",
+        "factor": "dose",
+        "levels": ["high", "low"],
+    }
+}
+
+
+def test_all_that_a_step_reads_is_frozen_and_nothing_else(project):
+    scaled_study("interval")
+    project.register(analysis(CHOSEN), "study.yaml")
+    scaled_study("interval", description="Reworded.", title="New", causal_graph=[["age", "score"]])
+    assert standings(project.run(analysis(CHOSEN), "study.yaml")) == {"rises": "confirmatory"}
+    scaled_study("ordinal")
+    evaded = project.run(analysis(CHOSEN), "study.yaml")
+    assert standings(evaded) == {"rises": "exploratory"}
+    assert evaded.departures == ['variables.score was "interval", and is "ordinal".']
+
+
+def test_a_registration_of_format_1_stays_valid():
+    """The store was made by 0.1.0, which registered CHOSEN on this study."""
+    with tarfile.open(Path(__file__).with_name("registered-format-1.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    project = Project("registered")
+    scaled_study("interval", causal_graph=[["age", "score"]])
+    assert standings(project.run(analysis(CHOSEN), "study.yaml")) == {"rises": "confirmatory"}
+    other = {"test": CHOSEN["test"] | {"alpha": 0.1}}
+    assert standings(project.run(analysis(other), "study.yaml")) == {"rises": "exploratory"}
