@@ -120,7 +120,7 @@ def test_a_hypothesis_takes_no_verdict_from_another_variable(project):
     test = {"use": "two_sample_t", "factor": "dose", "levels": ["high", "low"]}
     steps = {"scores": test | {"value": "score"}, "ages": test | {"value": "age"}}
     write_study(table, {"rises": rises})
-    with pytest.raises(Refusal, match="age, score. Add `value`"):
+    with pytest.raises(Refusal, match=r"age, score. Add `value`"):
         run_steps(project, steps)
     named = steps | {"scores": steps["scores"] | {"tests": ["rises"]}}
     assert verdicts(run_steps(project, named)) == {("scores", "rises"): "supported"}
