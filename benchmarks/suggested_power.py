@@ -8,7 +8,7 @@ from scipy import stats
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from kr.advice.sample_size import size_for
-from tests.advice.test_sample_size import DESIGNS, experiments, promise
+from tests.advice.test_sample_size import DESIGNS, experiments, pilot, promise
 
 random = np.random.default_rng(0)
 print("Power in 2,000 experiments of the suggested size, if the cautious effect is the true one")
@@ -23,14 +23,19 @@ def exact(effect: float, n: np.ndarray) -> np.ndarray:
 
 print("Mean power for the true effect, after the inconclusive ones of 600 one-sample pilots of 12")
 for effect in (0.2, 0.35, 0.5):
-    tests, rows = experiments("one sample", effect, 12, 600, random)
-    rows = rows[tests.table["p"][rows] > 0.05]
+    table, rows = experiments("one sample", effect, 12, 600, random)
+    rows = rows[table["p"].to_numpy()[rows] > 0.05]
     cautious, named = (
-        np.array([size_for(tests, row, 1, 0.8, smallest, picked=False).figures.get("n", 0) for row in rows])
+        np.array(
+            [
+                size_for(pilot("one sample", table, row), 1, 0.8, smallest, picked=False).figures.get("n", 0)
+                for row in rows
+            ]
+        )
         for smallest in (None, effect)
     )
     given = cautious > 0
-    naive = np.ceil((2.8 / tests.table["effect_size"][rows][given]) ** 2 + 2)
+    naive = np.ceil((2.8 / table["effect_size"].to_numpy()[rows][given]) ** 2 + 2)
     print(
         f"  d {effect}: a size for {given.mean():.0%}, with power {exact(effect, cautious[given]).mean():.0%}"
         f" (from the pilot's own d: {exact(effect, naive).mean():.0%});"

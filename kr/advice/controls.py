@@ -20,22 +20,25 @@ _OPEN = """SELECT ?threat ?part ?value { VALUES ?study { <%s> } ?study kr:hasOpe
 } ORDER BY ?threat ?value"""
 
 
-def controls(store: Store, study: IRI, found: bool, missed: bool) -> Iterator[Suggestion]:
-    """`found` says that the run has a significant result, and `missed` that a hypothesis is inconclusive."""
+def controls(store: Store, study: IRI, has_finding: bool, has_inconclusive: bool) -> Iterator[Suggestion]:
+    """The controls, ranked by whether a threat could account for a significant or an inconclusive result."""
     threats: dict[IRI, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for threat, part, value in open_view(store, "current").query(_OPEN % study, prefixes=PREFIXES):  # type: ignore[union-attr]
         threats[native(threat)][native(part)].append(native(value))
 
     def bearings(about: dict[str, list[str]]) -> dict[str, bool]:
-        """The weightiest first."""
+        """Each way in which a threat may bear on the run, the weightiest first, and whether it does."""
         return {
             f"The study names it as a rival to {', '.join(about['rival'])}.": bool(about["rival"]),
-            "It could have produced a significant result.": found and KR.FalsePositive in about["risk"],
-            "It could hide the effect of an inconclusive hypothesis.": missed and KR.FalseNegative in about["risk"],
-            "It could be the real cause of a difference.": found and KR.CausalAttribution in about["quality"],
+            "It could have produced a significant result.": has_finding and KR.FalsePositive in about["risk"],
+            "It could hide the effect of an inconclusive hypothesis.": has_inconclusive
+            and KR.FalseNegative in about["risk"],
+            "It could be the real cause of a difference.": has_finding and KR.CausalAttribution in about["quality"],
         }
 
-    for threat, about in sorted(threats.items(), key=lambda each: [not b for b in bearings(each[1]).values()]):
+    for threat, about in sorted(
+        threats.items(), key=lambda entry: [not holds for holds in bearings(entry[1]).values()]
+    ):
         advice = f"Control it by: {'; or '.join(about['control'])}." if about["control"] else "No control is known."
         reasons = [*about["definition"][:1], *(text for text, holds in bearings(about).items() if holds)]
         yield Suggestion("control", (*about["label"], threat)[0], advice, " ".join(reasons) or "It is open.", threat)

@@ -38,7 +38,7 @@ class Efficiency:
         rows = np.array([response(self.hrf, self.times, [t for t in trials if t.condition == name]) for name in names])
         rows = self._whitened(rows)
         rows -= rows @ self._slow @ self._slow.T
-        weights = np.array([[each.get(name, 0.0) for name in names] for each in self.contrasts.values()])
+        weights = np.array([[contrast.get(name, 0.0) for name in names] for contrast in self.contrasts.values()])
         # The ridge gives a contrast that cannot be estimated a vast variance, where a pseudo-inverse would give none.
         return (weights.T * np.linalg.solve(rows @ rows.T + 1e-9 * np.eye(len(names)), weights.T)).sum(axis=0)
 

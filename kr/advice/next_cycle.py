@@ -1,16 +1,15 @@
-"""What to do next."""
+"""All the advice on one run, gathered into a draft of the next cycle."""
 
 from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 
 from kr.advice.controls import controls
+from kr.advice.findings import significant_results, testing_stages
 from kr.advice.hypotheses import Adviser
 from kr.advice.proposal import Proposal, propose
 from kr.advice.recordings import context_for, spread
 from kr.advice.recovery import DRAWS, best_pipeline, candidates
-from kr.advice.results import recorded_tests
-from kr.advice.suggestion import Suggestion
 from kr.advice.timing import RECORDINGS, timing
 from kr.engine.execution import Context
 from kr.engine.settings import recorded_plan
@@ -18,7 +17,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, unknown
 from kr.planning.checks import make_plan
 from kr.planning.plan import Plan, wire
-from kr.planning.study import RecordingEntry, read_study
+from kr.planning.study import RecordingEntry
 from kr.query.scopes import current_descriptions
 from kr.reproduction.locate import remembered
 from kr.runs.recorded import RecordedRun
@@ -32,72 +31,64 @@ def suggest(
     store: Store,
     progress: bool | None,
     *,
-    power: float = 0.8,
-    smallest_effect: float | Mapping[str, float] | None = None,
-    pipelines: str | Path | None = None,
-    amplitude: float = 0.2,
-    data: str | Path | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
+    power: float,
+    smallest_effect: float | Mapping[str, float] | None,
+    pipelines: str | Path | None,
+    amplitude: float,
+    data: str | Path | None,
+    seed: int,
+    jobs: int | None,
 ) -> Proposal:
-    """Propose the next cycle from a run's evidence. Nothing is stored; `write` on the answer saves its draft.
-
-    `smallest_effect` is in the result's unit, for every hypothesis or by name. `pipelines` is an analysis with
-    `vary`, whose universes are ranked on a response of `amplitude` µM that is added to the recordings.
-    """
-
-    record, catalogue = run.record, run.catalogue
-    if record.commit.status != KR.Complete or record.commit.outdated:
-        raise Refusal(f"Run {record.run.leaf} failed or is outdated. Run the analysis again.")
-    study, analysis = (
-        read_study(record.description, record.commit.study, catalogue),
-        recorded_plan(record, catalogue),
-    )
-    smallest = _smallest(smallest_effect, list(study.hypotheses))
+    """Propose the next cycle from a run's evidence. The arguments are those of `Project.suggest`."""
+    if run.failure or run.record.commit.outdated:
+        raise Refusal(f"Run {run.id} failed or is outdated. Run the analysis again.")
+    study = run.described
+    smallest = _smallest_effects(smallest_effect, list(study.hypotheses))
     if not 0.5 <= power < 1:
         raise Refusal("The power must be at least 0.5 and below 1, such as 0.8.")
     if not 0 < amplitude <= 100 or seed < 0:
         raise Refusal("The amplitude must be above 0 and at most 100 µM, and the seed 0 or more.")
     if data is not None and not Path(data).is_dir():
         raise Refusal("There is no such folder.", file=str(data))
-    adviser = Adviser(record, study, recorded_tests(record, analysis, catalogue), power, smallest)
+
+    adviser = Adviser(run, power, smallest)
     suggestions, notes = [*adviser.on_verdicts(), *adviser.on_unnamed()], []
-    found = any((each.table["p_adjusted"] <= each.step.parameters["alpha"]).any() for each in adviser.tests.values())
-    missed = any(each.kind == "sample_size" for each in suggestions)
+    has_finding = any(any(significant_results(stage)) for stage in testing_stages(run))
+    has_inconclusive = any(evidence.verdict == KR.Inconclusive for evidence in run.primary_evidence)
     with Workers(jobs, progress) as workers:
+
+        def context(plan: Plan, recordings: list[RecordingEntry]) -> Context:
+            known = remembered(store, study.iri)
+            return context_for(plan, recordings, [Path(data)] if data else known, bool(known), workers)
+
         try:
-            analysis.settings["sample"] = 1
-            suggestions += _timing(store, wire(analysis, study), data, seed, workers)
+            primary = _primary_plan(run)
+            if model := next((stage for stage in primary.stages if stage.step.type.inherited(KR.plannedBy)), None):
+                recordings = spread(study.recordings, RECORDINGS)
+                suggestions.append(timing(context(primary, recordings), model, recordings, seed))
         except Refusal as refusal:
             notes.append(f"The timing was not judged. {refusal}")
         if pipelines is not None:
-            with open_analysis(pipelines, catalogue) as opened:
-                candidates(plan := make_plan(opened, study))
-                context = _context(store, plan, chosen := spread(study.recordings, DRAWS), data, workers)
-                suggestions.append(best_pipeline(context, chosen, amplitude, seed, record.run))
-    suggestions += controls(store, study.iri, found, missed)
-    taken = [each.leaf for each in current_descriptions(store.commits())]
-    return propose(record.run.leaf, study.declared, taken, suggestions, notes)
+            with open_analysis(pipelines, run.catalogue) as analysis:
+                plan, recordings = make_plan(analysis, study), spread(study.recordings, DRAWS)
+                candidates(plan)  # An analysis with nothing to compare is refused before any raw file is sought.
+                suggestions.append(best_pipeline(context(plan, recordings), recordings, amplitude, seed, run.iri))
+    suggestions += controls(store, study.iri, has_finding, has_inconclusive)
+    study_names = [iri.leaf for iri in current_descriptions(store.commits())]
+    return propose(run.id, study.declared, study_names, suggestions, notes)
 
 
-def _context(
-    store: Store, plan: Plan, recordings: list[RecordingEntry], data: str | Path | None, workers: Workers
-) -> Context:
-
-    known = remembered(store, plan.study.iri)
-    return context_for(plan, recordings, [Path(data)] if data else known, bool(known), workers)
+def _primary_plan(run: RecordedRun) -> Plan:
+    analysis = recorded_plan(run.record, run.catalogue)
+    analysis.settings["sample"] = 1
+    return wire(analysis, run.described)
 
 
-def _timing(store: Store, plan: Plan, data: str | Path | None, seed: int, workers: Workers) -> list[Suggestion]:
-
-    if not (glm := next((each for each in plan.stages if KR.GLM in each.step.type.lineage), None)):
-        return []
-    recordings = spread(plan.study.recordings, RECORDINGS)
-    return [timing(_context(store, plan, recordings, data, workers), glm, recordings, seed)]
-
-
-def _smallest(given: float | Mapping[str, float] | None, hypotheses: list[str]) -> dict[str, float]:
-    sizes = {} if given is None else dict(given) if isinstance(given, Mapping) else dict.fromkeys(hypotheses, given)
+def _smallest_effects(given: float | Mapping[str, float] | None, hypotheses: list[str]) -> dict[str, float]:
+    """By hypothesis. One number holds for all of them."""
+    if given is None:
+        return {}
+    sizes = dict(given) if isinstance(given, Mapping) else dict.fromkeys(hypotheses, given)
     for name, size in sizes.items():
         if name not in hypotheses:
             raise unknown("hypothesis", name, hypotheses)

@@ -60,7 +60,7 @@ _Representer.add_representer(str, _Representer.text)
 def _yaml(data: dict[str, Any], indent: str = "") -> list[str]:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.Representer, writer.width, writer.sort_base_mapping_type_on_output = _Representer, 10**9, False  # type: ignore[assignment]
-    writer.default_flow_style = None if any(isinstance(each, dict | list) for each in data.values()) else False
+    writer.default_flow_style = None if any(isinstance(value, dict | list) for value in data.values()) else False
     writer.dump(json.loads(json.dumps(data)), text)
     # kr reads an unusual space in a file as a plain one, unless it is escaped.
     escaped = "".join(c if c.isprintable() or c == "\n" else f"\\U{ord(c):08x}" for c in text.getvalue())
@@ -68,7 +68,7 @@ def _yaml(data: dict[str, Any], indent: str = "") -> list[str]:
 
 
 def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text)
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
@@ -86,9 +86,9 @@ def _comment(text: str, indent: str = "") -> list[str]:
 def _moved(value: Any, old: str, new: str) -> Any:
     """Paths, led into the new cycle's folder: old data must never pass for new."""
     if isinstance(value, dict):
-        return {key: _moved(each, old, new) for key, each in value.items()}
+        return {key: _moved(path, old, new) for key, path in value.items()}
     if isinstance(value, list):
-        return [_moved(each, old, new) for each in value]
+        return [_moved(path, old, new) for path in value]
     parts = plain_parts(value.replace("\\", "/"))
     return "/".join([new, *(parts[1:] if parts[:1] == (old,) else parts)])
 
@@ -103,17 +103,16 @@ def _next_cycle(declared: dict[str, Any], taken: Collection[str]) -> tuple[str, 
 
 
 def _hypotheses(declared: dict[str, Any], suggestions: list[Suggestion]) -> list[str]:
+    """The draft's `hypotheses`: the study's own without their conclusions, and those that are revised or new."""
+    kept = {name: {key: value for key, value in keys.items() if key != "conclusion"} for name, keys in declared.items()}
+    proposed = {suggestion.subject: suggestion.hypothesis for suggestion in suggestions if suggestion.hypothesis}
     lines = []
-    stated = {name: {k: v for k, v in each.items() if k != "conclusion"} for name, each in declared.items()}
-    for name, hypothesis in (
-        stated | {each.subject: each.hypothesis for each in suggestions if each.hypothesis}
-    ).items():
-        if any(each.hypothesis and each.subject == name for each in suggestions):
-            lines += _comment(
-                "Revised: the effect went the other way." if name in stated else "New. Keep it if it matters.", "  "
-            )
-            hypothesis = hypothesis | {k: v for k, v in stated.get(name, {}).items() if k == "rivals"}
-        lines += _yaml({name: hypothesis}, "  ")
+    for name, keys in (kept | proposed).items():
+        if name in proposed:
+            remark = "Revised: the effect went the other way." if name in kept else "New. Keep it if it matters."
+            lines += _comment(remark, "  ")
+        rivals = {"rivals": kept[name]["rivals"]} if "rivals" in kept.get(name, ()) else {}
+        lines += _yaml({name: keys | rivals}, "  ")
     return ["hypotheses:", *lines] if lines else []
 
 
@@ -128,12 +127,14 @@ def propose(
     keys |= {key: _moved(keys[key], old, folder) for key in _PATHS if key in keys}
     if "regions" in keys:
         keys["regions"] = {
-            region: {k: _moved(v, old, folder) if k == "channels_from" else v for k, v in each.items()}
-            for region, each in keys["regions"].items()
+            name: {
+                key: _moved(value, old, folder) if key == "channels_from" else value for key, value in region.items()
+            }
+            for name, region in keys["regions"].items()
         }
-        for each in keys["regions"].values():
-            if each.get("chosen_from") == "same_data":
-                each["chosen_from"] = "other_data"
+        for region in keys["regions"].values():
+            if region.get("chosen_from") == "same_data":
+                region["chosen_from"] = "other_data"
     lines = _comment(
         f"A draft, from run {run} of {declared['study']}. Edit it, and `kr register` it before you record."
     )
@@ -145,15 +146,18 @@ def propose(
     for key, value in keys.items():
         lines += [*_comment(_REMARKS.get(key, "")), *_yaml({key: value})]
     lines += _hypotheses(declared.get("hypotheses", {}), suggestions)
-    for each in suggestions:
-        lines += ["", *_comment(f"{each.kind.replace('_', ' ').capitalize()}, {each.subject}: {each.advice}")]
-        lines += [*_comment(f"Why: {each.reason}"), *_comment(f"Rests on: {each.rests_on}")]
-        rows = [list(each.table[0]), *(row.values() for row in each.table)] if each.table else []
+    for suggestion in suggestions:
+        lines += [
+            "",
+            *_comment(f"{suggestion.kind.replace('_', ' ').capitalize()}, {suggestion.subject}: {suggestion.advice}"),
+        ]
+        lines += [*_comment(f"Why: {suggestion.reason}"), *_comment(f"Rests on: {suggestion.rests_on}")]
+        rows = [list(suggestion.table[0]), *(row.values() for row in suggestion.table)] if suggestion.table else []
         lines += [
             "#   " + "\t".join(printable(f"{round(c, 3):.10g}" if isinstance(c, float) else str(c)) for c in row)
             for row in rows
         ]
-    if any(each.kind == "control" for each in suggestions):
+    if any(suggestion.kind == "control" for suggestion in suggestions):
         lines += [
             "",
             *_comment("Once a control is in use, list it under `mitigations`. Until then its threat is open."),

@@ -13,8 +13,8 @@ from kr.store.cache import Cache
 
 
 def spread(recordings: list[RecordingEntry], most: int) -> list[RecordingEntry]:
-    """At most so many of those that can be read, evenly through the study."""
-    readable = [each for each in recordings if each.kind]
+    """Up to `most` of the readable recordings, taken evenly through the study."""
+    readable = [recording for recording in recordings if recording.kind]
     count = min(most, len(readable))
     return [readable[index * len(readable) // count] for index in range(count)]
 
@@ -22,11 +22,11 @@ def spread(recordings: list[RecordingEntry], most: int) -> list[RecordingEntry]:
 def context_for(
     plan: Plan, recordings: list[RecordingEntry], folders: list[Path], follow_links: bool, workers: Workers
 ) -> Context:
-    """It has no cache, so that nothing made from an altered signal can reach a run."""
+    """A context in which steps run on these recordings. It has no cache, so that no altered signal can reach a run."""
     if not folders:
         raise Refusal("This store does not know where the raw files are. Name their folder with --data.")
     study, sources = plan.study, Sources(Cache(None))
-    files = list(dict.fromkeys([*(file for each in recordings for file in each.files), *study.covariates]))
+    files = list(dict.fromkeys([*(file for recording in recordings for file in recording.files), *study.covariates]))
     if changed := locate(files, folders, sources, workers, follow_links):
         raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
     covariates = sources.covariates(study)

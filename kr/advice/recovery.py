@@ -31,8 +31,8 @@ def with_response(
     The study's own trials stay in the model, as nuisance. The response's shape and delay are drawn, so that no
     pipeline wins by assuming the very shape that was added.
     """
-    own = [event for event in signal.events if event.role == "interest"]
-    duration, length = median_duration(own) if own else 10.0, signal.samples / signal.sampling_rate
+    trials = [event for event in signal.events if event.role == "interest"]
+    duration, length = median_duration(trials) if trials else 10.0, signal.samples / signal.sampling_rate
     free = length - 30
     if (count := int(free / (duration + 20))) < 2:
         raise Refusal(f"Its {length:.0f} s are too short for two added trials of {duration:g} s.")
@@ -74,32 +74,34 @@ class _Altered(RecordingJob):
 
 
 def candidates(plan: Plan) -> dict[Stage, str]:
-    """Each universe's last GLM, with the choices that lead to it. Universes that differ only later are one."""
-    found: dict[Stage, str] = {}
+    """Each universe's last first-level model, with the choices that lead to it. Universes that differ only later are one."""
+    pipelines: dict[Stage, str] = {}
     for universe in plan.universes:
-        if fits := [stage for stage in universe.stages if KR.GLM in stage.step.type.lineage]:
+        if fits := [stage for stage in universe.stages if stage.step.type.inherited(KR.plannedBy)]:
             steps = [step for step in universe.steps if step.position <= fits[-1].step.position]
-            found.setdefault(fits[-1], ", ".join(f"{q}={o}" for step in steps for q, o in step.choices.items()))
-    if len(found) < 2:
+            pipelines.setdefault(
+                fits[-1], ", ".join(f"{choice}={option}" for step in steps for choice, option in step.choices.items())
+            )
+    if len(pipelines) < 2:
         raise Refusal(
             f"{plan.analysis.name} has no pipelines to compare. Name an analysis with a `vary` at or before "
-            "its `glm`, such as the ready one, multiverse."
+            "its first-level model, such as the ready one, multiverse."
         )
-    return found
+    return pipelines
 
 
 def _draw(job: _Altered, stages: list[Stage]) -> np.ndarray:
     """Channel × (has the response, then t and p in each pipeline). They are NaN where a pipeline gives none."""
     executions, columns = job.run(), []
     for stage in stages:
-        found = {}
-        if stage.id in executions and (product := executions[stage.id].products.get("estimates")):
+        by_channel = {}
+        main = stage.step.type.outputs[0].name
+        if stage.id in executions and (product := executions[stage.id].products.get(main)):
             table = unpack(product.packed)
-            own = (table["condition"] == _ADDED) & (table["chromophore"] == "hbo")
-            found = {
-                name: pair for name, *pair in zip(*(table[c][own] for c in ("channel", "statistic", "p")), strict=True)
-            }
-        columns.append([found.get(name, [np.nan, np.nan]) for name in job.truth])
+            added = (table["condition"] == _ADDED) & (table["chromophore"] == "hbo")
+            t_and_p = zip(table["statistic"][added], table["p"][added], strict=True)
+            by_channel = dict(zip(table["channel"][added], t_and_p, strict=True))
+        columns.append([by_channel.get(name, (np.nan, np.nan)) for name in job.truth])
     figures = np.array(columns).reshape(len(stages), len(job.truth), 2).transpose(1, 0, 2)
     return np.column_stack([list(job.truth.values()), figures.reshape(len(job.truth), 2 * len(stages))])
 
@@ -117,7 +119,7 @@ def placements(with_it: np.ndarray, without: np.ndarray) -> np.ndarray:
 
 
 def _ranked(names: list[str], drawn: list[np.ndarray]) -> list[dict[str, Any]]:
-    rows, draws = np.vstack(drawn), np.repeat(np.arange(len(drawn)), [len(each) for each in drawn])
+    rows, draws = np.vstack(drawn), np.repeat(np.arange(len(drawn)), [len(draw) for draw in drawn])
     active, ranking, places = rows[:, 0] == 1, [], []
     if active.all() or not active.any():
         raise Refusal("The recordings have too few long channels left to compare pipelines.")

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass
 class Suggestion:
-    """`kind` is sample_size, confirmation, control, timing or pipeline.
+    """`kind` is sample_size, confirmation, absence, control, timing or pipeline.
 
     `rests_on` is the IRI of the result, threat, recording or run behind it. `figures` are its numbers, unrounded,
     and `table` the rows of a timing or of a ranking. `hypothesis` is one for the next cycle, named as `subject`.

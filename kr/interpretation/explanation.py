@@ -3,26 +3,32 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from kr.interpretation.permitted import how_far, reading
+from kr.hypotheses.matching import orientation
+from kr.interpretation.compared import significant_interactions
+from kr.interpretation.comparison_text import place, subject
+from kr.interpretation.permitted import permitted_interpretation, reading
 from kr.interpretation.plausibility import plausibility
-from kr.interpretation.result_text import finding, is_coefficient, origin, outcome, place
+from kr.interpretation.result_text import conclusion, finding, origin, p_value
 from kr.interpretation.robustness import robustness, standing, summary_of
-from kr.interpretation.text import Text, counted, joined, quoted, say
+from kr.interpretation.study_section import expectation
+from kr.interpretation.table_text import TableSummary, further_tables, row_count, summarise
+from kr.interpretation.text import Text, joined, quoted, say
 from kr.interpretation.threats import broken_rules, rivals, threats
-from kr.runs.facts import stated
+from kr.interpretation.wording import upstream
+from kr.planning.hypothesis import Hypothesis
 from kr.runs.recorded import Evidence, Output, RecordedRun, Result, Stage
-from kr.syntax.records import in_order
-from kr.terms import IRI, KR, RDFS
+from kr.terms import KR
 
-_SHOWN_TESTS, _SHOWN_STATISTICS = 5, 12
 _UNPLANNED = "A result on which no hypothesis was tested is exploratory."
+_SAID_ONCE = ("Standing", "Robustness", "Open threats")
 
 
 @dataclass
 class Explanation:
-    """`verdict` is supported, contradicted, inconclusive or untested for a hypothesis, and otherwise None.
+    """What kr says of a hypothesis, a result or a step.
 
-    `reading` names the wording that the design licenses. `topics` are the paragraphs by their headings.
+    For a hypothesis, `verdict` is supported, contradicted, no effect, inconclusive or untested; otherwise it is None.
+    `reading` names the interpretation that the design permits. `topics` are the paragraphs by their headings.
     """
 
     name: str
@@ -49,169 +55,140 @@ def _cautions(stage: Stage) -> Text:
     return joined([broken_rules(run, stage.chain), *warned])
 
 
+def _reading_label(result: Result) -> str:
+    return result.stage.run.label(reading(result).interpretation)
+
+
+def _dependence(result: Result) -> Text:
+    """Warns that an average or a simple effect is not the whole story, where its model shows an interaction."""
+    return joined(
+        say("It depends on another predictor: {} is significant ({}).", subject(interaction), p_value(interaction))
+        for interaction in significant_interactions(result)
+    )
+
+
 def of_result(result: Result, name: str) -> Explanation:
+    """One row, under the heading `name`."""
     stage, run = result.stage, result.stage.run
     universe = run.record.universe_name(stage.iri)
     aside = universe and say("This is not the primary universe, but that with {}.", universe)
     topics = {
-        "Finding": joined([finding(result), outcome(result), origin(result), aside]),
+        "Finding": joined([finding(result), conclusion(result), origin(result), _dependence(result), aside]),
         "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
         "Plausibility": plausibility(result),
-        "Reading": how_far(result),
+        "Reading": permitted_interpretation([result]),
         "Cautions": _cautions(stage),
         "Open threats": threats(run, stage.chain),
     }
-    return Explanation(name, None, None, str(result.iri), stage.name, run.label(reading(result)), topics)
+    return Explanation(name, result=str(result.iri), step=stage.name, reading=_reading_label(result), topics=topics)
 
 
-def _claim(run: RecordedRun, hypothesis: IRI) -> Text:
-    claim = joined(quoted(run.description, hypothesis, KR.claim))
-    expected = run.declared["hypotheses"][hypothesis.leaf]["expect"]
-    expects = say("a difference in either direction" if expected == "different" else "a {} result", expected)
-    levels = run.declared["hypotheses"][hypothesis.leaf].get("levels") or []
-    order = say(" for {} against {}", *levels) if len(levels) == 2 else None
-    return say("The hypothesis {}{} expects {}{}.", hypothesis.leaf, claim and say(" (“{}”)", claim), expects, order)
+def _claim(run: RecordedRun, hypothesis: Hypothesis) -> Text:
+    claim = joined(quoted(run.description, run.named(KR.Hypothesis, hypothesis.name), KR.claim))
+    return say(
+        "The hypothesis {}{} expects {}.", hypothesis.name, claim and say(" (“{}”)", claim), expectation(hypothesis)
+    )
+
+
+def _reversal(hypothesis: Hypothesis, result: Result) -> Text:
+    if result.comparison and "estimate" in result.cells and orientation(hypothesis, result.comparison) < 0:
+        return say("The step compares the levels in the other order, so its sign is the reverse of the hypothesis's.")
+    return Text()
 
 
 def of_evidence(evidence: Evidence) -> Explanation:
-    run, stage, node = evidence.stage.run, evidence.stage, evidence.iri
-    hypothesis, verdict = evidence.hypothesis, evidence.word
-    claim = run.description.one(hypothesis, KR.claim)
-    judged = say("The evidence is inconclusive." if verdict == "inconclusive" else "It is {}.", verdict)
-    opening = joined([_claim(run, hypothesis), judged, *quoted(run.graph, node, KR.reason)])
-    if not (result := evidence.result):
-        return Explanation(hypothesis.leaf, claim, verdict, None, stage.name, None, {"Finding": opening})
-    said = of_result(result, hypothesis.leaf)
-    said.claim, said.verdict = claim, verdict
-    said.topics |= {
-        "Finding": joined([opening, said.topics["Finding"]]),
-        "Standing": standing(run, node),
-        "Robustness": robustness(run, summary_of(run, hypothesis, stage)),
-        "Reading": joined([how_far(result, claimed=bool(claim)), rivals(run, hypothesis, stage)]),
+    """One step's verdict on one hypothesis, with the row that decided it."""
+    run, stage, result = evidence.stage.run, evidence.stage, evidence.result
+    hypothesis = run.described.hypotheses[evidence.name]
+    reasons = quoted(run.graph, evidence.iri, KR.reason)
+    # A recorded reason says more than the verdict's own gloss would.
+    meaning = None if reasons else say(run.ontology.one(evidence.verdict, KR.whenFound, ""))
+    opening = joined([_claim(run, hypothesis), say(run.ontology.need(evidence.verdict, KR.wording)), meaning, *reasons])
+    if not result:
+        return Explanation(evidence.name, hypothesis.claim, evidence.word, step=stage.name, topics={"Finding": opening})
+    explanation = of_result(result, evidence.name)
+    explanation.claim, explanation.verdict = hypothesis.claim, evidence.word
+    permitted = permitted_interpretation([result], has_claim=bool(hypothesis.claim))
+    explanation.topics |= {
+        "Finding": joined([opening, _reversal(hypothesis, result), explanation.topics["Finding"]]),
+        "Standing": standing(run, evidence.iri),
+        "Robustness": robustness(run, summary_of(run, evidence.hypothesis, stage)),
+        "Reading": joined([permitted, rivals(run, evidence.hypothesis, stage)]),
     }
-    return said
+    return explanation
 
 
 def of_hypotheses(run: RecordedRun) -> list[Explanation]:
     """One for each piece of evidence in the primary universe, and one for each hypothesis that has none."""
-    found = []
-    for hypothesis in in_order(run.description, run.description.all(run.study_iri, KR.hasHypothesis)):
-        own = [
-            of_evidence(evidence)
-            for stage in run.primary
-            for evidence in run.evidence
-            if evidence.stage is stage and evidence.hypothesis == hypothesis
-        ]
+    in_step_order = [evidence for stage in run.primary for evidence in run.evidence if evidence.stage is stage]
+    explanations = []
+    for name, hypothesis in run.described.hypotheses.items():
+        tested = [of_evidence(evidence) for evidence in in_step_order if evidence.name == name]
         untested = joined([_claim(run, hypothesis), say("No step of this run tested it.")])
-        name, claim = run.description.need(hypothesis, RDFS.label), run.description.one(hypothesis, KR.claim)
-        found += own or [Explanation(name, claim, "untested", topics={"Finding": untested})]
-    return found
+        explanations += tested or [Explanation(name, hypothesis.claim, "untested", topics={"Finding": untested})]
+    return explanations
 
 
-def _tally(stage: Stage, tests: list[Result]) -> Text:
-    if len(tests) == 1:
-        return Text()
-    hits = [each for each in tests if each.found]
-    count = counted([each.iri for each in tests], tests[0].output.iri, KR.pValue, "test")
-    passed = counted([each.iri for each in hits], tests[0].output.iri, KR.adjustedPValue) if hits else say("none")
-    passed = say("all") if len(hits) == len(tests) > 1 else passed
-    if stage.is_a(KR.BayesianTest):
-        return say("Of {}, {} had a Bayes factor that favours a difference.", count, passed)
-    return say("Of {}, {} {} significant at α = {}.", count, passed, say("were" if hits[1:] else "was"), stage.alpha)
+def _best_plausibility(summary: TableSummary) -> Text:
+    checks = plausibility(summary.best) if summary.best.found else None
+    return say("Take the result with the smallest p ({}). {}", place(summary.best), checks) if checks else Text()
 
 
 def of_step(stage: Stage, output: Output | None = None) -> Explanation:
-    """A step's table as a whole: its strongest results if it has many."""
-    run, output = stage.run, output or stage.outputs.get("summary") or next(iter(stage.outputs.values()))
-    rows = output.results() if output.has_results else []
-    if len(rows) == 1:
-        return of_result(rows[0], stage.name)
-    tests = [each for each in rows if "p_adjusted" in each.cells]
-    table = output.address
-    size = say(
-        "Its table has {} rows, which `kr results {}` prints.", stated(run.graph, output.iri, KR.rowCount), table
-    )
-    if rows and "selected" in output.columns:
-        rows = [each for each in rows if each.cells.get("selected")]
-    if not rows or (
-        not tests and ((len(rows) > _SHOWN_STATISTICS and "term" not in rows[0].cells) or len(stage.executions) > 1)
-    ):
-        said = say("Step {} ({}) tests nothing. {}", stage.name, stage.label, size)
+    """One table of a step or, by default, its main table with what its other tables of tests add."""
+    run, table = stage.run, output or stage.outputs.get("summary") or next(iter(stage.outputs.values()))
+    summary = summarise(table)
+    if not summary:
+        said = say("Step {} ({}) tests nothing. {}", stage.name, stage.label, row_count(table))
         return Explanation(stage.name, step=stage.name, topics={"Finding": said})
-    ranked = sorted(tests, key=lambda each: (not each.found, each.p, each.cells.get("p"), each.row))
-    if len(rows) <= _SHOWN_STATISTICS:
-        shown, lead = rows, None
-    elif tests:
-        shown, lead = ranked[:_SHOWN_TESTS], say("Those with the smallest p follow; being selected, they overstate.")
-    else:
-        shown, lead = rows[:_SHOWN_STATISTICS], say("The first rows follow.")
-    best = ranked[0] if ranked else next((each for each in rows if is_coefficient(each)), rows[0])
-    missed = len(tests) > 1 and any(each.found is False for each in tests)
-    readings: dict[tuple[IRI, bool], list[Result]] = {}
-    for each in [each for each in shown if each in tests or is_coefficient(each)] or [best]:
-        interpretation = reading(each)
-        readings.setdefault(
-            (interpretation, bool(each.found and run.ontology.one(interpretation, KR.isCausal))), []
-        ).append(each)
-    checked = plausibility(best) if best.found else None
+    further = [] if output else further_tables(table)
+    if table.row_count == 1 and not further:
+        return of_result(table.result(0), stage.name)
     topics = {
-        "Finding": joined(
-            [
-                origin(best, several=True),
-                _tally(stage, tests) if tests else None,
-                say("A test that is not significant does not show that its null hypothesis is true.")
-                if missed
-                else None,
-                lead,
-                *(
-                    joined([finding(each, before), outcome(each) if tests == [each] else None])
-                    for each, before in zip(shown, [None, *shown], strict=False)
-                ),
-                size if len(shown) < len(rows) else None,
-            ]
-        ),
+        "Finding": summary.text,
+        **{f"Table {other.best.output.address}": other.text for other in further},
         "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
-        "Plausibility": say("Take the result with the smallest p ({}). {}", place(best), checked)
-        if checked
-        else Text(),
-        "Reading": joined(how_far(*own) for own in readings.values()),
+        "Plausibility": _best_plausibility(summary),
+        "Reading": permitted_interpretation([row for part in (summary, *further) for row in part.effects]),
         "Cautions": _cautions(stage),
         "Open threats": threats(run, stage.chain),
     }
-    return Explanation(stage.name, step=stage.name, reading=run.label(reading(best)), topics=topics)
+    return Explanation(stage.name, step=stage.name, reading=_reading_label(summary.best), topics=topics)
 
 
 def of_run(run: RecordedRun) -> list[Explanation]:
     """The hypotheses, then each step that ends a line of the analysis and tests none."""
-    read = {source for stage in run.primary for source, _ in stage.inputs}
+    sources = {source for stage in run.primary for source in stage.reads}
     judging = {evidence.stage for evidence in run.evidence}
-    others = [
-        stage
+    steps = [
+        of_step(stage)
         for stage in run.primary
-        if stage.outputs and stage.inputs and stage not in judging and not stage.after(KR.ScalpSignal)
-        if stage not in read or stage.is_a(KR.Inference)
+        if stage.outputs and stage.inputs and stage not in judging and not upstream(stage, KR.measuresScalp)
+        if stage not in sources or stage.is_a(KR.Inference)
     ]
-    steps = [of_step(stage) for stage in others]
     # The run as a whole has one list of threats, where each step would have nearly the same.
-    for each in steps:
-        each.topics.pop("Open threats", None)
+    for explanation in steps:
+        explanation.topics.pop("Open threats", None)
     if steps and not judging:
         steps[-1].topics["Open threats"] = threats(run, run.primary)
-    hypotheses = of_hypotheses(run)
-    return hypotheses + ([each for each in steps if each.reading or not judging])
+    return of_hypotheses(run) + [explanation for explanation in steps if explanation.reading or not judging]
 
 
 def as_text(explanations: list[Explanation]) -> str:
-    """A paragraph that holds for several results stands at the first."""
-    blocks, seen = [], set()
-    for each in explanations:
-        heading = f"Hypothesis {each.name}: {each.verdict}" if each.verdict else f"Results of {each.name}"
+    """For a terminal. A paragraph that holds for several results is printed once, at the first."""
+    blocks, printed = [], set()
+    for explanation in explanations:
+        name, verdict = explanation.name, explanation.verdict
+        heading = f"Hypothesis {name}: {verdict}" if verdict else f"Results of {name}"
         blocks.append(f"{heading}\n{'=' * len(heading)}")
-        for topic, text in each.topics.items():
-            if text:
-                again = topic in ("Standing", "Robustness", "Open threats") and str(text) in seen
-                blocks += [f"{topic}. As above." if again and each.verdict else "" if again else f"{topic}. {text}"]
-                seen.add(str(text))
-    return "\n\n".join(filter(None, blocks))
+        for topic, text in explanation.topics.items():
+            if not text:
+                continue
+            if topic not in _SAID_ONCE or str(text) not in printed:
+                blocks.append(f"{topic}. {text}")
+            elif verdict:
+                blocks.append(f"{topic}. As above.")
+            printed.add(str(text))
+    return "\n\n".join(blocks)

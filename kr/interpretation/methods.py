@@ -6,13 +6,13 @@ from typing import Any
 
 from kr.interpretation import study_section
 from kr.interpretation.references import bibtex, reference, works
-from kr.interpretation.result_text import gloss, in_words
 from kr.interpretation.robustness import standing
 from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
 from kr.interpretation.threats import broken_rules, left_out
+from kr.interpretation.wording import glossary_entry, in_words
+from kr.runs.exclusions import Exclusion
 from kr.runs.facts import Fact, stated
 from kr.runs.recorded import RecordedRun, Stage
-from kr.store.rows import cell_of
 from kr.terms import DCTERMS, IRI, KR, PROV, RDF, RDFS, SKOS
 
 # Notes that only repeat a test's parameters in words.
@@ -39,32 +39,35 @@ class Methods:
 
     def traced(self) -> dict[str, Any]:
         """As plain data, with the source of each number."""
-        paragraphs = [{"topic": topic} | text.traced() for topic, own in self.topics.items() for text in own if text]
+        paragraphs = [
+            {"topic": topic} | text.traced() for topic, texts in self.topics.items() for text in texts if text
+        ]
         return {"paragraphs": paragraphs, "bibtex": self.bibtex}
 
 
 def _definition(stage: Stage) -> Fact | None:
-    """As a clause that can follow a colon."""
+    """The step's definition, as a clause that can follow a colon."""
     if not (fact := stated(stage.run.ontology, stage.kind, SKOS.definition)):
         return None
     first, space, rest = fact.text.partition(" ")
-    if first.istitle():  # and so neither an acronym nor somebody's
+    if first.istitle():  # An acronym or a name such as Welch's keeps its capitals.
         first = f"it {first.lower()}" if first.endswith("s") else first.lower()
     return Fact(first + space + rest, fact.value, fact.iri, fact.property)
 
 
 def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]:
+    """Each parameter as "name = value": all that are set, or only those that differ from another stage's."""
     run, graph = stage.run, stage.run.graph
-    settings = run.record.parameters(stage.step, run.catalogue)
-    usual = run.record.parameters(differing_from.step, run.catalogue) if differing_from else {}
+    settings = stage.parameters
+    usual = differing_from.parameters if differing_from else {}
     said = []
-    for node in sorted(graph.all(stage.step, KR.hasParameter), key=lambda each: each.leaf):
+    for node in sorted(graph.all(stage.step, KR.hasParameter), key=lambda parameter: parameter.leaf):
         name, term = graph.need(node, KR.name), graph.need(node, KR.property)
         value, unit, _ = settings[name]
         if value is None or (name in usual and usual[name].value == value):
             continue
         fact = Fact(value, graph.one(stage.step, term), stage.step, term)
-        entry = gloss(run, name, value)
+        entry = glossary_entry(run, name, value)
         meaning = entry and say(
             " ({})",
             joined([in_words(run, name, value), stated(run.ontology, entry, DCTERMS.bibliographicCitation)], "; "),
@@ -93,38 +96,38 @@ def _notes(stage: Stage) -> Text:
             values = say("{} to {}", firsts[0][0], firsts[-1][0])
         else:
             values = listed(
-                say("{} in {}", fact, counted(own, stage.iri, KR.hasNote, "recording")) for fact, own in firsts
+                say("{} in {}", fact, counted(nodes, stage.iri, KR.hasNote, "recording")) for fact, nodes in firsts
             )
-        said.append(say("{} = {}", say("grouping") if name == "by" else name.replace("_", " "), values))
+        is_grouping = name == stage.type.parameter(KR.SplitRole)
+        said.append(say("{} = {}", say("grouping") if is_grouping else name.replace("_", " "), values))
     return say("It recorded {}.", joined(said, "; ")) if said else Text()
 
 
+def _input_name(source: Stage, output: str) -> Text:
+    if source.is_source:
+        return (
+            say("the recordings") if source.per_recording else say("the table {}", source.name.removeprefix("study."))
+        )
+    is_main = output == "signal" or not source.main or output == source.main.name
+    return say("the output of {}", source.name if is_main else f"{source.name}.{output}")
+
+
 class _Writer:
+    """Writes the paragraphs about one run, and collects the works that they cite."""
+
     def __init__(self, run: RecordedRun) -> None:
         self.run, self.graph = run, run.graph
         self.cited: dict[str, Fact] = {}
 
     def _cite(self, stage: Stage) -> Text:
         ontology = self.run.ontology
-        owners = [stage.kind, *(gloss(self.run, key, value) for key, value in stage.given.items())]
-        facts = [fact for each in owners if each and (fact := stated(ontology, each, DCTERMS.bibliographicCitation))]
+        owners = [stage.kind, *(glossary_entry(self.run, key, value) for key, value in stage.given.items())]
+        facts = [fact for owner in owners if owner and (fact := stated(ontology, owner, DCTERMS.bibliographicCitation))]
         self.cited |= {work: fact for fact in facts for work in works(fact.text)}
         return say(" ({})", facts[0]) if facts and facts[0].iri == stage.kind else Text()
 
     def step(self, stage: Stage) -> Text:
-        sources = (
-            (
-                say("the recordings")
-                if source.is_a(KR.ReadRecording)
-                else say("the table {}", source.name.removeprefix("study."))
-            )
-            if not source.inputs
-            else say(
-                "the output of {}",
-                source.name if name in ("signal", next(iter(source.outputs), name)) else f"{source.name}.{name}",
-            )
-            for source, name in stage.inputs
-        )
+        sources = [_input_name(source, name) for source, name in stage.inputs]
         definition, settings = _definition(stage), joined(_parameters(stage), ", ")
         opening = say("Step {}, {}{}, took {}", stage.name, stage.label, self._cite(stage), listed(sources))
         return joined(
@@ -140,12 +143,12 @@ class _Writer:
         if len(universes := run.record.universes) == 1:
             return []
         options: dict[str, dict[str, Fact | None]] = defaultdict(dict)
-        for choice in (each for universe in universes for each in graph.all(universe, KR.hasChoice)):
+        for choice in (node for universe in universes for node in graph.all(universe, KR.hasChoice)):
             options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = stated(graph, choice, KR.option)
         choices = listed(
-            say("{} ({})", question, listed(own.values(), "or"))
-            for question, own in sorted(options.items())
-            if len(own) > 1
+            say("{} ({})", question, listed(answers.values(), "or"))
+            for question, answers in sorted(options.items())
+            if len(answers) > 1
         )
         sample = stated(graph, graph.need(run.iri, KR.plan), KR.sample)
         opening = say(
@@ -155,7 +158,7 @@ class _Writer:
             sample and say(" At most {} were drawn with the seed from all the combinations.", sample),
         )
         primary = {stage.name: stage for stage in run.primary}
-        others = {stage.step: stage for stage in map(run.stage, run.record.stages()) if stage.inputs}
+        others = {stage.step: stage for stage in run.stages if stage.inputs}
         said = []
         for stage in others.values():
             if (usual := primary.get(stage.name)) is None or usual.kind != stage.kind:
@@ -164,27 +167,28 @@ class _Writer:
         for stage in others.values():
             if (usual := primary.get(stage.name)) and usual.kind == stage.kind:
                 self._cite(stage)
-                changed[stage.name] |= {str(each): each for each in _parameters(stage, usual)}
-        varied = [say("Step {} also ran with {}.", name, listed(own.values())) for name, own in changed.items() if own]
-        rest = [stage for stage in others.values() if stage.step not in {each.step for each in run.primary}]
+                changed[stage.name] |= {str(setting): setting for setting in _parameters(stage, usual)}
+        varied = [
+            say("Step {} also ran with {}.", name, listed(texts.values())) for name, texts in changed.items() if texts
+        ]
+        rest = [stage for stage in others.values() if stage.step not in {usual.step for usual in run.primary}]
         broken = broken_rules(run, rest)
-        said = [*{str(each): each for each in said}.values(), broken and say("In other universes: {}", broken)]
+        said = [*{str(text): text for text in said}.values(), broken and say("In other universes: {}", broken)]
         return [joined([opening, *varied, left_out(run)]), *said]
 
     def exclusions(self) -> list[Text]:
         run, graph = self.run, self.graph
-        executions = {each: stage for stage in run.primary for each in stage.executions}
-        order = {stage: index for index, stage in enumerate(run.primary)}
-        groups: dict[tuple[Any, ...], list[IRI]] = defaultdict(list)
-        for node in sorted(graph.instances(KR.Exclusion)):
-            if stage := executions.get(graph.one(node, KR.execution)):
-                groups[order[stage], graph.one(node, KR.excluded), graph.one(node, KR.reason, "")].append(node)
+        order = {stage.iri: index for index, stage in enumerate(run.primary)}
+        groups: dict[tuple[int, str, str], list[Exclusion]] = defaultdict(list)
+        for exclusion in sorted(run.left_out, key=lambda exclusion: exclusion.iri):
+            groups[order[exclusion.stage], exclusion.what, exclusion.reason or ""].append(exclusion)
         said = []
         if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
                 reason = joined(quoted(run.description, node, KR.reason))
                 said.append(say("The study file excludes {}: {}", study_section.selection(rule["where"]), reason))
-        for (index, what, _), nodes in sorted(groups.items()):
+        for (index, what, _), alike in sorted(groups.items()):
+            nodes = [exclusion.iri for exclusion in alike]
             stage, threshold = run.primary[index], stated(graph, nodes[0], KR.threshold)
             said.append(
                 say(
@@ -192,40 +196,35 @@ class _Writer:
                     say("Step {}" if stage.inputs else "Reading the data", stage.name),
                     counted(nodes, stage.iri, KR.excluded, what),
                     threshold and say(" at the threshold {}", threshold),
-                    joined(map(self._excluded, nodes), "; "),
+                    joined(map(self._excluded, alike), "; "),
                     joined(quoted(graph, nodes[0], KR.reason)),
                 )
             )
         return said or [say("Nothing was excluded.")]
 
-    def _excluded(self, node: IRI) -> Text:
-        graph, catalogue = self.graph, self.run.catalogue
-        keys = {
-            name: column.property
-            for name, column in catalogue.columns.items()
-            if graph.one(node, column.property) is not None
-        }
+    def _excluded(self, exclusion: Exclusion) -> Text:
+        """Which thing was left out, and the value that failed the rule."""
         parts: list[Part] = []
-        for name, term in keys.items():
-            cell = cell_of(graph.one(node, term), catalogue)
-            if not (name in ("participant", "session", "task", "run") and "recording" in keys):
-                parts.append(
-                    cell
-                    if name in ("recording", "participant", "channel")
-                    else say("{} {}", name, cell if isinstance(cell, str) else stated(graph, node, term))
-                )
-        observed = stated(graph, node, KR.observed)
+        for name, cell in exclusion.keys.items():
+            if name in ("participant", "session", "task", "run") and "recording" in exclusion.keys:
+                continue
+            if name in ("recording", "participant", "channel"):
+                parts.append(cell)
+            else:
+                number = stated(self.graph, exclusion.iri, self.run.catalogue.columns[name].property)
+                parts.append(say("{} {}", name, cell if isinstance(cell, str) else number))
+        observed = stated(self.graph, exclusion.iri, KR.observed)
         return joined([joined(parts, ", ") or say("one"), observed and say("({})", observed)])
 
     def remarks(self, term: IRI, template: str) -> Text:
         """Each distinct warning or repair of the primary universe."""
         said = []
         for stage in self.run.primary:
-            found: dict[str, list[Fact]] = defaultdict(list)
-            for fact in (fact for each in sorted(stage.executions) for fact in quoted(self.graph, each, term)):
-                found[fact.text].append(fact)
-            for facts in found.values():
-                nodes = [each.iri for each in facts]
+            by_text: dict[str, list[Fact]] = defaultdict(list)
+            for fact in (fact for node in sorted(stage.executions) for fact in quoted(self.graph, node, term)):
+                by_text[fact.text].append(fact)
+            for facts in by_text.values():
+                nodes = [fact.iri for fact in facts]
                 where = counted(nodes, stage.iri, term, "recording") if nodes[1:] else nodes[0].leaf
                 said.append(say(template, stage.name, None if where == "table" else say(" ({})", where), facts[0]))
         return joined(said)
@@ -249,6 +248,7 @@ class _Writer:
 
 
 def methods(run: RecordedRun) -> Methods:
+    """The methods section of the primary universe, with what the others change."""
     writer = _Writer(run)
     stages = [stage for stage in run.primary if stage.inputs]
     topics = {
@@ -269,4 +269,4 @@ def methods(run: RecordedRun) -> Methods:
         "Software": [writer.software()],
     }
     cited = dict(sorted(writer.cited.items()))
-    return Methods(topics | {"References": [reference(*each) for each in cited.items()]}, cited)
+    return Methods(topics | {"References": [reference(work, fact) for work, fact in cited.items()]}, cited)

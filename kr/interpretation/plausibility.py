@@ -1,38 +1,50 @@
 """Whether a haemodynamic result looks like the brain's: the two chromophores, amplitude, latency and the scalp."""
 
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from kr.interpretation.permitted import compared
-from kr.interpretation.result_text import is_coefficient, p_value, size
+from kr.interpretation.compared import compares_factors
+from kr.interpretation.comparison_text import varied
+from kr.interpretation.result_text import p_value, size
 from kr.interpretation.text import Text, joined, say
+from kr.interpretation.wording import annotation, step_stating, upstream
 from kr.runs.facts import Fact, shown, stated
 from kr.runs.recorded import Output, Result, Stage
-from kr.terms import KR, RDF
+from kr.terms import IRI, KR, RDF
 
-_OTHER = {"hbo": "hbr", "hbr": "hbo"}
-_COMPARISON = ("value", "factor", "levels", "against", "controlling", "predictors", "factors", "mu")
+_OTHER_CHROMOPHORE = {"hbo": "hbr", "hbr": "hbo"}
+
+
+def _is_slope(result: Result) -> bool:
+    return any(not predictor.levels for predictor in varied(result.comparison))
+
+
+def _is_about_a_response(result: Result) -> bool:
+    """Whether the row's estimate is the size of a haemodynamic response, a difference in it, or its slope."""
+    stage, comparison = result.stage, result.comparison
+    if not (stage.after(KR.ResponseEstimation) and {"estimate", "chromophore"} <= set(result.cells)):
+        return False
+    if stage.role(KR.OutcomeRole, "estimate") != "estimate":
+        return False
+    if not comparison:
+        return stage.is_a(KR.ResponseEstimation, KR.Averaging)
+    return bool(annotation(result, KR.keepsUnit)) or _is_slope(result)
 
 
 def plausibility(result: Result) -> Text:
     """Empty for a result that is not about the size of a response."""
-    stage, cells = result.stage, result.cells
-    about_size = stage.is_a(KR.LocationTest, KR.ResponseEstimation, KR.Averaging, KR.Correlation) or is_coefficient(
-        result
-    )
-    if not (about_size and stage.after(KR.ResponseEstimation) and "estimate" in cells and "chromophore" in cells):
+    if not _is_about_a_response(result):
         return Text()
-    if stage.given.get("value", "estimate") != "estimate":
-        return Text()
-    if stage.after(KR.ScalpSignal):
+    if upstream(result.stage, KR.measuresScalp):
         return say("This result is of the short channels. It describes the scalp, and not the brain.")
-    if stage.after(KR.ResponseMeasurement) and cells.get("unit") != "µM":
+    if result.stage.after(KR.ResponseMeasurement) and result.cells.get("unit") != "µM":
         return _scalp(result)
     return joined([_chromophores(result), _amplitude(result), _latency(result), _scalp(result)])
 
 
-def _name(result: Result) -> str:
+def _chromophore_name(result: Result) -> str:
     run = result.stage.run
     return run.label(run.catalogue.columns["chromophore"].terms[result.cells["chromophore"]])
 
@@ -42,9 +54,9 @@ def _brief(result: Result) -> Text:
 
 
 def _chromophores(result: Result) -> Text:
-    if coupled := result.stage.after(KR.CorrelationBasedImprovement):
+    if coupled := upstream(result.stage, KR.tiesChromophores):
         return say("Step {} makes HbR a multiple of HbO, so their agreement is no evidence.", coupled.name)
-    other = result.twin(result.stage, chromophore=_OTHER[result.cells["chromophore"]])
+    other = result.twin(result.stage, chromophore=_OTHER_CHROMOPHORE[result.cells["chromophore"]])
     if not other or "estimate" not in other.cells:
         return say("HbO was not checked against HbR: this step has no such result for the other chromophore.")
     opposed = result.cells["estimate"] * other.cells["estimate"] < 0
@@ -54,37 +66,44 @@ def _chromophores(result: Result) -> Text:
         meaning = result.stage.run.ontology.need(KR.OpposedChromophores, KR.whenNotFound)
     else:
         hbo = (result if result.cells["chromophore"] == "hbo" else other).cells["estimate"]
-        inverse = (
-            hbo < 0 and not compared(result) and "condition" in result.cells and not result.stage.given.get("factor")
-        )
+        is_one_response = "condition" in result.cells and not varied(result.comparison) and not compares_factors(result)
+        inverse = hbo < 0 and is_one_response
         meaning = result.stage.run.ontology.need(
             KR.InverseResponse if inverse else KR.OpposedChromophores, KR.whenFound
         )
     direction = say("the opposite way" if opposed else "the same way")
-    return say("{} goes {}: {}. {}", _name(other), direction, _brief(other), say(meaning))
+    return say("{} goes {}: {}. {}", _chromophore_name(other), direction, _brief(other), say(meaning))
+
+
+def _settled_values(stage: Stage, role: IRI) -> list[Any]:
+    """What a parameter came to in each recording, as the step noted it under the parameter's own name."""
+    key = stage.type.parameter(role)
+    notes = [note for name, nodes in stage.notes.items() if key and name.startswith(key) for note in nodes]
+    return [stage.run.graph.one(note, RDF.value) for note in notes]
 
 
 def _path_length(stage: Stage) -> float | None:
-    """The mean of the factors that the conversion used."""
-    if not (law := stage.after(KR.BeerLambert)):
+    """The mean of the path-length factors that the conversion to haemoglobin used."""
+    conversion = next((source for source in stage.chain if source.role(KR.PathLengthRole)), None)
+    if not conversion:
         return None
-    graph, given = stage.run.graph, law.given.get("ppf")
-    noted = [graph.need(each, RDF.value) for name, own in law.notes.items() if name.startswith("ppf") for each in own]
-    values = noted or (
-        list(given.values()) if isinstance(given, dict) else given if isinstance(given, list) else [given]
-    )
-    return fmean(values) if all(isinstance(each, int | float) for each in values) else None
+    factors = _settled_values(conversion, KR.PathLengthRole) or conversion.role(KR.PathLengthRole)
+    if not isinstance(factors, list):
+        factors = list(factors.values()) if isinstance(factors, dict) else [factors]
+    return fmean(factors) if all(isinstance(factor, int | float) for factor in factors) else None
 
 
 def _amplitude(result: Result) -> Text:
     ontology, cells = result.stage.run.ontology, result.cells
-    if cells.get("unit") != "µM" or is_coefficient(result) or result.stage.is_a(KR.Correlation):
+    if cells.get("unit") != "µM" or _is_slope(result):
         return Text()
     if not (factor := _path_length(result.stage)):
         return say("The amplitude was not checked: the run does not record the path length behind its concentrations.")
     chromophore = result.stage.run.catalogue.columns["chromophore"].terms[cells["chromophore"]]
     node = next(
-        each for each in ontology.instances(KR.AmplitudeRange) if ontology.one(each, KR.ofChromophore) == chromophore
+        limits
+        for limits in ontology.instances(KR.AmplitudeRange)
+        if ontology.one(limits, KR.ofChromophore) == chromophore
     )
     greatest, scale = ontology.need(node, KR.greatest), ontology.need(node, KR.atPathLengthFactor) / factor
     how = None if scale == 1 else f"the value × {scale:g}, for this run's path-length factor"
@@ -92,19 +111,19 @@ def _amplitude(result: Result) -> Text:
     if abs(cells["estimate"]) <= greatest * scale:
         return say(
             "The size is plausible: on this run's path-length scale, cortical {} seldom changes by more than {} µM.",
-            _name(result),
+            _chromophore_name(result),
             limit,
         )
     return say(
         "The size is suspect: on this run's path-length scale, cortical {} seldom changes by more than {} µM. "
         "Look for motion, or a wrong unit of distance.",
-        _name(result),
+        _chromophore_name(result),
         limit,
     )
 
 
 def _mean_curve(result: Result, stage: Stage, output: Output) -> tuple[np.ndarray, np.ndarray] | None:
-    """Over recordings, of each one's mean over the result's channels, at the first one's times."""
+    """The times and values of the mean curve: over the result's channels in each recording, then over recordings."""
     run, table, keys = stage.run, output.columns, result.keys
     if not {"time", "estimate", "channel", "condition", "chromophore", "recording"} <= set(table):
         return None
@@ -114,37 +133,46 @@ def _mean_curve(result: Result, stage: Stage, output: Output) -> tuple[np.ndarra
     if "region" in keys and (members := run.description.all(run.named(KR.Region, keys["region"]), KR.hasMembership)):
         inside = np.zeros_like(keep)
         for member in members:
-            person, own = run.description.one(member, KR.participant), keep.copy()
-            own[keep] = table["channel"][keep] == run.description.need(member, KR.channel).leaf
-            inside |= own & (table["participant"] == person.leaf) if person else own
+            person, at_channel = run.description.one(member, KR.participant), keep.copy()
+            at_channel[keep] = table["channel"][keep] == run.description.need(member, KR.channel).leaf
+            inside |= at_channel & (table["participant"] == person.leaf) if person else at_channel
         keep = inside
     elif "region" in keys:
         keep &= table["channel"] == keys["region"]
     recordings, times, values = (table[column][keep] for column in ("recording", "time", "estimate"))
     curves = []
     for recording in dict.fromkeys(recordings):
-        grid, codes = np.unique(times[own := recordings == recording], return_inverse=True)
-        curves.append((grid, np.bincount(codes, values[own]) / np.bincount(codes)))
-    return (curves[0][0], np.mean([np.interp(curves[0][0], *each) for each in curves], axis=0)) if curves else None
+        rows = recordings == recording
+        grid, codes = np.unique(times[rows], return_inverse=True)
+        curves.append((grid, np.bincount(codes, values[rows]) / np.bincount(codes)))
+    if not curves:
+        return None
+    first_times = curves[0][0]
+    return first_times, np.mean([np.interp(first_times, *curve) for curve in curves], axis=0)
 
 
 def _latency(result: Result) -> Text:
-    run, ontology = result.stage.run, result.stage.run.ontology
-    if "condition" not in result.cells or compared(result):
+    run = result.stage.run
+    if "condition" not in result.cells or compares_factors(result):
         return Text()
     if result.found is False:
         return say("Latency was not checked, as no response was shown.")
     sources = (
         (stage, output)
         for stage in result.stage.peers
-        if stage.is_a(KR.ResponseEstimation) and not stage.after(KR.ScalpSignal)
+        if stage.is_a(KR.ResponseEstimation) and not upstream(stage, KR.measuresScalp)
         for output in stage.outputs.values()
         if output.is_a(KR.Curves)
     )
-    found = next(((s, output, mean) for s, output in sources if (mean := _mean_curve(result, s, output))), None)
-    if not found:
-        return say("Latency was not checked: the run has no curve of this response. A `block_average` step gives one.")
-    stage, output, (times, curve) = found
+    for stage, output in sources:
+        if mean_curve := _mean_curve(result, stage, output):
+            return _judged_latency(result, output, *mean_curve)
+    remedy = step_stating(run, KR.showsTimeCourse)
+    return say("Latency was not checked: the run has no curve of this response. A `{}` step gives one.", remedy)
+
+
+def _judged_latency(result: Result, output: Output, times: np.ndarray, curve: np.ndarray) -> Text:
+    run, ontology = result.stage.run, result.stage.run.ontology
     index = int(np.argmax(np.where(times >= 0, curve * np.sign(result.cells["estimate"]), -np.inf)))
     time = float(times[index])
     peak = Fact(shown(time), time, output.iri, KR.time, "the time at which the mean of the result's curves peaks")
@@ -162,7 +190,7 @@ def _latency(result: Result) -> Text:
     return say(
         "The mean curve of step {} peaks {} s after onset, {}; a cortical response peaks between {} s after a trial's "
         "onset and {} s after its end.",
-        stage.name,
+        output.stage.name,
         peak,
         say(judged),
         earliest,
@@ -172,34 +200,33 @@ def _latency(result: Result) -> Text:
 
 def _regressed(stage: Stage) -> Text:
     """Whether short channels were regressed out, by what each recording's fit came to."""
-    if stage.after(KR.RegressShortChannels):
+    by_step = [{value != "none" for value in _settled_values(source, KR.ScalpRegressorsRole)} for source in stage.chain]
+    if {True} in by_step:
         return say("Short channels were regressed out.")
-    notes = [note for each in stage.chain for note in each.notes.get("short_channels", ())]
-    used = {stage.run.graph.one(note, RDF.value) != "none" for note in notes}
-    if used == {True, False}:
+    if {True, False} in by_step:
         return say("Short channels were regressed out in some recordings only.")
-    return say("Short channels were regressed out." if True in used else "Short channels were not regressed out.")
+    return say("Short channels were not regressed out.")
+
+
+def _question(result: Result) -> tuple[object, ...]:
+    """What a row asks of its data, so that the same test can be found on other data."""
+    stage, comparison = result.stage, result.comparison
+    compared = comparison and (comparison.outcome, comparison.term, comparison.null, comparison.adjusted_for)
+    return stage.kind, stage.role(KR.SelectionRole), stage.role(KR.NullValueRole), compared
 
 
 def _scalp(result: Result) -> Text:
     stage, run = result.stage, result.stage.run
-    if KR.ShortChannelStudy not in run.description.all(run.study_iri, RDF.type) and not any(
-        each.is_a(KR.ScalpSignal) for each in stage.peers
-    ):
+    of_scalp = [peer for peer in stage.peers if upstream(peer, KR.measuresScalp)]
+    if not of_scalp and KR.ShortChannelStudy not in run.description.all(run.study_iri, RDF.type):
         return say("The study has no short channels, so a response of the scalp cannot be told from one of the brain.")
-    twins = (
-        result.twin(each)
-        for each in stage.peers
-        if each.kind == stage.kind
-        and each.after(KR.ScalpSignal)
-        and all(each.given.get(key) == stage.given.get(key) for key in (*_COMPARISON, "where"))
+    same_place = (result.twin(peer) for peer in of_scalp if peer.kind == stage.kind)
+    twin = next(
+        (row for row in same_place if row and "estimate" in row.cells and _question(row) == _question(result)), None
     )
-    twin = next((each for each in twins if each and "estimate" in each.cells), None)
     if not twin:
-        advice = (
-            "Whether they show the same effect was not checked: `kr run scalp-check` shows how to, with `scalp_signal`."
-        )
-        return say("{} {}", _regressed(stage), say(advice))
+        advice = "Whether they show the same effect was not checked: `kr run scalp-check` shows how to, with `{}`."
+        return joined([_regressed(stage), say(advice, step_stating(run, KR.measuresScalp))])
     # A warning sign needs no correction for multiplicity, which would only make it easier to miss.
     p = twin.fact("p")
     seen = p and p.value <= twin.stage.alpha.value

@@ -16,7 +16,7 @@ _ENTRIES = {
     BIBO.Article: ("inproceedings", "booktitle"),
     BIBO.Book: ("book", "series"),
 }
-_ESCAPES = str.maketrans({"\\": r"\textbackslash{}"} | {each: f"\\{each}" for each in "&%$#_{}"})
+_ESCAPES = str.maketrans({"\\": r"\textbackslash{}"} | {special: f"\\{special}" for special in "&%$#_{}"})
 
 
 @cache
@@ -25,7 +25,8 @@ def library() -> Graph:
 
 
 def works(citation: str) -> list[str]:
-    return [each.strip() for each in citation.split(";")]
+    """The works in a step's citation, which the Turtle block parts with semicolons."""
+    return [work.strip() for work in citation.split(";")]
 
 
 def record_of(work: str) -> IRI | None:

@@ -1,8 +1,8 @@
 """Whether a result was planned, and whether it survives other choices."""
 
-from kr.interpretation.result_text import definition
 from kr.interpretation.text import Text, joined, listed, quoted, say, share
 from kr.interpretation.threats import left_out
+from kr.interpretation.wording import definition
 from kr.runs.facts import stated
 from kr.runs.recorded import RecordedRun, Stage
 from kr.syntax.records import in_order
@@ -10,7 +10,7 @@ from kr.terms import IRI, KR, RDFS
 
 
 def standing(run: RecordedRun, node: IRI) -> Text:
-    """Of a piece of evidence, or of the run."""
+    """Whether `node`, a piece of evidence or the whole run, is confirmatory or exploratory, and why."""
     graph = run.graph
     if not (date := stated(graph, run.iri, KR.registeredAt)):
         return say("The analysis is exploratory: the store held no registration of its hypotheses and plan.")
@@ -18,7 +18,7 @@ def standing(run: RecordedRun, node: IRI) -> Text:
         said = [say("The analysis is confirmatory: it ran as registered in the store on {}.", date)]
     else:
         said = [say("The analysis is exploratory: it departs from what was registered on {}.", date)]
-        said += [say("Departure: {}", each) for each in quoted(graph, run.iri, KR.departure)]
+        said += [say("Departure: {}", departure) for departure in quoted(graph, run.iri, KR.departure)]
     for term, sentence in (
         (KR.variantsTried, "Other pipelines tried on the study's hypotheses before this one: {}."),
         (KR.variantsBeforeRegistration, "Pipelines tried before the registration: {}."),
@@ -29,12 +29,14 @@ def standing(run: RecordedRun, node: IRI) -> Text:
 
 
 def summary_of(run: RecordedRun, hypothesis: IRI, stage: Stage) -> IRI | None:
+    """The record of how a hypothesis, as this step tests it, fared in all universes."""
     graph = run.graph
-    summaries = (each for each in graph.instances(KR.Robustness) if graph.one(each, KR.hypothesis) == hypothesis)
-    return next((each for each in summaries if graph.one(each, KR.name) == stage.name), None)
+    summaries = (node for node in graph.instances(KR.Robustness) if graph.one(node, KR.hypothesis) == hypothesis)
+    return next((node for node in summaries if graph.one(node, KR.name) == stage.name), None)
 
 
 def robustness(run: RecordedRun, node: IRI | None) -> Text:
+    """What the universes say, from the summary `node`. A result without a hypothesis has none."""
     graph = run.graph
     if len(run.record.universes) == 1:
         return say(
@@ -55,12 +57,12 @@ def robustness(run: RecordedRun, node: IRI | None) -> Text:
         )
     ]
     ranges = in_order(graph, graph.all(node, KR.hasRange))
-    for each in ranges:
+    for estimates in ranges:
         least, median, greatest, count, scale = (
-            stated(graph, each, term) for term in (KR.least, KR.median, KR.greatest, KR.universeCount, KR.scale)
+            stated(graph, estimates, term) for term in (KR.least, KR.median, KR.greatest, KR.universeCount, KR.scale)
         )
         within = say(" on the scale “{}”", scale) if scale and scale.value else None
-        if graph.one(each, KR.universeCount) == 1:
+        if graph.one(estimates, KR.universeCount) == 1:
             said.append(say("The one estimate{} is {}.", within, median))
         else:
             said.append(
@@ -75,22 +77,25 @@ def robustness(run: RecordedRun, node: IRI | None) -> Text:
             "A joint permutation test over all universes gives mean t = {}, p = {} ({} arrangements, uncorrected)."
         )
         said.append(say(template, mean, joint, count))
-    return joined([*said, *quoted(graph, node, KR.reason), *(definition(run, g) for g in graph.all(node, KR.suspects))])
+    return joined(
+        [*said, *quoted(graph, node, KR.reason), *(definition(run, cause) for cause in graph.all(node, KR.suspects))]
+    )
 
 
 def _choices(run: RecordedRun, node: IRI) -> Text:
+    """The multiverse's choices, the most influential first."""
     graph = run.graph
-    ranked = sorted(graph.all(node, KR.hasInfluence), key=lambda each: (-graph.one(each, KR.influence, 0), each))
+    ranked = sorted(graph.all(node, KR.hasInfluence), key=lambda choice: (-graph.one(choice, KR.influence, 0), choice))
     if not ranked or not graph.one(ranked[0], KR.influence):
         return Text()
     options = (
-        say("{} when it is {}", share(graph, each, KR.supportedShare), stated(graph, each, KR.option))
-        for each in in_order(graph, graph.all(ranked[0], KR.hasOption))
+        say("{} when it is {}", share(graph, option, KR.supportedShare), stated(graph, option, KR.option))
+        for option in in_order(graph, graph.all(ranked[0], KR.hasOption))
     )
     rest = [
-        say("{} ({})", graph.one(e, RDFS.label), gap)
-        for e in ranked[1:]
-        if len(graph.all(e, KR.hasOption)) > 1 and (gap := stated(graph, e, KR.influence))
+        say("{} ({})", graph.one(choice, RDFS.label), gap)
+        for choice in ranked[1:]
+        if len(graph.all(choice, KR.hasOption)) > 1 and (gap := stated(graph, choice, KR.influence))
     ]
     return say(
         "The choice that matters most is {}, whose options differ by {} in mean z: support is {}.{}",

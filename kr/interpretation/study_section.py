@@ -3,18 +3,21 @@
 from collections import defaultdict
 from typing import Any
 
-from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
+from kr.interpretation.text import Part, Text, counted, joined, level_name, listed, quoted, say
+from kr.planning.hypothesis import Hypothesis
 from kr.runs.facts import Fact, shown, stated
 from kr.runs.recorded import RecordedRun
 from kr.syntax.records import in_order, read_entries
-from kr.terms import IRI, KR, RDF, RDFS
+from kr.terms import IRI, KR, RDF
 
 
 def span(run: RecordedRun, nodes: list[IRI], term: IRI) -> Text:
     """The value that the nodes share, or the least and the greatest."""
-    facts = [each for node in nodes if (each := stated(run.description, node, term))]
-    facts = sorted((each for each in facts if isinstance(each.value, int | float)), key=lambda each: each.value)
-    return joined({each.text: each for each in facts[:1] + facts[-1:]}.values(), " to ")
+    facts = (stated(run.description, node, term) for node in nodes)
+    numbers = sorted(
+        (fact for fact in facts if fact and isinstance(fact.value, int | float)), key=lambda fact: fact.value
+    )
+    return joined({fact.text: fact for fact in numbers[:1] + numbers[-1:]}.values(), " to ")
 
 
 def _things(run: RecordedRun, term: IRI) -> list[IRI]:
@@ -26,8 +29,12 @@ def _count(run: RecordedRun, term: IRI, noun: str) -> Text:
 
 
 def selection(where: dict[str, Any]) -> Text:
+    """A `where` in words, such as "region left, chromophore hbo or hbr"."""
+
     def clause(values: Any) -> Text:
-        return say("not {}", clause(values["not"])) if isinstance(values, dict) else listed(map(str, values), "or")
+        if isinstance(values, dict):
+            return say("not {}", clause(values["not"]))
+        return listed((level_name(str(value)) for value in ([values] if isinstance(values, str) else values)), "or")
 
     return joined((say("{} {}", column, clause(values)) for column, values in where.items()), ", ")
 
@@ -50,10 +57,10 @@ def participants(run: RecordedRun) -> Text:
             listed(
                 say(
                     "{} {}",
-                    counted(own, run.study_iri, terms[name]),
-                    run.label(level) if isinstance(level, IRI) else level,
+                    counted(members, run.study_iri, terms[name]),
+                    run.label(level) if isinstance(level, IRI) else level_name(level),
                 )
-                for level, own in sorted(levels.items())
+                for level, members in sorted(levels.items())
             ),
         )
         for name, levels in groups.items()
@@ -70,7 +77,7 @@ def participants(run: RecordedRun) -> Text:
 def _factor(run: RecordedRun, name: str, factor: dict[str, Any]) -> Text:
     about: list[Part] = [factor.get("role"), factor.get("varies") and say("{} participants", factor["varies"])]
     about += [say(key if factor[key] else f"not {key}") for key in ("randomised", "counterbalanced") if key in factor]
-    levels = say(": {}", joined(map(str, factor["levels"]), ", ")) if factor.get("levels") else None
+    levels = say(": {}", joined(map(level_name, factor["levels"]), ", ")) if factor.get("levels") else None
     return say("{} ({}{})", name, joined(about, ", "), levels)
 
 
@@ -91,7 +98,10 @@ def _contrast(run: RecordedRun, node: IRI) -> Text:
 
     def weights(owner: IRI) -> Text:
         entries = in_order(graph, graph.all(owner, KR.entry))
-        return joined((say("{} {}", graph.need(e, KR.key), _exact(run, e, RDF.value)) for e in entries), ", ")
+        return joined(
+            (say("{} {}", level_name(graph.need(entry, KR.key)), _exact(run, entry, RDF.value)) for entry in entries),
+            ", ",
+        )
 
     columns = (say("{}: {}", column, weights(owner)) for column, owner in read_entries(graph, node).items())
     return say("{} ({})", node.leaf, joined(columns, "; times "))
@@ -116,13 +126,13 @@ def design(run: RecordedRun) -> Text:
     )
     lists = {
         "The study was {}.": [kind.removesuffix(" study") for kind in kinds],
-        "The task was {}.": sorted(run.label(each) for each in graph.all(run.study_iri, KR.usesParadigm)),
-        "The factors were {}.": [_factor(run, *each) for each in declared.get("factors", {}).items()],
-        "The conditions were {}.": [_condition(run, *each) for each in declared.get("conditions", {}).items()],
-        "The regions were {}.": [_region(run, *each) for each in declared.get("regions", {}).items()],
-        "The contrasts had the weights {}.": [_contrast(run, each) for each in _things(run, KR.hasContrast)],
+        "The task was {}.": sorted(run.label(task) for task in graph.all(run.study_iri, KR.usesParadigm)),
+        "The factors were {}.": [_factor(run, *entry) for entry in declared.get("factors", {}).items()],
+        "The conditions were {}.": [_condition(run, *entry) for entry in declared.get("conditions", {}).items()],
+        "The regions were {}.": [_region(run, *entry) for entry in declared.get("regions", {}).items()],
+        "The contrasts had the weights {}.": [_contrast(run, node) for node in _things(run, KR.hasContrast)],
         "The assumed graph had the arrows {}.": [say("{} → {}", *edge) for edge in declared.get("causal_graph", ())],
-        "Precautions: {}.": [str(each) for each in declared.get("mitigations", ())],
+        "Precautions: {}.": [str(precaution) for precaution in declared.get("mitigations", ())],
     }
     blinded = say("Blinding: {}.", str(declared["blinded"])) if "blinded" in declared else None
     return joined([*(say(template, listed(parts)) for template, parts in lists.items() if parts), blinded])  # type: ignore[arg-type]
@@ -132,12 +142,12 @@ def acquisition(run: RecordedRun) -> Text:
     graph, recordings = run.description, _things(run, KR.hasRecording)
     if not recordings:
         return Text()
-    devices = listed(sorted(run.label(each) for each in graph.all(run.study_iri, KR.usesDevice)))
+    devices = listed(sorted(run.label(device) for device in graph.all(run.study_iri, KR.usesDevice)))
     rate = span(run, recordings, KR.samplingRate)
-    nm = {
-        value: Fact(shown(value), value, each, KR.wavelength)
-        for each in recordings
-        for value in graph.all(each, KR.wavelength)
+    wavelengths = {
+        nm: Fact(shown(nm), nm, recording, KR.wavelength)
+        for recording in recordings
+        for nm in graph.all(recording, KR.wavelength)
     }
     said = [
         say(
@@ -145,21 +155,20 @@ def acquisition(run: RecordedRun) -> Text:
             _count(run, KR.hasRecording, "fNIRS recording"),
             devices and say(" from {}", devices),
             rate and say(", sampled at {} Hz", rate),
-            say(", at wavelengths of {} nm", listed(nm[each] for each in sorted(nm))) if nm else None,
+            say(", at wavelengths of {} nm", listed(wavelengths[nm] for nm in sorted(wavelengths)))
+            if wavelengths
+            else None,
         )
     ]
     channels = graph.all(run.study_iri, KR.hasChannel)
-    short = [each for each in channels if KR.ShortChannel in graph.all(each, RDF.type)]
-    parts = [
-        joined(
-            [
-                counted(own, run.study_iri, KR.hasChannel, noun),
-                (mm := span(run, own, KR.separationMm)) and say("({} mm)", mm),
-            ]
-        )
-        for noun, own in (("long channel", [each for each in channels if each not in short]), ("short channel", short))
-        if own
-    ]
+    short = [channel for channel in channels if KR.ShortChannel in graph.all(channel, RDF.type)]
+    long = [channel for channel in channels if channel not in short]
+    parts = []
+    for noun, members in (("long channel", long), ("short channel", short)):
+        if members:
+            separations = span(run, members, KR.separationMm)
+            count = counted(members, run.study_iri, KR.hasChannel, noun)
+            parts.append(joined([count, separations and say("({} mm)", separations)]))
     if parts:
         said.append(say("The probe had {}.", listed(parts)))
     if corrections := run.declared.get("corrections"):
@@ -169,27 +178,25 @@ def acquisition(run: RecordedRun) -> Text:
     return joined(said)
 
 
+def expectation(hypothesis: Hypothesis) -> Text:
+    """Such as "a positive result in score by arm (treated against control) for region left"."""
+    levels = joined(map(level_name, hypothesis.levels), " against ")
+    result = say("a {} result", hypothesis.expect) if hypothesis.direction else say("a difference in either direction")
+    parts = [
+        result,
+        hypothesis.value and say("in {}", hypothesis.value),
+        hypothesis.factor and say("by {}", hypothesis.factor),
+        levels and say("({})", levels),
+        hypothesis.against and say("against {}", hypothesis.against),
+        say("for {}", selection(hypothesis.where)) if hypothesis.where else None,
+    ]
+    return joined(parts)
+
+
 def hypotheses(run: RecordedRun) -> Text:
     said = []
-    for node in _things(run, KR.hasHypothesis):
-        name = run.description.need(node, RDFS.label)
-        given = run.declared["hypotheses"][name]
-        about = [
-            selection(given.get("where", {})),
-            say("by {}", given["factor"]) if given.get("factor") else None,
-            joined(map(str, given.get("levels", ())), " against "),
-            say("against {}", given["against"]) if given.get("against") else None,
-        ]
-        expects = say("a difference" if given["expect"] == "different" else "a {} result", given["expect"])
-        claim = joined(quoted(run.description, node, KR.claim))
-        where = joined(about, ", ")
-        said.append(
-            say(
-                "Hypothesis {} expected {}{}{}",
-                name,
-                expects,
-                where and say(" for {}", where),
-                say(": “{}”", claim) if claim else say("."),
-            )
-        )
+    for name, hypothesis in run.described.hypotheses.items():
+        claim = joined(quoted(run.description, run.named(KR.Hypothesis, name), KR.claim))
+        ending = say(": “{}”", claim) if claim else say(".")
+        said.append(say("Hypothesis {} expected {}{}", name, expectation(hypothesis), ending))
     return joined(said)

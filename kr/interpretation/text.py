@@ -1,8 +1,10 @@
 """Prose that remembers where each of its numbers comes from."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from string import Formatter
 from typing import Any
 
 from kr.ontology.graph import Graph
@@ -18,6 +20,8 @@ class Name(str):
 
 @dataclass(frozen=True)
 class Text:
+    """A stretch of prose, in pieces: fixed words, names, and facts that know their source."""
+
     pieces: tuple[str | Fact, ...] = ()
 
     def __str__(self) -> str:
@@ -32,10 +36,10 @@ class Text:
         for piece in self.pieces:
             end = start + len(piece.text if isinstance(piece, Fact) else piece)
             if isinstance(piece, Fact):
-                stated = {key: value for key, value in vars(piece).items() if value not in (None, ())}
+                fields = {key: value for key, value in vars(piece).items() if value not in (None, ())}
                 if isinstance(piece.value, float) and math.isinf(piece.value):
-                    stated["value"] = "Infinity" if piece.value > 0 else "-Infinity"
-                facts.append(stated | {"start": start, "end": end})
+                    fields["value"] = "Infinity" if piece.value > 0 else "-Infinity"
+                facts.append(fields | {"start": start, "end": end})
             elif isinstance(piece, Name):
                 names.append([start, end])
             start = end
@@ -58,8 +62,29 @@ def say(template: str, *parts: Part) -> Text:
     return Text(tuple(piece for piece in (first, *filled) if piece))
 
 
+def fill(template: str, **parts: Part) -> Text:
+    """Fill the named places of one of the ontology's sentences, such as {factors}."""
+    pieces: list[str | Fact] = []
+    for literal, name, _, _ in Formatter().parse(template):
+        pieces += [literal, *_pieces(parts[name] if name else None)]
+    return Text(tuple(piece for piece in pieces if piece))
+
+
+def level_name(level: str) -> Text:
+    """A level that is more than one word is quoted, so that “Leeds, UK” reads as one item of a list."""
+    return say("{}" if re.fullmatch(r"\w+", level) else "“{}”", level)
+
+
+def capitalised(text: Text) -> Text:
+    """For the start of a sentence."""
+    first, *rest = text.pieces
+    if isinstance(first, Fact):
+        return Text((replace(first, text=first.text[:1].upper() + first.text[1:]), *rest))
+    return Text((first[:1].upper() + first[1:], *rest))
+
+
 def joined(parts: Iterable[Part], between: str = " ", last: str | None = None) -> Text:
-    """Parts that are empty are left out."""
+    """The parts that are not empty, with `between` between them, or `last` before the last one."""
     kept = [part for part in parts if part]
     gaps = [between] * (len(kept) - 1)
     if gaps and last:
@@ -68,6 +93,7 @@ def joined(parts: Iterable[Part], between: str = " ", last: str | None = None) -
 
 
 def listed(parts: Iterable[Part], word: str = "and") -> Text:
+    """Such as "a, b and c"."""
     return joined(parts, ", ", f" {word} ")
 
 

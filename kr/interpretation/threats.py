@@ -9,11 +9,9 @@ from kr.ontology.hierarchy import ancestors
 from kr.runs.recorded import RecordedRun, Stage
 from kr.terms import IRI, KR, RDF, RDFS
 
-# A finding of this form is about universes that never ran, and not about the step that it names.
-
 
 def open_threats(run: RecordedRun, stages: list[Stage]) -> list[IRI]:
-    """As kr:hasOpenThreat would be in a store that held these steps alone."""
+    """The threats that the study's description and these steps leave open. The store's other runs do not count."""
     view = Graph()
     for graph in (run.ontology, run.description):
         for node in [*graph.subjects(KR.mitigatedBy), *graph.subjects(KR.doneBy), run.study_iri]:
@@ -27,8 +25,8 @@ def open_threats(run: RecordedRun, stages: list[Stage]) -> list[IRI]:
     store = ox.Store()
     store.load("".join(f"{line} .\n" for line in view.lines()), ox.RdfFormat.N_TRIPLES)
     settle_threats(store)
-    found = store.quads_for_pattern(None, ox.NamedNode(KR.hasOpenThreat), None)
-    return sorted((native(quad.object) for quad in found), key=run.label)
+    open_ones = store.quads_for_pattern(None, ox.NamedNode(KR.hasOpenThreat), None)
+    return sorted((native(quad.object) for quad in open_ones), key=run.label)
 
 
 def threats(run: RecordedRun, stages: list[Stage]) -> Text:
@@ -51,27 +49,34 @@ def threats(run: RecordedRun, stages: list[Stage]) -> Text:
 
 def rivals(run: RecordedRun, hypothesis: IRI, stage: Stage) -> Text:
     """The rival explanations that the study itself names."""
-    named = [each for each in run.description.all(hypothesis, KR.hasRival) if isinstance(each, IRI)]
+    named = [rival for rival in run.description.all(hypothesis, KR.hasRival) if isinstance(rival, IRI)]
     if not named:
         return Text()
-    faced, still = run.description.all(run.study_iri, KR.facesThreat), open_threats(run, stage.chain)
+    faced, still_open = run.description.all(run.study_iri, KR.facesThreat), open_threats(run, stage.chain)
     states = (
-        say("{} (lessened, not ruled out)" if each in faced and each not in still else "{} (open)", run.label(each))
-        for each in named
+        say(
+            "{} (lessened, not ruled out)" if rival in faced and rival not in still_open else "{} (open)",
+            run.label(rival),
+        )
+        for rival in named
     )
     return say("The study names as rival explanations {}.", listed(states))
 
 
 def left_out(run: RecordedRun) -> Text:
+    """Which universes never ran, because they would have broken a method rule."""
     nodes = [node for node in sorted(run.graph.instances(KR.Finding)) if run.graph.one(node, KR.universeCount)]
     return joined(fact for node in nodes for fact in quoted(run.graph, node, RDFS.label))
 
 
 def broken_rules(run: RecordedRun, stages: list[Stage]) -> Text:
+    """The method rules that these steps break, each with the analyst's waiver."""
     graph, names = run.graph, {stage.step: stage.name for stage in stages}
     said = []
     for node in sorted(graph.instances(KR.Finding)):
-        if (name := names.get(graph.one(node, KR.about))) and not graph.one(node, KR.universeCount):
+        name = names.get(graph.one(node, KR.about))
+        # A finding with a count of universes is about some that never ran, and not about the step that it names.
+        if name and not graph.one(node, KR.universeCount):
             said.append(say("Step {} breaks a method rule. {}", name, joined(quoted(graph, node, RDFS.label))))
             said += [say("The analyst waived it: “{}”", reason) for reason in quoted(graph, node, KR.waiver)]
-    return joined({str(each): each for each in said}.values())
+    return joined({str(sentence): sentence for sentence in said}.values())

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from kr.errors import Refusal
-from kr.ontology.catalogue import Catalogue
+from kr.hypotheses.criterion import Criterion
+from kr.ontology.catalogue import Catalogue, StepType
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.runs.exclusions import Exclusion, read_exclusions
@@ -215,10 +216,15 @@ class Stage:
         return self.run.record.parameters(self.step, self.run.catalogue)
 
     @cached_property
+    def type(self) -> StepType:
+        """Its block in the catalogue or, for a plug-in that is not installed, that of its nearest known family."""
+        known = next((kind for kind in self.lineage if kind in self.run.ontology.facts), KR.Step)
+        return self.run.catalogue.types.get(known) or StepType(self.run.ontology, known)
+
+    @cached_property
     def given(self) -> dict[str, Any]:
         """The parameters that have a value."""
-        known = next((kind for kind in self.lineage if kind in self.run.ontology.facts), KR.Step)
-        return read_fields(self.run.graph, self.step, self.run.catalogue.shape(known), ())
+        return read_fields(self.run.graph, self.step, self.type, ())
 
     def role(self, role: IRI, default: Any = None) -> Any:
         """The value of the parameter that has a role of ontologies/roles.ttl."""
@@ -228,6 +234,15 @@ class Stage:
         # A plug-in that is not installed: the record still has the properties that it shares with kr's steps.
         values = (self.run.graph.one(self.step, term) for term in self.run.ontology.all(role, KR.playedBy))
         return next((value for value in values if value is not None and not isinstance(value, IRI)), default)
+
+    def role_fact(self, role: IRI) -> Fact | None:
+        """The value of the parameter that has a role, with its place in the record."""
+        key = self.type.parameter(role)
+        return self.setting(self.type.fields[key].path) if key else None
+
+    @cached_property
+    def criterion(self) -> Criterion:
+        return Criterion.of_step(self.type, self.given)
 
     def setting(self, term: IRI) -> Fact | None:
         value = self.run.graph.one(self.step, term)
@@ -297,7 +312,7 @@ class Stage:
 
     @property
     def alpha(self) -> Fact:
-        level = self.setting(KR.alpha) or stated(self.run.ontology, KR.ConventionalLevel, KR.alpha)
+        level = self.role_fact(KR.AlphaRole) or stated(self.run.ontology, KR.ConventionalLevel, KR.alpha)
         assert level
         return level
 
@@ -407,7 +422,7 @@ class Result:
             name: cell
             for name, cell in self.cells.items()
             if name not in computed
-            and (name in known or isinstance(cell, str) or name in self.stage.given.get("by", ()))
+            and (name in known or isinstance(cell, str) or name in self.stage.role(KR.SplitRole, ()))
         }
 
     def fact(self, column: str) -> Fact | None:
@@ -425,9 +440,12 @@ class Result:
     @property
     def found(self) -> bool | None:
         """Whether its test rejects the null, as a verdict would have it. None if it has no test."""
-        if self.stage.is_a(KR.BayesianTest) and "bayes_factor" in self.cells:
-            return bool(self.cells["bayes_factor"] >= self.stage.given["thresholds"][0])
-        return None if self.p is None else bool(self.p <= self.stage.alpha.value)
+        return self.stage.criterion.rejects(self.cells)
+
+    @property
+    def favours_null(self) -> bool:
+        """Whether its Bayes factor is evidence of no effect."""
+        return self.stage.criterion.favours_null(self.cells)
 
     def twin(self, stage: Stage, **changed: str) -> "Result | None":
         """The row of `stage` with the same keys, but for those that are changed."""

@@ -5,14 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kr.advice import results
+from kr.advice.pilot import Pilot
 from kr.advice.sample_size import size_for, strictest_level
 from kr.ontology.catalogue import catalogue
-from kr.ontology.checking import check_fields, with_defaults
-from kr.syntax.analysis import Step
-from kr.terms import IRI
+from kr.values.comparison import Comparison
 from kr.values.design import Design, Factor
-from kr.values.packing import columns_of
 from tests.support import output
 
 TWO = {"factor": "group", "levels": ["a", "b"]}
@@ -60,25 +57,29 @@ def experiments(design, effect, n, count, random):
     else:
         table["estimate"] = noise + size
     given = {"correction": "none", "by": ["experiment", "channel"]} | given
-    found = output(method, table, {"design": Design(factors=factors)}, **given)
-    kind = catalogue().step(method)
-    step = Step("test", 0, 0, kind, with_defaults(kind, check_fields(kind, given, ()), ()), [])
-    return results.Tests(step, columns_of(found), IRI("urn:rows")), np.flatnonzero(
-        (found.channel == "channel0") & (found.get("term", "age") == "age" if design == "regression" else True)
-    )
+    table = output(method, table, {"design": Design(factors=factors)}, **given)
+    has_effect = table.channel == "channel0"
+    return table, np.flatnonzero(has_effect & (table.term == "age") if design == "regression" else has_effect)
+
+
+def pilot(design, table, row):
+    method, given = DESIGNS[design]
+    comparison = Comparison("estimate", looks=int("alternative" in given))
+    family = {"correction": "fdr_bh", "family_size": 4} if "family" in given else {}
+    return Pilot(table.iloc[row].dropna().to_dict(), comparison, catalogue().step(method), "test", 0.05, **family)
 
 
 def reached(design, effect, n, count, random):
-    tests, rows = experiments(design, effect, n, count, random)
-    return (tests.table["p_adjusted"][rows] <= 0.05).mean()
+    table, rows = experiments(design, effect, n, count, random)
+    return (table.p_adjusted[rows] <= 0.05).mean()
 
 
 def promise(design, count, random):
     """The sample that an inconclusive pilot is told to take, and its power if the cautious effect is the true one."""
-    tests, rows = experiments(design, 0.3 if design in ("correlation", "three groups") else 0.6, 16, 100, random)
-    p = tests.table["p_adjusted"]
+    table, rows = experiments(design, 0.3 if design in ("correlation", "three groups") else 0.6, 16, 100, random)
+    p = table.p_adjusted
     row = min((row for row in rows if p[row] > 0.05), key=lambda row: p[row])
-    figures = size_for(tests, row, 0, 0.8, None, picked=False).figures
+    figures = size_for(pilot(design, table, row), 0, 0.8, None, picked=False).figures
     return figures, reached(design, figures["effect_size"], figures["n"], count, random)
 
 
@@ -89,27 +90,29 @@ def test_a_suggested_sample_reaches_its_power_and_is_not_wasteful(design):
 
 
 def test_the_cautious_effect_is_too_large_one_time_in_five():
-    tests, rows = experiments("one sample", 0.8, 10, 60, np.random.default_rng(2))
-    bounds = [size_for(tests, row, 1, 0.8, None, picked=False).figures["effect_size"] for row in rows]
-    highest_fifth = tests.table["statistic"][rows] > stats.nct.isf(0.2, 9, 0.8 * 10**0.5)
+    table, rows = experiments("one sample", 0.8, 10, 60, np.random.default_rng(2))
+    bounds = [
+        size_for(pilot("one sample", table, row), 1, 0.8, None, picked=False).figures["effect_size"] for row in rows
+    ]
+    highest_fifth = table["statistic"][rows] > stats.nct.isf(0.2, 9, 0.8 * 10**0.5)
     assert highest_fifth.any()
     assert list(np.array(bounds) > 0.8) == list(highest_fifth)
 
 
 def test_an_effect_the_other_way_is_about_zero_until_a_smallest_one_is_named():
-    tests, _ = experiments("one sample", 0.7, 10, 1, np.random.default_rng(3))
-    plain = size_for(tests, 0, -1, 0.8, None, picked=False)
+    table, _ = experiments("one sample", 0.7, 10, 1, np.random.default_rng(3))
+    plain = size_for(pilot("one sample", table, 0), -1, 0.8, None, picked=False)
     assert "n" not in plain.figures
     assert "about zero" in plain.reason
     # With 9 degrees of freedom, chi-square's 20% point is 5.380. pwr.t.test(d = 0.5, power = 0.8) gives 33.4 for one sample.
-    spread = tests.table["standard_error"][0] * 10**0.5 * (9 / 5.380) ** 0.5
-    assert size_for(tests, 0, -1, 0.8, spread / 2, picked=False).figures["n"] == 34
-    assert "equivalence_test" in size_for(tests, 0, -1, 0.8, spread * 2, picked=False).advice
+    spread = table["standard_error"][0] * 10**0.5 * (9 / 5.380) ** 0.5
+    assert size_for(pilot("one sample", table, 0), -1, 0.8, spread / 2, picked=False).figures["n"] == 34
+    assert "equivalence_test" in size_for(pilot("one sample", table, 0), -1, 0.8, spread * 2, picked=False).advice
 
 
 def test_no_sample_helps_a_test_that_looks_the_other_way():
-    tests, _ = experiments("one-sided", -0.5, 10, 1, np.random.default_rng(3))
-    assert "alternative" in size_for(tests, 0, -1, 0.8, 0.5, picked=False).advice
+    table, _ = experiments("one-sided", -0.5, 10, 1, np.random.default_rng(3))
+    assert "alternative" in size_for(pilot("one-sided", table, 0), -1, 0.8, 0.5, picked=False).advice
 
 
 def test_the_level_allows_for_the_correction():

@@ -83,6 +83,10 @@ def test_every_number_is_the_stored_one(done, run):
                 assert all(each in graphs[0].facts for each in fact["members"])
             elif how.startswith("1 - "):
                 assert agrees(fact["text"], 1 - stored[0] * (2 if "2" in how else 1))
+            elif how.startswith("where the result's comparison holds"):
+                held = [node for comparison in stored for node in graphs[0].all(comparison, KR.hasHeldPredictor)]
+                assert fact["value"] in [graphs[0].one(node, KR.heldAt) for node in held]
+                assert agrees(fact["text"], fact["value"])
             elif how:
                 assert fact["value"] in record.table(fact["iri"], catalogue())[fact["property"].rpartition("#")[2]]
             else:
@@ -108,10 +112,9 @@ def test_a_hypothesis_is_reported_with_the_figures_of_its_result(done):
 
 
 def test_cause_is_claimed_only_for_the_randomised_factor(done):
-    assert "As side was manipulated and randomised, the difference may be read as caused by it" in done.explain(
-        "crossed"
-    )
-    for step in ("rise", "ageing", "leads", "kinds"):
+    assert "an effect of side that differs by region" in done.explain("crossed")
+    assert "As side was manipulated and randomised" in done.explain("ageing")
+    for step in ("rise", "leads", "kinds"):
         assert not CAUSAL.search(done.explain(step)), step
     assert "predictive precedence" in done.explain("leads")
     assert "not stated to have been randomised" in done.explain("paired", run="tests")
