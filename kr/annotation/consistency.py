@@ -54,11 +54,7 @@ def _add_table_values(values: Values, tables: list[Columns], inventory: Inventor
     """Add the cells of the study's tables. Of a column that nothing selects by, one value is enough."""
     study = inventory.study
     named = {column for contrast in study.declared.get("contrasts", {}).values() for column in contrast}
-    named |= {
-        column
-        for hypothesis in study.hypotheses.values()
-        for column in (*(hypothesis["where"] or ()), hypothesis["factor"])
-    }
+    named |= {column for hypothesis in study.hypotheses.values() for column in (*hypothesis.where, hypothesis.factor)}
     named |= {"channel", "task"}
     for table in tables:
         for column, cells in table.items():
@@ -237,20 +233,20 @@ def _check_hypotheses(inventory: Inventory, values: Values) -> None:
     study = inventory.study
     for name, hypothesis in study.hypotheses.items():
         at = ("study", "hypotheses", name)
-        for column, clause in (hypothesis["where"] or {}).items():
+        for column, clause in hypothesis.where.items():
             if column in values or column not in study.catalogue.columns or column == "contrast":
                 _check_values(column, wanted(clause), values, (*at, "where", column))
-        if hypothesis["factor"] and hypothesis["against"]:
+        if hypothesis.factor and hypothesis.against:
             raise Refusal("Give `factor` or `against`, not both.", at=at)
-        if hypothesis["levels"] and not hypothesis["factor"]:
+        if hypothesis.levels and not hypothesis.factor:
             raise Refusal("`levels` needs the `factor` that they belong to.", at=(*at, "levels"))
-        if hypothesis["factor"] and not hypothesis["levels"] and hypothesis["expect"] != "different":
+        if hypothesis.factor and not hypothesis.levels and hypothesis.expect != "different":
             raise Refusal(
                 "A direction needs `levels`: the difference is the first minus the second.", at=(*at, "factor")
             )
-        for key in ("factor", "against"):
-            if hypothesis[key]:
-                _check_values(hypothesis[key], hypothesis["levels"] or [], values, (*at, key))
+        if hypothesis.predictor:
+            key = "factor" if hypothesis.factor else "against"
+            _check_values(hypothesis.predictor, list(hypothesis.levels), values, (*at, key))
 
 
 def _check_covariates(inventory: Inventory) -> list[str]:

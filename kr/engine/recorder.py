@@ -1,6 +1,6 @@
 """Writes a run as PROV-O. Facts that only other universes need go to graphs of their own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -56,6 +56,15 @@ class Recorder:
         facts = {KR.executes: step, KR.run: self.run, KR.position: len(self.executions)}
         self.graph.describe(self.stage_iri(stage), KR.Stage, stage.step.name, facts)
         self.executions[stage] = [self._add_execution(stage, step, *done) for done in executions]
+
+    def link_partners(self, stage: Stage, partners: Mapping[RecordingEntry, RecordingEntry]) -> None:
+        """A step on dyads also used the signal of each recording's partner, if that was not excluded."""
+        for recording, partner in partners.items():
+            execution = self._execution_iri(stage, recording)
+            source = entering(next(iter(stage.inputs.values())), partner)
+            signal = self._execution_iri(source.stage, partner).child(source.output)
+            if execution in self.graph.facts and signal in self.graph.facts:
+                self.graph.add(execution, PROV.used, signal)
 
     def _used(self, stage: Stage, recording: RecordingEntry | None) -> list[IRI]:
         study = self.plan.study

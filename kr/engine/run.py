@@ -12,7 +12,7 @@ import numpy as np
 
 from kr.engine.dyads import is_dyadic
 from kr.engine.execution import Context, Execution
-from kr.engine.per_recording import RecordingJob, entering
+from kr.engine.per_recording import RecordingJob
 from kr.engine.recorder import Executions, Recorder
 from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
@@ -31,7 +31,7 @@ from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis, read_plan, write_plan
-from kr.terms import IRI, KR, PROV, RDF, SKOS, run_iri
+from kr.terms import IRI, KR, RDF, SKOS, run_iri
 from kr.values.comparison import Comparison, unpack_comparisons
 from kr.values.packing import Columns, length, unpack
 
@@ -143,10 +143,10 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
             ]
             _require_some(stage, [execution for _, execution in executions])
         else:
-            executions = [(None, run_table_stage(context, stage, _with_named_covariates(context, stage, tables)))]
+            executions = [(None, run_table_stage(context, stage, tables))]
         recorder.add_stage(stage, executions)
         if is_dyadic(stage):
-            _link_partners(context, recorder, stage, executions)
+            recorder.link_partners(stage, context.partners)
         _record_outputs(context, recorder, stage, executions, tables)
         if stage.step.tests:
             given = context.covariates.join(
@@ -179,22 +179,6 @@ def _tested_outputs(
         for position, name in enumerate(stage.kinds)
         if position == 0 or is_a(stage.kind(name), KR.TestTable)
     ]
-
-
-def _with_named_covariates(context: Context, stage: Stage, tables: dict[Source, Columns]) -> dict[Source, Columns]:
-    """The stage's inputs, with the covariates that a study fact such as the causal graph names."""
-    catalogue, declared = context.plan.catalogue, context.plan.study.declared
-    keys = [catalogue.graph.need(fact, SKOS.notation) for fact in stage.step.type.inherited(KR.joinsFact)]
-    names = {name for key in keys for names in declared.get(key, []) for name in names}
-    return {source: context.covariates.join(tables[source], names) for source in stage.inputs.values()}
-
-
-def _link_partners(context: Context, recorder: Recorder, stage: Stage, executions: Executions) -> None:
-    for node, (recording, _) in zip(recorder.executions[stage], executions, strict=True):
-        assert recording is not None
-        source = entering(stage.inputs["signal"], partner := context.partners[recording])
-        signal = recorder.stage_iri(source.stage).child("on", partner.name, source.output)
-        recorder.graph.add(node, PROV.used, signal if signal in recorder.graph.facts else None)
 
 
 def _record_outputs(

@@ -48,7 +48,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     if not stage.inputs:
         return _read_study_table(context, stage)
     study, step = context.plan.study, stage.step
-    columns, design = named_columns(step), study.design
+    columns, design = named_columns(step, known=study.columns), study.design
     joined = {*columns, *_named_in_facts(context, stage)}
     inputs = {name: context.covariates.join(tables[source], joined) for name, source in stage.inputs.items()}
     (main, table), source = next(iter(inputs.items())), next(iter(stage.inputs.values()))
@@ -88,7 +88,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
 def _read_study_table(context: Context, stage: Stage) -> Execution:
     """The stage that brings in one of the study's own tables, less what the study excludes."""
     study = context.plan.study
-    file = study.tables[stage.id.partition(".")[2]]
+    file = study.tables[stage.table]
     arguments: dict[str, Any] = {"exclude": study.exclude}
     named = {column for rule in study.exclude for column in rule["where"]}
     table = context.covariates.join(context.sources.table(file, study), named)

@@ -31,7 +31,7 @@ def register_files(store: Store, catalogue: Catalogue, analysis: Given, study: G
             for name in step.tests:
                 if name not in ("all", *hypotheses):
                     raise unknown("hypothesis", name, hypotheses, (*step.at, "tests"))
-        iri, graph = register(store, opened, declared)
+        iri, graph = register(store, opened, declared, catalogue)
     return Registration(
         sha256=graph.need(iri, KR.digest),
         time=graph.need(iri, PROV.generatedAtTime).isoformat(timespec="seconds"),

@@ -362,7 +362,12 @@ class Output:
     @cached_property
     def comparisons(self) -> dict[int, Comparison]:
         """What each row tests, by its number."""
-        return self.stage.run.record.comparisons(self.iri)
+        stage, run = self.stage, self.stage.run
+        if run.record.commit.format_version == 1:
+            from kr.runs.format_1 import recover_comparisons
+
+            return recover_comparisons(stage.type, stage.given, self.columns, run.described.design)
+        return run.record.comparisons(self.iri)
 
     def result(self, row: int) -> "Result":
         return Result(self, row)

@@ -31,6 +31,11 @@ class Step:
     waive: dict[str, str] = field(default_factory=dict)
 
     @property
+    def tests_all(self) -> bool:
+        """Whether it tests every hypothesis whose comparison it makes, and not only those that it names."""
+        return self.tests == ["all"]
+
+    @property
     def at(self) -> Place:
         """Where the step stands in its file."""
         return (
