@@ -30,6 +30,7 @@ from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
+from kr.store.step_code import write_step_code
 from kr.syntax.analysis import Analysis, read_plan, write_plan
 from kr.terms import IRI, KR, RDF, SKOS, run_iri
 from kr.values.comparison import Comparison, unpack_comparisons
@@ -70,6 +71,7 @@ class Runner:
         for step in (step for step in self.plan.analysis.steps if step.type.plugin):
             # A query knows only kr's own classes, so the record says which of them a plug-in's step belongs to.
             self.graph.add(step.iri, RDF.type, *(kind for kind in step.type.lineage[1:] if kind not in catalogue.types))
+        write_step_code(self.graph, self.run, (step.type for step in self.plan.analysis.steps))
         self.draft = described.draft(self.started)
         commit = self.draft.commit
         commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces

@@ -45,8 +45,8 @@ def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Colum
 
 def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns]) -> Execution:
     """Execute a stage on the tables of earlier ones, or recall it from the cache."""
-    if not stage.inputs:
-        return _read_study_table(context, stage)
+    if stage.table:
+        return _read_study_table(context, stage, study_table=stage.table)
     study, step = context.plan.study, stage.step
     columns, design = named_columns(step, known=study.columns), study.design
     joined = {*columns, *_named_in_facts(context, stage)}
@@ -85,10 +85,10 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
     return context.recall(key, arguments) or context.execute(key, arguments, compute)[0]
 
 
-def _read_study_table(context: Context, stage: Stage) -> Execution:
+def _read_study_table(context: Context, stage: Stage, study_table: str) -> Execution:
     """The stage that brings in one of the study's own tables, less what the study excludes."""
     study = context.plan.study
-    file = study.tables[stage.table]
+    file = study.tables[study_table]
     arguments: dict[str, Any] = {"exclude": study.exclude}
     named = {column for rule in study.exclude for column in rule["where"]}
     table = context.covariates.join(context.sources.table(file, study), named)

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from kr.hypotheses.matching import TERM, Match
+from kr.hypotheses.matching import Match
 from kr.planning.columns import resolve_by
 from kr.syntax.analysis import Step
 from kr.terms import KR
@@ -33,7 +33,7 @@ def participant_effects(
     unit = step.type.setting(KR.UnitRole, step.parameters, "")
     others = [*(held.column for held in comparison.held), *comparison.adjusted_for]
     needed = [unit, comparison.outcome, *comparison.columns, *others]
-    if not set(needed) <= set(given) or not _is_one_plain_effect(step, match, given):
+    if not set(needed) <= set(given) or not _is_one_plain_effect(step, match):
         return None
     column = comparison.columns[0] if comparison.term else None
     levels = comparison.term[0].levels[:: match.sign] if comparison.term else ()
@@ -79,15 +79,15 @@ def participant_effects(
     return effects
 
 
-def _is_one_plain_effect(step: Step, match: Match, given: Columns) -> bool:
+def _is_one_plain_effect(step: Step, match: Match) -> bool:
     """A mean, a difference of two levels or a slope; not an interaction, a simple effect or a summary such as accuracy."""
     comparison = match.comparison
     if not comparison.is_average or len(comparison.term) > 1:
         return False
     if comparison.term:
         return len(comparison.term[0].levels) in (0, 2) and comparison.term[0].power == 1
-    is_summary = TERM in match.cells and TERM not in given
-    return not is_summary and not step.type.setting(KR.FeaturesRole, step.parameters)
+    is_intercept = comparison.held or comparison.adjusted_for
+    return not is_intercept and step.type.parameter(KR.FeaturesRole) is None
 
 
 def _rows_behind(step: Step, match: Match, given: Columns, design: Design) -> np.ndarray:

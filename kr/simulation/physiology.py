@@ -1,5 +1,6 @@
 """From physiology to light: responses, pulse, breathing, Mayer waves, scalp signal and motion, then Beer-Lambert."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -21,7 +22,7 @@ class Scenario:
     `scalp_effects` are task-locked changes in the scalp, which short channels see too.
     """
 
-    effects: dict[str, float | list[float]] = field(default_factory=lambda: {"1": 0.0})
+    effects: Mapping[str, float | list[float]] = field(default_factory=lambda: {"1": 0.0})
     scalp_effects: dict[str, float] = field(default_factory=dict)
     long_channels: int = 8
     short_channels: int = 2

@@ -18,7 +18,7 @@ def example_analysis(step: StepType, settings: Mapping[str, Any] | None = None) 
     recipes = YAML(typ="safe").load(Path(__file__).with_suffix(".yaml"))
     settings = dict(settings or {})
     line: dict[str, Any] = {"use": step.name}
-    earlier = {}
+    earlier: dict[str, Any] = {}
     if KR.Table in step.inputs[0].kinds and step.parameter(KR.OutcomeRole):
         recipe = recipes["paired" if step.inherited(KR.pairing) == ["paired"] else "independent"]
         line["from"] = recipe.pop("from")

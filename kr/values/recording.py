@@ -60,6 +60,20 @@ class Event:
         return replace(self, condition=f"{self.condition} (excluded)", role="nuisance")
 
 
+@dataclass(frozen=True)
+class BadSpan:
+    """A stretch that must not be used, in seconds from the first sample. With no `channel`, it spoils them all.
+
+    `rule` says who marked it, as in an exclusion: "file" or "study".
+    """
+
+    start_s: float
+    stop_s: float
+    reason: str
+    rule: str = "file"
+    channel: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Recording:
     """`data` is channel × component × time; a component is a wavelength or, for haemoglobin, HbO then HbR in µM.
@@ -81,6 +95,7 @@ class Recording:
     doubts: dict[str, str] = field(default_factory=dict)
     flagged: dict[str, str] = field(default_factory=dict)
     shortest_excluded_mm: float | None = None
+    bad_spans: tuple[BadSpan, ...] = ()
 
     @classmethod
     def from_mne(cls, raw: "BaseRaw") -> "Recording":
@@ -121,6 +136,14 @@ class Recording:
         """The conditions to report, in order of first occurrence."""
         return list(dict.fromkeys(event.condition for event in self.events if event.role == "interest"))
 
+    def usable(self) -> np.ndarray:
+        """Channel × time: whether a sample lies outside every bad span."""
+        usable, times = np.ones((len(self.channels), self.samples), dtype=bool), self.times
+        for span in self.bad_spans:
+            rows = [span.channel in (None, name) for name in self.names]
+            usable[np.ix_(rows, (times >= span.start_s) & (times <= span.stop_s))] = False
+        return usable
+
     def require(self, *topics: str) -> None:
         for topic in topics:
             if topic in self.doubts:
@@ -157,6 +180,7 @@ class Recording:
         return plain | {
             "channels": [vars(channel) for channel in self.channels],
             "events": [vars(event) for event in self.events],
+            "bad_spans": [vars(span) for span in self.bad_spans],
         }
 
     @classmethod
@@ -167,6 +191,7 @@ class Recording:
         parts: dict[str, Any] = tupled(header) | {
             "channels": tuple(Channel(**tupled(channel)) for channel in header["channels"]),
             "events": tuple(Event(**event) for event in header["events"]),
+            "bad_spans": tuple(BadSpan(**span) for span in header["bad_spans"]),
         }
         return cls(data=data, aux=aux, **parts)
 

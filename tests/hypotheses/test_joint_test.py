@@ -88,10 +88,13 @@ def test_counts_and_marginal_means_keep_the_hypothesis_direction(table, project,
     assert summary["mean_t"] < 0 and summary["ranges"][0]["median"] < 0
 
 
-def test_a_main_effect_beside_an_interaction_is_no_evidence_and_that_is_said(table, project):
+def test_each_factor_of_an_interaction_is_judged_by_its_average_effect(table, project):
     step = {"use": "mixed_model", "from": "study.data", "predictors": ["side", "group", "side:group"], "tests": "all"}
     run = project.run(analysis({"it": step}), "study.yaml")
-    assert not run.verdicts and "No hypothesis was tested" in str(run.warnings)
+    means = table.groupby("group").estimate.mean()
+    assert {row["hypothesis"]: row["verdict"] for row in run.verdicts} == {"lower": "supported", "hand": "supported"}
+    (lower,) = (evidence for evidence in run.evidence if evidence.name == "lower")
+    assert abs(lower.result.cells["estimate"]) == pytest.approx(means.patient - means.control)
 
 
 def test_a_model_that_predicts_from_the_response_is_no_evidence_on_it(table, project):

@@ -50,7 +50,8 @@ def test_a_factor_in_an_interaction_means_its_average_effect(project):
     table = interaction_table()
     write_study(table, {"higher": {"factor": "group", "levels": ["patient", "control"], "expect": "positive"}})
     crossed = LINEAR | {"predictors": ["group", "condition", "group:condition"]}
-    run = run_steps(project, {"crossed": crossed, "aged": LINEAR | {"predictors": ["age", "group", "age:group"]}})
+    aged = LINEAR | {"predictors": ["age", "group", "age:group"], "by": []}
+    run = run_steps(project, {"crossed": crossed, "aged": aged})
     assert set(verdicts(run).values()) == {"inconclusive"}
     averaged = smf.ols("score ~ group * C(condition, Sum)", table).fit()
     centred = smf.ols("score ~ group * centred", table.assign(centred=table.age - table.age.mean())).fit()
@@ -76,7 +77,7 @@ def test_a_factor_in_an_interaction_means_its_average_effect(project):
 def test_a_bare_term_of_an_interaction_is_refused(project, term, predictors, message):
     write_study(interaction_table(), {"bare": {"where": {"term": term}, "expect": "positive"}})
     with pytest.raises(Refusal, match=message):
-        run_steps(project, {"model": LINEAR | {"predictors": predictors}})
+        run_steps(project, {"model": LINEAR | {"predictors": predictors, "by": []}})
 
 
 def test_an_interaction_and_a_simple_effect_can_be_hypotheses(project):

@@ -16,6 +16,9 @@ hypotheses:
   ageing: {against: age, expect: negative}
   sites: {factor: site, levels: [a, b], expect: different}
   above: {expect: positive}
+  more_often: {value: high, factor: group, levels: [patient, control], expect: positive}
+  less_often: {value: high, factor: group, levels: [patient, control], expect: negative}
+  unlike: {value: flat, factor: group, levels: [patient, control], expect: positive}
 """
 
 
@@ -29,7 +32,6 @@ def test_each_test_gives_the_right_verdicts(project):
     Path("study.yaml").write_text(STUDY)
     group = {"factor": "group", "levels": ["control", "patient"]}
     steps = {name: {"use": name} | group for name in ("two_sample_t", "mann_whitney", "bayes_t", "permutation_test")}
-    steps |= {name: {"use": name, "factor": "group", "value": "high"} for name in ("chi_square", "fisher_exact")}
     steps |= {"anova": {"use": "anova", "factors": ["group", "site"]}, "compare": {"use": "compare", "factor": "group"}}
     steps["chosen"] = {"use": "compare", "factor": "group", "scale": "ordinal"}
     expected = {(step, name): "supported" for step in steps for name in ("up", "same")}
@@ -43,7 +45,11 @@ def test_each_test_gives_the_right_verdicts(project):
         "alike": {"use": "equivalence_test", "bounds": 9},
     }
     for name in ("up", "same", "down"):
-        expected |= {("shapes", name): "inconclusive", ("flat", name): "contradicted"}
+        expected["shapes", name] = "inconclusive"
+    for name in ("chi_square", "fisher_exact"):
+        steps[name] = {"use": name, "factor": "group", "value": "high"}
+        expected |= {(name, "more_often"): "supported", (name, "less_often"): "contradicted"}
+    expected["flat", "unlike"] = "no effect"
     expected |= {("ageing", "ageing"): "supported", ("shifted", "above"): "contradicted"}
     run = project.run(
         analysis({k: each | {"from": "study.data", "tests": "all"} for k, each in steps.items()}), "study.yaml"

@@ -14,9 +14,9 @@ from kr.ontology.files import PACKAGE
 def is_library_file(file: str) -> bool:
     """Whether a file is part of Python, of kr, or of a package that was installed by copying it."""
     path = Path(file).resolve()
-    homes = [PACKAGE, sysconfig.get_path("stdlib"), site.getusersitepackages()]
+    homes = [PACKAGE, Path(sysconfig.get_path("stdlib")), Path(site.getusersitepackages())]
     in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return in_packages or any(path.is_relative_to(Path(home).resolve()) for home in homes)
+    return in_packages or any(path.is_relative_to(home.resolve()) for home in homes)
 
 
 def is_library(name: str | None) -> bool:

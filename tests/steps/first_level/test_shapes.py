@@ -135,7 +135,7 @@ def test_short_channels_that_repeat_each_other_give_one_component():
 
 def test_the_shortest_free_shape_is_one_tent():
     lags = SIGNAL.times[:, None] - ONSETS
-    fit = fitted([np.maximum(1 - np.abs(lags - 12) / 12, 0).sum(axis=1)])
-    outputs = call("glm", SIGNAL, noise="ols", hrf="fir", basis_step_s=12, basis_tail_s=6, **BARE).outputs
-    assert outputs["curves"].query("time == 12").estimate.iloc[0] == pytest.approx(fit.params[0])
+    fit = fitted([np.maximum(1 - np.abs(lags - 10) / 10, 0).sum(axis=1)])
+    outputs = call("glm", SIGNAL, noise="ols", hrf="fir", basis_step_s=10, basis_tail_s=6, **BARE).outputs
+    assert outputs["curves"].query("time == 10").estimate.iloc[0] == pytest.approx(fit.params[0])
     assert outputs["estimates"].df[0] == fit.df_resid
