@@ -76,10 +76,16 @@ def mutants_of(path):
                 yield Mutant(str(path), index, name, variant, start[0], lines)
 
 
+def files_of(sources):
+    """The Python files among `sources`, and in the folders among them."""
+    patterns = [source if source.endswith(".py") else f"{source}/**/*.py" for source in sources]
+    return sorted(path for pattern in patterns for path in Path().glob(pattern))
+
+
 def shuffled(sources, seed):
     """All mutants, in a random order of which any beginning gives each file its share."""
     generator, placed = random.Random(seed), []
-    for path in sorted(path for source in sources for path in Path().glob(f"{source}/**/*.py")):
+    for path in files_of(sources):
         mutants, offset = list(mutants_of(path)), generator.random()
         generator.shuffle(mutants)
         placed += [((rank + offset) / len(mutants), mutant) for rank, mutant in enumerate(mutants)]
@@ -176,7 +182,8 @@ class Mutation:
 
     def survey(self, tests):
         """Run each test once: the time of those that pass, the tests that reach each line, and what they import."""
-        self.tracer = coverage.Coverage(data_file=None, include=[f"{Path(s).resolve()}/*" for s in SOURCES])
+        traced = [str(path.resolve()) for path in files_of(self.options.sources)]
+        self.tracer = coverage.Coverage(data_file=None, include=traced)
         self.tracer.start()
         users, costs, left_out = defaultdict(list), {}, []
         for test, following in zip(tests, [*tests[1:], None], strict=True):
