@@ -117,6 +117,9 @@ def _of_step(step: Step) -> dict[str, Entry]:
     selection = step.type.parameter(KR.SelectionRole)
     if selection and _PERSONAL_COLUMNS.intersection(step.parameters[selection] or {}):
         entries[selection] = Entry(digest.of_data(step.parameters[selection]), is_hashed=True)
+    if step.type.plugin:
+        # Counts as a default, since a registration of format 1 holds no code and stays valid.
+        entries["plug-in code"] = Entry(digest.of_data(step.type.plugin.sources), is_default=True, is_hashed=True)
     return {f"{stem}.{key}": entry for key, entry in entries.items()}
 
 

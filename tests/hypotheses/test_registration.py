@@ -3,7 +3,7 @@ from pathlib import Path
 
 from kr import Project
 from tests.hypotheses.trial import three_groups, write_study
-from tests.support import FIRST_LEVEL, analysis, count, kr, variant
+from tests.support import FIRST_LEVEL, ROOT, analysis, count, kr, variant
 
 PLAN = FIRST_LEVEL | {
     "regions": {"use": "region_average"},
@@ -93,3 +93,16 @@ def test_a_registration_of_format_1_stays_valid():
     assert standings(project.run(analysis(CHOSEN), "study.yaml")) == {"rises": "confirmatory"}
     other = {"test": CHOSEN["test"] | {"alpha": 0.1}}
     assert standings(project.run(analysis(other), "study.yaml")) == {"rises": "exploratory"}
+
+
+def test_a_plugins_code_is_frozen():
+    source = (ROOT / "examples/plugin/my_steps.py").read_text()
+    plan = analysis({"test": CHOSEN["test"] | {"use": "trimmed_t"}})
+    scaled_study("interval")
+    Path("mine.py").write_text(source)
+    Project(plugins=["mine.py"]).register(plan, "study.yaml")
+    assert standings(Project(plugins=["mine.py"]).run(plan, "study.yaml")) == {"rises": "confirmatory"}
+    Path("mine.py").write_text(source.replace("equal_var=False", "equal_var=True"))
+    evaded = Project(plugins=["mine.py"]).run(plan, "study.yaml")
+    assert standings(evaded) == {"rises": "exploratory"}
+    assert evaded.departures == ["steps.test.plug-in code has changed."]
