@@ -8,7 +8,7 @@ from scipy import stats
 
 from kr.errors import Refusal
 from kr.steps.dependence.measures import correlation, partial_correlations
-from kr.steps.kit.features import Features, feature_matrix
+from kr.steps.kit.features import Features, feature_matrix, feature_names
 from kr.steps.kit.fitting import fit_groups
 from kr.steps.kit.grouping import explain_gaps, require_levels
 from kr.values.comparison import COMPARISON, Comparison, Predictor
@@ -17,7 +17,7 @@ from kr.values.outcome import Outcome
 
 def _pairs(measured: Features) -> tuple[pd.DataFrame, tuple[np.ndarray, ...]]:
     """A row for each pair of features, and the pairs' places in a matrix."""
-    names = np.array([":".join(map(str, row)) for row in measured.columns.to_numpy().tolist()], dtype=object)
+    names = np.array(feature_names(measured.columns), dtype=object)
     if len(names) < 2:
         raise Refusal("A graph needs two features or more.", at=("features",))
     upper = np.triu_indices(len(names), 1)

@@ -1,5 +1,7 @@
 """A table as a matrix of units by features."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -92,6 +94,17 @@ def feature_matrix(
     ]
     whole = Features(matrix[kept_units], units[kept_units].reset_index(drop=True), columns, exclusions, levels)
     return with_features(whole, kept_features)
+
+
+def feature_names(columns: pd.DataFrame) -> list[str]:
+    """Each row's keys, joined by colons. Keys that would so give two features one name are quoted."""
+    keys = [tuple(map(str, cells)) for cells in columns.to_numpy(dtype=object).tolist()]
+    features_named = Counter(":".join(key) for key in set(keys))
+    names = {key: ":".join(key) for key in set(keys)}
+    for key, name in names.items():
+        if features_named[name] > 1:
+            names[key] = ":".join(json.dumps(cell, ensure_ascii=False) for cell in key)
+    return [names[key] for key in keys]
 
 
 def with_features(features: Features, kept: np.ndarray) -> Features:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
-from kr.steps.kit.features import feature_matrix
+from kr.steps.kit.features import feature_matrix, feature_names
 from kr.steps.kit.folds import ranks
 from kr.steps.kit.grouping import missing, numbers, records
 from kr.values.design import Design
@@ -119,21 +119,19 @@ class Layout:
         dropped = rows[identifying].iloc[np.setdiff1d(np.arange(len(rows)), kept)]
         exclusions = [exclusion for exclusion in pivoted.exclusions if _NUMBER not in exclusion.keys]
         exclusions += [Exclusion("row", keys | row, "missing_value", "It lacks a feature.") for row in records(dropped)]
-        return Observations(pivoted.matrix, rows.iloc[kept].reset_index(drop=True), _names(pivoted.columns), exclusions)
+        return Observations(
+            pivoted.matrix, rows.iloc[kept].reset_index(drop=True), feature_names(pivoted.columns), exclusions
+        )
 
     def _complete(self, long: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
         """The `wanted` features, of the observations that have all those that any has."""
-        names = pd.Series(_names(long[self.features["across"]]), long.index)
+        names = pd.Series(feature_names(long[self.features["across"]]), long.index)
         usable = names.isin(wanted) & long[self.value].notna()
         long = long[usable]
         long = long[long.groupby(_NUMBER)[_NUMBER].transform("size") == names[usable].nunique()]
         if not len(long):
             raise Refusal(f"No observation has all the model's features: {listing(wanted)}.", at=("features",))
         return long
-
-
-def _names(columns: pd.DataFrame) -> list[str]:
-    return [":".join(map(str, cells)) for cells in columns.to_numpy(dtype=object).tolist()]
 
 
 def coordinates(rows: pd.DataFrame, points: np.ndarray, prefix: str = "component") -> pd.DataFrame:
