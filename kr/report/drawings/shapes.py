@@ -30,9 +30,15 @@ def by_shape(output: Drawable) -> Iterator[Figure]:
         mapped = list(on_probe(output, frame))
         yield from mapped
         if not is_individual(frame):
-            yield from points(output, frame)
+            yield from points(output, frame, label=_log_odds_label(output))
         elif not mapped:
             yield from individuals(output)
+
+
+def _log_odds_label(output: Drawable) -> str:
+    """A model that gives odds ratios has its estimates in log odds, and not in the unit of its outcome."""
+    is_log_odds = "odds_ratio" in output.frame and output.stage.role(KR.PredictorsRole)
+    return f"Change in the log odds of {output.outcome}" if is_log_odds else ""
 
 
 def _drawn_later(output: Drawable) -> bool:
