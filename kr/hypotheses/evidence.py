@@ -61,6 +61,8 @@ class Judge:
                 self._refuse(stage, name, refusal)
         if step.tests_all and hypotheses and not evidence.judgements and not evidence.warnings:
             cause = f"this step makes the comparison of none of {listing(hypotheses)}"
+            if self._tests_another_variable(results, given) and not all(stated.value for stated in hypotheses.values()):
+                cause += f". Under `tests: all`, a hypothesis without `value` is about the column {_RESPONSE}"
             evidence.warnings.append(f"No hypothesis was tested: {cause}.")
         return evidence.judgements
 

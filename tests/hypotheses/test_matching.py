@@ -195,3 +195,9 @@ def test_no_name_changes_a_number_or_a_verdict(factor, levels, regions):
     assert judged == plain_verdicts and len(judged) == 6 and judged["anova", "matters"] == "supported"
     for table, plain in zip(tables, plain_tables, strict=True):
         pd.testing.assert_frame_equal(table, plain)
+
+
+def test_a_step_that_tests_another_variable_says_how_to_reach_it(project):
+    table = three_groups(["low", "mid", "high"])
+    write_study(table.assign(estimate=table.age), {"matters": {"factor": "dose", "expect": "different"}})
+    assert "a hypothesis without `value` is about the column estimate" in run_steps(project, {"anova": ANOVA}).explain()
