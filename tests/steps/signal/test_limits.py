@@ -8,6 +8,7 @@ from scipy import signal as filters
 from scipy import stats
 
 from kr import Refusal
+from kr.steps.signal.beer_lambert import absorption
 from kr.steps.signal.coupling import cardiac_band
 from kr.steps.signal.intake import label_recording
 from kr.steps.signal.invalid_samples import mend_invalid
@@ -171,3 +172,30 @@ def test_the_cardiac_band_keeps_a_pulse_to_both_ends_at_the_lowest_rate_that_sho
     np.testing.assert_allclose(cardiac_band(pulse[None, None] + 5, 3.2, 0.7, 1.5)[0, 0], pulse, atol=5e-3)
     quality = call("scalp_coupling", holding(pulse, sampling_rate=3.2), high_hz=1.5).outputs["quality"]
     np.testing.assert_allclose(quality.estimate, 1)
+
+
+@pytest.mark.parametrize("wavelengths", [(100.0, 850.0), (760.0, 5000.0)])
+def test_one_wavelength_beyond_the_extinction_table_is_refused(wavelengths):
+    with pytest.raises(Refusal, match="tabulated from"):
+        absorption(wavelengths)
+
+
+def test_coupling_needs_two_wavelengths():
+    with pytest.raises(Refusal, match="has one"):
+        call("scalp_coupling", replace(DENSITY, data=DENSITY.data[:, :1]))
+
+
+def test_a_windows_coupling_is_pearsons_correlation():
+    pulse = cardiac_band(DENSITY.data, RATE, 0.7, 1.5).reshape(len(DENSITY.channels), 2, -1, 2 * RATE)
+    expected = np.median(stats.pearsonr(pulse[:, 0], pulse[:, 1], axis=-1).statistic, axis=1)
+    quality = call("windowed_coupling", DENSITY, window_s=2, low_hz=0.7, high_hz=1.5).outputs["quality"]
+    np.testing.assert_allclose(quality.estimate[quality.term == "windowed_coupling"], expected)
+
+
+def test_a_smooth_series_with_a_few_repeats_may_hold_its_value():
+    """A simulated series is not noisy enough for a plateau to mean a frozen detector, and a repeat is no turn."""
+    series = np.sin(DENSITY.times / 20)
+    series[1::8] = series[::8]
+    series[1000:1100] = series[1000]
+    outcome = mend_invalid(holding(series), 0.05)
+    assert not outcome.repairs and not outcome.exclusions
