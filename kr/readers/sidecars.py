@@ -61,6 +61,7 @@ def read_events(path: Path, marker_column: str | None, repairs: list[str]) -> li
             marker_text(row[column]),
             1.0 if row.get("amplitude") is None else row["amplitude"],
             {name: cell for name, cell in row.items() if name not in _TIMING},
+            instant=row.get("duration") == 0,
         )
         for row in rows
         if row["onset"] is not None

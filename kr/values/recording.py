@@ -40,9 +40,10 @@ class Channel:
 
 @dataclass(frozen=True)
 class Event:
-    """One trial. `onset_s` counts from the first sample; a duration of 0 is an instant.
+    """One trial. `onset_s` counts from the first sample.
 
-    Readers fill the fields up to `rejected`. The study gives `trial`, `condition` and `role`.
+    Signal files write a duration of 0 where they know none, so a 0 counts only with `instant`: where a table of events
+    or the study states it. Readers fill the fields up to `rejected`. The study gives `trial`, `condition` and `role`.
     """
 
     onset_s: float
@@ -54,6 +55,11 @@ class Event:
     trial: int = 0
     condition: str = ""
     role: str = "interest"
+    instant: bool = False
+
+    @property
+    def has_duration(self) -> bool:
+        return self.duration_s > 0 or self.instant
 
     def excluded(self) -> "Event":
         """An excluded trial still evokes a response, so it is modelled, as nuisance."""

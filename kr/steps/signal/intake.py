@@ -35,8 +35,9 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
         if conditions:
             name = _condition_of(event, attributes, conditions)
             condition = conditions[name]
-            duration = event.duration_s if condition["duration_s"] is None else condition["duration_s"]
-            event = replace(event, condition=name, role=condition["role"], duration_s=duration)
+            event = replace(event, condition=name, role=condition["role"])
+            if condition["duration_s"] is not None:
+                event = replace(event, duration_s=condition["duration_s"], instant=condition["duration_s"] == 0)
         events.append(event)
     return events
 
