@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from kr.steps.hypothesis_tests.joint_test import joint_test
 from tests.hypotheses.trial import run_steps, write_study
 
 TWO_UNIVERSES = {"correction": {"vary": ["holm", "fdr_bh"]}}
@@ -91,3 +92,17 @@ def test_an_interaction_has_no_joint_test(project):
     crossing = {"where": {"term": "group:site"}, "expect": "different"}
     robustness = summary(project, table, crossing, {"use": "anova", "factors": ["group", "site"]})
     assert robustness["joint_p"] is None and "no single value" in robustness["reason"]
+
+
+def test_an_edge_between_channels_is_not_the_participants_mean(project):
+    table = (
+        people(24)
+        .assign(participant=np.arange(24) // 2, channel=["S1_D1", "S2_D2"] * 12)
+        .drop(columns=["group", "age"])
+    )
+    robustness = summary(project, table, RISE, {"use": "graphical_model", "features": {"across": ["channel"]}})
+    assert robustness["joint_p"] is None and "no single value" in robustness["reason"]
+
+
+def test_no_effect_at_all_has_a_joint_p_of_one():
+    assert joint_test(np.array([[-1.0, 1, -2, 2]]), None, 0)[:2] == (0, 1)

@@ -8,6 +8,7 @@ from scipy import stats
 
 from kr import Refusal
 from kr.steps.hypothesis_tests.bayes_t import wording
+from kr.steps.kit.folds import ranks
 from kr.steps.kit.single_tests import TestResult, sample_test
 from kr.values.design import Design
 from tests.steps.learning_support import figure, named, people, trials, with_model
@@ -117,3 +118,7 @@ def test_a_term_with_an_empty_cell_is_the_f_test_of_nested_models_in_each_channe
     for (_, rows), p in zip(table.groupby("channel"), crossed.p, strict=True):
         cells, additive = (smf.ols(f"estimate ~ {model}", rows).fit() for model in ("cell", "level + site"))
         assert p == pytest.approx(cells.compare_f_test(additive)[1])
+
+
+def test_a_missing_key_shares_its_place_with_no_other():
+    assert ranks(np.array(["p10", None, "p2", "p1"], dtype=object)).tolist() == [2, -1, 1, 0]
