@@ -50,8 +50,8 @@ class Statement:
     def departures(self, frozen: dict[str, Any], frozen_keys: Collection[str]) -> list[Departure]:
         """From the `frozen` values of a registration that covered the study's `frozen_keys`.
 
-        A parameter that kr has gained since, left at its default, is no departure. Nor is a change to a key of the
-        study that the registration did not cover, or that no step reads.
+        A parameter that kr has gained since, left at its default or set to its former value, is no departure. Nor is a
+        change to a key of the study that the registration did not cover, or that no step reads.
         """
         unread = [key for key in frozen_keys if key not in self.study_keys]
         names = [name for name in frozen if not any(is_entry_of(name, key) for key in unread)]
@@ -113,7 +113,8 @@ def _of_step(step: Step) -> dict[str, Entry]:
     stem = f"steps.{step.name}" + (f" (alternative {step.variant})" if step.variant else "")
     line = {"use": step.type.name, "from": step.source, "tests": sorted(step.tests), "waive": step.waive}
     entries = {key: Entry(value) for key, value in line.items()}
-    entries |= {key: Entry(value, is_default=key not in step.chosen) for key, value in step.parameters.items()}
+    for key, value in step.parameters.items():
+        entries[key] = Entry(value, is_default=key not in step.chosen or value == step.type.fields[key].former_value)
     selection = step.type.parameter(KR.SelectionRole)
     if selection and _PERSONAL_COLUMNS.intersection(step.parameters[selection] or {}):
         entries[selection] = Entry(digest.of_data(step.parameters[selection]), is_hashed=True)

@@ -1,6 +1,7 @@
 """The part of SHACL in which study keys and step parameters are stated."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -107,6 +108,11 @@ class Shape:
         """sh:node: the value has that shape."""
         return self._linked(SH.node)
 
+    def former_values(self, recorded: Collection[str]) -> dict[str, Any]:
+        """What the keys mean that a record lacks, which has only the `recorded` ones."""
+        gained = (field for key, field in self.fields.items() if key not in recorded)
+        return {field.key: field.former_value for field in gained if field.former_value is not None}
+
     @cached_property
     def fields(self) -> dict[str, "Field"]:
         """Own and inherited keys. A class may state an inherited key again, or remove it with `sh:maxCount 0`.
@@ -143,7 +149,14 @@ class Field(Shape):
 
     @property
     def default(self) -> Any:
-        value = self._get(SH.defaultValue)
+        return self._plain(self._get(SH.defaultValue))
+
+    @property
+    def former_value(self) -> Any:
+        """What a run means that was recorded before the step had this key. None if it means the default."""
+        return self._plain(self._get(KR.formerValue))
+
+    def _plain(self, value: Any) -> Any:
         return self.graph.members(value) if self.graph.is_list(value) else self._word(value)
 
     def default_given(self, values: dict[str, Any]) -> Any:

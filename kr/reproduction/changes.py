@@ -1,13 +1,14 @@
 """What is not the same around two runs: inputs, study, plan, code, libraries and platform."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kr.errors import listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import PACKAGE
+from kr.ontology.hierarchy import ancestors
 from kr.reproduction.compare import StageVerdict
 from kr.store.record import Record
 from kr.syntax.records import read_fields
@@ -16,7 +17,7 @@ from kr.terms import IRI, KR, PROV, RDFS
 
 @dataclass(frozen=True)
 class Change:
-    """`kind` is input, study, parameter, code, library, platform, record or hypothesis.
+    """`kind` is input, study, parameter, method, code, library, platform, record or hypothesis.
 
     `step` is the one that it bears on, if it bears on one alone.
     """
@@ -130,6 +131,22 @@ def _plan_changes(before: Record, after: Record, catalogue: Catalogue) -> Iterat
     yield from _between("parameter", *({"order": listing(order, 100)} for order in orders))
 
 
+def method_changes(before: Record, steps: Collection[str], catalogue: Catalogue, until: int) -> list[Change]:
+    """The corrections to the methods of these `steps` since the run was recorded, up to the format `until`."""
+    ontology, corrections = catalogue.graph, []
+    for stage in before.stages():
+        name, step = before.step_name(stage), before.graph.need(stage, KR.executes)
+        if name not in steps:
+            continue
+        for kind in ancestors(ontology, before.step_class(step, catalogue)):
+            corrections += [
+                Change("method", name, ontology.need(node, RDFS.comment), name)
+                for node in ontology.all(kind, KR.methodChange)
+                if before.commit.format_version < ontology.need(node, KR.sinceFormat) <= until
+            ]
+    return list(dict.fromkeys(corrections))
+
+
 def hypothesis_changes(before: Record, after: Record) -> list[Change]:
     """The hypotheses whose verdicts differ, by step and universe."""
 
@@ -188,10 +205,13 @@ def causes(first: StageVerdict, all_changes: list[Change], after: Record, catalo
             return change.name in step_files or (reader and change.name.startswith("kr/readers/"))
         if change.kind == "input":
             return change.name in read
-        return change.kind in ("parameter", "study", "record") and change.step in (None, first.step)
+        return change.kind in ("parameter", "method", "study", "record") and change.step in (None, first.step)
 
     def general(change: Change) -> bool:
         elsewhere = change.name.startswith(("kr/steps/", "kr/readers/")) and change.name.endswith(".py")
         return change.step is None and not (change.kind == "code" and elsewhere)
 
-    return list(filter(touches, all_changes)) or list(filter(general, all_changes))
+    direct = list(filter(touches, all_changes))
+    if any(change.kind == "method" for change in direct):  # which says in words what changed in the code
+        return [change for change in direct if change.kind != "code"]
+    return direct or list(filter(general, all_changes))

@@ -1,8 +1,8 @@
 """All that differs between two runs, as one table."""
 
 from kr.ontology.catalogue import Catalogue
-from kr.reproduction.changes import changes, hypothesis_changes
-from kr.reproduction.compare import IDENTICAL, compare
+from kr.reproduction.changes import changes, hypothesis_changes, method_changes
+from kr.reproduction.compare import DIFFERENT, IDENTICAL, compare
 from kr.rows import Rows
 from kr.store.record import Record
 from kr.terms import KR
@@ -16,7 +16,10 @@ def differences(before: Record, after: Record, catalogue: Catalogue) -> Rows:
         failure = record.graph.one(record.run, KR.failure)
         rows.append({"kind": "run", "name": record.run.leaf, "detail": f"failed: {failure}"})
     if not failed:
-        for step in compare(before, after, catalogue):
+        steps = compare(before, after, catalogue)
+        differing = {step.step for step in steps if step.verdict == DIFFERENT}
+        rows += map(vars, method_changes(before, differing, catalogue, after.commit.format_version))
+        for step in steps:
             if step.verdict != IDENTICAL:
                 name = f"{step.step} ({step.universe})" if step.universe else step.step
                 detail = f"{step.verdict}: {step.detail}"

@@ -15,11 +15,12 @@ from kr.ontology.graph import Graph
 from kr.planning.plan import wire
 from kr.planning.rules import violations
 from kr.planning.study import SourceFile, Study, read_study
-from kr.reproduction.changes import Change, causes, changes, hypothesis_changes
+from kr.reproduction.changes import Change, causes, changes, hypothesis_changes, method_changes
 from kr.reproduction.compare import DIFFERENT, VERDICTS, StageVerdict, compare
 from kr.reproduction.locate import locate, needed_files
 from kr.store.cache import Cache
 from kr.store.log import Store
+from kr.store.migrations import FORMAT_VERSION
 from kr.store.record import Record
 from kr.syntax.analysis import Analysis
 from kr.terms import IRI, KR, PROV, RDFS
@@ -67,6 +68,8 @@ class Reproduction:
 def judge(before: Record, after: Record, catalogue: Catalogue) -> Reproduction:
     """Compare a run with its repetition, and look for the causes of the first difference."""
     steps, changed = compare(before, after, catalogue), changes(before, after, catalogue)
+    differing = {step.step for step in steps if step.verdict == DIFFERENT}
+    changed = [*method_changes(before, differing, catalogue, after.commit.format_version), *changed]
     # Between a step and its table, the engine joins in the study's factors.
     if not any(
         change.kind in ("input", "study") or change.name.startswith(("kr/engine/", "kr/values/")) for change in changed
@@ -165,6 +168,8 @@ def reproduce(
         runner.execute(workers)
     except Refusal as refusal:
         refusal.cause += "".join(f"\nThe raw file {file.path} has changed since the run." for file in changed)
+        for change in method_changes(original, [str(part) for part in refusal.at], catalogue, FORMAT_VERSION):
+            refusal.cause += f"\nThe method of {change.name} has changed since the run: {change.detail}"
         raise
     runner.commit()
     return judged[0]

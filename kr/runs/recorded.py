@@ -224,7 +224,8 @@ class Stage:
     @cached_property
     def given(self) -> dict[str, Any]:
         """The parameters that have a value."""
-        return read_fields(self.run.graph, self.step, self.type, ())
+        recorded = [self.run.graph.one(node, KR.name) for node in self.run.graph.all(self.step, KR.hasParameter)]
+        return self.type.former_values(recorded) | read_fields(self.run.graph, self.step, self.type, ())
 
     def role(self, role: IRI, default: Any = None) -> Any:
         """The value of the parameter that has a role of ontologies/roles.ttl."""

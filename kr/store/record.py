@@ -102,9 +102,12 @@ class Record:
             return dict(json.loads(self.graph.one(node, predicate, "{}")))
 
     def parameters(self, step: IRI, catalogue: Catalogue) -> dict[str, "Setting"]:
-        """A step's parameters by name, as they were recorded. The step need not be installed, and today's defaults play no part."""
+        """A step's parameters by name, as they were recorded, and the former values of those that it has gained since.
+
+        The step need not be installed, and today's defaults play no part.
+        """
         graph = self.graph
-        return {
+        settings = {
             graph.need(node, KR.name): Setting(
                 _as_yaml(graph, graph.one(step, graph.need(node, KR.property)), catalogue, {step}),
                 graph.one(node, KR.unit),
@@ -112,6 +115,12 @@ class Record:
             )
             for node in graph.all(step, KR.hasParameter)
         }
+        if kind := catalogue.types.get(self.step_class(step, catalogue)):
+            for key in kind.former_values(settings):
+                field = kind.fields[key]
+                value = _as_yaml(catalogue.graph, catalogue.graph.one(field.node, KR.formerValue), catalogue, set())
+                settings[key] = Setting(value, field.unit, False)
+        return settings
 
     def step_class(self, step: IRI, catalogue: Catalogue) -> IRI:
         """The step's own class, and not one of the families that a plug-in's step also states."""

@@ -193,6 +193,9 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     parameters_only = Graph()
     parameters_only.facts = graph.facts | {node: {p: v for p, v in graph.facts[node].items() if p not in reserved}}
     stated_parameters = read_fields(parameters_only, node, kind, step.at, strict)
+    if graph.one(node, KR.run):
+        recorded = [graph.one(parameter, KR.name) for parameter in graph.all(node, KR.hasParameter)]
+        stated_parameters = kind.former_values(recorded) | stated_parameters
     defaults = {
         graph.one(parameter, KR.name)
         for parameter in graph.all(node, KR.hasParameter)
