@@ -56,6 +56,7 @@ class Event:
     condition: str = ""
     role: str = "interest"
     instant: bool = False
+    is_excluded: bool = False
 
     @property
     def has_duration(self) -> bool:
@@ -63,7 +64,7 @@ class Event:
 
     def excluded(self) -> "Event":
         """An excluded trial still evokes a response, so it is modelled, as nuisance."""
-        return replace(self, condition=f"{self.condition} (excluded)", role="nuisance")
+        return replace(self, condition=f"{self.condition} (excluded)", role="nuisance", is_excluded=True)
 
 
 @dataclass(frozen=True)
