@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 from collections import Counter
 from pathlib import Path
 from statistics import median
@@ -20,8 +19,8 @@ from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue
 from kr.readers.formats import recordings_in
 from kr.values.design import natural
+from kr.values.parts import Doubt, corrections_line
 
-_CORRECTION = re.compile(r"`corrections: \{(.*?)\}`")
 _MOST_MARKERS = 40
 _ABOUT = """
 # What a reader of the paper will need. `kr check` lists what is still missing.
@@ -88,15 +87,16 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
 
 
 def _problems(inventory: Inventory) -> list[str]:
-    lines = [_comment(flaw) for flaw in inventory.flaws if not _CORRECTION.search(flaw)]
-    doubted: dict[str, list[tuple[str, str]]] = {}
+    doubted: dict[str, list[tuple[str, Doubt]]] = {}
     for recording, outline in inventory.outlines.items():
-        for doubt in outline.doubts.values():
-            fix = _CORRECTION.search(doubt)
-            doubted.setdefault(fix[1] if fix else "", []).append((recording.name, doubt))
+        for topic, doubt in outline.doubts.items():
+            doubted.setdefault(f"{topic} {doubt.correction}", []).append((recording.name, doubt))
+    doubts = [doubt for cases in doubted.values() for _, doubt in cases]
+    said_below = tuple(map(str, doubts))
+    lines = [_comment(flaw) for flaw in inventory.flaws if not flaw.endswith(said_below)]
     lines += [_comment(f"{listing((name for name, _ in cases), 3)}: {cases[0][1]}") for cases in doubted.values()]
-    if fixes := {correction.partition(":")[0]: correction for correction in doubted if correction}:
-        lines.append(_comment(f"corrections: {{{', '.join(fixes.values())}}}"))
+    if corrections := {key: value for doubt in doubts for key, value in doubt.correction.items()}:
+        lines.append(_comment(corrections_line(corrections)))
     if inventory.unreadable:
         lines.append("exclude:   # kr cannot read these")
         for name, cause in inventory.unreadable.items():

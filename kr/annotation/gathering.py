@@ -113,7 +113,7 @@ def _note_flaws(inventory: Inventory) -> None:
         if content:
             by_content.setdefault(tuple(content), []).append(recording)
         for topic, doubt in outlined.doubts.items() if recording.absent else ():
-            doubted.setdefault(topic, []).append((recording.name, doubt))
+            doubted.setdefault(topic, []).append((recording.name, str(doubt)))
     for twins in (group for group in by_content.values() if len(group) > 1):
         names = listing(twin.name for twin in twins)
         inventory.flaws.append(f"Recordings {names} are the same file, byte for byte. Replace or exclude the copies.")

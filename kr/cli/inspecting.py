@@ -37,6 +37,10 @@ def _correction(text: str) -> tuple[str, Any]:
     return key.strip(), value.strip("[] ").split(",") if "," in value else value
 
 
+def _span_text(from_s: float, to_s: float, channel: str | None, reason: str) -> str:
+    return f"{from_s:.1f} to {to_s:.1f} s{f' in {channel}' if channel else ''}: {reason}"
+
+
 def _summary(contents: dict[str, Any]) -> list[tuple[str, str]]:
     distances = [distance for distance in contents["distances_mm"] if distance]
     return [
@@ -49,6 +53,9 @@ def _summary(contents: dict[str, Any]) -> list[tuple[str, str]]:
         ("events", listing((f"'{marker}' × {count}" for marker, count in contents["events"].items()), 40) or "none"),
         ("distances_mm", f"{min(distances):.1f} to {max(distances):.1f}" if distances else "not stated"),
         ("aux", listing(contents["aux"]) or "none"),
+        ("coordinate_system", contents["coordinate_system"] or "not stated"),
+        ("landmarks", listing(contents["landmarks"], 6) or "none"),
+        *(("bad span", _span_text(**span)) for span in contents["bad_spans"]),
         *(("flagged", f"{name}: {reason}") for name, reason in contents["flagged"].items()),
         *(("repair", repair) for repair in contents["repairs"]),
         *(("doubt", doubt) for doubt in contents["doubts"]),

@@ -9,8 +9,8 @@ import numpy as np
 from kr.errors import Refusal, listing
 from kr.readers.clock import aligned_aux, clock_of
 from kr.readers.contents import Column, Contents, Optodes
-from kr.readers.units import MILLIMETRES, doubt_distances, symbol, to_micromolar
-from kr.values.recording import Channel, Recording
+from kr.readers.units import doubt_distances, millimetres_in, to_micromolar
+from kr.values.recording import BadSpan, Channel, Montage, Recording
 
 Pairs = dict[tuple[int, int], dict[float, int]]
 _ABSENT = -1
@@ -23,10 +23,9 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
     pairs = _pairs(contents)
     clock = clock_of(contents, corrections)
     data = clock.regular(_samples(contents, pairs))
-    if contents.quantity == "haemoglobin":
-        to_micromolar(data, contents, corrections)
-    unit = symbol(corrections.get("length_unit") or contents.length_unit)
-    channels = _channels(contents, pairs, MILLIMETRES.get(unit, 1.0), corrections.get("distance_mm"))
+    unit = corrections.get("length_unit") or contents.length_unit
+    scale = millimetres_in(unit) or 1.0
+    channels = _channels(contents, pairs, scale, corrections.get("distance_mm"))
     aux = aligned_aux(contents, clock)
     events = (replace(event, onset_s=event.onset_s - float(contents.times[0])) for event in contents.events)
     names = dict(zip(pairs, (channel.name for channel in channels), strict=True))
@@ -35,6 +34,9 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
     excluding = bool(placed and corrections.get("unplaced_channels"))
     if excluding:
         flagged |= {channel.name: "The files give it no distance." for channel in channels if not channel.distance_mm}
+    doubts = doubt_distances(placed if excluding else channels, unit, corrections)
+    if contents.quantity == "haemoglobin":
+        to_micromolar(data, contents, () if doubts else channels, corrections)
     return Recording(
         data=data,
         quantity=contents.quantity,
@@ -44,9 +46,31 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
         aux=np.array(list(aux.values())) if aux else np.empty((0, 0)),
         aux_names=tuple(aux),
         repairs=tuple(dict.fromkeys(contents.repairs)),
-        doubts=doubt_distances(placed if excluding else channels, unit, corrections) | contents.doubts,
+        doubts=doubts | contents.doubts,
         flagged=flagged,
+        bad_spans=_bad_spans(contents, names),
+        montage=_montage(contents, pairs, scale),
     )
+
+
+def _bad_spans(contents: Contents, names: dict[tuple[int, int], str]) -> tuple[BadSpan, ...]:
+    """Counted from the first sample."""
+    spans = contents.bad_spans + [
+        replace(span, channel=name) for pair, name in names.items() for span in contents.channel_spans.get(pair, ())
+    ]
+    origin_s = float(contents.times[0])
+    return tuple(replace(span, start_s=span.start_s - origin_s, stop_s=span.stop_s - origin_s) for span in spans)
+
+
+def _montage(contents: Contents, pairs: Pairs, scale: float) -> Montage:
+    landmarks = {name: (x * scale, y * scale, z * scale) for name, (x, y, z) in contents.landmarks.items()}
+    sites = {
+        optodes.label(number): optodes.sites[number - 1]
+        for pair in pairs
+        for optodes, number in zip((contents.sources, contents.detectors), pair, strict=True)
+        if number <= len(optodes.sites) and optodes.sites[number - 1]
+    }
+    return Montage(contents.coordinate_system, landmarks, sites)
 
 
 def _check_shape(contents: Contents) -> None:
@@ -110,7 +134,7 @@ def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float
         labels = contents.sources.label(source), contents.detectors.label(detector)
         start, end = (optodes.position(number, scale) for optodes, number in ends)
         measured = math.dist(start, end) if start and end else None
-        distance = distance_mm or measured or contents.distances_mm.get((source, detector))
+        distance = distance_mm or contents.distances_mm.get((source, detector)) or measured
         nominal = () if contents.quantity == "haemoglobin" else tuple(components)
         actual = tuple(contents.actual_wavelengths.get(Column(source, detector, nm), nm) for nm in nominal)
         channels.append(

@@ -6,8 +6,8 @@ from itertools import takewhile
 from mne.io import read_raw_boxy
 
 from kr.errors import Refusal
-from kr.readers.contents import Column, Contents, Request, correction
-from kr.values.recording import Event
+from kr.readers.contents import Column, Contents, Request
+from kr.values.recording import Doubt, Event
 
 
 def read_boxy(request: Request) -> Contents:
@@ -36,9 +36,12 @@ def read_boxy(request: Request) -> Contents:
         if len(distances) == len(pairs):
             contents.distances_mm[source, detector] = 10 * distances[index]
     if not cycle:
-        example = ", ".join(f"{nm:g}" for nm in dict.fromkeys(stated or [690, 830]))
-        advice = f"If consecutive lasers do, {correction(f'source_wavelengths: [{example}]')}, in their order."
-        contents.doubts["wavelengths"] = f"The file does not say which lasers share a place on the head. {advice}"
+        contents.doubts["wavelengths"] = Doubt(
+            "The file does not say which lasers share a place on the head.",
+            {"source_wavelengths": list(dict.fromkeys(stated or [690, 830]))},
+            "If consecutive lasers do",
+            "in their order",
+        )
     return contents
 
 

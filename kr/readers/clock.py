@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from kr.errors import Refusal, listing
-from kr.readers.contents import Aux, Contents, correction
+from kr.readers.contents import Aux, Contents
 from kr.readers.limits import MAX_SAMPLES, check_limit
+from kr.values.recording import Doubt
 
 _SLOWEST_HZ = 0.2
 _ON_TIME = 0.45  # of a sampling period: one lost sample puts some sample half a period or more off a regular clock
@@ -43,7 +44,7 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
         raise Refusal(f"Time runs backwards, from {stamps[back]:.6g} s to {stamps[back + 1]:.6g} s. Split it there.")
     if usual > 1 / _SLOWEST_HZ and not corrections.get("time_unit"):
         cause = f"Its samples are {usual:.4g} s apart, which cannot be right."
-        contents.doubts["time"] = f"{cause} If its times are in milliseconds, {correction('time_unit: ms')}."
+        contents.doubts["time"] = Doubt(cause, {"time_unit": "ms"}, "If its times are in milliseconds")
     even = np.linspace(stamps[0], stamps[-1], len(stamps))
     rate = (len(stamps) - 1) / span
     # Measured from the best straight line, as rounding moves the first and last time too.
@@ -56,8 +57,12 @@ def clock_of(contents: Contents, corrections: dict[str, Any]) -> Clock:
         widest = int(steps.argmax())
         jump = f"Time jumps by {steps[widest]:.4g} s at {stamps[widest]:.6g} s, where samples are {usual:.4g} s apart."
         if not corrections.get("time_gaps"):
-            advice = f"To bridge it with a straight line, {correction('time_gaps: interpolate')}; or split the file."
-            contents.doubts["time"] = f"{jump} Closing the gap would shift every later event. {advice}"
+            contents.doubts["time"] = Doubt(
+                f"{jump} Closing the gap would shift every later event.",
+                {"time_gaps": "interpolate"},
+                "To bridge it with a straight line",
+                "or split the file",
+            )
             return Clock(even, 1 / usual)
         contents.repairs.append(f"{jump} Every such gap ({gaps.size} in all) was bridged with a straight line.")
         samples = round(span / float(np.delete(steps, gaps).mean())) + 1

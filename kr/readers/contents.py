@@ -11,7 +11,7 @@ import numpy as np
 
 from kr.errors import Refusal
 from kr.readers.limits import MAX_TEXT_BYTES, check_limit
-from kr.values.recording import Event, Position
+from kr.values.recording import BadSpan, Doubt, Event, Position
 
 
 @dataclass
@@ -40,11 +40,15 @@ class Column(NamedTuple):
 
 @dataclass
 class Optodes:
-    """Positions are optode × 3, in the file's unit. Without labels, optodes are named by `prefix` and number."""
+    """Positions are optode × 3, in the file's unit. Without labels, optodes are named by `prefix` and number.
+
+    `sites` are their places on the cap, such as FC3.
+    """
 
     prefix: str
     positions: np.ndarray | None = None
     labels: list[str] | None = None
+    sites: list[str] = field(default_factory=list)
 
     def label(self, number: int) -> str:
         if number < 1 or (self.labels and number > len(self.labels)):
@@ -74,8 +78,10 @@ class Aux(NamedTuple):
 class Contents:
     """A file as read. `values` is time × column: an array, or a dataset that is read a block at a time.
 
-    Onsets and aux times are on the clock of `times`, in seconds. A column that is None is not used. `offset` is added
-    to each row, and `saturated`, if given, is shaped like `values`. `flagged` and `distances_mm` are by optode numbers.
+    Onsets, bad spans and aux times are on the clock of `times`, in seconds. A column that is None is not used. `offset`
+    is added to each row, and `saturated`, if given, is shaped like `values`. `flagged`, `distances_mm` and
+    `channel_spans` are by optode numbers; a distance there wins over the positions. `landmarks` are in the unit and
+    frame of the optodes' positions, so whoever replaces those replaces them and `coordinate_system` too.
     """
 
     values: Any
@@ -94,7 +100,11 @@ class Contents:
     distances_mm: dict[tuple[int, int], float] = field(default_factory=dict)
     flagged: dict[tuple[int, int], str] = field(default_factory=dict)
     repairs: list[str] = field(default_factory=list)
-    doubts: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+    bad_spans: list[BadSpan] = field(default_factory=list)
+    channel_spans: dict[tuple[int, int], list[BadSpan]] = field(default_factory=dict)
+    landmarks: dict[str, Position] = field(default_factory=dict)
+    coordinate_system: str | None = None
 
 
 def correction(line: str) -> str:

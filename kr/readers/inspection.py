@@ -36,6 +36,12 @@ def inspection(recording: Recording) -> dict[str, Any]:
         "distances_mm": [channel.distance_mm for channel in recording.channels],
         "aux": list(recording.aux_names),
         "flagged": recording.flagged,
+        "bad_spans": [
+            {"from_s": span.start_s, "to_s": span.stop_s, "channel": span.channel, "reason": span.reason}
+            for span in recording.bad_spans
+        ],
+        "coordinate_system": recording.montage.coordinate_system,
+        "landmarks": list(recording.montage.landmarks),
         "repairs": list(recording.repairs),
-        "doubts": list(recording.doubts.values()),
+        "doubts": [str(doubt) for doubt in recording.doubts.values()],
     }

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kr.errors import Refusal
-from kr.values.recording import Channel, Recording
+from kr.values.recording import BadSpan, Channel, Doubt, Recording
 
 
 def _describe(part: Recording) -> str:
@@ -21,7 +21,9 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
     channels: list[Channel] = []
     repairs: list[str] = []
     flagged: dict[str, str] = {}
-    doubts: dict[str, str] = {}
+    doubts: dict[str, Doubt] = {}
+    bad_spans: list[BadSpan] = []
+    sites: dict[str, str] = {}
     aux: dict[str, np.ndarray] = {}
     events = list(first.events)
     for probe, part in parts.items():
@@ -35,11 +37,12 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
                 f"Probe {probe} reuses channel names, so its {part.names[0]} is {probe_channels[0].name}, and so on."
             )
         channels += probe_channels
-        flagged |= {
-            new.name: part.flagged[old]
-            for old, new in zip(part.names, probe_channels, strict=True)
-            if old in part.flagged
-        }
+        new_names = {old: new.name for old, new in zip(part.names, probe_channels, strict=True)}
+        flagged |= {new: part.flagged[old] for old, new in new_names.items() if old in part.flagged}
+        bad_spans += [replace(span, channel=new_names.get(span.channel or "")) for span in part.bad_spans]
+        for old, new in zip(part.channels, probe_channels, strict=True):
+            labels = {new.source: old.source, new.detector: old.detector}
+            sites |= {label: part.montage.sites[was] for label, was in labels.items() if was in part.montage.sites}
         repairs += part.repairs
         doubts |= part.doubts
         seen = {(event.marker, round(event.onset_s * first.sampling_rate)) for event in events}
@@ -58,6 +61,8 @@ def join_probes(parts: dict[str, Recording]) -> Recording:
         repairs=tuple(dict.fromkeys(repairs)),
         doubts=first.doubts | doubts,
         flagged=flagged,
+        bad_spans=tuple(dict.fromkeys(bad_spans)),
+        montage=replace(first.montage, sites=sites),
     )
 
 

@@ -8,15 +8,11 @@ import numpy as np
 
 from kr.errors import Refusal
 from kr.readers import hdf5
-from kr.readers.contents import Aux, Contents, Optodes, Request, correction, optode_counts, positions
+from kr.readers.contents import Aux, Contents, Optodes, Request, optode_counts, positions
 from kr.readers.limits import MAX_SAMPLES
 from kr.readers.snirf_columns import Measurements, describe_columns, numbered
-from kr.readers.units import symbol
-from kr.values.recording import Event
-
-_SECONDS = {"min": 60.0, "minute": 60.0} | {
-    prefix + name: size for prefix, size in (("", 1.0), ("m", 1e-3), ("u", 1e-6)) for name in ("s", "sec", "second")
-}
+from kr.readers.units import seconds_in
+from kr.values.recording import Doubt, Event
 
 
 def read_snirf(request: Request) -> Contents:
@@ -30,7 +26,7 @@ def read_snirf(request: Request) -> Contents:
         raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
     contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
     unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")
-    seconds = _SECONDS.get(symbol(unit).replace("seconds", "second").replace("minutes", "minute"))
+    seconds = seconds_in(unit)
     if seconds is None:
         contents.repairs.append(f"The time unit is {unit or 'absent'}; it was read as seconds, the format's default.")
     seconds = seconds or 1.0
@@ -56,7 +52,7 @@ def _block(file: h5py.File, chosen: int | None, contents: Contents) -> tuple[h5p
         return blocks[0]
     summary = f"It has {len(blocks)} data blocks ({', '.join(data.name for _, data in blocks[:6])})."
     if chosen is None:
-        contents.doubts["block"] = f"{summary} To use the first, {correction('data_block: 1')}."
+        contents.doubts["block"] = Doubt(summary, {"data_block": 1}, "To use the first")
     elif chosen > len(blocks):
         raise Refusal(f"{summary} There is no data_block {chosen}.")
     else:

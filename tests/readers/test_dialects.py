@@ -73,7 +73,7 @@ def test_one_lost_sample_is_a_gap_and_rounded_times_are_not():
 
 def test_milliseconds_called_seconds_are_doubted():
     path = write(Dialect(time_unit="ms"), changes={"metaDataTags/TimeUnit": "s"})
-    assert "time_unit: ms" in read(path).doubts["time"]
+    assert "time_unit: ms" in str(read(path).doubts["time"])
     assert read(path, time_unit="ms").sampling_rate == pytest.approx(5)
 
 
@@ -126,7 +126,7 @@ def test_a_fast_aux_signal_does_not_alias():
 def test_an_unplaced_optode_can_be_left_out():
     with h5py.File(path := write(), "a") as file:
         file["nirs/probe/detectorPos3D"][1] = np.nan
-    assert "unplaced_channels: exclude" in read(path).doubts["distance"]
+    assert "unplaced_channels: exclude" in str(read(path).doubts["distance"])
     assert len(taken_in(read(path, unplaced_channels="exclude")).outputs["signal"].distances_mm()) == 11
 
 
@@ -173,7 +173,7 @@ def test_a_trial_that_is_listed_twice_counts_once():
 def test_millimetres_labelled_cm_are_doubted_although_short_channels_stay_under_100_mm():
     recording = read(write(changes={"metaDataTags/LengthUnit": "cm"}))
     assert min(channel.distance_mm for channel in recording.channels) < 100
-    assert "length_unit: mm" in recording.doubts["distance"]
+    assert "length_unit: mm" in str(recording.doubts["distance"])
 
 
 def test_times_in_minutes_are_read():

@@ -133,7 +133,7 @@ def test_no_name_or_birth_date_is_kept(formats):
 
 def test_boxy_lasers_are_paired_on_request(formats):
     path = formats / "boxy/boxy_0_84_digaux_recording/boxy_0_84_triggers_parsed.txt"
-    assert "source_wavelengths: [830, 690]" in read(path).doubts["wavelengths"]
+    assert "source_wavelengths: [830, 690]" in str(read(path).doubts["wavelengths"])
     paired = read(path, source_wavelengths=[830.0, 690.0])
     assert paired.data[0, :, 0].tolist() == [62.375, 62.7344]  # A-DC2 and A-DC1 in the file's first row
     assert haemoglobin(paired).distances_mm().tolist() == [30] * 4

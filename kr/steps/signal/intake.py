@@ -7,7 +7,7 @@ from kr.errors import Refusal, listing
 from kr.steps.signal.invalid_samples import ENTERING_MAX_INVALID, mend_invalid
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns
-from kr.values.recording import BASIC_TOPICS, Event, Recording
+from kr.values.recording import BASIC_TOPICS, Event, Montage, Recording
 from kr.values.selection import matches, selected
 
 Rules = list[dict[str, Any]]
@@ -107,7 +107,7 @@ def label_recording(
                 exclusions.append(Exclusion("trial", keys, rule, reason))
             event = event.excluded()
         events.append(event)
-    labelled = replace(kept, events=tuple(events), repairs=(), flagged={})
+    labelled = replace(kept, events=tuple(events), repairs=(), flagged={}, montage=Montage())
     outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
     if warning := late_trials(labelled):
         outcome.warnings.append(warning)
