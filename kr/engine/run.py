@@ -50,7 +50,8 @@ class Described:
     written: dict[str, Any] = field(default_factory=dict)  # the file's keys, before its terms and paths were resolved
 
     def draft(self, time: datetime) -> Draft:
-        draft = Draft(Commit(time, self.study.iri, self.version))
+        name, given_id = self.study.declared["study"], self.study.declared.get("id")
+        draft = Draft(Commit(time, self.study.iri, self.version, study_name=name, study_id=given_id))
         draft.add_graph(self.version, "description", "current", self.graph)
         return draft
 

@@ -42,6 +42,7 @@ def commit_of(head: Graph, run: IRI) -> Commit:
     commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
     commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
     commit.format_version = version
+    commit.study_name = commit.study.leaf if isinstance(commit.study, IRI) else ""
     commit.reproduces = head.one(run, KR.reproduces)
     commit.outdated = head.one(run, KR.outdated) is True
     sound = {

@@ -76,7 +76,7 @@ def register(store: Store, analysis: Analysis, declared: dict[str, Any], catalog
         KR.variantsTried: variants_tried(store, study),
     }
     graph.describe(iri, KR.Registration, iri.leaf, facts)
-    draft = Draft(Commit(time, study, iri))
+    draft = Draft(Commit(time, study, iri, study_name=declared["study"], study_id=declared.get("id")))
     draft.add_graph(iri, "registration", "current", graph)
     store.write(draft)
     return iri, graph

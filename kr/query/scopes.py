@@ -2,18 +2,18 @@
 
 from kr.errors import unknown
 from kr.store.commit import Commit, StoredGraph
-from kr.terms import IRI, KR
+from kr.terms import IRI
 
 SCOPES = ("current", "universes", "history")
 
 
 def _counted(commits: list[Commit]) -> list[Commit]:
-    return [commit for commit in commits if not commit.reproduces and commit.status != KR.Failed]
+    return [commit for commit in commits if commit.is_counted]
 
 
 def current_descriptions(commits: list[Commit]) -> dict[IRI, Commit]:
     """For each study, the commit that holds its current description."""
-    return {commit.study: commit for commit in _counted(commits) if any(g.role == "description" for g in commit.graphs)}
+    return {commit.study: commit for commit in _counted(commits) if commit.descriptions}
 
 
 def current_runs(commits: list[Commit]) -> list[Commit]:

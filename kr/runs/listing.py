@@ -21,7 +21,7 @@ def list_runs(store: Store) -> Rows:
         {
             "run": commit.run.leaf,
             "analysis": commit.analysis,
-            "study": commit.study.leaf,
+            "study": commit.study_name,
             "ended": commit.time.isoformat(timespec="seconds"),
             "status": status_of(commit),
             "current": commit.digest in current,

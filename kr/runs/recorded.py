@@ -39,7 +39,7 @@ class RecordedRun:
         self.id: str = record.run.leaf
         self.analysis: str = record.commit.analysis or ""
         self.study_iri: IRI = record.commit.study
-        self.study: str = record.commit.study.leaf
+        self.study: str = record.commit.study_name
         self._stages: dict[IRI, Stage] = {}
 
     @property

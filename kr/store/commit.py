@@ -1,9 +1,10 @@
 """A commit: which graphs and files one addition to a store consists of."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import pyoxigraph as ox
@@ -21,6 +22,7 @@ class StoredGraph:
     """One named graph of a commit, stored as the file with this `digest`.
 
     `role` is description, names, run, rows or registration. `scope` is the narrowest query scope that sees it.
+    If its study has had another IRI since a merge, the file has `written_as` wherever readers get `read_as`.
     """
 
     iri: IRI
@@ -28,6 +30,13 @@ class StoredGraph:
     scope: str
     digest: str
     triples: int
+    written_as: str = ""
+    read_as: str = ""
+
+    def read(self, packed: bytes) -> bytes:
+        """Its N-Quads, from its file's content."""
+        quads = gzip.decompress(packed)
+        return moved(quads, self.written_as, self.read_as) if self.written_as else quads
 
 
 @dataclass
@@ -37,6 +46,10 @@ class Commit:
     `honours` names the tombstones that it has been held against. One that was rewritten for a tombstone keeps its
     first digest as `origin`, and `rewrote` gives the successor of each graph and file that was replaced.
     `format_version` is the format in which its content was first written. Rewriting and importing keep it.
+    `spared` names the tombstones, among those, that are about another lab's study with the same IRI of format 1.
+
+    `Store.commits` gives each commit under its study's present IRI and name. Where these are not what the file says,
+    `stored` is the commit as it was written, and that has the present IRI as `known_as`.
     """
 
     time: datetime
@@ -55,6 +68,28 @@ class Commit:
     rewrote: dict[str, str] = field(default_factory=dict)
     outdated: bool = False
     format_version: int = FORMAT_VERSION
+    study_name: str = ""
+    study_id: str | None = None
+    spared: list[str] = field(default_factory=list)
+    stored: "Commit | None" = None
+    known_as: IRI | None = None
+
+    @property
+    def as_stored(self) -> "Commit":
+        """With the IRIs that the bytes of its files have."""
+        return self.stored or self
+
+    def is_of(self, study: IRI) -> bool:
+        return study == (self.known_as or self.study)
+
+    @property
+    def is_counted(self) -> bool:
+        """Neither a reproduction nor a failed run says how its study stands now."""
+        return not self.reproduces and self.status != KR.Failed
+
+    @property
+    def descriptions(self) -> list[StoredGraph]:
+        return [graph for graph in self.graphs if graph.role == "description"]
 
     @property
     def identity(self) -> str:
@@ -67,6 +102,8 @@ class Commit:
             KR.formatVersion: self.format_version,
             PROV.generatedAtTime: self.time,
             KR.study: self.study,
+            KR.name: self.study_name or None,
+            KR.studyId: self.study_id,
             KR.studyVersion: self.version,
             KR.run: self.run,
             KR.analysis: self.analysis,
@@ -77,6 +114,7 @@ class Commit:
             KR.holds: [stored.iri for stored in self.graphs],
             KR.firstDigest: self.origin,
             KR.honours: self.honours,
+            KR.spared: self.spared,
             KR.rewrote: [f"{old} {new}" for old, new in sorted(self.rewrote.items())],
             KR.outdated: self.outdated or None,
         }
@@ -99,6 +137,8 @@ class Commit:
         head = (PROV.generatedAtTime, KR.study, KR.studyVersion, KR.run, KR.analysis, KR.status, KR.reproduces)
         commit = cls(*(graph.one(_SELF, predicate) for predicate in head))
         commit.format_version = version
+        commit.study_name = graph.one(_SELF, KR.name) or commit.study.leaf  # format 1 made the IRI from the name
+        commit.study_id, commit.spared = graph.one(_SELF, KR.studyId), graph.all(_SELF, KR.spared)
         commit.graphs = [StoredGraph(iri, *(graph.need(iri, p) for p in about)) for iri in graph.all(_SELF, KR.holds)]
         commit.files = graph.all(_SELF, KR.storedFile)
         commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
@@ -141,6 +181,26 @@ class Draft:
         if name not in self.content:
             self.commit.files.append(self._keep(content))
         return name
+
+    def moved_to(self, study: IRI) -> "Draft":
+        """A copy whose study has another IRI."""
+        old = self.commit.study
+        version = moved_iri(self.commit.version, old, study)
+        draft = Draft(replace(self.commit, study=study, version=version, graphs=[]))
+        draft.content = {name: self.content[name] for name in self.commit.files}
+        for graph in self.commit.graphs:
+            quads = moved(graph.read(self.content[graph.digest]), old, study)
+            draft.add_quads(moved_iri(graph.iri, old, study), graph.role, graph.scope, quads)
+        return draft
+
+
+def moved(quads: bytes, old: str, new: str) -> bytes:
+    """N-Quads or N-Triples in which the IRI `old`, and each IRI under it, begins with `new` instead."""
+    return re.sub(re.escape(f"<{old}".encode()) + rb"(?=[/>])", f"<{new}".encode(), quads)
+
+
+def moved_iri(iri: IRI, old: str, new: str) -> IRI:
+    return IRI(new + iri.removeprefix(old)) if f"{iri}/".startswith(f"{old}/") else iri
 
 
 def ending(graph: IRI) -> str:

@@ -1,6 +1,5 @@
 """A store's folder: commits, their graphs and their files, each named by its SHA-256, and added durably."""
 
-import gzip
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -105,7 +104,7 @@ class StoreFolder:
             yield
 
     def quads(self, graph: StoredGraph) -> bytes:
-        return gzip.decompress(self.read(self.graph_path(graph.digest)))
+        return graph.read(self.read(self.graph_path(graph.digest)))
 
     def file(self, name: str) -> bytes:
         return self.read(self.file_path(name))

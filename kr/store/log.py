@@ -3,17 +3,21 @@
 import gzip
 import os
 import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 from kr import digest
 from kr.errors import Refusal
-from kr.store import atomic
-from kr.store.commit import Commit, Draft
+from kr.ontology.graph import Graph
+from kr.store import atomic, identities
+from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
 from kr.store.migrations import migrate
-from kr.terms import KR
+from kr.terms import IRI, KR
 
 
 def find_store(given: str | Path | None = None) -> Path:
@@ -27,12 +31,82 @@ def find_store(given: str | Path | None = None) -> Path:
 class Store(StoreFolder):
     """Nothing is written until `create` or `write`. Readers take no lock, and writers only while they add their files."""
 
+    def __init__(self, root: Path) -> None:
+        super().__init__(root)
+        self._resolved: tuple[list[str], list[Commit]] = [], []
+
     def tombstones(self) -> dict[str, Tombstone]:
+        """Each with the IRI that its study has now."""
+        written = self._written_tombstones()
+        commits = self._resolved_on_disk() if written else []
+        return {
+            name: replace(stone, study=self._study_of_tombstone(name, stone, commits))
+            for name, stone in written.items()
+        }
+
+    def _written_tombstones(self) -> dict[str, Tombstone]:
         return {path.name: Tombstone.decode(self.read(path)) for path in self.listed("tombstones")}
+
+    def _study_of_tombstone(self, name: str, tombstone: Tombstone, commits: list[Commit]) -> IRI:
+        """Of the studies that were written under a tombstone's IRI, the one that it is about."""
+        written = [commit for commit in commits if commit.as_stored.study == tombstone.study]
+        if not written or identities.is_minted(tombstone.study):
+            return written[0].study if written else tombstone.study
+        for commit in written:
+            if name in commit.honours and name not in commit.spared:
+                return commit.study
+        # It came without its commits, or its forgetting was cut short. Only the person's files can tell.
+        for study, history in identities.histories(written, self.description).items():
+            hashes = (value for version in history.versions() for _, term, value in version if term == KR.sha256)
+            knows_no_file = len(tombstone.marks) == 1
+            if knows_no_file or any(digest.of_data([tombstone.salt, sha256]) in tombstone.marks for sha256 in hashes):
+                return study
+        return identities.mint(tombstone.study, name)
+
+    def _spare(self, commits: list[Commit], tombstones: dict[str, Tombstone]) -> None:
+        """Note on each commit, before it honours them, the tombstones that have its IRI and are not about its study."""
+        for name, written in self._written_tombstones().items():
+            for commit in commits:
+                is_namesake = commit.study == written.study and not commit.is_of(tombstones[name].study)
+                if is_namesake and name not in (*commit.honours, *commit.spared):
+                    commit.spared = [*commit.spared, name]
+
+    def description(self, graph: StoredGraph) -> Graph:
+        """Empty if its file is damaged, or was replaced by a forgetting that is still to be finished here."""
+        try:
+            return parse(self.quads(graph))
+        except Refusal:
+            return Graph()
+
+    def resolved(self, commits: list[Commit], drafts: Sequence[Draft] = ()) -> list[Commit]:
+        """Stored commits, and then those of runs from elsewhere, each under its study's one IRI and present name."""
+        content = {name: packed for draft in drafts for name, packed in draft.content.items()}
+
+        @cache
+        def description(graph: StoredGraph) -> Graph:
+            return parse(graph.read(content[graph.digest])) if graph.digest in content else self.description(graph)
+
+        written = [commit.as_stored for commit in (*commits, *(draft.commit for draft in drafts))]
+        return identities.resolved(written, description)
+
+    def _resolved_on_disk(self) -> list[Commit]:
+        commits = self.commits_on_disk()
+        digests, (known, resolved) = [commit.digest for commit in commits], self._resolved
+        if digests != known:
+            resolved = self.resolved(commits)
+            self._resolved = digests, resolved
+        return list(resolved)
+
+    def study_of(self, draft: Draft) -> IRI:
+        """The IRI that the study of a run from elsewhere has in this store, or would have."""
+        commits = self._resolved_on_disk()
+        *together, incoming = self.resolved(commits, [draft])
+        same = (commit.study for commit, then in zip(commits, together, strict=True) if then.study == incoming.study)
+        return next(same, incoming.study)
 
     def commits(self) -> list[Commit]:
         """Oldest first. A forgetting that was cut short, or that a merge brought in, is finished beforehand."""
-        commits, tombstones = self.commits_on_disk(), {path.name for path in self.listed("tombstones")}
+        commits, tombstones = self._resolved_on_disk(), {path.name for path in self.listed("tombstones")}
         if tombstones and not self._honoured(commits, tombstones):
             with self.locked():
                 return self._finish_forgetting()
@@ -45,18 +119,20 @@ class Store(StoreFolder):
 
     def _finish_forgetting(self) -> list[Commit]:
         """Under the lock."""
-        commits, tombstones = self.commits_on_disk(), self.tombstones()
+        commits, tombstones = self._resolved_on_disk(), self.tombstones()
         if not tombstones or self._honoured(commits, set(tombstones)):
             return commits
         from kr.store.erasure.rewriting import rewrite  # loads NumPy
 
         shutil.rmtree(self.root / "local" / "swept", ignore_errors=True)
         self.clear_derived()  # first, as it makes room on a full disk
-        rewrite(self, commits, tombstones)
+        written = [commit.as_stored for commit in commits]
+        self._spare(written, tombstones)
+        rewrite(self, written, tombstones)
         self.clear_derived()
         for name in tombstones:
             atomic.write(self.root / "local" / "swept" / name, b"")
-        return self.commits_on_disk()
+        return self._resolved_on_disk()
 
     def now(self) -> datetime:
         """The time, but later than every commit and tombstone, so that a clock set back cannot hide a new run."""
@@ -69,6 +145,7 @@ class Store(StoreFolder):
         if tombstones := self.tombstones():
             from kr.store.erasure.rewriting import cleaned  # loads NumPy
 
+            draft.commit.known_as = draft.commit.known_as or self.study_of(draft)
             return cleaned(draft, tombstones.values())
         return draft
 
@@ -80,7 +157,7 @@ class Store(StoreFolder):
                 self.clear_derived()
                 raise Refusal(
                     f"{min(names)} was forgotten on {tombstone.time:%Y-%m-%d}, but is still in study "
-                    f"{draft.commit.study.leaf}. Remove their recordings, their rows in its tables, and any `exclude` "
+                    f"{draft.commit.study_name}. Remove their recordings, their rows in its tables, and any `exclude` "
                     "rule about them, then try again."
                 )
 
@@ -89,14 +166,16 @@ class Store(StoreFolder):
         self.create()
         with self.locked():
             earlier = self._finish_forgetting()
+            draft.commit.known_as = draft.commit.study
             self.refuse_forgotten(draft)
             draft = self.without_forgotten(draft)
             commit = draft.commit
+            self._spare([commit], self.tombstones())
             commit.honours = [path.name for path in self.listed("tombstones")]
             commit.parents = _heads(earlier)
             commit.outdated = _says_outdated(draft)
             migrate(self.root)
-            return self.put(draft)
+            return self.resolved([*earlier, self.put(draft)])[-1]
 
     def add_tombstone(self, tombstone: Tombstone) -> None:
         """Forget its participant. Once the tombstone is durable, whoever loads the store next finishes the work."""

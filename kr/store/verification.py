@@ -65,7 +65,7 @@ def _check(store: Store) -> Verification:
     rewritten = {name for commit in commits for name in commit.rewrote}
     needed: dict[Path, str | None] = {store.commit_path(name): None for name in receipts if name not in present}
     for commit in commits:
-        owner = f"run {commit.run.leaf}" if commit.run else f"study {commit.study.leaf}"
+        owner = f"run {commit.run.leaf}" if commit.run else f"study {commit.study_name}"
         superseded = rewritten if tombstones - set(commit.honours) else set()
         needed |= {path: owner for name, path in store.content_paths(commit).items() if name not in superseded}
         needed |= {store.root / "tombstones" / name: owner for name in commit.honours}
