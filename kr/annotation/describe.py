@@ -52,6 +52,11 @@ def write_description(inventory: Inventory) -> Described:
     return Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
 
 
+def _without_duration(trials: list[Event]) -> list[str]:
+    """The conditions that a model would need the length of, and that have a trial of unknown length."""
+    return sorted({trial.condition for trial in trials if trial.role != "ignored" and not trial.has_duration})
+
+
 def _onset_interval(trials: list[Event]) -> float | None:
     onsets = sorted({trial.onset_s for trial in trials if trial.role == "interest"})
     return float(median(later - earlier for earlier, later in pairwise(onsets))) if len(onsets) > 1 else None
@@ -109,6 +114,7 @@ class _Description:
                     KR.samplingRate: outline.sampling_rate,
                     KR.sampleCount: outline.samples or None,
                     KR.onsetIntervalS: _onset_interval(self.inventory.trials[recording]),
+                    KR.lacksDurationOf: _without_duration(self.inventory.trials[recording]),
                     KR.channelCount: len(outline.channels),
                     KR.wavelength: outline.wavelengths,
                     KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),

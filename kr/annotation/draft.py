@@ -20,6 +20,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.readers.formats import recordings_in
 from kr.values.design import natural
 from kr.values.parts import Doubt, corrections_line
+from kr.values.recording import Event
 
 _MOST_MARKERS = 40
 _ABOUT = """
@@ -106,27 +107,37 @@ def _problems(inventory: Inventory) -> list[str]:
 
 
 def _conditions(inventory: Inventory) -> list[str]:
-    durations: dict[str, list[float]] = {}
+    events: dict[str, list[Event]] = {}
     recordings_with: Counter[str] = Counter()
     for outline in inventory.outlines.values():
         recordings_with.update({event.marker for event in outline.events})
         for event in outline.events:
-            durations.setdefault(event.marker, []).append(event.duration_s)
-    if not durations:
+            events.setdefault(event.marker, []).append(event)
+    if not events:
         return ["", "# The recordings hold no events. If tables do, name them:", '# events: "{participant}/events.csv"']
-    if len(durations) > _MOST_MARKERS:
-        return ["", _comment(f"There are {len(durations)} markers. Without `conditions`, each is a condition.")]
+    if len(events) > _MOST_MARKERS:
+        return ["", _comment(f"There are {len(events)} markers. Without `conditions`, each is a condition.")]
     lines = [
         "",
         "# Rename each condition. Add `role: ignored` to a baseline, and `role: nuisance` to what is not of interest.",
     ]
     lines.append("conditions:")
-    for marker in sorted(durations, key=natural):
-        usual = median(durations[marker])
-        length = f"about {usual:.3g} s long" if usual else "with no duration: add duration_s"
-        note = f"{len(durations[marker])} events in {recordings_with[marker]} recordings, {length}"
-        lines.append(f"  {_quoted(marker)}: {{marker: {_quoted(marker)}}}   # {note}")
+    for marker in sorted(events, key=natural):
+        lines += _condition(marker, events[marker], recordings_with[marker])
     return lines
+
+
+def _condition(marker: str, events: list[Event], recordings: int) -> list[str]:
+    """One condition. A duration that the files lack is left for the user, as no guess at it is safe."""
+    name, note = _quoted(marker), f"{len(events)} events in {recordings} recordings"
+    if lacking := sum(not event.has_duration for event in events):
+        return [
+            f"  {name}:   # {note}, {'all' if lacking == len(events) else lacking} with no duration",
+            f"    marker: {name}",
+            "    # duration_s:    # fill in a trial's length in seconds (0 for an instant); a glm needs it",
+        ]
+    usual = median(event.duration_s for event in events)
+    return [f"  {name}: {{marker: {name}}}   # {note}, about {usual:.3g} s long"]
 
 
 def _examples(inventory: Inventory) -> list[str]:

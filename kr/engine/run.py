@@ -14,6 +14,7 @@ from kr.engine.dyads import is_dyadic
 from kr.engine.execution import Context, Execution
 from kr.engine.per_recording import RecordingJob
 from kr.engine.recorder import Executions, Recorder
+from kr.engine.scalp_correction import ScalpCorrections
 from kr.engine.sources import Sources
 from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
@@ -135,9 +136,10 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
     done = _run_recordings(context, recordings)
     last_reader = {source: stage for stage in plan.stages for source in stage.inputs.values()}
     tables: dict[Source, Columns] = {}
-    robustness = Robustness(plan)
+    robustness, scalp = Robustness(plan), ScalpCorrections(context)
     for stage in plan.stages:
         executions: Executions
+        objection = None
         if stage.per_recording:
             executions = [
                 (recording, by_stage.pop(stage.id))
@@ -145,13 +147,19 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
                 if stage.id in by_stage
             ]
             _require_some(stage, [execution for _, execution in executions])
+            scalp.see(stage, executions)
         else:
+            objection = scalp.objection(stage, tables)
+            if objection and stage.primary and judge.strict:
+                raise Refusal(objection, at=stage.step.at)
             executions = [(None, run_table_stage(context, stage, tables))]
         recorder.add_stage(stage, executions)
         if is_dyadic(stage):
             recorder.link_partners(stage, context.partners)
         _record_outputs(context, recorder, stage, executions, tables)
-        if stage.step.tests:
+        if objection and not stage.primary:
+            recorder.graph.add(recorder.run, KR.warning, f"Some universes give no verdict. {objection}")
+        elif stage.step.tests:
             given = context.covariates.join(
                 tables[next(iter(stage.inputs.values()))], named_columns(stage.step, known=plan.study.columns)
             )

@@ -4,9 +4,10 @@ from functools import cache
 from statistics import median
 
 from kr.ontology.graph import Graph
-from kr.planning.columns import compared_factors, named_columns
+from kr.planning.columns import compared_columns, compared_factors, named_columns
 from kr.planning.expected_rows import ExpectedRows, TableReader
 from kr.planning.plan import Plan, Stage
+from kr.steps.signal.intake import whole_exclusions
 from kr.syntax.analysis import Step
 from kr.terms import DATA, IRI, KR, RDF, RDFS
 from kr.values.selection import matches
@@ -18,6 +19,18 @@ def plan_facts(plan: Plan, stages: list[Stage], read: TableReader | None) -> tup
     return facts.graph, {facts.stage(stage): stage for stage in stages}
 
 
+def _measures_read(stage: Stage) -> list[str]:
+    """The measures of a response, such as its peak, that an earlier step gives and that no `where` has left out."""
+    selections = []
+    for link in (stage, *stage.upstream):
+        step = link.step
+        if measures := step.type.setting(KR.MeasuresRole, step.parameters):
+            return [name for name in measures if all(matches(where, {"term": name}) for where in selections)]
+        if "term" in (where := step.type.setting(KR.SelectionRole, step.parameters, {})):
+            selections.append({"term": where["term"]})
+    return []
+
+
 class _Facts:
     """Universes share their steps, so each step is stated once."""
 
@@ -27,6 +40,9 @@ class _Facts:
         self.method_facts = self.catalogue.graph.subjects(RDFS.subPropertyOf, KR.methodFact)
         intervals = [seconds for recording in self.study.recordings if (seconds := recording.onset_interval_s)]
         self.graph.describe(self.study.iri, KR.Study, None, {KR.taskPeriodS: intervals and median(intervals)})
+        for recording in self.study.recordings:
+            if recording.without_duration and not whole_exclusions(recording.keys, self.study.exclude):
+                self.graph.add(self.study.iri, KR.lacksDurationOf, *recording.without_duration)
         for pair in self.study.declared.get("causal_graph", []):
             cause, effect = (self.graph.describe(DATA.child("variable", n), None, None, {KR.name: n}) for n in pair)
             self.graph.add(cause, KR.causes, effect)
@@ -68,6 +84,9 @@ class _Facts:
                 facts = {KR.name: name, KR.key: key, KR.variableScale: scale}
                 graph.add(node, KR.namesVariable, graph.describe(node.child("variable", name), None, None, facts))
         selection = step.type.setting(KR.SelectionRole, step.parameters, {})
+        graph.add(node, KR.readsMeasure, *_measures_read(stage))
+        if not compared_columns(step):
+            graph.add(node, KR.comparesNothing, True)
         where = {column: clause for column, clause in selection.items() if column == "region"}
         for name, region in self.study.declared.get("regions", {}).items():
             if region.get("chosen_from") and matches(where, {"region": name}):

@@ -42,6 +42,7 @@ class RecordingEntry:
     absent: str | None = None
     markers: dict[str, int] = field(default_factory=dict)
     onset_interval_s: float | None = None
+    without_duration: list[str] = field(default_factory=list)  # names of conditions
 
     @property
     def name(self) -> str:
@@ -163,6 +164,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
             node, keys, files(node), graph.one(node, KR.signalKind), graph.one(node, KR.samplingRate)
         )
         entry.absent, entry.onset_interval_s = graph.one(node, KR.absentSignal), graph.one(node, KR.onsetIntervalS)
+        entry.without_duration = graph.all(node, KR.lacksDurationOf)
         entry.markers = {marker.leaf: graph.one(marker, RDF.value) for marker in sorted(graph.all(node, KR.hasMarker))}
         study.recordings.append(entry)
     study.covariates = files(iri, KR.hasCovariateFile)
