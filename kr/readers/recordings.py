@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from kr.errors import Refusal, listing
-from kr.readers.assembly import assemble
+from kr.readers.bids.applying import assemble_with_sidecars
+from kr.readers.bids.metadata import read_inherited
+from kr.readers.bids.timing import doubt_onsets, event_clock
 from kr.readers.contents import Request
 from kr.readers.formats import FORMATS, files_of, format_of
 from kr.readers.probes import join_probes
-from kr.readers.sidecars import apply_channels, apply_optodes, marker_text, read_events
+from kr.readers.sidecars import marker_text, read_events
 from kr.values.design import natural
 from kr.values.recording import Event, Recording
 
@@ -33,9 +35,16 @@ def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) ->
     shared = probes.pop("", {})
     parts = {probe: _read_probe(shared | probes[probe], corrections) for probe in sorted(probes, key=natural)}
     recording = join_probes(parts) if parts else _read_probe(shared, corrections)
+    return with_events(recording, shared, corrections)
+
+
+def with_events(recording: Recording, shared: dict[str, Path], corrections: dict[str, Any]) -> Recording:
+    """The recording with its final events: those of the event file among `shared`, if there is one."""
     column, repairs = corrections.get("marker_column"), list(recording.repairs)
     if "events" in shared:
-        events = read_events(shared["events"], column, repairs)
+        clock = event_clock(read_inherited(shared, "event_columns"), corrections, recording.sampling_rate)
+        events = read_events(shared["events"], column, repairs, clock)
+        recording = replace(recording, doubts=recording.doubts | doubt_onsets(events, recording, corrections))
         if recording.events:
             repairs.append(
                 f"The {len(events)} events of the event file replace the recording's {len(recording.events)}."
@@ -62,11 +71,7 @@ def _read_probe(files: dict[str, Path], corrections: dict[str, Any]) -> Recordin
     try:
         with ExitStack() as opened:
             contents = reader(Request(files, corrections, opened))
-            if "channels" in files:
-                apply_channels(contents, files["channels"])
-            if "optodes" in files:
-                apply_optodes(contents, files["optodes"], files.get("coordsystem"))
-            return assemble(contents, corrections)
+            return assemble_with_sidecars(contents, files, corrections)
     except Refusal as refusal:
         refusal.file = refusal.file or str(path)
         raise
