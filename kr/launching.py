@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kr.annotation.adding import described_study
+from kr.annotation.adding import described_study, note_whereabouts, place_of
 from kr.engine.forecast import Forecast, forecast
 from kr.engine.run import Runner
 from kr.engine.workers import Workers
 from kr.ontology.catalogue import Catalogue
-from kr.reproduction.locate import remember
 from kr.store.log import Store
 from kr.store.record import Record
 from kr.syntax.files import Given, open_analysis
@@ -44,7 +43,7 @@ class Launch:
         with self._planned(workers) as runner:
             runner.execute(workers)
             record = Record.stored(self.store, runner.commit())
-            remember(self.store, runner.plan.study.iri, runner.described.folders)
+            note_whereabouts(self.store, record.commit, runner.described, place_of(self.study, self.data))
         record.graph = runner.graph  # saves parsing it back
         return record
 

@@ -35,10 +35,10 @@ if TYPE_CHECKING:
     from kr.advice.proposal import Proposal
     from kr.annotation.adding import Added
     from kr.annotation.preparing import Checked
+    from kr.annotation.registering import Registration
     from kr.demo import Demo
     from kr.engine.forecast import Forecast
     from kr.exchange.remote import Pushed
-    from kr.hypotheses.registering import Registration
     from kr.interpretation.explanation import Explanation
     from kr.report.figure import Figure
     from kr.report.page import Report
@@ -112,11 +112,14 @@ class Project:
 
         return check_study(self.store, self.catalogue, self.progress, analysis, study, data, reasoner)
 
-    def add(self, study: Given, *, data: str | Path | None = None) -> Added:
-        """Put a study's description into the store. A changed description is a new version."""
+    def add(self, study: Given, *, data: str | Path | None = None, continues: str | None = None) -> Added:
+        """Put a study's description into the store. A changed description is a new version.
+
+        `continues` names the stored study that this is, where neither its data nor its file's path show that.
+        """
         from kr.annotation.adding import add_study
 
-        return add_study(self.store, self.catalogue, self.progress, study, data)
+        return add_study(self.store, self.catalogue, self.progress, study, data, continues)
 
     def schema(self, kind: str) -> dict[str, Any]:
         """The JSON Schema of a study or an analysis file."""
@@ -134,11 +137,11 @@ class Project:
 
     # Running
 
-    def register(self, analysis: Given, study: Given) -> Registration:
+    def register(self, analysis: Given, study: Given, *, continues: str | None = None) -> Registration:
         """Freeze a study's hypotheses and an analysis by hash. The recordings need not exist yet."""
-        from kr.hypotheses.registering import register_files
+        from kr.annotation.registering import register_files
 
-        return register_files(self.store, self.catalogue, analysis, study)
+        return register_files(self.store, self.catalogue, analysis, study, continues)
 
     def run(
         self,

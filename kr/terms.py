@@ -52,6 +52,7 @@ DATA = IRI("https://w3id.org/fnirs-kr/id")
 
 
 def study_iri(name: str) -> IRI:
+    """As format 1 made it. A new study has this IRI only until the store has recognised it."""
     return DATA.child("study", name)
 
 

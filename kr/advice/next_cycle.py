@@ -18,7 +18,6 @@ from kr.errors import Refusal, unknown
 from kr.planning.checks import make_plan
 from kr.planning.plan import Plan, wire
 from kr.planning.study import RecordingEntry
-from kr.query.scopes import current_descriptions
 from kr.reproduction.locate import remembered
 from kr.runs.recorded import RecordedRun
 from kr.store.log import Store
@@ -74,7 +73,7 @@ def suggest(
                 candidates(plan)  # An analysis with nothing to compare is refused before any raw file is sought.
                 suggestions.append(best_pipeline(context(plan, recordings), recordings, amplitude, seed, run.iri))
     suggestions += controls(store, study.iri, has_finding, has_inconclusive)
-    study_names = [iri.leaf for iri in current_descriptions(store.commits())]
+    study_names = {commit.as_stored.study_name for commit in store.commits()}
     return propose(run.id, study.declared, study_names, suggestions, notes)
 
 

@@ -22,7 +22,7 @@ _CARRIED = "Carried over. Keep only what is true of the new data."
 _REMARKS = dict.fromkeys(("mitigations", "addressed", "corrections"), _CARRIED) | {
     "terms": "These files must lie beside this one."
 }
-_FIRST = ("study", "investigation", "cycle")
+_FIRST = ("study", "id", "investigation", "cycle")
 
 
 @dataclass

@@ -1,23 +1,33 @@
 """Describes a study for a store, and adds it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from kr.annotation.describe import describe
+from kr.annotation.describe import write_description
+from kr.annotation.gathering import take_inventory
+from kr.annotation.inventory import Inventory
+from kr.annotation.recognising import Newcomer, recognise
+from kr.annotation.study_id import settle_id
 from kr.engine.run import Described
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
+from kr.ontology.graph import Graph
+from kr.planning.study import read_study
 from kr.query.scopes import current_descriptions
 from kr.reproduction.locate import remember
 from kr.store.cache import Cache
+from kr.store.commit import Commit, moved_iri
+from kr.store.identities import data_hash
 from kr.store.log import Store
-from kr.syntax.files import Given, data_folder, open_study
-from kr.terms import KR
+from kr.store.places import Place, note_place
+from kr.syntax.files import STUDY_FILE, Given, data_folder, open_study
+from kr.terms import IRI, KR
 
 
 @dataclass
@@ -32,9 +42,64 @@ class Added:
     warnings: list[str]
 
 
+def place_of(study: Given, data: str | Path | None) -> Place:
+    if isinstance(study, Mapping):
+        return Place(None, data_folder(study, data))
+    path = Path(study, STUDY_FILE) if Path(study, STUDY_FILE).is_file() else Path(study)
+    return Place(path.resolve(), data_folder(study, data))
+
+
+def newcomer(declared: dict[str, Any], place: Place, inventory: Inventory | None) -> Newcomer:
+    """Without an `inventory`, the study has no data yet."""
+    holders = []
+    if inventory:
+        holders += [recording.files for recording in inventory.study.recordings]
+        holders += [[file] for file in inventory.study.tables.values()]
+    hashes = (data_hash((file.role, file.sha256, file.size) for file in files) for files in holders)
+    folders = tuple(folder.resolve() for folder in inventory.folders) if inventory else ()
+    return Newcomer(declared["study"], declared.get("id"), place, frozenset(filter(None, hashes)), folders)
+
+
+def describe(
+    declared: dict[str, Any],
+    place: Place,
+    catalogue: Catalogue,
+    sources: Sources,
+    workers: Workers,
+    store: Store,
+    continues: str | None = None,
+) -> Described:
+    """Read a study's data, check its statements against them, and describe it in RDF, under its IRI in this store.
+
+    `declared` are the study's checked keys. `continues` names the stored study that it is, if the user says so.
+    """
+    settle_id(declared, place.data)
+    inventory = take_inventory(deepcopy(declared), place.data, catalogue, sources, workers)
+    iri = recognise(store, newcomer(declared, place, inventory), continues)
+    if declared.get("queries"):  # only now is it known which results are its own, and so no data for it
+        inventory = take_inventory(deepcopy(declared), place.data, catalogue, sources, workers, store=store, iri=iri)
+    return replace(_under(write_description(inventory), iri), written=declared)
+
+
+def _under(described: Described, iri: IRI) -> Described:
+    """The data are read before they can show which study this is, so the description begins under a passing IRI."""
+    passing, graph = described.study.iri, Graph()
+    for subject, predicate, value in described.graph:
+        target = moved_iri(value, passing, iri) if isinstance(value, IRI) else value
+        graph.add(moved_iri(subject, passing, iri), predicate, target)
+    study = read_study(graph, iri, described.study.catalogue)
+    return replace(described, version=moved_iri(described.version, passing, iri), graph=graph, study=study)
+
+
 @contextmanager
 def described_study(
-    store: Store, catalogue: Catalogue, study: Given, data: str | Path | None, cache: bool, workers: Workers
+    store: Store,
+    catalogue: Catalogue,
+    study: Given,
+    data: str | Path | None,
+    cache: bool,
+    workers: Workers,
+    continues: str | None = None,
 ) -> Iterator[Described]:
     """Until the block ends, a refusal that points into the study is given its file and line."""
     if data is not None and not Path(data).is_dir():
@@ -42,24 +107,34 @@ def described_study(
     with open_study(study, catalogue) as declared:
         store.create()
         sources = Sources(Cache(store.root / "cache" if cache else None))
-        described = describe(deepcopy(declared), data_folder(study, data), catalogue, sources, workers, store)
-        described.written = declared
+        described = describe(declared, place_of(study, data), catalogue, sources, workers, store, continues)
         store.refuse_forgotten(described.draft(store.now()))
         yield described
 
 
+def note_whereabouts(store: Store, commit: Commit, described: Described, place: Place) -> None:
+    """Note where this copy saw the study's file and its data."""
+    remember(store, commit.study, described.folders)
+    note_place(store, commit, place)
+
+
 def add_study(
-    store: Store, catalogue: Catalogue, progress: bool | None, study: Given, data: str | Path | None
+    store: Store,
+    catalogue: Catalogue,
+    progress: bool | None,
+    study: Given,
+    data: str | Path | None,
+    continues: str | None = None,
 ) -> Added:
     with (
         Workers(progress=progress) as workers,
-        described_study(store, catalogue, study, data, True, workers) as described,
+        described_study(store, catalogue, study, data, True, workers, continues) as described,
     ):
         iri = described.study.iri
-        current = current_descriptions(store.commits()).get(iri)
-        changed = not current or current.version != described.version
-        if changed:
-            store.write(described.draft(store.now()))
-        remember(store, iri, described.folders)
+        commit = current_descriptions(store.commits()).get(iri)
+        changed = not commit or commit.version != described.version
+        if changed or not commit:
+            commit = store.write(described.draft(store.now()))
+        note_whereabouts(store, commit, described, place_of(study, data))
     people, recordings = (len(described.graph.all(iri, term)) for term in (KR.hasParticipant, KR.hasRecording))
-    return Added(iri.leaf, described.version.leaf, people, recordings, changed, described.warnings)
+    return Added(commit.study_name, described.version.leaf, people, recordings, changed, described.warnings)

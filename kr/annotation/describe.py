@@ -2,43 +2,21 @@
 
 from collections import Counter
 from itertools import pairwise
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 from kr import digest
 from kr.annotation.consistency import check_study
-from kr.annotation.gathering import take_inventory
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.meaning import add_meaning
 from kr.annotation.probe import short_channels, write_probe
 from kr.engine.run import Described
-from kr.engine.sources import Sources
-from kr.engine.workers import Workers
-from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
-from kr.store.log import Store
 from kr.store.rows import Vocabulary
 from kr.syntax.records import thing, write_entries, write_fields
 from kr.terms import IRI, KR, PROV, RDF, RDFS
 from kr.values.recording import Event
-
-
-def describe(
-    declared: dict[str, Any],
-    base: Path,
-    catalogue: Catalogue,
-    sources: Sources,
-    workers: Workers,
-    store: Store | None = None,
-) -> Described:
-    """Read a study's data, check its statements against them, and describe it in RDF.
-
-    `declared` are the study's checked keys, and `base` the folder from which its paths count. `store` answers its
-    queries.
-    """
-    return write_description(take_inventory(declared, base, catalogue, sources, workers, store=store))
 
 
 def write_description(inventory: Inventory) -> Described:

@@ -13,6 +13,7 @@ from kr.annotation.gathering import take_inventory
 from kr.annotation.inventory import Inventory
 from kr.annotation.layout import guess_patterns
 from kr.annotation.probe import short_channels
+from kr.annotation.study_id import dataset_doi, fresh_id
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, listing
@@ -64,7 +65,8 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
         return take_inventory(copy.deepcopy(declared | more), folder, catalogue, sources, workers, lenient=True)
 
     inventory = take({})
-    lines = [f"study: {_quoted(folder.name)}"]
+    study_id = (dataset_doi(folder) if "bids" in declared else None) or fresh_id()
+    lines = [f"study: {_quoted(folder.name)}", f"id: {_quoted(study_id)}   # Another study needs another id."]
     if "bids" in declared:
         lines.append(f"bids: {_quoted(lead or '.')}")
     else:

@@ -18,7 +18,7 @@ from kr.planning.study import RecordingEntry, Study
 from kr.readers.formats import files_of
 from kr.steps.signal.intake import whole_exclusions
 from kr.store.log import Store
-from kr.terms import study_iri
+from kr.terms import IRI, study_iri
 from kr.values.design import Membership
 from kr.values.selection import wanted
 
@@ -31,18 +31,19 @@ def take_inventory(
     workers: Workers,
     lenient: bool = False,
     store: Store | None = None,
+    iri: IRI | None = None,
 ) -> Inventory:
     """Find and hash a study's files, and read its tables and its recordings' headers.
 
     Paths in `declared` are rewritten in place, as they will be recorded. If `lenient`, a recording that cannot be read
-    is noted, not refused.
+    is noted, not refused. `store` answers its queries. Without `iri`, the study has a passing one, made from its name.
     """
     if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables", "queries")):
         raise Refusal("A study needs a name, and data: `recordings`, `bids`, `tables` or `queries`.", at=("study",))
     for key in ("recordings", "events"):
         if key in declared and "bids" in declared:
             raise Refusal(f"A BIDS folder brings its own {key}. Give `bids` or `{key}`, not both.", at=("study", key))
-    study = Study(study_iri(declared["study"]), declared, catalogue)
+    study = Study(iri or study_iri(declared["study"]), declared, catalogue)
     inventory = Inventory(study, base, sources, Terms(catalogue.graph, study.iri))
     for index, path in enumerate(declared.get("terms", [])):
         inventory.terms.load(base / path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kr.annotation import review
-from kr.annotation.describe import describe
+from kr.annotation.adding import describe, place_of
 from kr.annotation.draft import draft_study
 from kr.annotation.review import Remark
 from kr.engine.run import Described
@@ -22,7 +22,7 @@ from kr.rows import Rows
 from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis
-from kr.syntax.files import STUDY_FILE, Given, data_folder, open_analysis, open_study, ready_analyses
+from kr.syntax.files import STUDY_FILE, Given, open_analysis, open_study, ready_analyses
 from kr.syntax.schemas import KINDS, json_schema
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def check_study(
     try:
         with Workers(progress=progress) as workers, ExitStack() as files:
             declared = files.enter_context(open_study(study, catalogue))
-            described = describe(declared, data_folder(study, data), catalogue, _sources(store), workers, store)
+            described = describe(declared, place_of(study, data), catalogue, _sources(store), workers, store)
             if analysis:
                 opened = files.enter_context(open_analysis(analysis, catalogue))
                 checked.remarks += _plan_remarks(opened, described)

@@ -34,6 +34,10 @@ PluginOption = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE", help="Steps of your own, as .py or .ttl. Their code is run."),
 ]
+ContinuesOption = Annotated[
+    str | None,
+    typer.Option(metavar="STUDY", help="The stored study that this is, if neither its data nor its path show that."),
+]
 DataOption = Annotated[Path | None, typer.Option("--data", metavar="FOLDER", help="Where the study's paths start.")]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
+from kr.cli.app import ContinuesOption, Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import print_json
 from kr.errors import listing
 
@@ -15,11 +15,12 @@ def register(
     context: typer.Context,
     analysis: Annotated[str, typer.Argument(help="An analysis file, or the name of a ready one.")],
     study: Annotated[Path, typer.Option("--study", help="The study file. Its recordings need not exist yet.")],
+    continues: ContinuesOption = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
     """Freeze hypotheses and plan by hash, so that later runs are marked confirmatory or exploratory."""
-    done = project(context, store).register(analysis, study)
+    done = project(context, store).register(analysis, study, continues=continues)
     if done.variants_tried:
         say(
             f"warning: {done.variants_tried} pipelines had already tested this study's hypotheses. Later runs will say so."

@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kr.cli.app import DataOption, Format, FormatOption, JobsOption, PluginOption, StoreOption, app, project, say
+from kr.cli.app import (
+    ContinuesOption,
+    DataOption,
+    Format,
+    FormatOption,
+    JobsOption,
+    PluginOption,
+    StoreOption,
+    app,
+    project,
+    say,
+)
 from kr.cli.output import print_json
 from kr.errors import listing
 
@@ -24,10 +35,11 @@ def add(
     context: typer.Context,
     study: Annotated[Path, typer.Argument(help="A study file, in YAML or Turtle, or a BIDS folder.")],
     data: DataOption = None,
+    continues: ContinuesOption = None,
     store: StoreOption = None,
 ) -> None:
     """Put a study's description into the store."""
-    added = project(context, store).add(study, data=data)
+    added = project(context, store).add(study, data=data, continues=continues)
     say(*(f"warning: {warning}" for warning in added.warnings))
     state = "added" if added.changed else "unchanged"
     print(

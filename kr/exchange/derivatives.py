@@ -112,7 +112,7 @@ def write_derivatives(
     plan = make_plan(recorded_plan(record, catalogue), study, enforce=False)
     covariates = sources.covariates(study)
     context, wanted = Context(plan, sources, covariates, workers), _last_signals(plan.universes[0].stages, catalogue)
-    stems = {recording: _stem(recording, study.iri.leaf) for recording in study.recordings if wanted}
+    stems = {recording: _stem(recording, study.declared["study"]) for recording in study.recordings if wanted}
     if len({str(stem).casefold() for stem in stems.values()}) < len(stems):
         raise Refusal(
             "Two recordings would get the same BIDS name, as their keys differ only in punctuation or letter case."
@@ -134,7 +134,7 @@ def write_derivatives(
                         )
                     stem = root / f"{stems[recording]}_desc-{_label(source.stage.id)}"
                     _write_signal(
-                        signal, stem, recording.keys["participant"], recording.keys.get("task", study.iri.leaf)
+                        signal, stem, recording.keys["participant"], recording.keys.get("task", study.declared["study"])
                     )
 
         workers.map(write, list(stems), "Writing", forking=True)
@@ -149,7 +149,7 @@ def write_derivatives(
         version = record.graph.one(record.run.child("environment", "fnirs-kr"), KR.version, "unknown")
         maker = {"Name": "kr", "Version": version, "Description": f"Run {record.run.leaf} of {record.commit.analysis}"}
         about = {
-            "Name": study.declared.get("title", study.iri.leaf),
+            "Name": study.declared.get("title", study.declared["study"]),
             "BIDSVersion": "1.10.0",
             "DatasetType": "derivative",
         }

@@ -37,6 +37,14 @@ def vetted(draft: Draft, source: object) -> Record:
     return record
 
 
+def adopted(store: Store, draft: Draft) -> Draft:
+    """A run from outside, under the IRI that its study has here. One of format 1 may only be a stored study's namesake."""
+    study = store.study_of(draft)
+    return draft if study == draft.commit.study else draft.moved_to(study)
+
+
 def stored_or_exported(store: Store, run: object) -> Record:
     path = export_path(run)
-    return vetted(read_export(path), path) if path else find_run(store, None if run is None else str(run))
+    return (
+        vetted(adopted(store, read_export(path)), path) if path else find_run(store, None if run is None else str(run))
+    )

@@ -14,14 +14,15 @@ import pyoxigraph as ox
 from kr import digest
 from kr.errors import Refusal, listing
 from kr.exchange.archive import GRAPH, open_crate
-from kr.exchange.vetting import commit_of, may_keep_shared, require_own_links
+from kr.exchange.vetting import commit_of, may_keep_shared, name_study, require_own_links
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph, native, ntriples_term
 from kr.ontology.hierarchy import ancestors
 from kr.store import atomic
-from kr.store.commit import Commit, Draft, as_quads, ending, parse
+from kr.store.commit import Commit, Draft, as_quads, ending, moved, parse
+from kr.store.identities import mint
 from kr.store.record import Record
-from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS, study_iri
+from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS
 
 MAX_BYTES = 4_000_000_000
 MAX_EXPANSION = 300
@@ -165,8 +166,9 @@ def _drafted(triples: Iterable[ox.Triple] | Iterable[ox.Quad], rename: str | Non
     if len(runs) != 1 or not re.fullmatch(re.escape(DATA) + r"/run/[\w-]{1,64}", runs[0]):
         raise Refusal(f"An export of kr holds one run, and this has {len(runs)}.")
     commit = commit_of(parse(as_quads(subjects[runs[0]], runs[0])), runs[0])
-    if rename and rename != commit.study.leaf:
-        return draft_from(ox.parse(_renamed(text, commit.study, rename), ox.RdfFormat.N_TRIPLES))
+    name_study(commit, parse(as_quads(subjects.get(commit.study, ()), commit.study)))
+    if rename and rename != commit.study_name:
+        return draft_from(ox.parse(_renamed(text, commit, rename), ox.RdfFormat.N_TRIPLES))
     require_own_links(commit, text)
     return _partitioned(commit, runs[0], subjects)
 
@@ -206,11 +208,14 @@ def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
     return subjects
 
 
-def _renamed(text: bytes, study: IRI, name: str) -> bytes:
+def _renamed(text: bytes, commit: Commit, name: str) -> bytes:
+    """The triples of a study of its own: it has another name and IRI, and no id."""
+    study = commit.study
     for term in (KR.name, RDFS.label):
-        old, new = (f"<{study}> <{term}> {ntriples_term(label)} .".encode() for label in (study.leaf, name))
+        old, new = (f"<{study}> <{term}> {ntriples_term(label)} .".encode() for label in (commit.study_name, name))
         text = text.replace(old, new)
-    return re.sub(re.escape(f"<{study}".encode()) + rb"(?=[/>])", f"<{study_iri(name)}".encode(), text)
+    text = re.sub(b"(?m)^" + re.escape(f"<{study}> <{KR.studyId}> ".encode()) + b".*\n", b"", text)
+    return moved(text, study, mint(name, commit.version))
 
 
 def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]]) -> Draft:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure
 from kr.exchange.crate import packed_data
-from kr.exchange.opening import Folders, existing_folders, export_path, stored_or_exported, vetted
+from kr.exchange.opening import Folders, adopted, existing_folders, export_path, stored_or_exported, vetted
 from kr.ontology.catalogue import Catalogue
 from kr.reproduction.locate import remembered
 from kr.reproduction.reproduce import Reproduction, reproduce
@@ -29,7 +29,7 @@ def reproduce_named(
     if endpoint:
         from kr.exchange.remote import fetch_run
 
-        original = vetted(fetch_run(endpoint, None if run is None else str(run)), "the server's run")
+        original = vetted(adopted(store, fetch_run(endpoint, None if run is None else str(run))), "the server's run")
     else:
         original = stored_or_exported(store, run)
     known = remembered(store, original.commit.study)

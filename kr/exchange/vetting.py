@@ -42,7 +42,6 @@ def commit_of(head: Graph, run: IRI) -> Commit:
     commit = Commit(head.need(run, PROV.endedAtTime), head.need(run, KR.study), head.need(run, KR.studyVersion), run)
     commit.analysis, commit.status = head.need(run, KR.analysis), head.need(run, KR.status)
     commit.format_version = version
-    commit.study_name = commit.study.leaf if isinstance(commit.study, IRI) else ""
     commit.reproduces = head.one(run, KR.reproduces)
     commit.outdated = head.one(run, KR.outdated) is True
     sound = {
@@ -60,6 +59,16 @@ def commit_of(head: Graph, run: IRI) -> Commit:
     if commit.time > datetime.now(UTC) + timedelta(days=1):
         raise Refusal(f"Its run ends in the future, on {commit.time:%Y-%m-%d}. Check this computer's clock.")
     return commit
+
+
+def name_study(commit: Commit, study_facts: Graph) -> None:
+    """Give the commit the name and id that the export states of its study."""
+    commit.study_name, commit.study_id = (
+        study_facts.need(commit.study, KR.name),
+        study_facts.one(commit.study, KR.studyId),
+    )
+    if type(commit.study_name) is not str or not commit.study_name or type(commit.study_id or "") is not str:
+        raise Refusal("The record is damaged: its study's name and id must be text.")
 
 
 def require_own_links(commit: Commit, triples: bytes) -> None:
@@ -130,17 +139,17 @@ def _require_comparisons(record: Record, output: IRI) -> None:
 
 def require_whole(record: Record) -> None:
     """Refuse a record on which a later command would stumble."""
-    graph, study = record.graph, record.commit.study
+    graph, study, name = record.graph, record.commit.study, record.commit.study_name
     for part in (graph, record.description):
         _require_datatypes(part)
-    if {*record.description.all(study, RDFS.label), *record.description.all(study, KR.name)} != {study.leaf}:
-        raise Refusal(f"The record is damaged: its study must be called {study.leaf}. To rename it, use --as.")
+    if {*record.description.all(study, RDFS.label), *record.description.all(study, KR.name)} != {name}:
+        raise Refusal(f"The record is damaged: its study must be called {name}. To rename it, use --as.")
     with damaged("its list of steps"):
         for stage in record.stages():
             record.step_name(stage)
             stored = [graph.one(output, KR.digest) for output in record.outputs(stage).values()]
-            for name in filter(None, [*stored, *graph.all(stage, KR.preview)]):
-                record.file(name)
+            for file in filter(None, [*stored, *graph.all(stage, KR.preview)]):
+                record.file(file)
             for output in record.outputs(stage).values():
                 _require_comparisons(record, output)
     if record.commit.status == KR.Complete and not (record.universes and record.stages(record.universes[0])):

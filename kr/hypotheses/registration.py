@@ -11,7 +11,7 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, parse
 from kr.store.log import Store
 from kr.syntax.analysis import Analysis
-from kr.terms import IRI, KR, PROV, study_iri
+from kr.terms import IRI, KR, PROV
 
 # A registration of format 1 does not list the study's keys that it covers. They were these.
 _FORMAT_1_KEYS = (
@@ -58,9 +58,11 @@ def _departures(current: Statement, iri: IRI, registration: Graph) -> list[Depar
     return current.departures(json.loads(registration.need(iri, KR.frozen)), _covered_keys(iri, registration))
 
 
-def register(store: Store, analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue) -> tuple[IRI, Graph]:
+def register(
+    store: Store, study: IRI, analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue
+) -> tuple[IRI, Graph]:
     """Registering the same again changes nothing, so the first date and hash stand."""
-    study, current = study_iri(declared["study"]), statement(analysis, declared, catalogue)
+    current = statement(analysis, declared, catalogue)
     stated_keys = {entry.study_key for entry in current.entries.values() if entry.study_key}
     for iri, earlier in registrations(store, study).items():
         if stated_keys <= set(_covered_keys(iri, earlier)) and not _departures(current, iri, earlier):

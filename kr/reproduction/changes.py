@@ -75,7 +75,7 @@ def _study_changes(before: Record, after: Record, catalogue: Catalogue) -> Itera
         )
         stated = list(_between("study", *keys))
     yield from stated
-    told = {change.name.partition(".")[0] for change in stated} | {"study"}  # `import --as` renames a study
+    told = {change.name.partition(".")[0] for change in stated} | {"study", "id"}  # `import --as` renames a study
     for key in _differing(*(record.mapping(record.run, KR.settingDigests) for record in (before, after))):
         if key not in told:
             yield Change("study", key, "edited in the record since the run")

@@ -14,6 +14,7 @@ from kr.errors import Refusal, listing
 from kr.planning.study import SourceFile, Study
 from kr.store import atomic
 from kr.store.log import Store
+from kr.store.places import relative_to_store
 from kr.store.record import Record
 from kr.terms import IRI, KR, PROV
 
@@ -24,17 +25,15 @@ def _hint(store: Store, study: IRI) -> Path:
 
 def remember(store: Store, study: IRI, folders: list[Path]) -> None:
     """Note where the data were last seen. The note is this copy's own: git ignores it, and no export has it."""
-    near = (
-        os.path.relpath(folder, store.root.resolve()) if folder.drive == store.root.drive else str(folder)
-        for folder in folders
-    )
+    near = (relative_to_store(store, folder) for folder in folders)
     atomic.write(_hint(store, study), "\n".join(near).encode(), durable=False)
 
 
 def remembered(store: Store, study: IRI) -> list[Path]:
     """The folders in which this copy of the store last saw a study's raw files."""
-    hint = _hint(store, study)
-    return [(store.root / line).resolve() for line in hint.read_text("utf-8").splitlines()] if hint.exists() else []
+    earlier = sorted({commit.as_stored.study for commit in store.commits() if commit.study == study})  # before a merge
+    hint = next((hint for iri in (study, *earlier) if (hint := _hint(store, iri)).exists()), None)
+    return [(store.root / line).resolve() for line in hint.read_text("utf-8").splitlines()] if hint else []
 
 
 def needed_files(record: Record, study: Study) -> list[SourceFile]:

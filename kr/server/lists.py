@@ -13,14 +13,15 @@ from kr.server.served import Served
 from kr.terms import DATA, IRI, KR, OWL, PREFIXES, RDF, RDFS, SKOS
 
 _FOUND = 100
-_STUDIES = """SELECT ?study ?title ?goal ?participants ?recordings {
-  ?study a kr:Study OPTIONAL { ?study kr:title ?title } OPTIONAL { ?study kr:goal ?goal }
+_STUDIES = """SELECT ?study ?name ?title ?goal ?participants ?recordings {
+  ?study a kr:Study ; rdfs:label ?name OPTIONAL { ?study kr:title ?title } OPTIONAL { ?study kr:goal ?goal }
   OPTIONAL { SELECT ?study (COUNT(*) AS ?participants) { ?study kr:hasParticipant ?each } GROUP BY ?study }
   OPTIONAL { SELECT ?study (COUNT(*) AS ?recordings) { ?study kr:hasRecording ?each } GROUP BY ?study }
-} ORDER BY ?study"""
-_HYPOTHESES = """SELECT ?study ?hypothesis ?claim {
-  ?study kr:hasHypothesis ?hypothesis . ?hypothesis kr:position ?position OPTIONAL { ?hypothesis kr:claim ?claim }
-} ORDER BY ?study ?position"""
+} ORDER BY ?name"""
+_HYPOTHESES = """SELECT ?study ?name ?hypothesis ?claim {
+  ?study kr:hasHypothesis ?hypothesis ; rdfs:label ?name . ?hypothesis kr:position ?position
+  OPTIONAL { ?hypothesis kr:claim ?claim }
+} ORDER BY ?name ?position"""
 _EVIDENCE = """SELECT * {
   ?evidence kr:verdict ?verdict ; kr:hypothesis ?hypothesis ; kr:run ?run . ?run kr:analysis ?analysis
   OPTIONAL { ?evidence kr:reason ?reason }
@@ -40,7 +41,8 @@ def studies_of(project: Served) -> list[dict[str, Any]]:
 
 
 def runs_of(project: Served) -> list[dict[str, Any]]:
-    return list_runs(project.store).records()[::-1]
+    studies = {commit.run.leaf: commit.study for commit in project.store.commits() if commit.run}
+    return [run | {"study_iri": studies.get(run["run"])} for run in reversed(list_runs(project.store).records())]
 
 
 def hypotheses_of(project: Served) -> list[dict[str, Any]]:

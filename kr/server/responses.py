@@ -18,12 +18,12 @@ from kr.server.negotiation import HTML, best
 from kr.server.served import Served
 from kr.server.workers import Unanswered
 from kr.syntax.spreadsheet import write_csv
-from kr.terms import IRI, run_iri, study_iri
+from kr.terms import IRI, run_iri
 
 # A figure's address is relative: that of its run's page, with a query.
 TEMPLATES = environment(PackageLoader("kr.server"), link=address, source=lambda figure: f"?figure={quote(figure.name)}")
 TEMPLATES.auto_reload = False
-TEMPLATES.globals |= {"with_query": with_query, "run_iri": run_iri, "study_iri": study_iri}
+TEMPLATES.globals |= {"with_query": with_query, "run_iri": run_iri}
 TEMPLATES.filters |= {"short": short, "worded": worded, "thousands": "{:,}".format}
 TEMPLATES.tests["result"] = is_result
 TEMPLATES.tests["iri"] = lambda value: isinstance(value, IRI) and not value.startswith("_:")

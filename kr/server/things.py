@@ -19,7 +19,9 @@ from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
 from kr.server.results import run_named, tables_of
 from kr.server.served import Served
-from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri
+from kr.store.commit import moved_iri
+from kr.store.identities import study_names
+from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri, study_iri
 
 _ENDINGS = {
     "ttl": "text/turtle",
@@ -37,6 +39,13 @@ def _scope(project: Served, iri: IRI) -> str:
     raise HTTPException(404, f"The store says nothing of <{iri}>.")
 
 
+def _by_study_name(project: Served, iri: IRI) -> IRI | None:
+    """What an address such as /id/study/NAME/region/left means, as people type a name and not a study's IRI."""
+    typed, names = IRI("/".join(iri.split("/")[: DATA.count("/") + 3])), study_names(project.store.commits())
+    meant = [study for study, name in names.items() if study_iri(name) == typed]
+    return moved_iri(iri, typed, meant[0]) if meant and typed not in names else None
+
+
 def thing(request: Request) -> Response:
     project, given = served(request), request.query_params
     iri = IRI(iri_at(request.scope["raw_path"].decode()) or given.get("iri", ""))
@@ -46,6 +55,8 @@ def thing(request: Request) -> Response:
         raise Refusal(f"'{iri}' is not an IRI.") from None
     if request.url.path == "/iri" and not address(iri).startswith("/iri"):
         return RedirectResponse(with_query(address(iri), {"format": given.get("format")}), 303)
+    if named := _by_study_name(project, iri):
+        return RedirectResponse(with_query(address(named), {"format": given.get("format")}), 303)
     if (run := run_of(iri)) and iri == run_iri(run) and ("figure" in given or "report" in given):
         return _drawn(project, run, given.get("figure"), given.get("format"))
     if (ending := given.get("format")) and ending not in _ENDINGS:
@@ -92,6 +103,7 @@ def _page(project: Served, iri: IRI) -> str:
         facts=facts,
         iri=iri,
         most=SHOWN,
+        study_names=study_names(project.store.commits()),
         owner=IRI("/".join(iri.split("/")[: DATA.count("/") + 3])) if run or iri.startswith(f"{DATA}/study/") else None,
         failure=graph.one(iri, KR.failure),
         title=next(filter(None, (graph.one(iri, term) for term in (KR.title, DCTERMS.title, RDFS.label))), None),
@@ -109,7 +121,7 @@ def _page(project: Served, iri: IRI) -> str:
         kinds=facts.stated.get(RDF.type, []),
         step=step,
         hypotheses=mine,
-        runs=[listed for listed in runs_of(project) if listed["study"] == iri.leaf] if KR.Study in kinds else [],
+        runs=[listed for listed in runs_of(project) if listed["study_iri"] == iri] if KR.Study in kinds else [],
     )
 
 

@@ -35,23 +35,22 @@ def is_minted(study: IRI) -> bool:
     return bool(_MINTED.fullmatch(study))
 
 
-def data_hashes(description: Graph) -> set[str]:
-    """One hash for each recording and each table of data. Two descriptions that share one are about the same people.
+def data_hash(files: Iterable[tuple[str, str, int]]) -> str | None:
+    """Of one recording or table, from its files' roles, hashes and sizes. Studies that share one share their people.
 
     Participant lists, events and sidecars do not count, as unrelated studies often have the same ones. A recording's
     signal files count together: where the samples lie beside the main file, that may be the same for everyone.
     """
-    hashes = set()
-    for holder in (*description.instances(KR.Recording), *description.instances(KR.DataTable)):
-        content = [
-            str(description.one(file, KR.sha256))
-            for file in description.all(holder, KR.hasFile)
-            if description.one(file, KR.size)
-            and str(description.one(file, KR.fileRole)).startswith(("signal", "wl", "table"))
-        ]
-        if content:
-            hashes.add(digest.of_data(sorted(content)))
-    return hashes
+    content = [str(sha256) for role, sha256, size in files if size and str(role).startswith(("signal", "wl", "table"))]
+    return digest.of_data(sorted(content)) if content else None
+
+
+def data_hashes(description: Graph) -> set[str]:
+    def about(file: IRI) -> tuple[str, str, int]:
+        return description.one(file, KR.fileRole), description.one(file, KR.sha256), description.one(file, KR.size)
+
+    holders = (*description.instances(KR.Recording), *description.instances(KR.DataTable))
+    return set(filter(None, (data_hash(map(about, description.all(holder, KR.hasFile))) for holder in holders)))
 
 
 @dataclass(eq=False)
@@ -82,8 +81,11 @@ class History:
         return not self.ids.isdisjoint(ids) if self.ids and ids else not self.names.isdisjoint(names)
 
     def shares_data_with(self, other: "History") -> bool:
+        """Or has the very same description or run, which still shows when forgetting has taken the data away."""
         versions = {commit.version for commit in self.commits if commit.descriptions}
-        return any(commit.version in versions for commit in other.commits) or bool(self.data() & other.data())
+        runs = {commit.run for commit in self.commits if commit.run}
+        is_known = any(commit.version in versions or commit.run in runs for commit in other.commits)
+        return is_known or bool(self.data() & other.data())
 
 
 def histories(commits: Iterable[Commit], descriptions: Descriptions) -> dict[IRI, History]:

@@ -1,11 +1,21 @@
 """Registers the hypotheses of a study file with the plan of an analysis file."""
 
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 
+from kr.annotation.adding import newcomer, place_of
+from kr.annotation.gathering import take_inventory
+from kr.annotation.recognising import recognise
+from kr.annotation.study_id import settle_id
+from kr.engine.sources import Sources
+from kr.engine.workers import Workers
 from kr.errors import Refusal, unknown
 from kr.hypotheses.registration import register
 from kr.ontology.catalogue import Catalogue
+from kr.store.cache import Cache
 from kr.store.log import Store
+from kr.store.places import note_place
 from kr.syntax.files import Given, open_analysis, open_study
 from kr.terms import KR, PROV
 
@@ -22,7 +32,9 @@ class Registration:
     variants_tried: int
 
 
-def register_files(store: Store, catalogue: Catalogue, analysis: Given, study: Given) -> Registration:
+def register_files(
+    store: Store, catalogue: Catalogue, analysis: Given, study: Given, continues: str | None = None
+) -> Registration:
     with open_analysis(analysis, catalogue) as opened, open_study(study, catalogue) as declared:
         hypotheses = list(declared.get("hypotheses", {}))
         if not hypotheses or not any(step.tests for step in opened.steps):
@@ -31,11 +43,19 @@ def register_files(store: Store, catalogue: Catalogue, analysis: Given, study: G
             for name in step.tests:
                 if name not in ("all", *hypotheses):
                     raise unknown("hypothesis", name, hypotheses, (*step.at, "tests"))
-        iri, graph = register(store, opened, declared, catalogue)
+        place, inventory = place_of(study, None), None
+        settle_id(declared, place.data)
+        with suppress(Refusal), Workers() as workers:  # its data need not exist yet
+            inventory = take_inventory(deepcopy(declared), place.data, catalogue, Sources(Cache(None)), workers, True)
+        study_iri = recognise(store, newcomer(declared, place, inventory), continues)
+        iri, graph = register(store, study_iri, opened, declared, catalogue)
+    commits = [commit for commit in store.commits() if commit.study == study_iri]
+    if not any(commit.descriptions for commit in commits):
+        note_place(store, commits[-1], place)
     return Registration(
         sha256=graph.need(iri, KR.digest),
         time=graph.need(iri, PROV.generatedAtTime).isoformat(timespec="seconds"),
-        study=declared["study"],
+        study=commits[-1].study_name,
         analysis=opened.name,
         hypotheses=hypotheses,
         variants_tried=graph.need(iri, KR.variantsTried),
