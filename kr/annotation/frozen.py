@@ -16,6 +16,7 @@ from kr.query.binding import Ask, bound, select
 from kr.query.isolation import ask
 from kr.query.questions import read_question, saved_question
 from kr.reproduction.locate import restore_frozen
+from kr.store.identities import study_names
 from kr.store.log import Store
 from kr.terms import DATA, IRI
 
@@ -58,7 +59,7 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
         with located("study", "queries", name):
             if name in study.tables:
                 raise Refusal("The study has a table of this name too.")
-            rows, results = _answer(query, store, study.iri.leaf)
+            rows, results = _answer(query, store, study_names(store.commits()).get(study.iri))
             file = restore_frozen(
                 SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources
             )
@@ -87,7 +88,7 @@ def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
     return [row for batch in batches for row in select(asking, query, result=batch)]
 
 
-def _answer(query: dict[str, Any], store: Store, this_study: str) -> tuple[list[Row], list[IRI]]:
+def _answer(query: dict[str, Any], store: Store, this_study: str | None) -> tuple[list[Row], list[IRI]]:
     """The query's rows, without those from this study's own runs, and the results that they hold."""
     if ("question" in query) == ("sparql" in query):
         raise Refusal("A query needs either `question` or `sparql`.")

@@ -22,7 +22,7 @@ from kr.query.index import open_view
 from kr.store.commit import Commit, Draft, StoredGraph
 from kr.store.log import Store
 from kr.store.record import Record
-from kr.terms import DATA, IRI, KR, RDF
+from kr.terms import DATA, KR, RDF
 
 _VIEW, _ARCHIVES = DATA.child("view"), DATA.child("archive")
 _PART_BYTES = 2**19
@@ -114,10 +114,10 @@ class _Joined(Store):
         self.content = {name: content for draft in others for name, content in draft.content.items()}
 
     def commits(self) -> list[Commit]:
-        return sorted([*self.local.commits(), *(draft.commit for draft in self.others)], key=lambda commit: commit.time)
+        return sorted(self.local.resolved(self.local.commits(), self.others), key=lambda commit: commit.time)
 
     def quads(self, graph: StoredGraph) -> bytes:
-        return gzip.decompress(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
+        return graph.read(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
 
 
 def _require_room(server: Endpoint) -> None:
@@ -132,16 +132,6 @@ def _require_room(server: Endpoint) -> None:
         )
 
 
-def _require_same_studies(commits: list[Commit], others: list[Draft]) -> None:
-    def versions(history: list[Commit], study: IRI) -> set[IRI]:
-        return {commit.version for commit in history if commit.study == study}
-
-    for study in {commit.study for commit in commits}:
-        theirs = versions([draft.commit for draft in others], study)
-        if theirs and not theirs & versions(commits, study):
-            raise Refusal(f"The server has a different study called {study.leaf}, whose results a push would hide.")
-
-
 def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
     """Send the runs that the server lacks, then replace its view. A push that is cut short can simply be repeated."""
     commits = store.commits()
@@ -151,8 +141,6 @@ def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
     _require_room(server)
     entries, local_runs = _entries(server), {commit.run.leaf: commit for commit in commits if commit.run}
     fetched = [_fetch(server, run) for run in entries if run not in local_runs]
-    shared = {commit.study for run, commit in local_runs.items() if run in entries}
-    _require_same_studies([commit for commit in commits if commit.study not in shared], fetched)
     others = [store.without_forgotten(draft) for draft in fetched]
     records = [
         Record.stored(store, commit) for run, commit in local_runs.items() if run not in entries or commit.honours

@@ -7,6 +7,7 @@ from kr.errors import Refusal, listing, unknown
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.erasure.rewriting import cleaned, load_draft
 from kr.store.erasure.tombstone import Tombstone, key_of, people_in, text_of
+from kr.store.identities import studies_called, study_names
 from kr.store.log import Store
 from kr.terms import IRI, KR, RDF
 
@@ -33,19 +34,15 @@ def _descriptions(commits: list[Commit], study: IRI) -> set[StoredGraph]:
 
 def _study_of(store: Store, commits: list[Commit], name: str, study_name: str | None) -> IRI:
     """The one study, of all or of those called `study_name`, that has this participant."""
-    studies = {commit.study for commit in commits}
-    if study_name is not None:
-        known = [study.leaf for study in studies]
-        if study_name not in known:
-            raise unknown("study", study_name, known)
-        studies = {study for study in studies if study.leaf == study_name}
+    studies = set(study_names(commits) if study_name is None else studies_called(commits, study_name))
     people = {
         study: {person for graph in _descriptions(commits, study) for person in people_in(study, store.quads(graph))}
         for study in studies
     }
     theirs = sorted(study for study, names in people.items() if key_of(name) in map(key_of, names))
     if len(theirs) > 1:
-        raise Refusal(f"The studies {listing(study.leaf for study in theirs)} each have a {name}. Choose with --study.")
+        names = sorted(study_names(commits)[study] for study in theirs)
+        raise Refusal(f"The studies {listing(names)} each have a {name}. Choose with --study.")
     if not theirs:
         raise unknown("participant", name, sorted(set().union(*people.values())))
     return theirs[0]
@@ -99,7 +96,7 @@ def plan_forgetting(store: Store, name: str, study: str | None) -> tuple[Tombsto
         after = cleaned(before, [tombstone])
         if after is before:
             continue
-        plan.studies = sorted({*plan.studies, commit.study.leaf})
+        plan.studies = sorted({*plan.studies, commit.study_name})
         plan.results += _count_results(before) - _count_results(after)
         changed |= set(commit.files) - set(after.commit.files)
         if commit.run:

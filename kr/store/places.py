@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from kr import digest
@@ -37,7 +38,7 @@ def relative_to_store(store: Store, path: Path) -> str:
 def note_place(store: Store, commit: Commit, place: Place) -> None:
     """A file holds one study at a time, so this replaces the note of any study that was there before."""
     path, data = place.path and relative_to_store(store, place.path), relative_to_store(store, place.data)
-    note = {"time": store.now().isoformat(), "version": commit.as_stored.version, "path": path, "data": data}
+    note = {"time": datetime.now(UTC).isoformat(), "version": commit.as_stored.version, "path": path, "data": data}
     name = digest.of_data(path or [data, commit.study])
     atomic.write(store.root / "local" / "places" / name, digest.canonical(note), durable=False)
 

@@ -20,7 +20,7 @@ from kr.terms import DATA
 from tests.support import FIRST_LEVEL, analysis
 
 STEPS = FIRST_LEVEL | {"curves": {"use": "block_average", "from": "hb"}}
-STUDY = f"{DATA}/study/two"
+STUDY = "urn:its-study"  # `edited` puts the IRI in its place
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,7 @@ def original(folder, tmp_path_factory):
 
 
 def edited(project, pattern, replacement):
+    replacement = replacement.replace(STUDY, project.record().commit.study)
     text, edits = re.subn(pattern, replacement, project.export("run.ttl").read_text("utf-8"))
     assert edits
     Path("run.ttl").write_text(text, "utf-8")

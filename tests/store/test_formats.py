@@ -89,7 +89,7 @@ def test_refused_work_leaves_an_old_store_in_its_format():
     unpack(1)
     before = shared_files()
     with pytest.raises(Refusal, match="p3 was forgotten"):
-        Project("store").run(*table_study(("p1", "p2", "p3"), "fixture"))
+        Project("store").add(table_study(("p1", "p2", "p3"), "fixture")[1], continues="fixture")
     Project("store").forget("p2", dry_run=True)
     assert shared_files() == before
 

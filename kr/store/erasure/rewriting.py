@@ -17,7 +17,7 @@ def cleaned(draft: Draft, tombstones: Iterable[Tombstone], described_anew: bool 
     """
     for tombstone in tombstones:
         names = tombstone.names_in(draft, described_anew)
-        if names or (described_anew and tombstone.study == draft.commit.study):
+        if names or (described_anew and draft.commit.is_of(tombstone.study)):
             draft = erased(draft, names)
     return draft
 
@@ -27,6 +27,7 @@ def load_draft(store: StoreFolder, commit: Commit, successors: dict[str, str]) -
 
     A commit from a merge may need content that the other copy has rewritten. `successors` gives what replaced that.
     """
+    commit = commit.as_stored
     draft, described_anew = Draft(replace(commit, rewrote=dict(commit.rewrote))), False
     descriptions = {graph.digest for graph in commit.graphs if graph.role == "description"}
     for name, path in store.content_paths(commit).items():

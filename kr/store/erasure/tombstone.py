@@ -55,7 +55,7 @@ class Tombstone:
     def names_in(self, draft: Draft, any_study: bool = False) -> set[str]:
         """What the draft calls this person. A study with another name counts if it has one of their raw files."""
         text = text_of(draft, "description", "names", "run", "registration")
-        same = any_study or draft.commit.study == self.study
+        same = any_study or draft.commit.is_of(self.study)
         if same or any(self._mark(sha256.decode()) in self.marks for sha256 in _SHA256.findall(text)):
             return {name for name in people_in(draft.commit.study, text) if self._mark(key_of(name)) in self.marks}
         return set()
