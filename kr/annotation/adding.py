@@ -78,7 +78,14 @@ def describe(
     iri = recognise(store, newcomer(declared, place, inventory), continues)
     if declared.get("queries"):  # only now is it known which results are its own, and so no data for it
         inventory = take_inventory(deepcopy(declared), place.data, catalogue, sources, workers, store=store, iri=iri)
-    return replace(_under(write_description(inventory), iri), written=declared)
+    described = replace(_under(write_description(inventory), iri), written=declared)
+    current = current_descriptions(store.commits()).get(iri)
+    if current and (old_name := current.as_stored.study_name) != declared["study"]:
+        described.warnings.append(
+            f"The study {old_name} is now called {declared['study']}. A second study on the same data needs a file of "
+            "its own, with another name and id."
+        )
+    return described
 
 
 def _under(described: Described, iri: IRI) -> Described:

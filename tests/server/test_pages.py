@@ -17,8 +17,6 @@ from kr.terms import DATA
 from tests.server.client import Client
 from tests.support import analysis
 
-STUDY = "https://w3id.org/fnirs-kr/id/study/small"
-
 
 @pytest.fixture(scope="module")
 def run(analysed):
@@ -83,12 +81,13 @@ def test_a_replaced_run_says_so_and_keeps_its_pages(site, analysed):
 @pytest.mark.parametrize(
     "media_type", ["text/turtle", "application/n-triples", "application/rdf+xml", "application/ld+json"]
 )
-def test_an_iri_is_also_rdf(site, run, media_type):
+def test_an_iri_is_also_rdf(site, analysed, run, media_type):
+    study = analysed.get_run().study_iri
     for iri in (
-        STUDY,
+        study,
         "https://w3id.org/fnirs-kr#HbO",
         f"{DATA}/run/{run}/rows/group/tests/0",
-        f"{STUDY}/recording/p1%2Fa",
+        f"{study}/recording/p1%2Fa",
     ):
         reply = site(address(iri), Accept=f"{media_type}, text/html;q=0.5")
         assert (reply.headers.get_content_type(), reply.headers["vary"]) == (media_type, "Accept")
@@ -129,14 +128,16 @@ def test_a_wrong_address(site, run, path, status):
     assert site(path.replace("RUN", run), Accept="text/html").status == status
 
 
-def test_search(site, simulated):
+def test_search(site, analysed, simulated):
     def first(words):
         return next(each for each in site("/search", {"q": words}).links if each.startswith(("/id/", "/term/")))
 
-    assert first("LEFT_motor") == "/id/study/small/region/left_motor"
+    study = analysed.get_run().study_iri
+    assert first("LEFT_motor") == f"{address(study)}/region/left_motor"
+    assert site("/id/study/small/region/left_motor").headers["location"] == first("LEFT_motor")
     assert first("band-pass filter") == first("band_pass") == "/term/BandPass"
     assert "a.snirf" in first(hashlib.sha256((simulated.parent / "p2/a.snirf").read_bytes()).hexdigest()[:12])
-    assert site("/search", {"q": STUDY}).headers["location"] == "/id/study/small"
+    assert site("/search", {"q": study}).headers["location"] == address(study)
 
 
 def test_a_saved_question_takes_its_parameters(site, analysed):
@@ -155,10 +156,11 @@ def test_text_stays_text_new_runs_appear_and_the_forgotten_go(project):
         site = Client(server.url)
         assert "There is no run yet" in site("/").text
         run = project.run(analysis(steps), "study.yaml").id
+        study = address(project.get_run().study_iri)
         assert site.ask("SELECT ?id { ?run a kr:Run ; rdfs:label ?id }").values == [run]
         query = "/query?query=SELECT+*+%7B+%3Fs+kr:title+%3Ft+%7D+%23%3C/textarea%3E%3Cb%3E"
         tables = [f"/results/{run}/mean", f"/id/run/{run}/rows/mean/tests/0"]
-        for path in ("/", "/id/study/odd", f"/id/run/{run}", "/search?q=%3Cimg", query, *tables):
+        for path in ("/", study, f"/id/run/{run}", "/search?q=%3Cimg", query, *tables):
             text = site(path).text
             assert "&lt;" in text and "<img src=x" not in text and "<b><" not in text and '>"<b>' not in text, path
         assert {row["kind"] for row in site(tables[0], {"download": "csv"}).rows} == {"<b>", f"'{formula}"}
@@ -166,7 +168,7 @@ def test_text_stays_text_new_runs_appear_and_the_forgotten_go(project):
             {"x": f"'{formula}"}
         ]
 
-        person = ("/id/study/odd", "/search?q=person", f"/results/{run}/study.scores")
+        person = (study, "/search?q=person", f"/results/{run}/study.scores")
         assert all("person3" in site(path).text for path in person[:2])
         project.forget("person3")
         assert not any("person3" in site(path).text for path in person)

@@ -128,7 +128,8 @@ def test_the_command_says_what_goes_and_asks(project):
 
 def test_a_name_in_two_studies_needs_a_choice(project):
     for study in "ab":
-        project.run(*table_study(study=study))
+        plan, file = table_study(study=study)
+        project.run(plan, shutil.copy(file, f"{study}.yaml"))  # a new name in the same file would rename it
     with pytest.raises(Refusal, match="--study"):
         project.forget("zelda7")
     with pytest.raises(Refusal, match="Did you mean 'zelda7'"):
