@@ -5,6 +5,8 @@ import pytest
 
 from kr import Refusal
 from kr.engine.execution import Context
+from kr.readers.snirf_writer import write_snirf
+from kr.simulation.physiology import Scenario, simulate
 from tests.support import FIRST_LEVEL, analysis, variant
 
 CONVERTED = {"density": {"use": "optical_density"}, "hb": {"use": "beer_lambert"}}
@@ -17,7 +19,10 @@ COHORT = {"from": "study.cohort", "value": "score"}
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
-        (FILTERED | {"betas": {"use": "glm"}}, "band removes what lies above 0.5 Hz.*low_pass_before_ar"),
+        (
+            FILTERED | {"betas": {"use": "glm", "band": "full"}},
+            "band removes what lies above 0.5 Hz.*low_pass_before_ar",
+        ),
         (CONVERTED | {"band": {"use": "band_pass", "low_hz": 0.1}, "it": {"use": "block_average"}}, "with it the task"),
         (FIRST_LEVEL | {"it": {"use": "one_sample_t"}}, "2 rows for participant p1.*session.*average"),
         ({"it": {"use": "one_sample_t"} | REPEATED}, "3 rows for participant c0.*load.*average"),
@@ -62,10 +67,24 @@ def test_a_waiver_needs_a_rule_and_a_reason(simulated, project, waive, message):
 
 
 def test_a_universe_that_breaks_a_rule_is_left_out_with_its_reason(simulated, project):
-    band = {"vary": {"none": {"use": "skip"}, "narrow": {"use": "band_pass"}}}
+    band = {"vary": {"none": {"use": "skip"}, "narrow": {"use": "band_pass", "high_hz": 0.08}}}
     run = project.run(analysis(CONVERTED | {"band": band, "betas": FIRST_LEVEL["betas"]}), simulated)
     assert run.universes == 1 and run.executions == 12 * 4
     assert "1 universe was left out (band=narrow). Step band removes" in run.warnings[0]
+
+
+@pytest.mark.parametrize(("interval_s", "least_hz"), [(30, 0.1), (8, 0.2)])
+def test_a_low_pass_may_come_before_the_glm_if_it_leaves_the_response(project, interval_s, least_hz):
+    scenario = Scenario(long_channels=1, duration_s=150, trial_s=2, rest_s=(interval_s - 3, interval_s - 1))
+    write_snirf(simulate(scenario, 0), Path("p1.snirf"), "p1")
+    study = {"study": "one", "recordings": "{participant}.snirf"}
+
+    def steps(high_hz):
+        return CONVERTED | {"slow": {"use": "low_pass", "high_hz": high_hz}, "betas": {"use": "glm"}}
+
+    assert project.run(analysis(steps(least_hz)), study).results("betas").p.notna().all()
+    with pytest.raises(Refusal, match=f"`high_hz` to {least_hz} or more"):
+        project.run(analysis(steps(0.9 * least_hz)), study)
 
 
 def test_an_ordinal_variable_takes_a_rank_test(simulated, project):

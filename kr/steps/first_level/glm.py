@@ -7,15 +7,17 @@ from itertools import product
 import numpy as np
 
 from kr.errors import Refusal, listing
+from kr.steps.first_level.band_regression import band_edge_hz
 from kr.steps.first_level.block_average import curve_rows
+from kr.steps.first_level.channel_fits import Method, fit_channels
 from kr.steps.first_level.design import Effect, Regressors, aux_regressors, design_preview, trial_regressors
+from kr.steps.first_level.gaps import filled
 from kr.steps.first_level.hrf import FREE_SHAPES, Basis
-from kr.steps.first_level.serial_regression import Model
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.weights import cells
 from kr.steps.signal.drift import cosines, polynomials
 from kr.steps.signal.intake import why_no_trials
-from kr.steps.signal.short_channels import Scalp, scalp_groups
+from kr.steps.signal.short_channels import scalp_groups
 from kr.values.design import Contrast, Design
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, stacked
@@ -23,12 +25,15 @@ from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
 
 _KEY_COLUMNS = {"estimates": ("condition",), "contrasts": ("contrast",), "modulation": ("condition", "term")}
 _DERIVATIVES = ("none", "time", "time_and_width")
-_BATCH_BYTES = 16_000_000
 # How many times an effect's variance may exceed that of the same trials, each alone.
 _DOUBTFUL_INFLATION, _HOPELESS_INFLATION = 30, 1000
 _NOT_ESTIMABLE = (
     "Its regressor cannot be told from the others: it is constant, all but coincides with them, "
-    "or lies outside the recording."
+    "or lies outside the recording or within its bad spans."
+)
+_NO_ERROR = (
+    "It has no standard error or p: the usable recording is too short, or the effect too slow for it, to measure the "
+    "noise. The estimate holds, and can be tested over participants."
 )
 
 
@@ -54,6 +59,7 @@ def glm(
     signal: Recording,
     *,
     noise: str,
+    band: str,
     hrf: str,
     derivatives: str,
     basis_step_s: float,
@@ -71,7 +77,9 @@ def glm(
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
-    """Regress each long channel on the expected response to each condition (Barker et al. 2013).
+    """Regress each long channel on the expected response to each condition .
+
+    `band_regression` fits in the band of the response, and `serial_regression` in the full band (Barker et al. 2013).
 
     Takes haemoglobin in µM. An estimate is the peak change after one trial, in µM; under a free shape of `hrf`, it is
     the mean change within `window_s`. The outputs have a row for each long channel and chromophore:
@@ -89,22 +97,30 @@ def glm(
     if short_channels == "auto":
         short_channels = _automatic_scalp_method(signal, short_mm, outcome)
     outcome.notes["short_channels"] = short_channels
+    signal, usable = filled(signal, short)
     groups = scalp_groups(signal, short_mm, short_channels, short_variance)
 
     modulators = list(dict.fromkeys(modulators or []))
     basis = partial(Basis, hrf, derivatives=_DERIVATIVES.index(derivatives), step_s=basis_step_s, tail_s=basis_tail_s)
     shared = trial_regressors(signal, basis, window_s, modulators, outcome)
     _add_nuisance(shared, signal, drift, drift_hz, drift_order, aux or [])
-    max_order = 0 if noise == "ols" else max(1, round(ar_max_s * rate))
     count = len(shared.rows) + len(groups[0].names)
-    if signal.samples < 3 * max_order + count + 10:
-        raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
 
     conditions = design.levels("condition", signal.conditions)
     estimands = _estimands(shared, conditions, _testable(contrasts, design, conditions, outcome), modulators)
     curves = {name: shared.effects[name, None] for name in conditions if hrf in FREE_SHAPES}
     weights = _weights(estimands, list(curves.values()), count)
-    statistics, variance = _fit(signal, shared, groups, weights, noise, max_order)
+    rows = np.array(shared.rows)
+    if noise == "ols":
+        method = Method(noise, None, 0)
+    elif band == "full":
+        method = Method(noise, None, max(1, round(ar_max_s * rate)))
+    else:
+        method = Method(noise, band_edge_hz(rows, weights, rate), 0)
+        outcome.notes["band_edge_hz"] = round(method.edge_hz or 0, 3)
+    if signal.samples < method.least_samples(count):
+        raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
+    statistics, variance = fit_channels(signal, usable, rows, groups, weights, method)
     _screen_collinear(statistics, variance, estimands, outcome)
 
     names, statistics = np.array(signal.names, dtype=object)[~short], statistics[:, ~short]
@@ -189,27 +205,6 @@ def _weights(estimands: list[_Estimand], curves: list[Effect], regressors: int) 
     return np.vstack(blocks)
 
 
-def _fit(
-    signal: Recording, shared: Regressors, groups: list[Scalp], weights: np.ndarray, noise: str, max_order: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit every long channel, and evaluate each row of `weights` on its coefficients.
-
-    Returns (estimate, standard error, df) × channel × chromophore × row, with NaN for short channels; and, as channel ×
-    row, the variance that each estimate would have in white noise of variance 1.
-    """
-    statistics = np.full((3, *signal.data.shape[:2], len(weights)), np.nan)
-    variance = np.zeros((len(signal.channels), len(weights)))
-    slow_bytes = 16 * sum(weights.shape) * signal.samples // max(1, int(signal.sampling_rate))
-    size = max(1, _BATCH_BYTES // (signal.data[0].nbytes + slow_bytes))
-    for group in groups:
-        model = Model(np.vstack([*shared.rows, *group.series]), noise, max_order, signal.sampling_rate)
-        variance[group.channels] = model.white_variance(weights)
-        for batch in (group.channels[start : start + size] for start in range(0, len(group.channels), size)):
-            fitted = model.fit(signal.data[batch].reshape(-1, signal.samples)).contrasts(weights)
-            statistics[:, batch] = fitted.reshape(3, len(batch), -1, len(weights))
-    return statistics, variance
-
-
 def _screen_collinear(
     statistics: np.ndarray, variance: np.ndarray, estimands: list[_Estimand], outcome: Outcome
 ) -> None:
@@ -263,8 +258,9 @@ def _table(names: np.ndarray, statistics: np.ndarray, estimands: list[_Estimand]
         "n": np.array([estimand.trials for estimand in reported], dtype=int)[effect],
         "unit": np.array([estimand.unit for estimand in reported], dtype=object)[effect],
     }
-    if np.isnan(estimate).any():
-        table["not_estimable"] = np.array([None, _NOT_ESTIMABLE], dtype=object)[np.isnan(estimate).astype(int)]
+    if np.isnan(error).any():
+        reasons = np.array([None, _NO_ERROR, _NOT_ESTIMABLE], dtype=object)
+        table["not_estimable"] = reasons[np.isnan(error).astype(int) + np.isnan(estimate)]
     return table
 
 

@@ -1,4 +1,4 @@
-"""Regression of time series on one design, with white, autoregressive or robust autoregressive errors.
+"""Regression of time series on one design over the full band, with white, autoregressive or robust autoregressive errors.
 
 A model with a few seconds of memory whitens the fast noise well, but a response is slow, and at its frequencies the
 whitened noise can be twice too weak or too strong. So each variance is rescaled by the power that the whitened
@@ -9,7 +9,9 @@ measurement: a sandwich estimate in the frequency domain, with Satterthwaite's a
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
+from kr.steps.first_level.orthonormal import Orthonormal
 from kr.steps.first_level.whitening import Whitener
 from kr.steps.kit.robust import bisquare_root, robust_scale
 
@@ -24,13 +26,12 @@ _MIN_SMOOTHING_BINS = 4
 
 @dataclass
 class Fit:
-    """Each series' coefficients on the orthonormal `basis` of the design, and (X'X)⁻¹ and the error's variance.
+    """Each series' coefficients on the design's orthonormal regressors, and (X'X)⁻¹ and the error's variance.
 
     `slow` has each series' whitened regressors, then its standardised residuals, summed over each second or so.
     """
 
-    basis: np.ndarray
-    span: np.ndarray
+    design: Orthonormal
     df: int
     coefficients: np.ndarray
     inverse: np.ndarray
@@ -40,12 +41,12 @@ class Fit:
 
     def contrasts(self, weights: np.ndarray) -> np.ndarray:
         """(Estimate, standard error, df) × series × row of `weights`; NaN where the design cannot tell the sum."""
-        rotated = weights @ self.basis
+        rotated = weights @ self.design.basis
         influence = rotated @ self.inverse
         variance = (influence * rotated).sum(axis=2) * self.variance[:, None]
         excess, df = (1, self.df) if self.slow is None else self._excess(influence, self.slow)
         statistics = np.array(np.broadcast_arrays(self.coefficients @ rotated.T, np.sqrt(variance * excess), df))
-        return np.where(np.isclose(weights @ self.span, weights, atol=1e-6).all(axis=1), statistics, np.nan)
+        return np.where(self.design.can_tell(weights), statistics, np.nan)
 
     def _excess(self, influence: np.ndarray, slow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals' power where each estimate draws on them, over their mean power; and its df."""
@@ -72,52 +73,62 @@ def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
 
 
 class Model:
-    """One design, ready to be fitted to any number of series. Both are rows over time."""
+    """One design, ready to be fitted to any number of series. Both are rows over time, and only the `usable` samples count."""
 
-    def __init__(self, design: np.ndarray, noise: str, max_order: int, rate: float) -> None:
+    def __init__(
+        self, design: np.ndarray, noise: str, max_order: int, rate: float, usable: np.ndarray | None = None
+    ) -> None:
+        self.usable = np.ones(design.shape[1], dtype=bool) if usable is None else usable
+        # The first samples, and the first after a gap, only start the whitening filter.
+        whitened = sliding_window_view(self.usable, max_order + 1).all(axis=1)
+        unseen = np.pad(~whitened, (max_order, 0), constant_values=True)
+        design = design * self.usable
         norms = np.linalg.norm(design, axis=1)
         norms[norms == 0] = 1
-        scaled = design / norms[:, None]
         while True:
-            rows, singular, turn = np.linalg.svd(scaled.T, full_matrices=False)
-            rank = int((singular > singular[0] * 1e-8).sum())
-            self.regressors, basis = np.ascontiguousarray(rows.T[:rank]), turn[:rank].T / singular[:rank]
-            # The first samples only start the whitening filter, so a regressor that lies in them cannot be fitted.
-            early = self.regressors[:, :max_order]
+            self.design = Orthonormal.of(design, norms)
+            early = self.design.regressors[:, unseen]
             shares, directions = np.linalg.eigh(early @ early.T)
             if shares[-1] < _UNSEEN_SHARE:
                 break
-            part = np.abs(basis @ directions[:, -1])
-            scaled[np.where(part > 0.1 * part.max(), np.square(scaled[:, :max_order]).sum(axis=1), -1).argmax()] = 0
-        self.basis = basis / norms[:, None]
-        self.span = norms[:, None] * (turn[:rank].T @ turn[:rank]) / norms
+            # A regressor that lies in those samples cannot be fitted.
+            part = np.abs(norms * (self.design.basis @ directions[:, -1]))
+            unseen_share = np.square(design[:, unseen]).sum(axis=1) / norms**2
+            design[np.where(part > 0.1 * part.max(), unseen_share, -1).argmax()] = 0
         self.noise, self.rate = noise, rate
-        self.serial = None if noise == "ols" else _Autoregressive(self.regressors, max_order, rate)
-
-    def white_variance(self, weights: np.ndarray) -> np.ndarray:
-        """The variance of each row's sum of coefficients, were the noise white and of variance 1."""
-        return np.square(weights @ self.basis).sum(axis=1)
+        self.serial = None if noise == "ols" else _Autoregressive(self.design.regressors, max_order, rate, whitened)
 
     def fit(self, series: np.ndarray) -> Fit:
-        regressors, serial = self.regressors, self.serial
+        regressors, serial = self.design.regressors, self.serial
+        series = series if self.usable.all() else series * self.usable
         if serial is None:
-            coefficients, df = series @ regressors.T, series.shape[1] - len(regressors)
+            coefficients, df = series @ regressors.T, int(self.usable.sum()) - len(regressors)
             variance = np.square(series - coefficients @ regressors).sum(axis=1) / df
-            return Fit(self.basis, self.span, df, coefficients, np.eye(len(regressors))[None], variance)
+            return Fit(self.design, df, coefficients, np.eye(len(regressors))[None], variance)
         size = 1 if self.noise == "ar_irls" else max(1, _BATCH_BYTES // regressors.nbytes)
         method = serial.robust if self.noise == "ar_irls" else serial.plain
         parts = [method(series[start : start + size]) for start in range(0, len(series), size)]
         coefficients, inverse, variance, slow = map(np.concatenate, zip(*parts, strict=True))
-        return Fit(self.basis, self.span, serial.df, coefficients, inverse, variance, slow, series.shape[1] / self.rate)
+        return Fit(self.design, serial.df, coefficients, inverse, variance, slow, series.shape[1] / self.rate)
 
 
 class _Autoregressive:
     """Each method takes a batch of series, and returns their coefficients, inverse, variance and slow part."""
 
-    def __init__(self, regressors: np.ndarray, order: int, rate: float) -> None:
+    def __init__(self, regressors: np.ndarray, order: int, rate: float, whitened: np.ndarray) -> None:
         self.regressors, self.whitener = regressors, Whitener(regressors.shape[1], order)
-        self.blocks, self.df = self.whitener.blocks(regressors), self.whitener.kept - len(regressors)
-        self.stretch = max(1, int(rate))
+        self.blocks, self.df = self.whitener.blocks(regressors), int(whitened.sum()) - len(regressors)
+        self.stretch, self.whitened = max(1, int(rate)), whitened
+
+    def _products(self, residuals: np.ndarray) -> np.ndarray:
+        if self.whitened.all():
+            return self.whitener.lagged_products(residuals)
+        return np.concatenate([self.whitener.weighted_products(residual, self.whitened) for residual in residuals])
+
+    def _white(self, products: np.ndarray, series_blocks: np.ndarray) -> np.ndarray:
+        """The design and the series, whitened, without the samples that reach into a gap."""
+        white = self.whitener.apply(self.whitener.filters(products), self.blocks, series_blocks)
+        return white if self.whitened.all() else np.ascontiguousarray(white[..., self.whitened])
 
     def _slow(self, white: np.ndarray, spread: np.ndarray) -> np.ndarray:
         whole = white[..., : white.shape[2] - white.shape[2] % self.stretch]
@@ -126,11 +137,8 @@ class _Autoregressive:
         return slow
 
     def plain(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
-        whitener = self.whitener
         residuals = series - series @ self.regressors.T @ self.regressors
-        white = whitener.apply(
-            whitener.filters(whitener.lagged_products(residuals)), self.blocks, whitener.blocks(series)
-        )
+        white = self._white(self._products(residuals), self.whitener.blocks(series))
         gram = white @ white.swapaxes(1, 2)
         inverse = np.linalg.inv(gram[:, :-1, :-1])
         beta = inverse @ gram[:, :-1, -1:]
@@ -141,14 +149,16 @@ class _Autoregressive:
     def robust(self, series: np.ndarray) -> tuple[np.ndarray, ...]:
         """Barker et al. 2013. The noise model is refitted with the weights too, so that motion does not shape it."""
         whitener, beta = self.whitener, self.regressors @ series[0]
-        products, series_blocks = whitener.lagged_products(series - beta @ self.regressors), whitener.blocks(series)
+        products, series_blocks = self._products(series - beta @ self.regressors), whitener.blocks(series)
         for _ in range(_MAX_PASSES):
-            white = whitener.apply(whitener.filters(products), self.blocks, series_blocks)
+            white = self._white(products, series_blocks)
             previous = beta
             beta, inverse, scale, root = _bisquare(white[0, :-1], white[0, -1], beta)
             if (np.abs(beta - previous) <= 5 * _SETTLED * scale * np.sqrt(np.diag(inverse))).all():
                 break
-            products = whitener.weighted_products(series[0] - beta @ self.regressors, root)
+            roots = np.zeros(whitener.kept)
+            roots[self.whitened] = root
+            products = whitener.weighted_products(series[0] - beta @ self.regressors, roots)
         # Huber's variance of an M-estimate: E[ψ²] / E[ψ']², on the design that the weights leave.
         weights = root * root
         white[0, -1] = weights * (white[0, -1] - beta @ white[0, :-1])

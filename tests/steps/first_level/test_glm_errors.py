@@ -15,7 +15,7 @@ from kr.values.recording import Event
 from tests.steps.first_level.test_glm import TWO
 from tests.support import call, output
 
-RATE, MEMORY = 4, 16  # the default noise model looks back 4 s
+RATE, MEMORY = 4, 16  # the full-band noise model looks back 4 s
 BARE = {"short_channels": "none", "drift": "none"}
 
 
@@ -72,11 +72,13 @@ def test_ar_agrees_with_the_method_written_out(seconds, poles):
     signal = recording(seconds, 2, poles)
     design = np.column_stack([response("spm", signal.times, signal.events), np.ones(signal.samples)])
     expected = [by_the_book(series, design) for series in signal.data.reshape(4, -1)]
-    table = output("glm", signal, noise="ar", **BARE)
+    table = output("glm", signal, noise="ar", band="full", **BARE)
     np.testing.assert_allclose(table[["estimate", "standard_error", "df"]], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("noise", [{}, {"noise": "ar"}], ids=["default", "ar"])
+@pytest.mark.parametrize(
+    "noise", [{}, {"band": "full"}, {"band": "full", "noise": "ar"}], ids=["default", "full", "ar"]
+)
 def test_df_says_how_much_the_error_varies_between_repetitions(noise):
     """A variance with ν degrees of freedom has a relative variance of 2/ν."""
     table = output("glm", recording(300, 200, [1, -0.5]), **BARE | noise)
@@ -106,6 +108,6 @@ def test_ar_irls_has_hubers_error_for_the_bisquare_fit():
     inverse, pulls = np.linalg.inv(weighted.T @ weighted), fit.weights * fit.resid
     variance = pulls @ pulls / fit.df_resid / fit.model.M.psi_deriv(fit.sresid).mean() ** 2 * fit.weights.mean()
     excess, df = slow_excess(weighted, pulls, pulls @ pulls / fit.df_resid)
-    row = output("glm", signal, noise="ar_irls", ar_max_s=0.25, **BARE).iloc[0]
+    row = output("glm", signal, noise="ar_irls", band="full", ar_max_s=0.25, **BARE).iloc[0]
     assert row.estimate == pytest.approx(fit.params[0], abs=0.01 * fit.bse[0])
     assert (row.standard_error, row.df) == pytest.approx((np.sqrt(variance * inverse[0, 0] * excess), df), rel=1e-3)

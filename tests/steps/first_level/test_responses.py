@@ -148,7 +148,8 @@ def test_a_trial_that_has_barely_begun_gives_no_number():
 def test_a_regressor_within_the_noise_models_start_spoils_nothing(noise):
     early = Event(-27, 10, "1", condition="1").excluded()
     table, clean = (
-        output("glm", replace(NULL, events=NULL.events + e), noise=noise, hrf="fir") for e in [(early,), ()]
+        output("glm", replace(NULL, events=NULL.events + e), noise=noise, band="full", hrf="fir")
+        for e in [(early,), ()]
     )
     np.testing.assert_allclose(table.estimate, clean.estimate, atol=1e-6)
 
