@@ -14,6 +14,7 @@ from kr.steps.dependence.measures import coherency
 
 RATE, ORDER, MOST = 7.8, 8, 31
 series = signal.lfilter([1], [1, -1.3, 0.36], np.random.default_rng(0).normal(size=(48, 4680)))
+usable = np.ones(series.shape[1], dtype=bool)
 warnings.simplefilter("ignore")
 threadpool_limits(1)
 
@@ -32,8 +33,8 @@ def report(name, ours, theirs):
     print(f"{name:32} kr {ours:.3f} s, peer {theirs:.2f} s: {theirs / ours:.0f} times faster")
 
 
-report(f"Granger, order {ORDER}", clock(lambda: pairwise(series, ORDER, False)), granger_loop([ORDER], 2256))
-report(f"Granger, BIC up to {MOST} lags", clock(lambda: pairwise(series, MOST, True)), granger_loop(MOST, 20))
+report(f"Granger, order {ORDER}", clock(lambda: pairwise(series, usable, ORDER, False)), granger_loop([ORDER], 2256))
+report(f"Granger, BIC up to {MOST} lags", clock(lambda: pairwise(series, usable, MOST, True)), granger_loop(MOST, 20))
 report(
     "coherence",
     clock(lambda: abs(coherency(series, RATE, 60, 0.01, 0.08)(series)) ** 2),

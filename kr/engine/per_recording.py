@@ -1,10 +1,10 @@
 """Takes one recording through every stage that reads a signal."""
 
 import json
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
-from kr.engine.dyads import is_dyadic
+from kr.engine.dyads import is_dyadic, strangers
 from kr.engine.execution import Context, Execution, Product
 from kr.engine.signals import load_signal
 from kr.planning.plan import Source, Stage
@@ -29,6 +29,7 @@ class RecordingJob:
         self.context, self.recording = context, recording
         self.executions: dict[Stage, Execution] = {}
         self.values: dict[Stage, dict[str, Any]] = {}
+        self.others: dict[RecordingEntry, RecordingJob] = {}
 
     def run(self, only_cached: bool = False) -> dict[str, Execution]:
         """The executions by stage id. A stage has none if the recording was excluded before it, or enters after it.
@@ -61,13 +62,13 @@ class RecordingJob:
         if not stage.inputs:
             content = [[[file.role, file.sha256] for file in self.recording.files], self.context.plan.study.corrections]
         if is_dyadic(stage):
-            partner = self._partner
-            if not partner:
-                return True
-            if not all(partner._reach(earlier, only_cached) for earlier in reversed(stage.upstream)):
-                return False
-            partner_signal = partner._product(partner._main_input(stage))
-            content += [partner_signal and partner_signal.digest, partner.recording.keys]
+            if self.recording not in self.context.partners:
+                return True  # only the first recording of a dyad computes for both
+            for other in self._companions(stage):
+                if not all(other._reach(earlier, only_cached) for earlier in reversed(stage.upstream)):
+                    return False
+                their_signal = other._product(other._main_input(stage))
+                content += [their_signal and their_signal.digest, other.recording.keys]
         arguments = self._arguments(stage)
         key = self.context.key(stage, arguments, content)
         if recalled := self.context.recall(key, arguments):
@@ -78,11 +79,11 @@ class RecordingJob:
             )
         return stage in self.executions
 
-    @cached_property
-    def _partner(self) -> "RecordingJob | None":
-        """Only the first recording of a dyad computes for both."""
-        other = self.context.partners.get(self.recording)
-        return RecordingJob(self.context, other) if other else None
+    def _companions(self, stage: Stage) -> list["RecordingJob"]:
+        """The jobs of the partner, and then of the strangers."""
+        pairs = self.context.partners
+        others = [pairs[self.recording], *strangers(stage, self.recording, pairs)]
+        return [self.others.setdefault(other, RecordingJob(self.context, other)) for other in others]
 
     def _inputs(self, stage: Stage) -> dict[str, Source]:
         return {name: entering(source, self.recording) for name, source in stage.inputs.items()}
@@ -106,8 +107,9 @@ class RecordingJob:
         excluded = [] if stage.inputs else whole_exclusions(arguments["attributes"], arguments["exclude"])
         if excluded:
             return Outcome({}, excluded)
-        partner = self._partner if is_dyadic(stage) else None
-        if partner and not partner._product(partner._main_input(stage)):
+        companions = self._companions(stage) if is_dyadic(stage) else []
+        present = [other for other in companions if other._product(other._main_input(stage))]
+        if companions and companions[0] not in present:
             return Outcome(
                 {}, [Exclusion("recording", {}, "no_partner", "The other recording of its dyad was left out.")]
             )
@@ -118,8 +120,11 @@ class RecordingJob:
                     "signal": self.context.sources.recording(self.recording.files, self.context.plan.study.corrections)
                 }
             values = {name: self._value(source) for name, source in self._inputs(stage).items()}
-            if partner:
-                values["partner"] = partner._value(partner._main_input(stage)), partner.recording.keys
+            if present:
+                values["partner"], *unrelated = [
+                    (job._value(job._main_input(stage)), job.recording.keys) for job in present
+                ]
+                values |= {"strangers": unrelated} if "strangers" in stage.step.type.facts else {}
             return values
 
         return self.context.call(stage, arguments, inputs, self.recording.name)

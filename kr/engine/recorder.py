@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from kr import digest
+from kr.engine.dyads import strangers
 from kr.engine.environment import environment
 from kr.engine.execution import Execution
 from kr.engine.per_recording import entering
@@ -58,13 +59,14 @@ class Recorder:
         self.executions[stage] = [self._add_execution(stage, step, *done) for done in executions]
 
     def link_partners(self, stage: Stage, partners: Mapping[RecordingEntry, RecordingEntry]) -> None:
-        """A step on dyads also used the signal of each recording's partner, if that was not excluded."""
+        """A step on dyads also used the signal of each recording's partner and strangers, unless they were excluded."""
         for recording, partner in partners.items():
             execution = self._execution_iri(stage, recording)
-            source = entering(next(iter(stage.inputs.values())), partner)
-            signal = self._execution_iri(source.stage, partner).child(source.output)
-            if execution in self.graph.facts and signal in self.graph.facts:
-                self.graph.add(execution, PROV.used, signal)
+            for other in (partner, *strangers(stage, recording, partners)):
+                source = entering(next(iter(stage.inputs.values())), other)
+                signal = self._execution_iri(source.stage, other).child(source.output)
+                if execution in self.graph.facts and signal in self.graph.facts:
+                    self.graph.add(execution, PROV.used, signal)
 
     def _used(self, stage: Stage, recording: RecordingEntry | None) -> list[IRI]:
         study = self.plan.study

@@ -7,6 +7,7 @@ import numpy as np
 
 CHROMOPHORES = ("hbo", "hbr")
 MICROMOLAR = "µM"
+CORRELATION = "r"  # the unit of an estimate that is a correlation
 BASIC_TOPICS = ("block", "time", "unit", "field", "events")  # a doubt about one of these spoils every step
 Position = tuple[float, float, float]
 

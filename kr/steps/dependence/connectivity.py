@@ -1,19 +1,32 @@
 """Dependence between the channels or regions of one recording, or of two people recorded together."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
 from kr.errors import Refusal, unknown
-from kr.steps.dependence import measures as dependence
-from kr.steps.dependence.nodes import Nodes, edge_table, lags_within, nodes_of, prewhitened, residuals, too_few
+from kr.steps.dependence.alignment import aligned, condition_offset, dyad_offset, marker_offset, with_events_of
+from kr.steps.dependence.edges import edge_table, mean_of_known, over_typical_edge
+from kr.steps.dependence.estimator import Estimator
+from kr.steps.dependence.nodes import Nodes, Preparation, too_few, too_short
+from kr.steps.dependence.slow_band import residuals, with_past
 from kr.values.design import Membership
 from kr.values.outcome import Exclusion, Outcome
+from kr.values.packing import stacked
+from kr.values.parts import CORRELATION
 from kr.values.recording import CHROMOPHORES, Recording
 
-_MOST_NULL_VALUES = 200_000
+# Someone else's signal, and the keys of that recording.
+Person = tuple[Recording, dict[str, str]]
+
+
+@dataclass(frozen=True)
+class _Stranger:
+    """The second person of another dyad, and how far their clock is ahead of the first person's."""
+
+    nodes: Nodes
+    offset_s: float
 
 
 def connectivity(
@@ -21,9 +34,13 @@ def connectivity(
     *,
     method: str,
     between: str,
+    per_condition: bool,
+    align: str,
     marker: str | None,
+    pseudo_dyads: int,
     prewhiten: bool,
     surrogates: int,
+    band_hz: float | str,
     low_hz: float,
     high_hz: float,
     segment_s: float,
@@ -37,147 +54,145 @@ def connectivity(
     max_lag_s: float,
     regions: list[Membership],
     keys: dict[str, str],
-    partner: tuple[Recording, dict[str, str]] | None,
+    partner: Person | None,
+    strangers: list[Person] | None,
     seed: int,
 ) -> Outcome:
-    """The measure `method` for each pair of channels or regions, tested against `surrogates` circular shifts."""
+    """The measure `method` for each pair of channels or regions, with a p from `surrogates`.
+
+    An edge's `excess` is over the recording's mean edge or, in a dyad, over the same edge with `strangers`.
+    """
+    _check(method, prewhiten, given, align, marker, is_dyad=partner is not None)
+    band = None if isinstance(band_hz, str) else band_hz
+    estimator = Estimator(method, prewhiten, band, low_hz, high_hz, segment_s, bins, threshold_sd, window_s, max_lag_s)
+    members = regions if between.endswith("regions") else None
+    fitted_band = max(band, high_hz) if band and estimator.is_spectral else band
+    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, fitted_band)
+
+    if partner:
+        offset_s = dyad_offset(signal, partner[0], align, marker)
+        signal = with_events_of(signal, partner[0], -offset_s)
+        whole, exclusions = preparation.nodes(signal, keys.get("participant"))
+        theirs, _ = preparation.nodes(with_events_of(partner[0], signal, offset_s), partner[1].get("participant"))
+        if lacking := too_few(whole, 1) or too_few(theirs, 1):
+            return Outcome({}, exclusions + lacking)
+        first, second = map(estimator.sampled, aligned(whole, theirs, offset_s))
+        pairs = np.ones((len(first.names), len(second.names)), dtype=bool)
+    else:
+        whole, exclusions = preparation.nodes(signal, keys.get("participant"))
+        if given and members and given not in (region_names := [member.region for member in members]):
+            raise unknown("region", given, region_names, ("given",))
+        if given and given not in whole.names:
+            reason = f"It has no usable {whole.column} {given}."
+            return Outcome({}, [*exclusions, Exclusion("recording", {}, "nothing_to_estimate", reason)])
+        if lacking := too_few(whole, 3 if given else 2):
+            return Outcome({}, exclusions + lacking)
+        first = estimator.sampled(whole)
+        first = second = _given(first, given, max(1, round(window_s * first.rate))) if given else first
+        others = ~np.eye(len(first.names), dtype=bool)
+        pairs = others if estimator.is_directed else np.triu(others)
+
+    controls = [_stranger(signal, person, preparation, align, marker) for person in (strangers or [])[:pseudo_dyads]]
+    random, edges, nulls = np.random.default_rng(seed), [], []
+    for condition in _conditions(signal) if per_condition else [None]:
+        window = first.during(condition)
+        if lacking := too_short(*estimator.samples(first, second, window), first.rate, condition):
+            exclusions += lacking
+            continue
+        with np.errstate(divide="ignore", invalid="ignore"):
+            estimate = estimator.estimate(first, second, window, pairs, surrogates, random)
+            by_chance = _pseudo_dyads(estimator, whole, controls, second.names, condition, random)
+        for index, statistics in enumerate(estimate.statistics):
+            strengths = estimator.strength(statistics["estimate"])
+            statistics["excess"] = strengths - by_chance[index] if partner else over_typical_edge(strengths, pairs)
+        cells: dict[str, Any] = {"condition": condition} if condition else {}
+        if estimate.ks_distances:
+            distances = {
+                "chromophore": np.array(CHROMOPHORES, dtype=object),
+                "estimate": np.array(estimate.ks_distances),
+            }
+            nulls.append(_with_cells(distances, cells | {"term": "ks_distance"}))
+        cells |= {"participant_2": partner[1]["participant"]} if partner else {}
+        cells |= {"unit": CORRELATION} if estimator.is_correlation else {}
+        edges.append(_with_cells(edge_table(first, second, pairs, estimate.statistics, estimator.comparison), cells))
+    outputs = {name: stacked(parts) for name, parts in (("edges", edges), ("null", nulls)) if parts}
+    return Outcome(
+        outputs, exclusions, notes=preparation.notes(signal) | ({"pseudo_dyads": len(controls)} if partner else {})
+    )
+
+
+def _check(method: str, prewhiten: bool, given: str | None, align: str, marker: str | None, is_dyad: bool) -> None:
     if (method == "conditional_sttc") != bool(given):
         raise Refusal("`given` and `method: conditional_sttc` go together.", at=("given",))
-    if partner and method in ("partial_correlation", "conditional_sttc"):
+    if is_dyad and method in ("partial_correlation", "conditional_sttc"):
         raise Refusal(f"{method} is for the nodes of one recording.", at=("method",))
     if method == "partial_correlation" and not prewhiten:
         raise Refusal("The test of a partial correlation holds only for prewhitened series.", at=("prewhiten",))
-    options = (remove_task, short_channels == "auto", short_mm)
-    members = regions if between.endswith("regions") else None
-    first = second = nodes_of(signal, members, keys.get("participant"), *options)
-    if partner:
-        second = nodes_of(partner[0], members, partner[1].get("participant"), *options)
-        first, second = _aligned(first, signal, second, partner[0], marker)
-    reach = max(1, round(window_s * signal.sampling_rate))
-    if given:
-        if members and given not in (region_names := [member.region for member in members]):
-            raise unknown("region", given, region_names, ("given",))
-        if given not in first.names:
-            reason = f"It has no usable {first.column} {given}."
-            return Outcome({}, [Exclusion("recording", {}, "nothing_to_estimate", reason)])
-        first = second = _given(first, first.names.index(given), reach)
-    if lacking := too_few(first, 1 if partner else 2) or too_few(second, 1):
-        return lacking
-
-    def prepared(series: np.ndarray) -> np.ndarray:
-        series = prewhitened(series, lags_within(max_lag_s, signal)) if prewhiten else series
-        if method.endswith("sttc"):
-            return dependence.threshold_events(series, threshold_sd)
-        return dependence.quantile_codes(series, bins) if method == "mutual_information" else series
-
-    directed = method in ("directional_sttc", "conditional_sttc")
-    every = np.ones((len(first.names), len(second.names)), dtype=bool)
-    pairs = every if partner else ~np.eye(len(every), dtype=bool) if directed else np.triu(every, 1)
-    statistics, nulls = [], []
-    random = np.random.default_rng(seed)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for first_series, second_series in zip(first.series, second.series, strict=True):
-            first_series = prepared(first_series)
-            second_series = prepared(second_series) if partner else first_series
-            if method == "partial_correlation":
-                statistics.append(_partial(first_series))
-                continue
-            extra = {}
-            if method == "coherence":
-                coherency = dependence.coherency(first_series, signal.sampling_rate, segment_s, low_hz, high_hz)
-                measure, extra = _coherence(coherency), {"phase": np.angle(coherency(second_series).sum(axis=0))}
-            elif method == "mutual_information":
-                measure = dependence.mutual_information(first_series, bins)
-            else:
-                measure = (
-                    dependence.correlation(first_series)
-                    if method == "correlation"
-                    else dependence.tiling(first_series, reach, directed)
-                )
-            # Small shifts stay in: without them the observed value is too often the largest, and p too small.
-            shifts = random.integers(1, first_series.shape[1], surrogates)
-            tested, null = _against_shifts(measure, second_series, shifts, method == "correlation", pairs)
-            statistics.append(tested | extra | {"n": first_series.shape[1]})
-            nulls.append(null)
-    edges = edge_table(first, second, pairs, statistics)
-    if partner:
-        edges["participant_2"] = np.full(len(edges["estimate"]), partner[1]["participant"], dtype=object)
-    outputs = {"edges": edges} | (_distributions(statistics, nulls, pairs) if nulls and surrogates else {})
-    return Outcome(outputs)
+    if marker and align == "start":
+        raise Refusal("Give `marker` or `align: start`, not both.", at=("marker",))
 
 
-def _coherence(coherency: dependence.Measure) -> dependence.Measure:
-    return lambda second: (np.abs(coherency(second)) ** 2).mean(axis=0)
+def _conditions(signal: Recording) -> list[str | None]:
+    """The conditions that last some time. A recording without any, such as one at rest, is taken whole."""
+    if not signal.conditions:
+        return [None]
+    lasting = [event.condition for event in signal.events if event.role == "interest" and event.duration_s > 0]
+    if not lasting:
+        cause = "None of its trials lasts any time, so there are no edges for each condition."
+        raise Refusal(f"{cause} Give the study's conditions a `duration_s`, or set `per_condition: false`.")
+    return list(dict.fromkeys(lasting))
 
 
-def _partial(series: np.ndarray) -> dict[str, Any]:
-    r, df = dependence.partial_correlations(series), float(series.shape[1] - len(series))
-    t = r * np.sqrt(df / (1 - r**2))
-    return {"estimate": r, "statistic": t, "df": df, "p": 2 * stdtr(df, -np.abs(t)), "n": series.shape[1]}
+def _with_cells(table: dict[str, Any], cells: dict[str, str]) -> dict[str, Any]:
+    return table | {name: np.full(len(table["estimate"]), cell, dtype=object) for name, cell in cells.items()}
 
 
-def _against_shifts(
-    measure: dependence.Measure, second: np.ndarray, shifts: np.ndarray, two_sided: bool, pairs: np.ndarray
-) -> tuple[dict[str, Any], np.ndarray]:
-    """The statistics, and a pool of null values. A circular shift keeps each series' own structure, and breaks their tie."""
-    observed = measure(second)
-    if not len(shifts):
-        return {"estimate": observed}, np.empty(0)
-    total, squares, extreme = np.zeros((3, *observed.shape))
-    pool = []
-    for index, shift in enumerate(shifts):
-        null = measure(np.roll(second, shift, axis=1))
-        total += null
-        squares += null**2
-        extreme += (np.abs(null) >= np.abs(observed) - 1e-12) if two_sided else (null >= observed - 1e-12)
-        if index * pairs.size < _MOST_NULL_VALUES:
-            pool.append(null[pairs])
-    mean = total / len(shifts)
-    spread = np.sqrt(squares / len(shifts) - mean**2)
-    p = np.where(np.isnan(observed), np.nan, (extreme + 1) / (len(shifts) + 1))
-    return {
-        "estimate": observed,
-        "effect_size": (observed - mean) / np.where(spread > 1e-9, spread, np.nan),
-        "p": p,
-    }, np.concatenate(pool)
-
-
-def _distributions(statistics: list[dict[str, Any]], nulls: list[np.ndarray], pairs: np.ndarray) -> dict[str, Any]:
-    """The Kolmogorov-Smirnov distance between the edges' values and the surrogates'. Edges are dependent, so no p."""
-    distances = []
-    for tested, null in zip(statistics, nulls, strict=True):
-        samples = [np.sort(values[~np.isnan(values)]) for values in (tested["estimate"][pairs], null)]
-        shares = [np.searchsorted(sample, np.concatenate(samples), "right") / max(1, len(sample)) for sample in samples]
-        distances.append(np.abs(shares[0] - shares[1]).max(initial=0))
-    return {"null": {"chromophore": CHROMOPHORES, "term": ["ks_distance"] * 2, "estimate": distances}}
-
-
-def _given(nodes: Nodes, index: int, reach: int) -> Nodes:
+def _given(nodes: Nodes, name: str, reach: int) -> Nodes:
     """The other nodes, less all that this one's present and recent past predict of them."""
-    series = []
-    for signals in nodes.series:
-        lagged = np.lib.stride_tricks.sliding_window_view(signals[index], signals.shape[1] - reach)
-        series.append(residuals(np.delete(signals, index, axis=0)[:, reach:], lagged))
-    return Nodes(nodes.column, [name for name in nodes.names if name != nodes.names[index]], np.array(series))
+    index, usable = nodes.names.index(name), with_past(nodes.usable, reach)
+    series = np.delete(nodes.series, index, axis=1)[..., reach:]
+    for others, signals in zip(series, nodes.series, strict=True):
+        if usable.any():
+            lagged = np.lib.stride_tricks.sliding_window_view(signals[index], len(usable))
+            others[:, usable] = residuals(others[:, usable], lagged[:, usable])
+    names = [other for other in nodes.names if other != name]
+    return replace(nodes, names=names, series=series, usable=usable, start_s=nodes.start_s + reach / nodes.rate)
 
 
-def _aligned(
-    first: Nodes, first_signal: Recording, second: Nodes, second_signal: Recording, marker: str | None
-) -> tuple[Nodes, Nodes]:
-    """Both on the first one's clock, over the time that they share, with the marker's first occurrences together."""
-    starts = [
-        {event.marker: event.onset_s for event in reversed(recording.events)}
-        for recording in (first_signal, second_signal)
-    ]
-    shared = sorted(set(starts[0]) & set(starts[1]), key=lambda name: starts[0][name])
-    if not shared or (marker and marker not in shared):
-        raise Refusal(
-            f"It and its partner do not share {f'the marker {marker!r}' if marker else 'a marker'} to align on.",
-            at=("marker",),
-        )
-    times = first_signal.times + starts[1][marker or shared[0]] - starts[0][marker or shared[0]]
-    both = (times >= -1e-9) & (times <= second_signal.times[-1] + 1e-9)
-    moved = np.array(
-        [[np.interp(times[both], second_signal.times, node) for node in signals] for signals in second.series]
-    )
-    return replace(first, series=first.series[..., both]), replace(second, series=moved)
+def _stranger(signal: Recording, person: Person, preparation: Preparation, align: str, marker: str | None) -> _Stranger:
+    recording, keys = person
+    offset_s = (align != "start" and marker_offset(signal, recording, marker)) or 0.0
+    nodes, _ = preparation.nodes(with_events_of(recording, signal, offset_s), keys.get("participant"))
+    return _Stranger(nodes, offset_s)
+
+
+def _pseudo_dyads(
+    estimator: Estimator,
+    ours: Nodes,
+    strangers: list[_Stranger],
+    names: list[str],
+    condition: str | None,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Chromophore × node × each of `names`: the mean strength of that edge with people who did the task elsewhere.
+
+    Conditions may have come in another order for them, so each condition is aligned on its own first trial.
+    """
+    strengths = np.full((len(strangers), len(CHROMOPHORES), len(ours.names), len(names)), np.nan)
+    for with_stranger, stranger in zip(strengths, strangers, strict=True):
+        if not stranger.nodes.names:
+            continue
+        offset_s = condition_offset(ours, stranger.nodes, condition)
+        first, second = aligned(ours, stranger.nodes, stranger.offset_s if offset_s is None else offset_s)
+        first, second = estimator.sampled(first), estimator.sampled(second)
+        window = first.during(condition) & second.during(None if offset_s is None else condition)
+        available, needed = estimator.samples(first, second, window)
+        if available < needed:
+            continue
+        pairs = np.ones((len(first.names), len(second.names)), dtype=bool)
+        estimates = [
+            part["estimate"] for part in estimator.estimate(first, second, window, pairs, 0, random).statistics
+        ]
+        _, in_dyad, in_stranger = np.intersect1d(names, second.names, return_indices=True)
+        with_stranger[..., in_dyad] = estimator.strength(np.array(estimates))[..., in_stranger]
+    return mean_of_known(strengths)

@@ -8,10 +8,16 @@ from scipy.linalg import qr, solve_triangular
 from scipy.special import fdtrc
 
 from kr.errors import Refusal
-from kr.steps.dependence.nodes import edge_table, lags_within, nodes_of, too_few
+from kr.steps.dependence.edges import edge_table, over_typical_edge
+from kr.steps.dependence.nodes import Preparation, too_few, too_short
+from kr.steps.dependence.slow_band import with_past
+from kr.steps.dependence.slow_granger import slow_granger
+from kr.values.comparison import Comparison
 from kr.values.design import Membership
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
+
+_LEAST_DF = 10
 
 
 def granger(
@@ -20,6 +26,7 @@ def granger(
     conditional: bool,
     order: int | str,
     between: str,
+    band_hz: float | str,
     remove_task: bool,
     short_channels: str,
     short_mm: float,
@@ -28,30 +35,38 @@ def granger(
     keys: dict[str, str],
 ) -> Outcome:
     """For each ordered pair of channels or regions, an F test of whether the first one's past predicts the second."""
+    band = None if isinstance(band_hz, str) else band_hz
     members = regions if between == "regions" else None
-    nodes = nodes_of(signal, members, keys.get("participant"), remove_task, short_channels == "auto", short_mm)
+    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, band)
+    nodes, exclusions = preparation.nodes(signal, keys.get("participant"))
     if lacking := too_few(nodes, 2):
-        return lacking
-    most = lags_within(order / signal.sampling_rate if isinstance(order, int) else max_lag_s, signal)
+        return Outcome({}, exclusions + lacking)
+    nodes = nodes.in_band(band, 2 * band) if band else nodes
+    count = len(nodes.names)
+    most = order if isinstance(order, int) else max(1, round(max_lag_s * nodes.rate))
     if conditional and order == "auto":
-        most = max(1, min(most, signal.samples // (3 * len(nodes.names))))
-    if conditional and most * (len(nodes.names) + 1) + 10 > signal.samples:
-        raise Refusal(
-            f"{len(nodes.names)} series with {most} lags need more than {signal.samples} samples. Use regions."
-        )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = [
-            (given_all if conditional else pairwise)(series, most, order == "auto") for series in nodes.series
-        ]
-    for matrices in statistics:
-        matrices["lag_s"] = matrices.pop("lag") / signal.sampling_rate
-    edges = edge_table(nodes, nodes, ~np.eye(len(nodes.names), dtype=bool), statistics)
-    return Outcome({"edges": edges})
+        most = max(1, min(most, int(nodes.usable.sum()) // (3 * count)))
+    samples = int(with_past(nodes.usable, 2 * most if band else most).sum())
+    if lacking := too_short(samples, 5 * most + nodes.nuisances + _LEAST_DF, nodes.rate):
+        return Outcome({}, exclusions + lacking)
+    if conditional and most * count + nodes.nuisances + _LEAST_DF > samples:
+        raise Refusal(f"{count} series with {most} lags need more than its {samples} samples. Use regions.")
+    pairs, statistics = ~np.eye(count, dtype=bool), []
+    for series in nodes.series:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if band:
+                matrices = slow_granger(series, nodes.usable, most, conditional)
+            else:
+                matrices = (given_all if conditional else pairwise)(series, nodes.usable, most, order == "auto")
+        matrices["lag_s"] = matrices.pop("lag") / nodes.rate
+        statistics.append(matrices | {"excess": over_typical_edge(matrices["estimate"], pairs)})
+    edges = edge_table(nodes, nodes, pairs, statistics, Comparison("estimate", looks=1))
+    return Outcome({"edges": edges}, exclusions, notes=preparation.notes(signal))
 
 
-def _lagged(series: np.ndarray, most: int) -> np.ndarray:
-    """Series × lag 0 to `most` × time, each centred, which stands for the intercept."""
-    lagged = sliding_window_view(series, series.shape[1] - most, axis=1)[:, ::-1]
+def _lagged(series: np.ndarray, usable: np.ndarray, most: int) -> np.ndarray:
+    """Series × lag 0 to `most` × each time with a usable past, centred, which stands for the intercept."""
+    lagged = sliding_window_view(series, series.shape[1] - most, axis=1)[:, ::-1].compress(with_past(usable, most), 2)
     return lagged - lagged.mean(axis=2, keepdims=True)
 
 
@@ -65,13 +80,15 @@ def _statistics(
     return statistics | {"p": fdtrc(order, df, statistic), "lag": lag, "n": samples}
 
 
-def pairwise(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
+def pairwise(series: np.ndarray, usable: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
     """Each series' lags are made orthonormal by QR, so low-passed data lose no accuracy; pairs then meet in one product."""
-    count, samples = len(series), series.shape[1] - most
+    count, samples = len(series), int(with_past(usable, most).sum())
     bases, factors = np.empty((count, most + 1, samples)), np.empty((count, most + 1, most + 1))
     for index in range(count):
         basis, factors[index] = qr(
-            np.roll(_lagged(series[index : index + 1], most)[0], -1, axis=0).T, mode="economic", check_finite=False
+            np.roll(_lagged(series[index : index + 1], usable, most)[0], -1, axis=0).T,
+            mode="economic",
+            check_finite=False,
         )
         bases[index] = basis.T
     rows = bases.reshape(-1, samples)
@@ -121,11 +138,11 @@ def _best_orders(overlap: np.ndarray, present: np.ndarray, samples: int) -> np.n
     )
 
 
-def given_all(series: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
+def given_all(series: np.ndarray, usable: np.ndarray, most: int, choose: bool) -> dict[str, Any]:
     """Each source, given the past of every other series: one vector autoregression, by QR."""
-    count, samples = len(series), series.shape[1] - most
+    count, samples = len(series), int(with_past(usable, most).sum())
     factor: Any = np.linalg.qr(
-        np.roll(_lagged(series, most), -1, axis=1).swapaxes(0, 1).reshape(-1, samples).T, mode="r"
+        np.roll(_lagged(series, usable, most), -1, axis=1).swapaxes(0, 1).reshape(-1, samples).T, mode="r"
     )
     targets = factor[:, -count:]
     order = most

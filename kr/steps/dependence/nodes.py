@@ -1,96 +1,167 @@
-"""The series between which dependence is measured, and the table of edges that comes of it."""
+"""The series between which dependence is measured: long channels or regions, less the task and the scalp."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kr.errors import Refusal
-from kr.steps.first_level.hrf import response
-from kr.steps.first_level.whitening import Whitener
+from kr.steps.dependence.slow_band import residuals, slow_samples, whitened_weights
+from kr.steps.first_level.hrf import Basis, median_duration, response
 from kr.values.design import Membership, natural
-from kr.values.outcome import Exclusion, Outcome
-from kr.values.recording import CHROMOPHORES, Recording
+from kr.values.outcome import Exclusion
+from kr.values.recording import Event, Recording
+
+# How long after the end of an excluded trial its response still counts as part of it.
+_AFTERMATH_S = 10.0
 
 
-@dataclass
+@dataclass(frozen=True)
 class Nodes:
-    """`series` is chromophore × node × time. `column` is what the nodes are: channel or region."""
+    """`series` is chromophore × node × time. `column` is what the nodes are: channel or region.
+
+    `usable` marks the samples that count. `nuisances` is how many regressors were taken out of every series.
+    `start_s` is the first sample's time on the clock of `events`.
+    """
 
     column: str
     names: list[str]
     series: np.ndarray
+    rate: float
+    usable: np.ndarray
+    events: tuple[Event, ...]
+    nuisances: int = 0
+    start_s: float = 0.0
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.start_s + np.arange(len(self.usable)) / self.rate
+
+    def in_band(self, band_hz: float, rate: float) -> "Nodes":
+        """What lies below `band_hz`, sampled at `rate` or, if that is lower, at the nodes' own."""
+        rate = min(rate, self.rate)
+        if not self.series.size:
+            return replace(self, rate=rate)
+        series, usable = slow_samples(self.series, self.usable, self.rate, band_hz, rate)
+        return replace(self, series=series, usable=usable, rate=rate)
+
+    def trials(self, condition: str | None) -> list[Event]:
+        return [event for event in self.events if event.role == "interest" and event.condition == condition]
+
+    def during(self, condition: str | None) -> np.ndarray:
+        """Which samples lie in a trial of `condition`. With None, all do."""
+        if condition is None:
+            return np.ones(len(self.usable), dtype=bool)
+        return _covered(self.times, self.trials(condition), 0)
 
 
-def nodes_of(
-    signal: Recording,
-    regions: list[Membership] | None,
-    participant: str | None,
-    remove_task: bool,
-    scalp: bool,
-    short_mm: float,
-) -> Nodes:
-    """The long channels, or the `regions`' means, in natural order, less what they share with the nuisances."""
-    short = signal.is_short(short_mm)
-    long = {name: index for index, name in enumerate(signal.names) if not short[index]}
-    members = {name: [index] for name, index in long.items()}
-    if regions is not None:
-        if not regions:
+@dataclass(frozen=True)
+class Preparation:
+    """How a recording becomes nodes. Without `regions`, each long channel is one. `band_hz` is None for the full band."""
+
+    regions: list[Membership] | None
+    remove_task: bool
+    remove_scalp: bool
+    short_mm: float
+    band_hz: float | None
+
+    def nodes(self, signal: Recording, participant: str | None) -> tuple[Nodes, list[Exclusion]]:
+        """The nodes in natural order, and the channels that were left out for their bad spans."""
+        signal, exclusions = _without_spoilt_channels(signal)
+        short = signal.is_short(self.short_mm)
+        members = self._members(signal, short, participant)
+        names = sorted(members, key=natural)
+        series = np.array([signal.data[members[name]].mean(axis=0) for name in names]).reshape(-1, signal.samples)
+        scalp = list(signal.data[short].mean(axis=0)) if self.remove_scalp and short.any() else []
+        task = self._task(signal) if self.remove_task else []
+
+        read = [index for name in names for index in members[name]] + (np.flatnonzero(short).tolist() if scalp else [])
+        excluded_trials = [event for event in signal.events if event.is_excluded]
+        usable = signal.usable()[read].all(axis=0) & ~_covered(signal.times, excluded_trials, _AFTERMATH_S)
+
+        nuisances = np.array([np.ones(signal.samples), *scalp, *task])
+        cleaned = self._cleaned(series, nuisances, usable, signal.sampling_rate)
+        nodes = Nodes(
+            column="channel" if self.regions is None else "region",
+            names=names,
+            series=np.ascontiguousarray(cleaned.reshape(len(names), 2, signal.samples).swapaxes(0, 1)),
+            rate=signal.sampling_rate,
+            usable=usable,
+            events=signal.events,
+            nuisances=len(scalp) + len(task),
+        )
+        return nodes, exclusions
+
+    def notes(self, signal: Recording) -> dict[str, str | int | float | bool]:
+        """What `short_channels` came to. The engine keeps corrected and uncorrected people out of one test."""
+        has_short = _without_spoilt_channels(signal)[0].is_short(self.short_mm).any()
+        return {"short_channels": "mean" if self.remove_scalp and has_short else "none"}
+
+    def _members(self, signal: Recording, short: np.ndarray, participant: str | None) -> dict[str, list[int]]:
+        long = {name: index for index, name in enumerate(signal.names) if not short[index]}
+        if self.regions is None:
+            return {name: [index] for name, index in long.items()}
+        if not self.regions:
             raise Refusal("The study has no `regions`.", at=("between",))
-        members = {}
-        for membership in regions:
+        members: dict[str, list[int]] = {}
+        for membership in self.regions:
             if membership.channel in long and membership.participant in (None, participant):
                 members.setdefault(membership.region, []).append(long[membership.channel])
-    names = sorted(members, key=natural)
-    series = np.array([signal.data[members[name]].mean(axis=0) for name in names]).reshape(-1, signal.samples)
-    nuisances = [np.ones(signal.samples), *(signal.data[short].mean(axis=0) if scalp and short.any() else ())]
-    for condition in sorted({event.condition for event in signal.events if remove_task and event.role != "ignored"}):
-        task = response("spm", signal.times, [event for event in signal.events if event.condition == condition])
-        nuisances += [task, np.gradient(task)]
-    cleaned = residuals(series, np.array(nuisances)).reshape(len(names), 2, signal.samples).swapaxes(0, 1)
-    return Nodes("channel" if regions is None else "region", names, np.ascontiguousarray(cleaned))
+        return members
+
+    def _task(self, signal: Recording) -> list[np.ndarray]:
+        """For each condition, the canonical response and its changes with latency and, in the slow band, with width."""
+        regressors = []
+        for condition in sorted({event.condition for event in signal.events if event.role != "ignored"}):
+            trials = [event for event in signal.events if event.condition == condition]
+            if self.band_hz:
+                regressors += list(Basis("spm", median_duration(trials), 2).regressors(signal.times, trials))
+            else:
+                canonical = response("spm", signal.times, trials)
+                regressors += [canonical, np.gradient(canonical)]
+        return regressors
+
+    def _cleaned(self, series: np.ndarray, nuisances: np.ndarray, usable: np.ndarray, rate: float) -> np.ndarray:
+        if not len(series) or not usable.any():
+            return series
+        if self.band_hz:
+            return series - whitened_weights(series, nuisances, usable, rate, self.band_hz) @ nuisances
+        cleaned = np.zeros_like(series)
+        cleaned[:, usable] = residuals(series[:, usable], nuisances[:, usable])
+        return cleaned
 
 
-def residuals(series: np.ndarray, regressors: np.ndarray) -> np.ndarray:
-    basis, singular, _ = np.linalg.svd(regressors.T, full_matrices=False)
-    basis = basis[:, singular > 1e-10 * singular[0]]
-    return series - series @ basis @ basis.T
+def _covered(times: np.ndarray, trials: Iterable[Event], after_s: float) -> np.ndarray:
+    covered = np.zeros(len(times), dtype=bool)
+    for trial in trials:
+        covered |= (times >= trial.onset_s) & (times < trial.onset_s + trial.duration_s + after_s)
+    return covered
 
 
-def lags_within(seconds: float, signal: Recording) -> int:
-    order = max(1, round(seconds * signal.sampling_rate))
-    if signal.samples < 10 * order + 20:
-        raise Refusal(f"Its {signal.samples} samples are too few for a memory of {seconds:g} s.")
-    return order
+def _without_spoilt_channels(signal: Recording) -> tuple[Recording, list[Exclusion]]:
+    """All edges rest on the same samples, so a channel goes if its own bad spans would cost the others too many."""
+    usable = signal.usable()
+    shares = 1 - usable.sum(axis=1) / max(1, usable.any(axis=0).sum())
+    most, reason = 0.25, "Bad spans of its own cover too much of the recording."
+    exclusions = [
+        Exclusion("channel", {"channel": name}, "bad_spans", reason, float(share), most)
+        for name, share in zip(signal.names, shares, strict=True)
+        if share > most and usable.any()
+    ]
+    return signal.without({exclusion.keys["channel"] for exclusion in exclusions}), exclusions
 
 
-def prewhitened(series: np.ndarray, order: int) -> np.ndarray:
-    """Each series' innovations under its own autoregressive model."""
-    whitener = Whitener(series.shape[1], order)
-    blocks = whitener.blocks(series)
-    return whitener.apply(whitener.filters(whitener.lagged_products(series)), blocks[:0], blocks)[:, 0]
-
-
-def too_few(nodes: Nodes, least: int) -> Outcome | None:
+def too_few(nodes: Nodes, least: int) -> list[Exclusion]:
     if len(nodes.names) >= least:
-        return None
-    return Outcome({}, [Exclusion("recording", {}, "nothing_to_estimate", f"It has too few {nodes.column}s left.")])
+        return []
+    return [Exclusion("recording", {}, "nothing_to_estimate", f"It has too few {nodes.column}s left.")]
 
 
-def edge_table(first: Nodes, second: Nodes, pairs: np.ndarray, statistics: list[dict[str, Any]]) -> dict[str, Any]:
-    """One row for each chromophore and each true cell of `pairs`. `statistics` are matrices, for each chromophore."""
-    rows, columns = np.nonzero(pairs)
-    table = {
-        first.column: np.tile(np.array(first.names, dtype=object)[rows], len(statistics)),
-        f"{first.column}_2": np.tile(np.array(second.names, dtype=object)[columns], len(statistics)),
-        "chromophore": np.repeat(np.array(CHROMOPHORES, dtype=object), len(rows)),
-        **{
-            name: np.concatenate([np.broadcast_to(matrices[name], pairs.shape)[pairs] for matrices in statistics])
-            for name in statistics[0]
-        },
-    }
-    if (gaps := np.isnan(table["estimate"])).any():
-        table["not_estimable"] = np.where(
-            gaps, "A series is constant, has no event, or is a combination of others.", None
-        )  # type: ignore[call-overload]
-    return table
+def too_short(samples: int, needed: int, rate: float, condition: str | None = None) -> list[Exclusion]:
+    """The exclusion of a recording, or of one of its conditions, that has fewer usable samples than `needed`."""
+    if samples >= needed:
+        return []
+    reason = f"It has {samples / rate:.0f} s of usable signal, and this measure needs {needed / rate:.0f} s."
+    if condition is None:
+        return [Exclusion("recording", {}, "nothing_to_estimate", reason)]
+    return [Exclusion("row", {"condition": condition}, "nothing_to_estimate", reason)]

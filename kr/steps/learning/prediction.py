@@ -38,7 +38,8 @@ class _Evaluation:
     def run(self, observed: Observations, learner: Learner) -> Outcome:
         (label,), unit, design = self.layout.labels, self.layout.unit, self.layout.design
         outcome = Outcome({})
-        sample, classes = labelled(observed, label, unit, design, 3 if isinstance(learner, Search) else 2)
+        least = 3 if isinstance(learner, Search) else 2
+        sample, classes, trials = labelled(observed, label, unit, design, least, self.folds)
         folds, has_label = sample.folds(self.folds, self.seed), sample.labels >= 0
         if "participant" in observed.rows and len(unit_names(observed, "participant")) > 1:
             spans = pd.Series(folds).groupby(observed.rows["participant"]).nunique().max() > 1
@@ -53,14 +54,14 @@ class _Evaluation:
                     [log.assign(fold=name) for log, name in zip(learner.log, names, strict=False)]
                 )
             if self.permutations:
-                blocks, level = exchangeable(observed.rows, sample, unit, design)
-                null = permuted_scores(sample, blocks, learner, self.folds, self.permutations, self.seed)
+                shuffling = exchangeable(observed.rows, sample, unit, design, trials)
+                null = permuted_scores(sample, shuffling, learner, self.folds, self.permutations, self.seed)
                 reached = (null >= balanced_accuracy(sample.labels, predicted) - 1e-12).sum()
                 tables["summary"].loc[0, "p"] = (reached + 1) / (len(null) + 1)
                 above_chance = Comparison(label, null=1 / len(classes), looks=1)
                 tables["summary"][COMPARISON] = [above_chance] + [None] * (len(tables["summary"]) - 1)
                 tables["null"] = pd.DataFrame({"permutation": np.arange(1, len(null) + 1), "estimate": null})
-                outcome.notes["labels_permuted_by"] = level
+                outcome.notes["labels_permuted_by"] = shuffling.level
         guesses = np.array(classes, dtype=object)[predicted[has_label]]
         tables["predictions"] = observed.rows[has_label].assign(
             predicted=guesses, fold=(folds[has_label] + 1).astype(str)

@@ -32,7 +32,12 @@ def sluggish(seed, count, samples=2000):
 
 
 def hbo(name, series, **given):
-    return output(name, recording(series), **given).query("chromophore == 'hbo'").set_index(["channel", "channel_2"])
+    """In the full band, where each measure is the textbook's. tests/validity/test_networks.py has the slow band."""
+    return (
+        output(name, recording(series), **{"band_hz": "full"} | given)
+        .query("chromophore == 'hbo'")
+        .set_index(["channel", "channel_2"])
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,10 +127,8 @@ def test_correlation_information_and_ks_agree_with_their_libraries():
     assert hbo("connectivity", series, method="mutual_information", prewhiten=False).estimate.item() == pytest.approx(
         expected
     )
-    tied, free = (
-        call("connectivity", recording(sluggish(6, 20) + w * sluggish(7, 1))).outputs["null"].estimate[0]
-        for w in (1, 0)
-    )
+    signals = (recording(sluggish(6, 20) + weight * sluggish(7, 1)) for weight in (1, 0))
+    tied, free = (call("connectivity", signal, band_hz="full").outputs["null"].estimate[0] for signal in signals)
     assert tied == 1 and free < 0.1
 
 
@@ -170,11 +173,11 @@ def test_a_dyad_is_aligned_on_its_marker_and_traced_to_both_files(project):
 def test_the_ready_analysis_runs_and_biased_edges_are_not_tested_against_zero(shared, project):
     study = shared / "data/tapping/study.yaml"
     project.run("connectivity", study)
-    assert project.results("group").query("chromophore == 'hbo'").estimate.median() > 0
+    assert project.results("edges").query("chromophore == 'hbo'").estimate.median() > 0
     steps = {
         "od": "optical_density",
         "hb": "beer_lambert",
-        "leads": "granger",
+        "edges": "connectivity",
         "people": "average",
         "group": "one_sample_t",
     }
