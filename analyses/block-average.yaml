@@ -5,9 +5,9 @@ steps:
   coupled:  {use: scalp_coupling, threshold: 0.5}
   levelled: {use: spline}
   despiked: {use: wavelet}
-  filtered: {use: band_pass, low_hz: 0.01, high_hz: 0.5}
+  filtered: {use: low_pass, high_hz: 0.5}
   hb:       {use: beer_lambert, ppf: 6}
-  curves:   {use: block_average, start_s: -2, end_s: 20}
+  curves:   {use: block_average, start_s: -2, end_s: 20, overlap: separate, short_channels: auto}
   regions:  {use: region_average}
   people:   {use: average}
   features: {use: response_features, measures: mean, start_s: 5, end_s: 15}

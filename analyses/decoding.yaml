@@ -4,7 +4,8 @@ seed: 0
 steps:
   density: {use: optical_density}
   coupled: {use: scalp_coupling, threshold: 0.5}
-  steady:  {use: tddr}
   hb:      {use: beer_lambert, ppf: 6}
+  cortex:  {use: short_channel_regression, short_channels: auto}
+  steady:  {use: tddr}   # after the regression, as it bends each channel's share of the scalp differently
   trials:  {use: trial_features, measures: [mean, slope], start_s: 2, end_s: 12}
   decoded: {use: classify, value: condition, features: {across: [channel, chromophore, term]}, by: [], model: lda}

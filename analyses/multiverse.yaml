@@ -3,7 +3,7 @@
 analysis: multiverse
 title: Do the hypotheses survive the choices that other analysts would have made?
 seed: 0
-sample: 100   # of 1,536; --sample changes it
+sample: 100   # of 3,072; --sample changes it
 steps:
   density: {use: optical_density}
   coupled: {use: scalp_coupling, threshold: {vary: [0.5, 0.7]}}
@@ -14,6 +14,10 @@ steps:
       spline: {use: spline}
       wavelet: {use: wavelet}
   hb:      {use: beer_lambert, ppf: {vary: [6, 1]}}
+  global:   # for a probe without short channels, the only answer to the scalp
+    vary:
+      none: {use: skip}
+      removed: {use: global_component}
   filter:
     vary:
       none: {use: skip}

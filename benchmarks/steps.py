@@ -36,7 +36,7 @@ LARGE = {
     "despiked": {"use": "wavelet"},
     "hb": {"use": "beer_lambert"},
     "filtered": {"use": "band_pass"},
-    "curves": {"use": "block_average"},
+    "curves": {"use": "block_average", "overlap": "ignore", "short_channels": "none"},
     "betas": {"use": "glm", "from": "hb", "noise": "ar"},
 }
 

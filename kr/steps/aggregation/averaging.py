@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
+from kr.steps.aggregation.coverage import channel_offsets
 from kr.steps.kit.grouping import groups, missing, numbers, records, shared_unit
 from kr.values.design import Design, Membership
 from kr.values.outcome import Exclusion, Outcome
@@ -40,13 +41,18 @@ def region_average(
     table: pd.DataFrame,
     *,
     weights: str,
+    missing_channels: str,
     value: str,
     unit_of_analysis: str,
     by: list[str],
     design: Design,
     regions: list[Membership],
 ) -> Outcome:
-    """The mean of `value` over each region's channels. Without regions, each channel is its own."""
+    """The mean of `value` over each region's channels. Without regions, each channel is its own.
+
+    With `missing_channels` "fit", a channel that a recording lacks counts with its fitted value, and `coverage` is the
+    share of the region's channels that were measured.
+    """
     if "channel" not in table:
         raise unknown("column", "channel", table.columns)
     if "channel_2" in table:
@@ -54,16 +60,38 @@ def region_average(
     placed = _placed(table, regions) if regions else table.assign(region=table["channel"])
     if placed.empty:
         raise Refusal("None of the regions' channels is left in this table. Short channels are never fitted.")
-    outcome = _means(placed, value, list(dict.fromkeys([*by, "region"])), weights, unit_of_analysis, design)
+    keys = list(dict.fromkeys([*by, "region"]))
+    if regions and missing_channels == "fit" and "channel" not in by:
+        outcome = _whole_region_means(placed, value, keys, weights, unit_of_analysis, design, regions)
+    else:
+        outcome = _means(placed, value, keys, weights, unit_of_analysis, design)
     sources = [name for name in by if name in design.sources]
     present = {tuple(row) for row in placed[[*sources, "region"]].drop_duplicates().to_numpy().tolist()}
     holders = groups(table, sources)[0]
     outcome.exclusions += [
-        Exclusion("row", keys | {"region": region}, "empty_region", "None of the region's channels is left.")
-        for row, keys in zip(holders.to_numpy().tolist(), records(holders), strict=True)
+        Exclusion("row", holder | {"region": region}, "empty_region", "None of the region's channels is left.")
+        for row, holder in zip(holders.to_numpy().tolist(), records(holders), strict=True)
         for region in dict.fromkeys(member.region for member in regions)
         if (*row, region) not in present
     ]
+    return outcome
+
+
+def _whole_region_means(
+    placed: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design, regions: list[Membership]
+) -> Outcome:
+    """The means that all of each region's channels would have given, with the coverage."""
+    values = numbers(placed, value).copy()
+    has_value = ~np.isnan(values)
+    kept = placed[has_value]
+    measured = [name for name in placed if name in design.measured and name not in ("channel", "region")]
+    holders = [name for name in placed if name in (*design.sources, *by, unit, "participant") and name not in measured]
+    members = pd.DataFrame([vars(member) for member in regions])
+    offsets, coverage = channel_offsets(kept, values[has_value], holders, measured, members)
+    values[has_value] -= offsets
+    outcome = _means(placed.assign(**{value: values}), value, by, weights, unit, design)
+    codes = groups(kept, by)[1]
+    outcome.outputs["table"]["coverage"] = np.bincount(codes, coverage) / np.bincount(codes)
     return outcome
 
 

@@ -76,7 +76,8 @@ def trial_features(
             "trial": np.full(len(measure), event.trial),
             "estimate": _features(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
         }
-        parts.append(keys | measured)
+        usable = epochs.usable(event)[channel]
+        parts.append({name: cells[usable] for name, cells in (keys | measured).items()})
     outcome.outputs["features"] = stacked(parts)
     return outcome
 

@@ -8,6 +8,7 @@ from numpy.fft import irfft, rfft, rfftfreq
 
 from kr.errors import Refusal
 from kr.steps.signal.batches import in_batches
+from kr.steps.signal.pulse_band import ADULT_HZ, pulse_band
 from kr.steps.signal.quality import screen_channels
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
@@ -54,12 +55,27 @@ def spectral_peak(pulse: np.ndarray) -> np.ndarray:
     return 2 * np.min(peaks, axis=0) ** 2
 
 
+def _band(signal: Recording, low_hz: float | None, high_hz: float | None) -> tuple[float, float]:
+    """The cardiac band: the recording's own if neither edge is given. One edge alone goes with the adult's other."""
+    if signal.data.shape[1] < 2:
+        raise Refusal("Coupling compares two wavelengths, and this recording has one.")
+    if low_hz is None and high_hz is None:
+        return pulse_band(signal)
+    low_hz, high_hz = low_hz or ADULT_HZ[0], high_hz or ADULT_HZ[1]
+    if low_hz >= high_hz:
+        raise Refusal(f"The cardiac band would run from {low_hz:g} down to {high_hz:g} Hz. Give low_hz and high_hz.")
+    return low_hz, high_hz
+
+
+def _noting_band(outcome: Outcome, low_hz: float, high_hz: float) -> Outcome:
+    outcome.notes |= {"low_hz": low_hz, "high_hz": high_hz}
+    return outcome
+
+
 def _measure_pulse(
     signal: Recording, low_hz: float, high_hz: float, measure: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """Band-pass the signal to the cardiac band, and apply `measure` to it, a batch of channels at a time."""
-    if signal.data.shape[1] < 2:
-        raise Refusal("Coupling compares two wavelengths, and this recording has one.")
     if high_hz >= signal.sampling_rate / 2:
         raise Refusal(
             f"The cardiac band reaches {high_hz:g} Hz, but sampling at {signal.sampling_rate:.3g} Hz shows nothing "
@@ -85,14 +101,16 @@ def _by_window(
     return _measure_pulse(signal, low_hz, high_hz, measured).swapaxes(0, 1)
 
 
-def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float, high_hz: float) -> Outcome:
+def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float | None, high_hz: float | None) -> Outcome:
     """Exclude the channels whose scalp coupling index is below `threshold` (Pollonini et al. 2014).
 
     Takes optical density. The index is the correlation of a channel's wavelengths between `low_hz` and `high_hz`. Gives
     `signal` without those channels, and `quality` with every channel's index.
     """
+    low_hz, high_hz = _band(signal, low_hz, high_hz)
     measures = {"scalp_coupling": _measure_pulse(signal, low_hz, high_hz, coupling_index)}
-    return screen_channels(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
+    outcome = screen_channels(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
+    return _noting_band(outcome, low_hz, high_hz)
 
 
 def windowed_coupling(
@@ -102,14 +120,15 @@ def windowed_coupling(
     min_peak_power: float,
     window_s: float,
     min_share: float,
-    low_hz: float,
-    high_hz: float,
+    low_hz: float | None,
+    high_hz: float | None,
 ) -> Outcome:
     """Exclude the channels that are well coupled in less than `min_share` of their windows (Pollonini et al. 2016).
 
     Takes optical density. A window is good if its scalp coupling index reaches `threshold` and its peak power
     `min_peak_power`. Gives `signal` without those channels, and `quality` with the median index and the good share.
     """
+    low_hz, high_hz = _band(signal, low_hz, high_hz)
     if min_peak_power > 0:
         index, power = _by_window(signal, low_hz, high_hz, window_s, coupling_index, spectral_peak)
         good = (index >= threshold) & (power >= min_peak_power)
@@ -117,21 +136,26 @@ def windowed_coupling(
         (index,) = _by_window(signal, low_hz, high_hz, window_s, coupling_index)
         good = index >= threshold
     measures = {"windowed_coupling": np.median(index, axis=1), "coupled_share": good.mean(axis=1)}
-    return screen_channels(
-        signal, measures, "windowed_coupling", "Too few of its windows are well coupled.", least=min_share
-    )
+    reason = "Too few of its windows are well coupled."
+    return _noting_band(screen_channels(signal, measures, "windowed_coupling", reason, min_share), low_hz, high_hz)
 
 
 def peak_power(
-    signal: Recording, *, threshold: float, window_s: float, min_share: float, low_hz: float, high_hz: float
+    signal: Recording,
+    *,
+    threshold: float,
+    window_s: float,
+    min_share: float,
+    low_hz: float | None,
+    high_hz: float | None,
 ) -> Outcome:
     """Exclude the channels that show a clear pulse in less than `min_share` of their windows (Pollonini et al. 2016).
 
     Takes optical density. A window is good if its peak power, which is 0.5 for a pure pulse, reaches `threshold`. Gives
     `signal` without those channels, and `quality` with the median peak power and the good share.
     """
+    low_hz, high_hz = _band(signal, low_hz, high_hz)
     (power,) = _by_window(signal, low_hz, high_hz, window_s, spectral_peak)
     measures = {"peak_power": np.median(power, axis=1), "pulsing_share": (power >= threshold).mean(axis=1)}
-    return screen_channels(
-        signal, measures, "peak_power", "Too few of its windows show a clear pulse.", least=min_share
-    )
+    reason = "Too few of its windows show a clear pulse."
+    return _noting_band(screen_channels(signal, measures, "peak_power", reason, min_share), low_hz, high_hz)

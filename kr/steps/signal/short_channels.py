@@ -1,11 +1,12 @@
 """What short channels see of the scalp: as regressors, or subtracted from the long channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kr.errors import Refusal
 from kr.steps.signal.components import leading_components
+from kr.steps.signal.slow_band import slow_gains
 from kr.values.design import natural
 from kr.values.outcome import Outcome
 from kr.values.recording import CHROMOPHORES, Recording
@@ -65,20 +66,45 @@ def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarra
     return near[np.linalg.norm(middles[long, None] - middles[near], axis=2).round(6).argmin(axis=1)]
 
 
-def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float) -> Outcome:
+def settled_method(signal: Recording, short_mm: float, method: str) -> str:
+    """What `short_channels` comes to in this recording: "auto" is their mean, if any are left."""
+    if method != "auto":
+        return method
+    return "mean" if signal.is_short(short_mm).any() else "none"
+
+
+def ready_for_regression(signal: Recording, short_mm: float) -> Recording:
+    """Leave out the short channels that have bad spans of their own. If all do, those spans spoil every channel."""
+    short = {name for name, is_short in zip(signal.names, signal.is_short(short_mm), strict=True) if is_short}
+    spoilt = short & {span.channel for span in signal.bad_spans if span.channel}
+    if spoilt != short:
+        return signal.without(spoilt)
+    spans = (replace(span, channel=None) if span.channel in short else span for span in signal.bad_spans)
+    return replace(signal, bad_spans=tuple(spans))
+
+
+def short_channel_regression(signal: Recording, *, short_channels: str, short_mm: float, band: str) -> Outcome:
     """Subtract from each long channel its least-squares fit to the scalp's signal (Saager and Berger 2005).
 
     Takes optical density or haemoglobin in µM, and gives the same. Each wavelength or chromophore is fitted apart. A
-    channel is short below `short_mm`, and is left as it is.
+    channel is short below `short_mm`, and is left as it is. In the `band` "response", the slope is that of the slow
+    changes; in the "full" one, drift and the pulse have their say too.
     """
+    short_channels = settled_method(signal, short_mm, short_channels)
+    if short_channels == "none":
+        return Outcome({"signal": signal}, notes={"short_channels": short_channels})
     if signal.quantity != "haemoglobin":
         spread = np.ptp([channel.nominal or channel.wavelengths for channel in signal.channels], axis=0).max()
         if spread > _SAME_WAVELENGTH_NM:
             raise Refusal(f"Its channels' wavelengths differ by {spread:g} nm. Put this step after beer_lambert.")
-    data = signal.data.copy()
+    signal = ready_for_regression(signal, short_mm)
+    data, usable = signal.data.copy(), signal.usable()
     for group in scalp_groups(signal, short_mm, short_channels):
-        scalp = group.series - group.series.mean(axis=1, keepdims=True)
-        inverse = scalp / np.vecdot(scalp, scalp)[:, None]
-        for index in group.channels:
-            data[index] -= np.vecdot(data[index], inverse)[:, None] * scalp
+        for component, scalp in enumerate(group.series - group.series.mean(axis=1, keepdims=True)):
+            series = data[group.channels, component]
+            if band == "full":
+                gains = series @ scalp / (scalp @ scalp)
+            else:
+                gains = slow_gains(series, scalp, signal.sampling_rate, usable[group.channels])
+            data[group.channels, component] -= gains[:, None] * scalp
     return Outcome({"signal": signal.with_data(data)}, notes={"short_channels": short_channels})

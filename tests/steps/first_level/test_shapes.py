@@ -74,7 +74,7 @@ def epochs(onsets, before, after):
 def test_block_average_takes_the_trials_that_just_fit_and_gives_their_standard_error():
     onsets = [2.75, 3, 90.1, 193.75, 194]
     signal = labelled(replace(SIGNAL, events=tuple(Event(onset, 5, "1") for onset in onsets)))
-    outcome = call("block_average", signal, start_s=-3, end_s=10)
+    outcome = call("block_average", signal, start_s=-3, end_s=10, overlap="ignore", short_channels="none")
     trials, curves = epochs(onsets[1:-1], 3, 10), outcome.outputs["curves"]
     np.testing.assert_allclose(curves.estimate, trials.mean(axis=0).ravel(), atol=1e-12)
     np.testing.assert_allclose(curves.standard_error, stats.sem(trials).ravel())

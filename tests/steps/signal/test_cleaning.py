@@ -179,8 +179,16 @@ def test_crop_moves_events_and_aux_with_the_samples():
     assert output("crop", signal, around_trials_s=4).aux[0, [0, -1]].tolist() == [6, 209]
 
 
+def test_short_channel_regression_takes_its_slope_from_the_slow_band_and_not_the_pulse():
+    slow, pulse = np.sin(0.3 * DENSITY.times), 3 * np.sin(7 * DENSITY.times)
+    is_short = DENSITY.is_short(15)[:, None, None]
+    signal = DENSITY.with_data(np.where(is_short, slow + pulse, 0.8 * slow + 0.2 * pulse).repeat(2, axis=1))
+    left = output("short_channel_regression", signal).data[0, 0]
+    assert abs(np.polyfit(slow, left, 1)[0]) < 0.01
+
+
 def test_short_channel_regression_fits_each_wavelength_to_the_nearest_short_channel():
-    found = output("short_channel_regression", DENSITY)
+    found = output("short_channel_regression", DENSITY, band="full")
     for long, short in [(0, 4), (1, 4), (2, 4), (3, 5)]:
         for colour in (0, 1):
             scalp, own = DENSITY.data[short, colour], DENSITY.data[long, colour]

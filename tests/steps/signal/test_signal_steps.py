@@ -102,7 +102,7 @@ def test_band_pass_has_a_butterworth_gain_and_no_delay(frequency, gain):
 def test_block_average_agrees_with_mne_epochs():
     signal = haemoglobin(simulate(Scenario(effects={"1": 1.0}, sampling_rate=5, duration_s=300), 2))
     signal = labelled(replace(signal, events=(*signal.events, Event(295, 10, "1"))))
-    outcome = call("block_average", signal, start_s=-2, end_s=20)
+    outcome = call("block_average", signal, start_s=-2, end_s=20, overlap="ignore", short_channels="none")
     raw = mne.io.RawArray(signal.series[:16], mne.create_info(16, 5, "hbo"))
     onsets = [[round(event.onset_s * 5), 0, 1] for event in signal.events]
     evoked = mne.Epochs(raw, np.array(onsets), tmin=-2, tmax=20, baseline=(None, -0.2)).average()

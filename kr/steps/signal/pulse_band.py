@@ -1,0 +1,51 @@
+"""Finds the band of a recording's pulse: about 1 Hz in an adult at rest, and 2 to 3 Hz in an infant."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kr.values.recording import Recording
+
+ADULT_HZ = (0.7, 1.5)
+_SEARCHED_HZ = (0.6, 3.5)
+_WINDOW_S, _MOST_WINDOWS, _MOST_CHANNELS = 10.0, 24, 48
+_PROMINENCE = 3.0  # times the lower quartile of the power within 1 Hz
+
+
+def pulse_band(signal: Recording) -> tuple[float, float]:
+    """The adult band if the pulse lies in it or cannot be found; else a band as wide, around the pulse."""
+    pulse_hz, half_width = pulse_rate(signal), (ADULT_HZ[1] - ADULT_HZ[0]) / 2
+    if pulse_hz is None or pulse_hz <= ADULT_HZ[1] + 0.5 / _WINDOW_S:
+        return ADULT_HZ
+    high_hz = min(pulse_hz + half_width, 0.98 * signal.sampling_rate / 2)
+    return round(pulse_hz - half_width, 2), round(high_hz, 2)
+
+
+def pulse_rate(signal: Recording) -> float | None:
+    """The rate in Hz of the clearest rhythm that the wavelengths share, and that is no harmonic of a stronger one."""
+    width = round(_WINDOW_S * signal.sampling_rate)
+    if signal.samples < 2 * width or signal.sampling_rate <= 2 * ADULT_HZ[1]:
+        return None
+    frequencies, power = np.fft.rfftfreq(width, 1 / signal.sampling_rate), _shared_power(signal, width)
+    around = sliding_window_view(np.pad(power, 10, "reflect"), 21)
+    is_peak = (power >= around[:, 8:13].max(axis=1)) & (power > _PROMINENCE * np.quantile(around, 0.25, axis=1))
+    peaks = np.flatnonzero(is_peak & (frequencies >= _SEARCHED_HZ[0]) & (frequencies <= _SEARCHED_HZ[1]))
+    # The power is of the signal's changes, in which a pulse outweighs both an infant's breathing and its own harmonics,
+    # unless it is sharp. So a peak at twice another counts only if it is much the stronger.
+    fundamentals = [
+        peak
+        for peak in peaks
+        if not any(abs(peak - 2 * lower) <= 2 and 4 * power[lower] > power[peak] for lower in peaks)
+    ]
+    return float(frequencies[max(fundamentals, key=lambda peak: power[peak])]) if fundamentals else None
+
+
+def _shared_power(signal: Recording, width: int) -> np.ndarray:
+    """The cross-spectrum of two wavelengths' changes. Each window and channel counts alike, so motion has no say."""
+    starts = np.linspace(0, signal.samples - width - 1, min(_MOST_WINDOWS, 2 * signal.samples // width)).astype(int)
+    by_name = np.argsort(signal.names)[:: -(-len(signal.channels) // _MOST_CHANNELS)]
+    windows = np.stack([signal.data[by_name, :2, start : start + width + 1] for start in starts])
+    spectra = np.fft.rfft(np.diff(windows) * np.hanning(width))
+    norms = np.linalg.norm(spectra, axis=3).prod(axis=2)[..., None]
+    shared = (spectra[:, :, 0] * spectra[:, :, 1].conj()).real / np.where(norms > 0, norms, 1)
+    # The floor is what noise alone would leave of a mean over this many windows.
+    return shared.mean(axis=(0, 1)).clip(1 / width / np.sqrt(norms.size))
