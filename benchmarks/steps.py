@@ -92,6 +92,7 @@ def speeds(minutes, cedalion):
     inputs = dict.fromkeys(["optical_density", "signal_to_noise"], light)
     inputs |= dict.fromkeys(["cbsi", "block_average", "glm"], hb)
     options = {"resample": {"rate_hz": 2}, "crop": {"start_s": 30}, "glm": {"noise": "ols"}}
+    options["block_average"] = {"overlap": "ignore", "short_channels": "none"}
     options["targeted_pca"] = {"passes": 1}
     with scratch() as folder:
         write_snirf(light, path := Path(folder, "one.snirf"), "one")
