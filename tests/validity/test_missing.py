@@ -82,7 +82,7 @@ def test_a_regions_value_is_the_fit_of_person_plus_channel():
 
     random = np.random.default_rng(2)
     index = pd.MultiIndex.from_product(
-        [list("pqrstu"), list("ab"), list("wxyz")], names=DESIGN.sources + ("condition", "channel")
+        [list("pqrstu"), list("ab"), list("wxyz")], names=["participant", "condition", "channel"]
     )
     whole = pd.DataFrame({"estimate": random.normal(size=len(index))}, index).reset_index()
     table = whole.drop([0, 1, 4, 11, 22, 47])
