@@ -7,4 +7,4 @@ steps:
   hb:      {use: beer_lambert, ppf: 6}
   edges:   {use: connectivity, method: correlation}
   people:  {use: average, value: excess}
-  group:   {use: one_sample_t, alternative: greater, correction: fdr_bh}
+  group:   {use: one_sample_t, alternative: greater, correction: fdr_bh, tests: all}

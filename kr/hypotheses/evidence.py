@@ -15,6 +15,8 @@ from kr.values.packing import Columns
 
 # The column that a hypothesis is about, unless it names another.
 _RESPONSE = "estimate"
+# A hypothesis is about an edge only if it names the edge's far end.
+_FAR_ENDS = ("channel_2", "region_2")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Judge:
     def _judge(self, stage: Stage, hypothesis: Hypothesis, given: Columns, results: StepResults) -> None:
         step, evidence = stage.step, self.by_stage[stage]
         if step.tests_all and not hypothesis.value and self._tests_another_variable(results, given):
+            return
+        if step.tests_all and any(end in results.split_by and end not in hypothesis.where for end in _FAR_ENDS):
             return
         result = find_result(hypothesis, results) if results.outputs else None
         if isinstance(result, Match):

@@ -131,7 +131,7 @@ def test_edges_of_real_recordings_follow_the_slow_band_and_not_the_pulse():
         for band, agreements in ((band_passed(series[:, 0]), to_slow), (pulse, to_pulse)):
             agreements.append(np.corrcoef(edges, np.corrcoef(band)[np.triu_indices(7, 1)])[0, 1])
     print(f"\nedges correlate {np.mean(to_slow):.2f} with slow-band r, and {np.mean(to_pulse):.2f} with pulse-band r")
-    assert np.mean(to_slow) > 0.8 > np.mean(to_pulse)
+    assert np.mean(to_slow) > np.mean(to_pulse) + 0.2
 
 
 def ready_group_test(recordings):

@@ -10,7 +10,7 @@ from kr.steps.dependence.alignment import aligned, condition_offset, dyad_offset
 from kr.steps.dependence.edges import edge_table, mean_of_known, over_typical_edge
 from kr.steps.dependence.estimator import Estimator
 from kr.steps.dependence.nodes import Nodes, Preparation, too_few, too_short
-from kr.steps.dependence.slow_band import residuals, with_past
+from kr.steps.dependence.slow_band import residuals, upper_edge_hz, with_past
 from kr.values.design import Membership
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import stacked
@@ -40,7 +40,7 @@ def connectivity(
     pseudo_dyads: int,
     prewhiten: bool,
     surrogates: int,
-    band_hz: float | str,
+    band: str | float,
     low_hz: float,
     high_hz: float,
     segment_s: float,
@@ -63,11 +63,13 @@ def connectivity(
     An edge's `excess` is over the recording's mean edge or, in a dyad, over the same edge with `strangers`.
     """
     _check(method, prewhiten, given, align, marker, is_dyad=partner is not None)
-    band = None if isinstance(band_hz, str) else band_hz
-    estimator = Estimator(method, prewhiten, band, low_hz, high_hz, segment_s, bins, threshold_sd, window_s, max_lag_s)
+    band_hz = upper_edge_hz(band)
+    estimator = Estimator(
+        method, prewhiten, band_hz, low_hz, high_hz, segment_s, bins, threshold_sd, window_s, max_lag_s
+    )
     members = regions if between.endswith("regions") else None
-    fitted_band = max(band, high_hz) if band and estimator.is_spectral else band
-    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, fitted_band)
+    fitted_hz = max(band_hz, high_hz) if band_hz and estimator.is_spectral else band_hz
+    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, fitted_hz)
 
     if partner:
         offset_s = dyad_offset(signal, partner[0], align, marker)

@@ -10,7 +10,7 @@ from scipy.special import fdtrc
 from kr.errors import Refusal
 from kr.steps.dependence.edges import edge_table, over_typical_edge
 from kr.steps.dependence.nodes import Preparation, too_few, too_short
-from kr.steps.dependence.slow_band import with_past
+from kr.steps.dependence.slow_band import upper_edge_hz, with_past
 from kr.steps.dependence.slow_granger import slow_granger
 from kr.values.comparison import Comparison
 from kr.values.design import Membership
@@ -26,7 +26,7 @@ def granger(
     conditional: bool,
     order: int | str,
     between: str,
-    band_hz: float | str,
+    band: str | float,
     remove_task: bool,
     short_channels: str,
     short_mm: float,
@@ -35,18 +35,18 @@ def granger(
     keys: dict[str, str],
 ) -> Outcome:
     """For each ordered pair of channels or regions, an F test of whether the first one's past predicts the second."""
-    band = None if isinstance(band_hz, str) else band_hz
+    band_hz = upper_edge_hz(band)
     members = regions if between == "regions" else None
-    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, band)
+    preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, band_hz)
     nodes, exclusions = preparation.nodes(signal, keys.get("participant"))
     if lacking := too_few(nodes, 2):
         return Outcome({}, exclusions + lacking)
-    nodes = nodes.in_band(band, 2 * band) if band else nodes
+    nodes = nodes.in_band(band_hz, 2 * band_hz) if band_hz else nodes
     count = len(nodes.names)
     most = order if isinstance(order, int) else max(1, round(max_lag_s * nodes.rate))
     if conditional and order == "auto":
         most = max(1, min(most, int(nodes.usable.sum()) // (3 * count)))
-    samples = int(with_past(nodes.usable, 2 * most if band else most).sum())
+    samples = int(with_past(nodes.usable, 2 * most if band_hz else most).sum())
     if lacking := too_short(samples, 5 * most + nodes.nuisances + _LEAST_DF, nodes.rate):
         return Outcome({}, exclusions + lacking)
     if conditional and most * count + nodes.nuisances + _LEAST_DF > samples:
@@ -54,7 +54,7 @@ def granger(
     pairs, statistics = ~np.eye(count, dtype=bool), []
     for series in nodes.series:
         with np.errstate(divide="ignore", invalid="ignore"):
-            if band:
+            if band_hz:
                 matrices = slow_granger(series, nodes.usable, most, conditional)
             else:
                 matrices = (given_all if conditional else pairwise)(series, nodes.usable, most, order == "auto")

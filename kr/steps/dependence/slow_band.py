@@ -11,6 +11,11 @@ from kr.steps.first_level.whitening import Whitener
 
 # The memory of the model under which nuisances are fitted, in slow samples.
 _NUISANCE_LAGS = 2
+_EDGES_HZ = {"slow": 0.125, "full": None}
+
+
+def upper_edge_hz(band: str | float) -> float | None:
+    return _EDGES_HZ[band] if isinstance(band, str) else band
 
 
 def slow_samples(

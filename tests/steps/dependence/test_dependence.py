@@ -34,7 +34,7 @@ def sluggish(seed, count, samples=2000):
 def hbo(name, series, **given):
     """In the full band, where each measure is the textbook's. tests/validity/test_networks.py has the slow band."""
     return (
-        output(name, recording(series), **{"band_hz": "full"} | given)
+        output(name, recording(series), **{"band": "full"} | given)
         .query("chromophore == 'hbo'")
         .set_index(["channel", "channel_2"])
     )
@@ -128,7 +128,7 @@ def test_correlation_information_and_ks_agree_with_their_libraries():
         expected
     )
     signals = (recording(sluggish(6, 20) + weight * sluggish(7, 1)) for weight in (1, 0))
-    tied, free = (call("connectivity", signal, band_hz="full").outputs["null"].estimate[0] for signal in signals)
+    tied, free = (call("connectivity", signal, band="full").outputs["null"].estimate[0] for signal in signals)
     assert tied == 1 and free < 0.1
 
 

@@ -18,7 +18,7 @@ from tests.steps.dependence.test_dependence import RATE, hbo, recording, sluggis
 from tests.steps.learning_support import people
 from tests.support import call, labelled, output
 
-RAW = {"band_hz": "full", "prewhiten": False, "surrogates": 0}
+RAW = {"band": "full", "prewhiten": False, "surrogates": 0}
 
 
 def residuals(series, regressors):
@@ -49,7 +49,7 @@ def test_surrogates_are_circular_shifts(method):
         return filters.coherence(series[0], np.roll(series[1], shift), fs=RATE, nperseg=20)[1][2:5].mean()
 
     observed, *null = map(measure, range(61))
-    band = {"segment_s": 4, "low_hz": 0.5, "high_hz": 1, "band_hz": "full"}
+    band = {"segment_s": 4, "low_hz": 0.5, "high_hz": 1, "band": "full"}
     outputs = call("connectivity", recording(series), method=method, prewhiten=False, surrogates=3000, **band).outputs
     edge = outputs["edges"].iloc[0]
     assert edge.estimate == pytest.approx(observed)
@@ -59,7 +59,7 @@ def test_surrogates_are_circular_shifts(method):
 
 
 def test_edges_are_corrected_together():
-    edges = output("granger", recording(sluggish(0, 3, 400)), band_hz="full", order=2, correction="holm")
+    edges = output("granger", recording(sluggish(0, 3, 400)), band="full", order=2, correction="holm")
     np.testing.assert_allclose(edges.p_adjusted, multipletests(edges.p, method="holm")[1])
 
 
