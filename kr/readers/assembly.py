@@ -134,7 +134,8 @@ def _channels(contents: Contents, pairs: Pairs, scale: float, distance_mm: float
         labels = contents.sources.label(source), contents.detectors.label(detector)
         start, end = (optodes.position(number, scale) for optodes, number in ends)
         measured = math.dist(start, end) if start and end else None
-        distance = distance_mm or contents.distances_mm.get((source, detector)) or measured
+        corrected = None if (source, detector) in contents.short_pairs else distance_mm
+        distance = corrected or contents.distances_mm.get((source, detector)) or measured
         nominal = () if contents.quantity == "haemoglobin" else tuple(components)
         actual = tuple(contents.actual_wavelengths.get(Column(source, detector, nm), nm) for nm in nominal)
         channels.append(

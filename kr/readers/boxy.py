@@ -7,6 +7,7 @@ from mne.io import read_raw_boxy
 
 from kr.errors import Refusal
 from kr.readers.contents import Column, Contents, Request
+from kr.readers.fields import account_for
 from kr.values.recording import Doubt, Event
 
 
@@ -42,7 +43,16 @@ def read_boxy(request: Request) -> Contents:
             "If consecutive lasers do",
             "in their order",
         )
+    account_for("boxy", _titles(header), contents, request.corrections)
     return contents
+
+
+def _titles(header: str) -> set[str]:
+    """The header's sections. The calibration counts only if it added something to the samples."""
+    titles = {title.strip() for title in re.findall(r"^#(.+)", header, re.MULTILINE)}
+    applied = any(row[0].startswith("TRUE") for row in _section(header, "CALIBRATION STATE"))
+    terms = [cell for row in _section(header, "WF CALIBRATION VALUES") if row[0] == "Term" for cell in row[1:]]
+    return titles if applied and any(map(float, terms)) else titles - {"CALIBRATION STATE"}
 
 
 def _section(header: str, title: str) -> list[list[str]]:

@@ -80,8 +80,9 @@ class Contents:
 
     Onsets, bad spans and aux times are on the clock of `times`, in seconds. A column that is None is not used. `offset`
     is added to each row, and `saturated`, if given, is shaped like `values`. `flagged`, `distances_mm` and
-    `channel_spans` are by optode numbers; a distance there wins over the positions. `landmarks` are in the unit and
-    frame of the optodes' positions, so whoever replaces those replaces them and `coordinate_system` too.
+    `channel_spans` are by optode numbers; a distance there wins over the positions. `short_pairs` are the device's own
+    short channels, which a study's one `distance_mm` leaves alone. `landmarks` are in the unit and frame of the optodes'
+    positions, so whoever replaces those replaces them and `coordinate_system` too.
     """
 
     values: Any
@@ -103,6 +104,7 @@ class Contents:
     doubts: dict[str, Doubt] = field(default_factory=dict)
     bad_spans: list[BadSpan] = field(default_factory=list)
     channel_spans: dict[tuple[int, int], list[BadSpan]] = field(default_factory=dict)
+    short_pairs: set[tuple[int, int]] = field(default_factory=set)
     landmarks: dict[str, Position] = field(default_factory=dict)
     coordinate_system: str | None = None
 
@@ -145,6 +147,22 @@ def number_rows(lines: list[str], repairs: list[str]) -> np.ndarray:
 def marked_events(codes: np.ndarray, times: np.ndarray) -> list[Event]:
     """An event for each of a trigger line's pulses, with its code as the marker."""
     return [Event(onset_s, duration_s, f"{code:.15g}") for onset_s, duration_s, code in trigger_pulses(codes, times)]
+
+
+def marked_spans(marked: np.ndarray, times: np.ndarray, reason: str) -> list[BadSpan]:
+    """A bad span for each run of samples that are `marked`."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).tolist()
+    return [BadSpan(float(times[start]), float(times[stop - 1]), reason) for start, stop in edges]
+
+
+def named_landmarks(names: Iterable[str], places: Iterable[np.ndarray]) -> dict[str, Position]:
+    """Those that have both a name and a place. A place in 2-D has z = 0."""
+    landmarks = {}
+    for name, place in zip(names, places, strict=False):
+        x, y, z, *_ = *place.tolist(), 0.0
+        if name and math.isfinite(x + y + z):
+            landmarks[name] = (x, y, z)
+    return landmarks
 
 
 def trigger_pulses(codes: np.ndarray, times: np.ndarray) -> list[Pulse]:

@@ -1,6 +1,8 @@
 """Which files are recordings, and which belong together. Nothing heavy is imported here."""
 
 import os
+import re
+import zlib
 from pathlib import Path
 
 from kr.errors import Refusal, listing
@@ -15,7 +17,12 @@ FORMATS = {
     "shimadzu": "Shimadzu text",
     "fnir_devices": "fNIR Devices .nir",
     "boxy": "ISS BOXY",
+    "fif": "MNE's FIF",
 }
+GZIP = b"\x1f\x8b"
+COBI_MARKER_ROLES = ("markers", "markers2", "markers3", "markers4", "markers5", "manual_markers")
+_FIF = b"\x00\x00\x00\x64\x00\x00\x00\x1f"
+_FIF_NAME = re.compile(r"(?<![-_](epo|ave|cov|eve|ica|fwd|inv))(?<![-_]trans)\.fif(\.gz)?$", re.IGNORECASE)  # of a Raw
 _OPENINGS = {
     b"MATLAB": "homer",
     b"\x89HDF": "snirf",
@@ -23,6 +30,7 @@ _OPENINGS = {
     b"Header": "hitachi",
     b"[File Information]": "shimadzu",
     b"BOXY.EXE": "boxy",
+    _FIF: "fif",
 }
 _SUFFIXES = {".snirf": "snirf", ".nirs": "homer", ".nir": "fnir_devices"}
 
@@ -31,22 +39,31 @@ def format_of(path: Path) -> str | None:
     """Told by content first, as a file that is found again by its hash may have any name."""
     with path.open("rb") as file:
         start = file.read(2048).removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start.startswith(GZIP):
+        return "fif" if _unpacked(start).startswith(_FIF) else None
     by_content = next((name for opening, name in _OPENINGS.items() if start.startswith(opening)), None)
     if by_content == "hitachi" and b"File Version" not in start:
         return None
     if start.startswith(b"MATLAB 7.3") and _has_nirs_group(path):
         return "snirf"
-    if not by_content and b"Start Code:" in start and b"marker file" not in start:
+    if not by_content and b"Start Code:" in start and b"marker file" not in start.lower():
         return "fnir_devices"
     return by_content or _SUFFIXES.get(path.suffix.lower())
 
 
+def _unpacked(start: bytes) -> bytes:
+    try:
+        return zlib.decompressobj(wbits=31).decompress(start, len(_FIF))
+    except zlib.error:
+        return b""
+
+
 def _has_nirs_group(path: Path) -> bool:
     """MATLAB's own `save` can write SNIRF, as both are HDF5."""
-    import h5py
+    from kr.readers.hdf5 import open_unlocked
 
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_unlocked(path) as file:
             return bool({"nirs", "nirs1"} & set(file))
     except OSError:
         return False
@@ -62,13 +79,19 @@ def files_of(path: Path) -> list[tuple[str, Path]]:
         path = recordings[0]
     if path.suffix.lower() in (".hdr", ".wl1", ".wl2") and path.exists():
         return _nirx_files(path)
-    markers = [file for file in (path.with_suffix(".mrk"), path.with_name(f"{path.stem}_C.mrk")) if file.is_file()]
-    roles = zip(("markers", "manual_markers"), markers if path.suffix.lower() == ".nir" else [], strict=False)
-    return [("signal", path), *roles]
+    return [("signal", path), *(_cobi_markers(path) if path.suffix.lower() == ".nir" else [])]
+
+
+def _cobi_markers(path: Path) -> list[tuple[str, Path]]:
+    """NAME.nir has NAME.mrk and NAME_C.mrk. In later versions, NAME_Dev1_P1.nir has NAME_Mark1.mrk to NAME_Mark5.mrk."""
+    run = re.sub(r"(?i)_Dev\d+(_P\d+)?$", "", path.stem)
+    names = [*(f"{run}_Mark{number}.mrk" for number in range(1, 6)), f"{run}_C.mrk"]
+    offered = [*zip(COBI_MARKER_ROLES, map(path.with_name, names), strict=True), ("markers", path.with_suffix(".mrk"))]
+    return list({role: file for role, file in offered if file.is_file()}.items())
 
 
 def _run(path: Path) -> str:
-    return path.stem.removesuffix("_config")
+    return re.sub(r"([-_]raw)?\.fif(\.gz)?$|(_config)?\.[^.]*$", "", path.name)
 
 
 def _nirx_files(path: Path) -> list[tuple[str, Path]]:
@@ -96,7 +119,8 @@ def _nirx_files(path: Path) -> list[tuple[str, Path]]:
 
 def _recordings_among(paths: list[Path]) -> list[Path]:
     suffixes = (*_SUFFIXES, ".hdr", ".csv", ".txt")
-    formats = {p: format_of(p) for p in sorted(paths) if p.suffix.lower() in suffixes and not p.name.startswith(".")}
+    likely = (path for path in sorted(paths) if path.suffix.lower() in suffixes or _FIF_NAME.search(path.name))
+    formats = {path: format_of(path) for path in likely if not path.name.startswith(".")}
     by_run: dict[str, Path] = {}
     for name in FORMATS:
         for path in (path for path in formats if formats[path] == name):

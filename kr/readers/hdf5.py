@@ -15,11 +15,28 @@ def _outside(name: str) -> Refusal:
     return Refusal(f"'{name}' points to another file, which kr does not follow. Save the recording as one file.")
 
 
+def open_unlocked(path: Path) -> h5py.File:
+    """Without a lock, which network drives refuse. But HDF5 opens a file twice in one process only with equal settings."""
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")
+
+
+def members(group: h5py.Group) -> list[str]:
+    """In one pass, where iterating the group looks each name up anew."""
+    names: list[bytes] = []
+    group.id.links.iterate(names.append)
+    return [name.decode(errors="replace") for name in names]
+
+
 def open_hdf5(path: Path) -> h5py.File:
     def external(name: bytes, link: Any) -> bytes | None:
         return None if link.type in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT) else name
 
-    file = h5py.File(path, "r", locking=False)
+    file = open_unlocked(path)
     if name := file.id.links.visit(external, info=True):
         file.close()
         raise _outside(name.decode(errors="replace"))

@@ -12,16 +12,21 @@ from kr.readers.contents import (
     Optodes,
     Request,
     correction,
+    marked_spans,
+    named_landmarks,
     optode_counts,
     positions,
     trigger_pulses,
 )
+from kr.readers.fields import account_for
 from kr.readers.matlab import read_matlab
 from kr.values.recording import Event
 
+_VARIABLES = ["d", "t", "s", "SD", "SD3D", "ml", "aux", "aux10", "CondNames", "tIncMan"]
+
 
 def read_homer(request: Request) -> Contents:
-    file = read_matlab(request.files["signal"], ["d", "t", "s", "SD", "SD3D", "ml", "aux", "aux10", "CondNames"])
+    file = read_matlab(request.files["signal"], _VARIABLES)
     if missing := [name for name in ("d", "t", "SD") if name not in file]:
         raise Refusal(f"It lacks Homer's {' and '.join(missing)}, so it is incomplete or not a .nirs file.")
     probe = file["SD"]
@@ -39,7 +44,19 @@ def read_homer(request: Request) -> Contents:
     for number, series in enumerate(aux.reshape(len(aux), -1).T if aux.size else [], 1):
         contents.aux.append(Aux(f"aux{number}", times, series))
     _read_events(file, contents)
+    _read_bad_spans(np.ravel(file.get("tIncMan", [])), contents)
+    switched_on = {"MeasListActSat"} if np.all(probe.get("MeasListActSat", 1)) else set()
+    present = [*file, *(f"SD.{name}" for name in probe if name not in switched_on)]
+    account_for("homer", present, contents, request.corrections)
     return contents
+
+
+def _read_bad_spans(included: np.ndarray, contents: Contents) -> None:
+    if included.all():
+        return
+    if len(included) != len(contents.times):
+        raise Refusal(f"Its excluded times (tIncMan) have {len(included)} rows, and its times {len(contents.times)}.")
+    contents.bad_spans += marked_spans(included == 0, contents.times, "It was excluded by hand in Homer (tIncMan).")
 
 
 def _read_optodes(probe: dict[str, Any], contents: Contents) -> None:
@@ -49,6 +66,10 @@ def _read_optodes(probe: dict[str, Any], contents: Contents) -> None:
     contents.detectors = Optodes("D", positions(probe.get(f"DetPos{ending}", []), detectors, contents.repairs))
     unit = probe.get("SpatialUnit")
     contents.length_unit = unit if isinstance(unit, str) else None
+    landmarks = probe.get(f"Landmarks{ending}")
+    if isinstance(landmarks, dict) and np.size(landmarks.get("pos", [])) > 1:
+        names = [str(label).strip() for label in np.ravel(landmarks.get("labels", []))]
+        contents.landmarks = named_landmarks(names, np.atleast_2d(landmarks["pos"]).astype(float))
 
 
 def _read_events(file: dict[str, Any], contents: Contents) -> None:

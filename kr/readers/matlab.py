@@ -18,16 +18,19 @@ _MAX_PARTS = 100_000
 
 
 def read_matlab(path: Path, names: list[str]) -> dict[str, Any]:
+    """The variables `names`, and None for each other variable of the file."""
     if h5py.is_hdf5(path):
         with hdf5.open_hdf5(path) as file:
             visited: list[str] = []
-            return {name: _variable(file, name, 0, visited) for name in names if name in file}
+            return {name: _variable(file, name, 0, visited) if name in names else None for name in file if name[0] != "#"}
     with path.open("rb") as stream:
-        for name, shape, _ in whosmat(stream):
+        shapes = {name: shape for name, shape, _ in whosmat(stream)}
+        for name, shape in shapes.items():
             if name in names:
                 check_limit(MAX_SAMPLES, math.prod(shape), f"values in '{name}'")
         variables = loadmat(stream, simplify_cells=True, variable_names=names)
-    return {name: value.toarray() if issparse(value) else value for name, value in variables.items()}
+    values = {name: variables.get(name) for name in shapes}
+    return {name: value.toarray() if issparse(value) else value for name, value in values.items()}
 
 
 def _variable(group: h5py.Group, name: str, depth: int, visited: list[str]) -> Any:

@@ -5,16 +5,21 @@ MNE's reader needs the folder as it was saved, with the file that names the part
 
 import json
 import re
+from typing import Any
 
 import numpy as np
 
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
 from kr.readers.contents import Column, Contents, Optodes, Request, number_rows, optode_counts, positions
+from kr.readers.fields import account_for
 from kr.readers.matlab import read_matlab
+from kr.readers.units import millimetres_in
 from kr.values.recording import Event
 
 Pair = tuple[int, int]
 _AURORA_WAVELENGTHS = "760 850"  # its header does not state them
+_SHORT_MM = 8.0  # NIRx makes its short detectors in one size
+_NOTES = re.compile(r"\[ExperimentNotes\].*?(?=^\[\w+\]$|\Z)", re.MULTILINE | re.DOTALL)
 _SETTING = re.compile(r'^([^=\n\[]+)=[ \t]*("#[^#]*#"|.*)', re.MULTILINE)
 
 
@@ -39,6 +44,9 @@ def read_nirx(request: Request) -> Contents:
         if "montage" in request.files
         else _read_distances(header, contents, masked)
     )
+    if "montage" in request.files:
+        used |= _add_short_channels(header, contents, [pair for pair in masked if pair not in used])
+    account_for("nirx", (key.strip() for key, _ in _SETTING.findall(_NOTES.sub("", text))), contents, request.corrections)
     contents.columns = [Column(*pair, nm) if pair in used else None for nm in wavelengths for pair in stored]
     contents.saturated = np.isnan(contents.values)  # NIRStar writes NaN for a saturated sample
     contents.events = [Event(frame / rate, 0.0, str(code)) for frame, code in _markers(request, header)]
@@ -66,7 +74,42 @@ def _read_montage(request: Request, contents: Contents, masked: list[Pair]) -> s
     contents.sources = Optodes("S", positions(probes["coords_s3"], sources, contents.repairs))
     contents.detectors = Optodes("D", positions(probes["coords_d3"], detectors, contents.repairs))
     contents.length_unit = "mm" if as_json else "cm"
+    contents.sources.sites, contents.detectors.sites = _sites(probes.get("labels_s")), _sites(probes.get("labels_d"))
+    head_model = montage["probeInfo"].get("headmodel")
+    contents.coordinate_system = head_model if isinstance(head_model, str) else None
     return set(used)
+
+
+def _sites(labels: Any) -> list[str]:
+    return [label.strip() if isinstance(label, str) else "" for label in np.ravel(np.array(labels, dtype=object))]
+
+
+def _add_short_channels(header: dict[str, str], contents: Contents, lacking: list[Pair]) -> set[Pair]:
+    """Of the header's channels that probeInfo is `lacking`, the short ones. Each detector is put beside its source."""
+    sources, detectors = contents.sources.positions, contents.detectors.positions
+    if not lacking or sources is None or detectors is None:
+        return set()
+    last, count = int(header.get("detectors") or 0), int(header.get("shortdetectors") or 0)
+    short_detectors = {*map(int, header.get("shortdetindex", "").split())} or set(range(last - count + 1, last + 1))
+    short = [pair for pair in lacking if pair[1] in short_detectors and pair[0] <= len(sources)]
+    if others := [f"S{source}_D{detector}" for source, detector in lacking if (source, detector) not in short]:
+        contents.repairs.append(f"The header has channels that probeInfo lacks, which were left out: {listing(others, 6)}.")
+    if not short:
+        return set()
+    millimetres = millimetres_in(contents.length_unit) or 1.0
+    placed = np.pad(detectors, ((0, max(0, max(short_detectors) - len(detectors))), (0, 0)), constant_values=np.nan)
+    for source, detector in short:
+        contents.distances_mm[source, detector] = _SHORT_MM
+        if detector > len(detectors):
+            offsets = detectors - sources[source - 1]
+            lengths = np.linalg.norm(offsets, axis=1)
+            nearest = np.where(lengths > 0, lengths, np.inf).argmin()
+            placed[detector - 1] = sources[source - 1] + offsets[nearest] / lengths[nearest] * _SHORT_MM / millimetres
+    contents.detectors.positions, contents.short_pairs = placed, set(short)
+    contents.repairs.append(
+        f"probeInfo lacks {len(short)} short channels of the header. Each was put {_SHORT_MM:g} mm from its source."
+    )
+    return set(short)
 
 
 def _read_distances(header: dict[str, str], contents: Contents, masked: list[Pair]) -> set[Pair]:

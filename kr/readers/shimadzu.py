@@ -1,14 +1,19 @@
 """Text exported by Shimadzu's LABNIRS, LIGHTNIRS and FOIRE. It holds no positions."""
 
 import re
+from itertools import dropwhile
 
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.contents import Column, Contents, Request, marked_events, number_rows
+from kr.readers.contents import Column, Contents, Request, number_rows, trigger_pulses
+from kr.readers.fields import account_for
+from kr.values.recording import Event
 
 _CHROMOPHORES = {"oxyHb": 0.0, "deoxyHb": 1.0}
 _LEADING = 4  # time, task, mark and count
+_TASKS = 1000  # more than the two digits of a task's number can hold
+_SWITCHED_OFF = {"Output Mode": ("Continious", "Continuous"), "Smoothed Type": ("None",), "Baseline Method": ("None",)}
 
 
 def read_shimadzu(request: Request) -> Contents:
@@ -26,9 +31,8 @@ def read_shimadzu(request: Request) -> Contents:
     repairs: list[str] = []
     # The mark 0Z is no stimulus: it says that the device set its haemoglobin to zero.
     rows = number_rows([line.replace("Z", "") for line in lines[start + 1 :]], repairs)
-    contents = Contents(
-        rows[:, _LEADING:], rows[:, 0], [], events=marked_events(rows[:, 2], rows[:, 0]), repairs=repairs
-    )
+    contents = Contents(rows[:, _LEADING:], rows[:, 0], [], events=_events(rows), repairs=repairs)
+    present = [*_settings(lines[: start - 1]), *lines[start].split()]
     components = [float(match[1]) if (match := re.fullmatch(r"Abs(\d+)nm", name)) else None for name in names]
     if any(components):
         contents.values = np.power(10.0, -contents.values)
@@ -36,8 +40,29 @@ def read_shimadzu(request: Request) -> Contents:
     else:
         components = [_CHROMOPHORES.get(name) for name in names]
         contents.quantity, contents.haemoglobin_unit = "haemoglobin", "mM*cm"
+        present += ["0Z"] if any("Z" in line for line in lines[start + 2 :]) else []
+    account_for("shimadzu", present, contents, request.corrections)
     contents.columns = [
         None if component is None else Column(*pairs[number - 1], component)
         for number, component in zip(numbers, components, strict=True)
     ]
     return contents
+
+
+def _events(rows: np.ndarray) -> list[Event]:
+    """Mark says that there is an event, and Task which. Where no task is numbered, or marks differ, Mark is the marker."""
+    times, tasks, marks = rows[:, :3].T
+    by_task = tasks[marks != 0].any() and marks.max() == 1
+    events = []
+    for onset_s, duration_s, code in trigger_pulses(np.where(marks != 0, marks * _TASKS + tasks, 0), times):
+        mark, task = divmod(int(code), _TASKS)
+        events.append(Event(onset_s, duration_s, str(task if by_task else mark), columns={"Mark": mark, "Task": task}))
+    return events
+
+
+def _settings(header: list[str]) -> list[str]:
+    """The names of the settings that are in force, without the section on the person."""
+    lines = dropwhile(lambda line: not line.startswith(("[Measurement", "[Analysis", "[Text")), header)
+    rows = ([cell.strip() for cell in line.split("\t")] for line in lines)
+    settings = (setting for cells in rows for setting in zip(cells[::2], cells[1::2], strict=False))
+    return [name for name, value in settings if name and value and value not in _SWITCHED_OFF.get(name, ())]

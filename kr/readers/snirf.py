@@ -1,6 +1,6 @@
 """SNIRF files."""
 
-import math
+from string import digits
 from typing import Any
 
 import h5py
@@ -8,11 +8,14 @@ import numpy as np
 
 from kr.errors import Refusal
 from kr.readers import hdf5
-from kr.readers.contents import Aux, Contents, Optodes, Request, optode_counts, positions
+from kr.readers.contents import Aux, Contents, Optodes, Request, named_landmarks, optode_counts, positions
+from kr.readers.fields import account_for, look_up
+from kr.readers.snirf_events import read_stimuli
+from kr.readers.snirf_tags import read_tags
 from kr.readers.limits import MAX_SAMPLES
 from kr.readers.snirf_columns import Measurements, describe_columns, numbered
 from kr.readers.units import seconds_in
-from kr.values.recording import Doubt, Event
+from kr.values.recording import Doubt
 
 
 def read_snirf(request: Request) -> Contents:
@@ -22,8 +25,7 @@ def read_snirf(request: Request) -> Contents:
     if "probe" not in nirs:
         raise Refusal("It has no probe, so nothing says what its wavelengths and optodes are.")
     probe, fields = nirs["probe"], Measurements(data)
-    if hdf5.text(probe, "useLocalIndex") not in ("", "0"):
-        raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
+    _check_modules(probe, fields)
     contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
     unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")
     seconds = seconds_in(unit)
@@ -38,7 +40,10 @@ def read_snirf(request: Request) -> Contents:
     _read_aux(nirs, seconds, contents)
     describe_columns(contents, fields, probe)
     _read_optodes(probe, contents)
-    _read_events(nirs, contents)
+    read_stimuli(nirs, contents, request.corrections)
+    if "metaDataTags" in nirs:
+        read_tags(nirs["metaDataTags"], contents, request.corrections)
+    account_for("snirf", _present_fields(nirs, fields), contents, request.corrections)
     return contents
 
 
@@ -98,9 +103,9 @@ def _read_aux(nirs: h5py.Group, seconds: float, contents: Contents) -> None:
 def _read_optodes(probe: h5py.Group, contents: Contents) -> None:
     """Sources and detectors take their positions from one layout: the 3-D one, if it is filled in."""
     kinds, counts = ("source", "detector"), optode_counts(contents.columns)
-    layouts = ([hdf5.array(probe, kind + name) for kind in kinds] for name in ("Pos3D", "Pos2D", "Pos"))
-    filled = (pair for pair in layouts if all(places.size for places in pair) and any(map(_placed, pair)))
-    layout = next(filled, [np.empty(0)] * 2)
+    layouts = ((name, [hdf5.array(probe, kind + name) for kind in kinds]) for name in ("Pos3D", "Pos2D", "Pos"))
+    filled = ((name, pair) for name, pair in layouts if all(places.size for places in pair) and any(map(_placed, pair)))
+    ending, layout = next(filled, ("", [np.empty(0)] * 2))
     wavelengths = hdf5.array(probe, "wavelengths").ravel().tolist()
     optodes = []
     for kind, count, stored in zip(kinds, counts, layout, strict=True):
@@ -111,6 +116,8 @@ def _read_optodes(probe: h5py.Group, contents: Contents) -> None:
             labels = []
         optodes.append(Optodes(kind[0].upper(), places, labels if any(labels) else None))
     contents.sources, contents.detectors = optodes
+    contents.coordinate_system = hdf5.text(probe, "coordinateSystem") or None
+    _read_landmarks(probe, 2 if ending == "Pos2D" else 3, contents)
 
 
 def _placed(stored: np.ndarray) -> bool:
@@ -125,42 +132,36 @@ def _labels(stored: np.ndarray, optodes: int, wavelengths: list[float]) -> list[
     return [label.removesuffix(f"{wavelengths[0]:g}").rstrip(" _-") for label in labels[:: len(wavelengths)]]
 
 
-def _read_events(nirs: h5py.Group, contents: Contents) -> None:
-    seen: set[tuple[str, float]] = set()
-    for key in sorted(numbered(nirs, "stim"), key=len):
-        stim = nirs[key]
-        marker = hdf5.text(stim, "name") or str(int(key.removeprefix("stim") or 1))
-        labels = hdf5.texts(hdf5.array(stim, "dataLabels"))
-        rows = _stimulus_rows(hdf5.array(stim, "data"), len(labels), contents.repairs)
-        timed = [row for row in rows if math.isfinite(row[0])]
-        new_events = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
-        if len(timed) < len(rows):
-            contents.repairs.append(
-                f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out."
-            )
-        if len(new_events) < len(timed):
-            contents.repairs.append(f"{key} repeats the events of marker '{marker}'; they were counted once.")
-        seen.update((marker, event.onset_s) for event in new_events)
-        contents.events += new_events
+def _read_landmarks(probe: h5py.Group, dimensions: int, contents: Contents) -> None:
+    """A further column, where there is one, says which label is each row's. A row with a 0 there has none."""
+    places = np.atleast_2d(hdf5.array(probe, f"landmarkPos{dimensions}D")).astype(float)
+    if places.shape[1] < dimensions:
+        return
+    labels = hdf5.texts(hdf5.array(probe, "landmarkLabels"))
+    if places.shape[1] > dimensions:
+        by_number = dict(enumerate(labels, 1))
+        labels = [by_number.get(number, "") for number in places[:, dimensions].tolist()]
+    contents.landmarks = named_landmarks(labels, places[:, :dimensions])
 
 
-def _stimulus_rows(stored: np.ndarray, labelled: int, repairs: list[str]) -> list[list[float]]:
-    if not stored.size:
-        return []
-    rows = np.atleast_2d(stored).astype(float)
-    height, width = rows.shape
-    # Read by rows, these would be three events with onsets in their amplitudes, and the last would be all ones.
-    sideways = (
-        height == 3 and width != labelled and (width == 1 or (rows[2] == 1).all()) and (np.diff(rows[0]) > 0).all()
-    )
-    if sideways or 3 <= labelled == height != width < labelled:
-        repairs.append("Events were stored as one column each; they were transposed.")
-        rows = rows.T
-    return rows.tolist()
+def _check_modules(probe: h5py.Group, fields: Measurements) -> None:
+    """With one module, or none, an index within the module is an index within the probe."""
+    if hdf5.text(probe, "useLocalIndex") in ("", "0"):
+        return
+    names = filter(fields.has, ("moduleIndex", "sourceModuleIndex", "detectorModuleIndex"))
+    if len({module for name in names for module in fields.integers(name)}) > 1:
+        raise Refusal("It numbers optodes within modules (useLocalIndex), which SNIRF has dropped. Export it again.")
 
 
-def _event(row: list[float], marker: str, labels: list[str]) -> Event:
-    cells = [cell if math.isfinite(cell) else None for cell in row]
-    onset, duration, amplitude, *more = cells + [None] * (3 - len(cells))
-    columns = dict(zip(labels, more, strict=False))
-    return Event(onset or 0.0, max(duration or 0.0, 0.0), marker, 1.0 if amplitude is None else amplitude, columns)
+def _present_fields(nirs: h5py.Group, fields: Measurements) -> set[str]:
+    """Named as in the list of fields. The first group of each kind stands for the others."""
+    members = hdf5.members(nirs)
+    groups = {kind: nirs[name] for kind in ("probe", "stim", "aux") for name in numbered(members, kind)[:1]}
+    groups["measurementList"] = fields.data[fields.groups[0]] if fields.groups else fields.lists
+    present = {name.rstrip(digits) for name in members} | {f"data/{name.rstrip(digits)}" for name in fields.members}
+    for kind, group in groups.items():
+        for name in hdf5.members(group):
+            field = look_up("snirf", f"{kind}/{name}")
+            if not field or field.status != "doubt" or _placed(hdf5.array(group, name)):
+                present.add(f"{kind}/{name}")
+    return present

@@ -42,9 +42,8 @@ class Measurements:
     """A field of every column, from either `measurementLists` or the numbered groups."""
 
     def __init__(self, data: h5py.Group) -> None:
-        names: list[bytes] = []
-        data.id.links.iterate(names.append)  # one pass, where iterating the group looks each name up anew
-        self.data, self.groups = data, numbered(map(bytes.decode, names), "measurementList")
+        self.members = hdf5.members(data)
+        self.data, self.groups = data, numbered(self.members, "measurementList")
         self.lists = None if self.groups else data.get("measurementLists")
         if self.lists is None and not self.groups:
             raise Refusal("It has no measurementList, so nothing says what its columns are.")

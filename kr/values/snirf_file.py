@@ -161,10 +161,12 @@ def write(recording: RecordingParts, path: Path, participant: str) -> None:
         },
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    with h5py.File(path, "w") as file:
+    unfinished = path.with_name(f".{path.name}.part")  # a failure must not cost the file that was there
+    with h5py.File(unfinished, "w") as file:
         _fill(file, {"formatVersion": "1.1", "nirs": nirs})
         scale = 1e6 if recording.quantity == "haemoglobin" else 1
         stored = file.create_dataset("nirs/data1/dataTimeSeries", series.shape[::-1], "f8")
         rows = max(_BLOCK_VALUES // len(series), 1)
         for start in range(0, samples, rows):
             stored[start : start + rows] = series[:, start : start + rows].T / scale
+    unfinished.replace(path)

@@ -1,0 +1,68 @@
+"""MNE's own files of continuous data."""
+
+import gzip
+from itertools import count
+
+import mne
+import numpy as np
+
+from kr.errors import Refusal
+from kr.readers.contents import Aux, Column, Contents, Optodes, Request
+from kr.readers.fields import account_for
+from kr.readers.formats import GZIP
+from kr.values.recording import Position, Recording
+
+
+def read_fif(request: Request) -> Contents:
+    # Given an open file, MNE asks nothing of its name, and follows no pointer to a further part.
+    file = request.opened.enter_context(request.files["signal"].open("rb"))
+    stream = request.opened.enter_context(gzip.open(file)) if file.peek(2).startswith(GZIP) else file
+    try:
+        raw = mne.io.read_raw_fif(stream, preload=True, verbose="error")
+    except ValueError as error:
+        if "No raw data" in str(error):
+            raise Refusal("It holds no continuous data, but perhaps epochs or an average. Save the Raw.") from None
+        raise
+    contents = _contents(Recording.from_mne(raw))
+    unfiltered = {"lowpass"} if raw.info["lowpass"] > 0.49 * raw.info["sfreq"] else set()
+    present = [name for name, value in raw.info.items() if name not in unfiltered and value]
+    account_for("fif", present, contents, request.corrections)
+    return contents
+
+
+def _optodes(prefix: str, placed: dict[str, Position | None]) -> Optodes:
+    return Optodes(prefix, np.array([position or (np.nan,) * 3 for position in placed.values()]), list(placed))
+
+
+def _contents(recording: Recording) -> Contents:
+    """As a file's contents, so that corrections and sidecars apply as they do to any other."""
+    channels, times = recording.channels, recording.times
+    sources = {channel.source: channel.source_position for channel in channels}
+    detectors = {channel.detector: channel.detector_position for channel in channels}
+    contents = Contents(
+        recording.series.T,
+        times,
+        [],
+        recording.quantity,
+        _optodes("S", sources),
+        _optodes("D", detectors),
+        length_unit="mm",
+        events=list(recording.events),
+        haemoglobin_unit="uM",
+        aux=[Aux(name, times, series) for name, series in zip(recording.aux_names, recording.aux, strict=True)],
+        bad_spans=[span for span in recording.bad_spans if span.channel is None],
+        landmarks=recording.montage.landmarks,
+        coordinate_system=recording.montage.coordinate_system,
+    )
+    source_numbers, detector_numbers = (dict(zip(labels, count(1))) for labels in (sources, detectors))
+    for channel in channels:
+        pair = source_numbers[channel.source], detector_numbers[channel.detector]
+        columns = [Column(*pair, component) for component in channel.nominal or channel.wavelengths or (0.0, 1.0)]
+        contents.columns += columns
+        contents.actual_wavelengths.update(zip(columns, channel.wavelengths, strict=False))
+        contents.channel_spans[pair] = [span for span in recording.bad_spans if span.channel == channel.name]
+        if (sources[channel.source], detectors[channel.detector]) != (channel.source_position, channel.detector_position):
+            contents.distances_mm[pair] = channel.distance_mm or 0.0  # MNE lets each channel place its optodes
+        if channel.name in recording.flagged:
+            contents.flagged[pair] = recording.flagged[channel.name]
+    return contents
