@@ -10,11 +10,12 @@ from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.steps.signal.intake import event_row, marker_code, name_trials
 from kr.terms import KR
+from kr.values.annotations import marks_bad_span
 from kr.values.design import natural
 from kr.values.missing import is_missing
 from kr.values.packing import Columns
 from kr.values.recording import CHROMOPHORES
-from kr.values.selection import Where, matches, phrase, same, wanted
+from kr.values.selection import Where, excludes_span, matches, phrase, same, wanted
 
 Rows = list[dict[str, Any]]
 Values = dict[str, dict[Any, None]]  # each column's distinct values, in order of first occurrence
@@ -38,7 +39,10 @@ def check_study(inventory: Inventory) -> list[str]:
     _check_factors(inventory, [recordings, trials, *tables, *covariates])
     for index, rule in enumerate(study.exclude):
         at = ("study", "exclude", index, "where")
-        _check_where(rule["where"], [recordings, channels, trials, *tables], at, inventory)
+        selectable = [recordings, channels] if excludes_span(rule) else [recordings, channels, trials, *tables]
+        _check_where(rule["where"], selectable, at, inventory)
+        if rule.get("to_s") is not None and rule["to_s"] <= (rule.get("from_s") or 0):
+            raise Refusal("to_s must come after from_s.", at=("study", "exclude", index, "to_s"))
 
     values = _values([recordings, channels, trials, *covariates])
     _add_table_values(values, joined, inventory)
@@ -127,6 +131,8 @@ def _check_markers(inventory: Inventory) -> None:
     for name, condition in study.conditions.items() if inventory.outlines else ():
         at = ("study", "conditions", name)
         for marker in condition["marker"]:
+            if marks_bad_span(marker):
+                continue  # its events are read as bad spans, whatever the study makes of them
             if marker_code(marker) not in map(marker_code, markers):
                 hint = suggest(marker, markers)
                 raise Refusal(f"Marker '{marker}' never occurs in the recordings. {hint}", at=(*at, "marker"))

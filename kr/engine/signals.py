@@ -82,6 +82,9 @@ def fingerprint(signal: Recording) -> str:
         "samples": ([signal.quantity, signal.data.shape], _projected(signal.series, _PROJECTIONS)),
         "auxiliary series": (signal.aux_names, _projected(signal.aux, 2)),
     }
+    if signal.bad_spans:
+        ends = np.array([(span.start_s, span.stop_s) for span in signal.bad_spans], dtype=float)
+        parts["bad spans"] = ([span.channel for span in signal.bad_spans], _projected(ends, 2))
     kept = {name: [digest.of_data(exact)[:8], *numbers] for name, (exact, numbers) in parts.items() if exact}
     return digest.canonical(kept).decode()
 

@@ -9,6 +9,7 @@ from kr import digest
 from kr.ontology.catalogue import Catalogue, StepType
 from kr.syntax.analysis import Analysis, Step
 from kr.terms import KR, SKOS
+from kr.values.selection import excludes_span
 
 # A selection by these columns names people, who may ask to be forgotten, so only its hash is kept.
 _PERSONAL_COLUMNS = {"participant", "recording"}
@@ -129,7 +130,11 @@ def _of_study_key(key: str, value: Any) -> dict[str, Entry]:
     if not value:
         return {}
     if key == "exclude":
-        return {key: Entry(digest.of_data([rule["where"] for rule in value]), key, is_hashed=True)}
+        selections = [
+            [rule["where"], rule.get("from_s"), rule.get("to_s")] if excludes_span(rule) else rule["where"]
+            for rule in value
+        ]
+        return {key: Entry(digest.of_data(selections), key, is_hashed=True)}
     if key == "queries":
         return {
             entry_name(key, name): Entry(digest.of_data(query), key, is_hashed=True) for name, query in value.items()

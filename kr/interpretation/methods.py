@@ -14,6 +14,7 @@ from kr.runs.exclusions import Exclusion
 from kr.runs.facts import Fact, stated
 from kr.runs.recorded import RecordedRun, Stage
 from kr.terms import DCTERMS, IRI, KR, PROV, RDF, RDFS, SKOS
+from kr.values.selection import excludes_span
 
 # Notes that only repeat a test's parameters in words.
 _RESTATED = ("null_hypothesis", "alternative_hypothesis", "sidedness")
@@ -186,7 +187,8 @@ class _Writer:
         if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
                 reason = joined(quoted(run.description, node, KR.reason))
-                said.append(say("The study file excludes {}: {}", study_section.selection(rule["where"]), reason))
+                template = f"The study file excludes {'a span of ' if excludes_span(rule) else ''}{{}}: {{}}"
+                said.append(say(template, study_section.selection(rule["where"]), reason))
         for (index, what, _), alike in sorted(groups.items()):
             nodes = [exclusion.iri for exclusion in alike]
             stage, threshold = run.primary[index], stated(graph, nodes[0], KR.threshold)
@@ -210,7 +212,10 @@ class _Writer:
                 continue
             if name in ("recording", "participant", "channel"):
                 parts.append(cell)
-            else:
+            elif name == "from_s":
+                ends = (stated(self.graph, exclusion.iri, end) for end in (KR.fromS, KR.toS))
+                parts.append(say("from {} to {} s", *ends))
+            elif name != "to_s":
                 number = stated(self.graph, exclusion.iri, self.run.catalogue.columns[name].property)
                 parts.append(say("{} {}", name, cell if isinstance(cell, str) else number))
         observed = stated(self.graph, exclusion.iri, KR.observed)

@@ -14,7 +14,7 @@ from kr.planning.study import SourceFile, Study
 from kr.syntax.analysis import Step
 from kr.terms import KR
 from kr.values.packing import Columns, encoded, length
-from kr.values.selection import Where, matches, phrase
+from kr.values.selection import Where, excludes_span, matches, phrase
 
 TableReader = Callable[[SourceFile], Columns]
 
@@ -59,7 +59,7 @@ class ExpectedRows:
             return rows
         table = self.read(self.study.tables[name])
         keep = _chosen(table, {c: clause for c, clause in (where | _levels(step)).items() if c in table})
-        for rule in self.study.exclude:
+        for rule in (rule for rule in self.study.exclude if not excludes_span(rule)):
             keep &= ~_chosen(
                 table, {column: clause for column, clause in rule["where"].items() if column in table} or None
             )

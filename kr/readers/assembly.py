@@ -49,6 +49,7 @@ def assemble(contents: Contents, corrections: dict[str, Any]) -> Recording:
         doubts=doubts | contents.doubts,
         flagged=flagged,
         bad_spans=_bad_spans(contents, names),
+        untimed=tuple(contents.untimed),
         montage=_montage(contents, pairs, scale),
     )
 

@@ -104,6 +104,7 @@ class Contents:
     doubts: dict[str, Doubt] = field(default_factory=dict)
     bad_spans: list[BadSpan] = field(default_factory=list)
     channel_spans: dict[tuple[int, int], list[BadSpan]] = field(default_factory=dict)
+    untimed: list[str] = field(default_factory=list)
     short_pairs: set[tuple[int, int]] = field(default_factory=set)
     landmarks: dict[str, Position] = field(default_factory=dict)
     coordinate_system: str | None = None

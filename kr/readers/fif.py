@@ -1,6 +1,7 @@
 """MNE's own files of continuous data."""
 
 import gzip
+from io import BytesIO
 from itertools import count
 
 import mne
@@ -10,15 +11,21 @@ from kr.errors import Refusal
 from kr.readers.contents import Aux, Column, Contents, Optodes, Request
 from kr.readers.fields import account_for
 from kr.readers.formats import GZIP
+from kr.readers.limits import MAX_FIF_BYTES, check_limit
 from kr.values.recording import Position, Recording
 
 
 def read_fif(request: Request) -> Contents:
-    # Given an open file, MNE asks nothing of its name, and follows no pointer to a further part.
     file = request.opened.enter_context(request.files["signal"].open("rb"))
-    stream = request.opened.enter_context(gzip.open(file)) if file.peek(2).startswith(GZIP) else file
+    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+    # Given bytes, MNE asks nothing of the file's name, and cannot follow a pointer to another file.
+    content = BytesIO()
+    while block := stream.read(1 << 24):
+        content.write(block)
+        check_limit(MAX_FIF_BYTES, content.tell(), "bytes")
+    content.seek(0)
     try:
-        raw = mne.io.read_raw_fif(stream, preload=True, verbose="error")
+        raw = mne.io.read_raw_fif(content, preload=True, verbose="error")
     except ValueError as error:
         if "No raw data" in str(error):
             raise Refusal("It holds no continuous data, but perhaps epochs or an average. Save the Raw.") from None
@@ -61,7 +68,10 @@ def _contents(recording: Recording) -> Contents:
         contents.columns += columns
         contents.actual_wavelengths.update(zip(columns, channel.wavelengths, strict=False))
         contents.channel_spans[pair] = [span for span in recording.bad_spans if span.channel == channel.name]
-        if (sources[channel.source], detectors[channel.detector]) != (channel.source_position, channel.detector_position):
+        if (sources[channel.source], detectors[channel.detector]) != (
+            channel.source_position,
+            channel.detector_position,
+        ):
             contents.distances_mm[pair] = channel.distance_mm or 0.0  # MNE lets each channel place its optodes
         if channel.name in recording.flagged:
             contents.flagged[pair] = recording.flagged[channel.name]

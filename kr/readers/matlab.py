@@ -22,7 +22,9 @@ def read_matlab(path: Path, names: list[str]) -> dict[str, Any]:
     if h5py.is_hdf5(path):
         with hdf5.open_hdf5(path) as file:
             visited: list[str] = []
-            return {name: _variable(file, name, 0, visited) if name in names else None for name in file if name[0] != "#"}
+            return {
+                name: _variable(file, name, 0, visited) if name in names else None for name in file if name[0] != "#"
+            }
     with path.open("rb") as stream:
         shapes = {name: shape for name, shape, _ in whosmat(stream)}
         for name, shape in shapes.items():

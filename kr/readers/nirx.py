@@ -46,7 +46,9 @@ def read_nirx(request: Request) -> Contents:
     )
     if "montage" in request.files:
         used |= _add_short_channels(header, contents, [pair for pair in masked if pair not in used])
-    account_for("nirx", (key.strip() for key, _ in _SETTING.findall(_NOTES.sub("", text))), contents, request.corrections)
+    account_for(
+        "nirx", (key.strip() for key, _ in _SETTING.findall(_NOTES.sub("", text))), contents, request.corrections
+    )
     contents.columns = [Column(*pair, nm) if pair in used else None for nm in wavelengths for pair in stored]
     contents.saturated = np.isnan(contents.values)  # NIRStar writes NaN for a saturated sample
     contents.events = [Event(frame / rate, 0.0, str(code)) for frame, code in _markers(request, header)]
@@ -93,7 +95,9 @@ def _add_short_channels(header: dict[str, str], contents: Contents, lacking: lis
     short_detectors = {*map(int, header.get("shortdetindex", "").split())} or set(range(last - count + 1, last + 1))
     short = [pair for pair in lacking if pair[1] in short_detectors and pair[0] <= len(sources)]
     if others := [f"S{source}_D{detector}" for source, detector in lacking if (source, detector) not in short]:
-        contents.repairs.append(f"The header has channels that probeInfo lacks, which were left out: {listing(others, 6)}.")
+        contents.repairs.append(
+            f"The header has channels that probeInfo lacks, which were left out: {listing(others, 6)}."
+        )
     if not short:
         return set()
     millimetres = millimetres_in(contents.length_unit) or 1.0

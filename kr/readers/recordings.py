@@ -1,5 +1,6 @@
 """Reads a recording in any format that kr knows."""
 
+import re
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
@@ -14,6 +15,8 @@ from kr.readers.contents import Request
 from kr.readers.formats import FORMATS, files_of, format_of
 from kr.readers.probes import join_probes
 from kr.readers.sidecars import marker_text, read_events
+from kr.readers.triggers import read_triggers
+from kr.values.annotations import marks_bad_span, span_of
 from kr.values.design import natural
 from kr.values.recording import Event, Recording
 
@@ -39,12 +42,19 @@ def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) ->
 
 
 def with_events(recording: Recording, shared: dict[str, Path], corrections: dict[str, Any]) -> Recording:
-    """The recording with its final events: those of the event file among `shared`, if there is one."""
+    """The recording with its final events: those of the event file among `shared`, if there is one.
+
+    Events that mark bad stretches become bad spans. Those of the signal file count even beside an event file.
+    """
+    recording = _with_bad_spans(recording)
     column, repairs = corrections.get("marker_column"), list(recording.repairs)
     if "events" in shared:
         clock = event_clock(read_inherited(shared, "event_columns"), corrections, recording.sampling_rate)
-        events = read_events(shared["events"], column, repairs, clock)
-        recording = replace(recording, doubts=recording.doubts | doubt_onsets(events, recording, corrections))
+        untimed: list[str] = []
+        events = read_events(shared["events"], column, repairs, clock, untimed)
+        doubts = {topic: doubt for topic, doubt in recording.doubts.items() if topic not in ("events", "triggers")}
+        doubts |= doubt_onsets(events, recording, corrections)
+        recording = replace(recording, doubts=doubts, untimed=tuple(untimed))
         if recording.events:
             repairs.append(
                 f"The {len(events)} events of the event file replace the recording's {len(recording.events)}."
@@ -52,7 +62,23 @@ def with_events(recording: Recording, shared: dict[str, Path], corrections: dict
     else:
         events = [_marked_by(column, event) if column else event for event in recording.events]
     events = sorted(_distinct(events, repairs), key=lambda event: (event.onset_s, event.marker))
-    return replace(recording, events=tuple(events), repairs=tuple(repairs))
+    return _with_bad_spans(replace(recording, events=tuple(events), repairs=tuple(repairs)))
+
+
+def _with_bad_spans(recording: Recording) -> Recording:
+    """A row of an event file may name a bad stretch in `trial_type` while another column has the markers."""
+    events, spans = [], list(recording.bad_spans)
+    for event in recording.events:
+        name = next(filter(marks_bad_span, (event.marker, str(event.columns.get("trial_type")))), None)
+        if name is None:
+            events.append(event)
+            continue
+        cell = str(event.columns.get("channel") or "")
+        named = [channel for channel in recording.names if channel in re.split(r"[\s,;]+", cell)]
+        spans += [span_of(replace(event, marker=name), channel) for channel in named or [None]]
+    distinct = {(round(span.start_s, 3), round(span.stop_s, 3), span.channel): span for span in spans}
+    ordered = sorted(distinct.values(), key=lambda span: span.start_s)
+    return replace(recording, events=tuple(events), bad_spans=tuple(ordered))
 
 
 def _distinct(events: list[Event], repairs: list[str]) -> list[Event]:
@@ -71,6 +97,7 @@ def _read_probe(files: dict[str, Path], corrections: dict[str, Any]) -> Recordin
     try:
         with ExitStack() as opened:
             contents = reader(Request(files, corrections, opened))
+            read_triggers(contents, corrections)
             return assemble_with_sidecars(contents, files, corrections)
     except Refusal as refusal:
         refusal.file = refusal.file or str(path)

@@ -65,4 +65,6 @@ def _settings(header: list[str]) -> list[str]:
     lines = dropwhile(lambda line: not line.startswith(("[Measurement", "[Analysis", "[Text")), header)
     rows = ([cell.strip() for cell in line.split("\t")] for line in lines)
     settings = (setting for cells in rows for setting in zip(cells[::2], cells[1::2], strict=False))
-    return [name for name, value in settings if name and value and value not in _SWITCHED_OFF.get(name, ())]
+    return [
+        name for name, value in settings if name[:1].isalpha() and value and value not in _SWITCHED_OFF.get(name, ())
+    ]

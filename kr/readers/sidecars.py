@@ -44,9 +44,16 @@ def require_columns(table: Columns, path: Path, *names: str, numbers: tuple[str,
 
 
 def read_events(
-    path: Path, marker_column: str | None, repairs: list[str], clock: EventClock | None = None
+    path: Path,
+    marker_column: str | None,
+    repairs: list[str],
+    clock: EventClock | None = None,
+    untimed: list[str] | None = None,
 ) -> list[Event]:
-    """The events of a table such as BIDS's events.tsv. Onsets are seconds from the first sample."""
+    """The events of a table such as BIDS's events.tsv. Onsets are seconds from the first sample.
+
+    The marker of each row without an onset is added to `untimed`.
+    """
     offered = (marker_column,) if marker_column else _MARKERS
     table = read_table(
         path, [name for name in offered if name != "value" or marker_column], (*_TIMING, "value"), empty=True
@@ -67,8 +74,10 @@ def read_events(
     column = next((name for name in present if any(row[name] is not None for row in rows)), present[0])
     if column not in ("trial_type", marker_column):
         repairs.append(f"The event file has no trial_type; its column '{column}' names the trials.")
-    if untimed := sum(row["onset"] is None for row in rows):
-        repairs.append(f"{untimed} rows of the event file have no onset, and were left out.")
+    if lost := [marker_text(row[column]) for row in rows if row["onset"] is None]:
+        repairs.append(f"{len(lost)} rows of the event file have no onset, and were left out.")
+        if untimed is not None:
+            untimed += lost
     if any((row.get("duration") or 0) < 0 for row in rows):
         raise Refusal("A duration is negative.", file=str(path))
     return [

@@ -10,10 +10,10 @@ from kr.errors import Refusal
 from kr.readers import hdf5
 from kr.readers.contents import Aux, Contents, Optodes, Request, named_landmarks, optode_counts, positions
 from kr.readers.fields import account_for, look_up
-from kr.readers.snirf_events import read_stimuli
-from kr.readers.snirf_tags import read_tags
 from kr.readers.limits import MAX_SAMPLES
 from kr.readers.snirf_columns import Measurements, describe_columns, numbered
+from kr.readers.snirf_events import read_stimuli
+from kr.readers.snirf_tags import read_tags
 from kr.readers.units import seconds_in
 from kr.values.recording import Doubt
 

@@ -25,6 +25,7 @@ def read_stimuli(nirs: h5py.Group, contents: Contents, corrections: dict[str, An
         timed = [row for row in rows if math.isfinite(row[0])]
         new_events = [_event(row, marker, labels[3:]) for row in timed if (marker, row[0]) not in seen]
         if len(timed) < len(rows):
+            contents.untimed += [marker] * (len(rows) - len(timed))
             contents.repairs.append(
                 f"{len(rows) - len(timed)} events of marker '{marker}' have no onset, and were left out."
             )

@@ -43,7 +43,8 @@ def _size(unit: str | None, target: str) -> float | None:
     """How many of `target` make one `unit`."""
     if symbol(unit) in _PLAIN[target]:
         return _PLAIN[target][symbol(unit)]
-    if not unit or symbol(unit) in _UNSTATED or any(symbol(unit) in plain for plain in _PLAIN.values()):
+    is_other_plain = "M" in target and symbol(unit) in _PLAIN["uM"] | _PLAIN["uM*mm"]
+    if not unit or symbol(unit) in _UNSTATED or is_other_plain:
         return None
     return _parsed_size(unit, target)
 

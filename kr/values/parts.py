@@ -75,6 +75,13 @@ class BadSpan:
         """Both ends count. The margin keeps a sample that lies on an end inside, however its time was rounded."""
         return (times >= self.start_s - 1e-6) & (times <= self.stop_s + 1e-6)
 
+    def within(self, first_s: float, last_s: float) -> "BadSpan | None":
+        """The part of it between these times, counted from the first. None if there is no such part."""
+        if self.stop_s < first_s - 1e-6 or self.start_s > last_s + 1e-6:
+            return None
+        start_s, stop_s = (min(max(time, first_s), last_s) - first_s for time in (self.start_s, self.stop_s))
+        return replace(self, start_s=start_s, stop_s=stop_s)
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -136,4 +143,5 @@ class RecordingParts:
     flagged: dict[str, str] = field(default_factory=dict)
     shortest_excluded_mm: float | None = None
     bad_spans: tuple[BadSpan, ...] = ()
+    untimed: tuple[str, ...] = ()
     montage: Montage = field(default_factory=Montage)

@@ -47,6 +47,7 @@ class Recording(RecordingParts):
     a topic, such as "distance", to what would have to be guessed about it; a step that depends on it calls `require`.
     `flagged` names the channels that the files mark as bad, each with the reason. `shortest_excluded_mm` is the
     least distance among the channels that `without` removed. `bad_spans` are the stretches that must not be used.
+    `untimed` has the marker of each event that the files give no onset.
     `montage` is what the files say of the probe's place on the head; it describes the study, and reaches no step.
     """
 
@@ -143,7 +144,7 @@ class Recording(RecordingParts):
         )
 
     def header(self) -> dict[str, Any]:
-        """Everything but the arrays, as plain data. Bad spans and a montage are there only if it has them."""
+        """Everything but the arrays, as plain data. What most recordings lack is there only if it has it."""
         plain = {key: value for key, value in vars(self).items() if not isinstance(value, np.ndarray)}
         plain |= {
             "channels": [vars(channel) for channel in self.channels],
@@ -152,7 +153,7 @@ class Recording(RecordingParts):
             "bad_spans": [vars(span) for span in self.bad_spans],
             "montage": vars(self.montage) if self.montage != Montage() else None,
         }
-        return {key: value for key, value in plain.items() if value or key not in ("bad_spans", "montage")}
+        return {key: value for key, value in plain.items() if value or key not in ("bad_spans", "untimed", "montage")}
 
     @classmethod
     def from_header(cls, header: dict[str, Any], data: np.ndarray, aux: np.ndarray) -> "Recording":

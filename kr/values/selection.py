@@ -57,3 +57,8 @@ def phrase(keys: Mapping[str, Any]) -> str:
         return " or ".join(value) if isinstance(value, list) else str(value)
 
     return ", ".join(f"{column} {shown(value)}" for column, value in keys.items())
+
+
+def excludes_span(rule: dict[str, Any]) -> bool:
+    """Whether a study's `exclude` rule leaves out only a stretch of time, and not all that its `where` selects."""
+    return rule.get("from_s") is not None or rule.get("to_s") is not None

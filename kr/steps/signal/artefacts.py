@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from kr.steps.signal.bad_spans import usable_parts
 from kr.steps.signal.batches import in_batches
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.recording import Event, Recording
@@ -99,7 +100,7 @@ def reject_trials(
     `end_s` after its onset. The output `signal` has the same samples, and the excluded trials as nuisance events.
     """
     rate = signal.sampling_rate
-    moving = Detector(threshold, relative_to, max_change, motion_s, margin_s).moving(signal.data, rate)
+    moving = _moving_outside_bad_spans(signal, Detector(threshold, relative_to, max_change, motion_s, margin_s))
     exclusions, events = [], []
     for event in signal.events:
         onset = round(event.onset_s * rate)
@@ -110,6 +111,15 @@ def reject_trials(
         exclusions += failures
         events.append(event.excluded() if failures else event)
     return Outcome({"signal": replace(signal, events=tuple(events))}, exclusions)
+
+
+def _moving_outside_bad_spans(signal: Recording, detector: Detector) -> np.ndarray:
+    if not signal.bad_spans:
+        return detector.moving(signal.data, signal.sampling_rate)
+    moving = np.zeros((len(signal.channels), signal.samples), dtype=bool)
+    for part in usable_parts(signal):
+        moving[np.ix_(part.channels, part.usable)] = detector.moving(part.signal.data, signal.sampling_rate)
+    return moving
 
 
 def _failed_criteria(

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.fft import irfft, rfft, rfftfreq
 
 from kr.errors import Refusal
+from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.batches import in_batches
 from kr.steps.signal.pulse_band import ADULT_HZ, pulse_band
 from kr.steps.signal.quality import screen_channels
@@ -101,6 +102,7 @@ def _by_window(
     return _measure_pulse(signal, low_hz, high_hz, measured).swapaxes(0, 1)
 
 
+@around_bad_spans()
 def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float | None, high_hz: float | None) -> Outcome:
     """Exclude the channels whose scalp coupling index is below `threshold` (Pollonini et al. 2014).
 
@@ -113,6 +115,7 @@ def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float | None,
     return _noting_band(outcome, low_hz, high_hz)
 
 
+@around_bad_spans()
 def windowed_coupling(
     signal: Recording,
     *,
@@ -140,6 +143,7 @@ def windowed_coupling(
     return _noting_band(screen_channels(signal, measures, "windowed_coupling", reason, min_share), low_hz, high_hz)
 
 
+@around_bad_spans()
 def peak_power(
     signal: Recording,
     *,

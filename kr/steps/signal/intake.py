@@ -1,14 +1,17 @@
 """Applies a study's conditions and exclusions to a recording or a table as it comes in."""
 
+import math
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Any
 
 from kr.errors import Refusal, listing
+from kr.steps.signal.bad_spans import bridged
 from kr.steps.signal.invalid_samples import ENTERING_MAX_INVALID, mend_invalid
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns
-from kr.values.recording import BASIC_TOPICS, Event, Montage, Recording
-from kr.values.selection import matches, selected
+from kr.values.recording import BASIC_TOPICS, BadSpan, Event, Montage, Recording
+from kr.values.selection import excludes_span, matches, selected
 
 Rules = list[dict[str, Any]]
 Conditions = dict[str, dict[str, Any]]
@@ -76,7 +79,7 @@ def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusi
     """The rules that remove this whole recording, which then need not even be readable."""
     return [
         Exclusion("participant" if set(rule["where"]) == {"participant"} else "recording", {}, "study", rule["reason"])
-        for rule in exclude
+        for rule in filterfalse(excludes_span, exclude)
         if set(rule["where"]) <= set(attributes) and matches(rule["where"], attributes)
     ]
 
@@ -84,14 +87,23 @@ def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusi
 def label_recording(
     signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules
 ) -> Outcome:
-    """Name a recording's trials by the study's conditions, and exclude the channels and trials that are ruled out.
+    """Name a recording's trials by the study's conditions, and exclude the channels, trials and spans that are ruled out.
 
     `attributes` are the recording's keys and covariates, by which a `where` can select it. The output `signal` keeps
-    its quantity and unit. Unless it is intensity, its invalid samples are interpolated here.
+    its quantity and unit, and has a straight line through each bad span. Unless it is intensity, its invalid samples
+    are interpolated here.
     """
     signal.require(*BASIC_TOPICS)
+    spans = [*signal.bad_spans, *_excluded_spans(signal, attributes, list(filter(excludes_span, exclude)))]
+    clipped = (span.within(0, (signal.samples - 1) / signal.sampling_rate) for span in spans)
+    signal = replace(signal, bad_spans=tuple(span for span in clipped if span))
+    exclude = list(filterfalse(excludes_span, exclude))
     exclusions = _excluded_channels(signal, attributes, exclude)
-    kept = signal.without({exclusion.keys["channel"] for exclusion in exclusions})
+    kept = bridged(signal.without({exclusion.keys["channel"] for exclusion in exclusions}))
+    exclusions += map(_span_exclusion, kept.bad_spans)
+    exclusions += [
+        Exclusion("trial", {}, "no_onset", f"An event of marker '{marker}' has no onset.") for marker in signal.untimed
+    ]
     repairs = list(signal.repairs)
     if kept.quantity != "intensity" and kept.channels:
         mended = mend_invalid(kept, ENTERING_MAX_INVALID)
@@ -107,15 +119,38 @@ def label_recording(
                 exclusions.append(Exclusion("trial", keys, rule, reason))
             event = event.excluded()
         events.append(event)
-    labelled = replace(kept, events=tuple(events), repairs=(), flagged={}, montage=Montage())
+    labelled = replace(kept, events=tuple(events), repairs=(), flagged={}, untimed=(), montage=Montage())
     outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
     if warning := late_trials(labelled):
         outcome.warnings.append(warning)
+    if outside := len(spans) - len(signal.bad_spans):
+        outcome.warnings.append(
+            f"{outside} of its bad spans lie outside it. They count in seconds from its first sample."
+        )
     return outcome
 
 
+def _excluded_spans(signal: Recording, attributes: dict[str, Any], rules: Rules) -> list[BadSpan]:
+    """The stretches that the study excludes. A rule that names no channel holds for them all."""
+    spans = []
+    for rule in (rule for rule in rules if set(rule["where"]) <= {*attributes, "channel"}):
+        start_s, stop_s = rule.get("from_s") or 0.0, math.inf if rule.get("to_s") is None else rule["to_s"]
+        channels: list[str | None] = [*signal.names] if "channel" in rule["where"] else [None]
+        spans += [
+            BadSpan(start_s, stop_s, rule["reason"], "study", channel)
+            for channel in channels
+            if matches(rule["where"], attributes | {"channel": channel})
+        ]
+    return spans
+
+
+def _span_exclusion(span: BadSpan) -> Exclusion:
+    keys = {"from_s": round(float(span.start_s), 6), "to_s": round(float(span.stop_s), 6)}
+    return Exclusion("span", keys | ({"channel": span.channel} if span.channel else {}), span.rule, span.reason)
+
+
 def _excluded_channels(signal: Recording, attributes: dict[str, Any], exclude: Rules) -> list[Exclusion]:
-    """The channels that the study excludes, then those that the files mark as bad."""
+    """The channels that the study excludes, then those that the files mark as bad, and those with nothing usable."""
     by_study = [
         Exclusion("channel", {"channel": name}, "study", rule["reason"])
         for rule in exclude
@@ -124,7 +159,13 @@ def _excluded_channels(signal: Recording, attributes: dict[str, Any], exclude: R
         if matches(rule["where"], attributes | {"channel": name})
     ]
     by_file = [Exclusion("channel", {"channel": name}, "file", reason) for name, reason in signal.flagged.items()]
-    return by_study + by_file
+    counts = signal.usable().sum(axis=1).tolist() if signal.bad_spans else []
+    covered = [
+        Exclusion("channel", {"channel": name}, "bad_spans", "Bad spans cover all of it.")
+        for name, count in zip(signal.names, counts, strict=False)
+        if count < 2
+    ]
+    return by_study + by_file + covered
 
 
 def _reasons_to_exclude(event: Event, row: dict[str, Any], exclude: Rules, duration_s: float) -> list[tuple[str, str]]:
@@ -151,6 +192,8 @@ def late_trials(signal: Recording) -> str | None:
 
 def why_no_trials(signal: Recording) -> str:
     """The likeliest reason that a recording has no trial to analyse, as a sentence for the user."""
+    if "triggers" in signal.doubts:
+        return str(signal.doubts["triggers"])
     if not signal.events:
         return "It has no events. If they are in files of their own, name those under the study's `events`."
     return late_trials(signal) or "It has no trial of a reported condition left."
@@ -159,7 +202,7 @@ def why_no_trials(signal: Recording) -> str:
 def label_table(table: Columns, *, exclude: Rules) -> Outcome:
     """Drop the rows that the study's `exclude` rules select, and record each. A rule needs all its columns to apply."""
     exclusions = []
-    for rule in exclude:
+    for rule in filterfalse(excludes_span, exclude):
         if set(rule["where"]) <= set(table):
             hit = selected(rule["where"], table)
             what = "participant" if set(rule["where"]) == {"participant"} else "row"

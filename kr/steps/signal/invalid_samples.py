@@ -16,6 +16,7 @@ def mend_invalid(signal: Recording, max_invalid: float) -> Outcome:
     """Interpolate invalid samples, and exclude channels that have too many or are flat. The output is `signal`.
 
     NaN, infinity and frozen stretches are invalid in any signal; zero, negative and clipped values only in intensity.
+    Samples in bad spans are not judged.
     """
     outcome, data, light = Outcome({}), signal.data, signal.quantity == "intensity"
     low, high = data.min(axis=2), data.max(axis=2)
@@ -25,11 +26,14 @@ def mend_invalid(signal: Recording, max_invalid: float) -> Outcome:
     if light:
         at_top = [np.count_nonzero(series == top) for series, top in zip(signal.series, high.flat, strict=True)]
         suspect |= np.reshape(at_top, high.shape) >= _AT_CEILING
+    usable = signal.usable() if signal.bad_spans else np.broadcast_to(True, (len(data), signal.samples))
     for index in np.flatnonzero(suspect.any(axis=1)):
-        valid = np.array([_valid(series, signal.sampling_rate, light) for series in data[index]])
+        valid = np.zeros(data[index].shape, dtype=bool)
+        valid[:, usable[index]] = [_valid(series[usable[index]], signal.sampling_rate, light) for series in data[index]]
         if not valid.all() and signal.data is data:
             signal = signal.with_data(data.copy())
-        _interpolate_or_exclude(signal.data[index], valid, signal.channels[index].name, light, max_invalid, outcome)
+        name = signal.channels[index].name
+        _interpolate_or_exclude(signal.data[index], valid, usable[index], name, light, max_invalid, outcome)
     outcome.outputs["signal"] = signal.without({exclusion.keys["channel"] for exclusion in outcome.exclusions})
     return outcome
 
@@ -66,11 +70,18 @@ def _stuck(series: np.ndarray, rate: float, light: bool) -> np.ndarray:
 
 
 def _interpolate_or_exclude(
-    channel: np.ndarray, valid: np.ndarray, name: str, light: bool, max_invalid: float, outcome: Outcome
+    channel: np.ndarray,
+    valid: np.ndarray,
+    usable: np.ndarray,
+    name: str,
+    light: bool,
+    max_invalid: float,
+    outcome: Outcome,
 ) -> None:
     kinds = "missing, zero, negative, saturated or frozen" if light else "missing or frozen"
-    share = float(1 - valid.mean(axis=1).min())
-    if share > max_invalid:
+    judged = valid[:, usable]
+    share = float(1 - judged.mean(axis=1).min()) if judged.size else 1.0
+    if share > max_invalid or share == 1:
         reason = f"{share:.1%} of its samples are {kinds}."
         outcome.exclusions.append(
             Exclusion("channel", {"channel": name}, "invalid_samples", reason, share, max_invalid)
@@ -81,4 +92,4 @@ def _interpolate_or_exclude(
     if not np.ptp(channel, axis=1).all():
         outcome.exclusions.append(Exclusion("channel", {"channel": name}, "flat", "Its signal never changes."))
     elif share:
-        outcome.repairs.append(f"{name}: {(~valid).sum()} {kinds} samples were interpolated.")
+        outcome.repairs.append(f"{name}: {(~judged).sum()} {kinds} samples were interpolated.")

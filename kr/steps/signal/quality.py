@@ -41,6 +41,10 @@ def screen_channels(
     )
 
 
+def _usable_light(signal: Recording) -> np.ndarray:
+    return np.where(signal.usable()[:, None], signal.data, np.nan) if signal.bad_spans else signal.data
+
+
 def _variation(light: np.ndarray) -> np.ndarray:
     """Each channel's largest standard deviation over mean. Zero and negative readings count, as they are its noise."""
     valid, mean = np.isfinite(light), light.mean(axis=2)
@@ -60,7 +64,7 @@ def signal_to_noise(signal: Recording, *, threshold: float) -> Outcome:
 
     Takes intensity. Gives `signal` without those channels, and `quality` with each channel's lowest ratio (not in dB).
     """
-    measures = {"signal_to_noise": 1 / in_batches(_variation, signal.data)}
+    measures = {"signal_to_noise": 1 / in_batches(_variation, _usable_light(signal))}
     return screen_channels(
         signal, measures, "signal_to_noise", "Its signal-to-noise ratio is too low.", least=threshold
     )
@@ -71,7 +75,7 @@ def coefficient_of_variation(signal: Recording, *, max_percent: float) -> Outcom
 
     Takes intensity. Gives `signal` without those channels, and `quality` with each channel's highest percentage.
     """
-    measures = {"coefficient_of_variation": 100 * in_batches(_variation, signal.data)}
+    measures = {"coefficient_of_variation": 100 * in_batches(_variation, _usable_light(signal))}
     return screen_channels(
         signal, measures, "coefficient_of_variation", "Its intensity varies too much.", most=max_percent
     )

@@ -8,10 +8,12 @@ from scipy.linalg import cholesky_banded
 from scipy.linalg.lapack import dpbtrs
 
 from kr.steps.signal.artefacts import Detector, correction_outcome, opening_level, stretches
+from kr.steps.signal.bad_spans import around_bad_spans
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
 
+@around_bad_spans()
 def spline(
     signal: Recording,
     *,

@@ -3,11 +3,13 @@
 import numpy as np
 
 from kr.steps.signal.artefacts import Detector, correction_outcome, opening_level, stretches
+from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.components import leading_components
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
 
+@around_bad_spans(together=True)
 def targeted_pca(
     signal: Recording,
     *,

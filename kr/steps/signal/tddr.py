@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from kr.steps.kit.robust import bisquare_root, robust_scale
+from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.batches import in_batches
 from kr.values.recording import Recording
 
@@ -13,6 +14,7 @@ _TOLERANCE = 1e-9  # of the changes' scale
 _BLOCK = 32
 
 
+@around_bad_spans()
 def tddr(signal: Recording) -> Recording:
     """Correct motion by shrinking outlying changes from one sample to the next (Fishburn et al. 2019).
 

@@ -1,4 +1,4 @@
-"""Steps that change a recording's clock: its rate, or its ends. Events and aux signals follow."""
+"""Steps that change a recording's clock: its rate, or its ends. Events, bad spans and aux signals follow."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from scipy.special import i0
 
 from kr.errors import Refusal
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.recording import Recording
+from kr.values.recording import BadSpan, Recording
 
 _LOBES = 12  # of the sinc, on each side
 _KAISER = 8.0  # 80 dB
@@ -44,7 +44,14 @@ def resample(signal: Recording, *, rate_hz: float) -> Recording:
         for rows, result in zip(sources, results, strict=True):
             result[:, start : start + _BLOCK] = rows[:, mirrored] @ weights
     aux = results[1] if signal.aux_names else signal.aux
-    return replace(signal.with_data(results[0]), sampling_rate=rate_hz, aux=aux)
+    spans = tuple(_on_clock(span, rate_hz, count) for span in signal.bad_spans)
+    return replace(signal.with_data(results[0]), sampling_rate=rate_hz, aux=aux, bad_spans=spans)
+
+
+def _on_clock(span: BadSpan, rate_hz: float, samples: int) -> BadSpan:
+    """Widened to the new samples that are nearest to its ends, so that it cannot fall between two."""
+    start_s, stop_s = (min(round(time * rate_hz), samples - 1) / rate_hz for time in (span.start_s, span.stop_s))
+    return replace(span, start_s=min(span.start_s, start_s), stop_s=max(span.stop_s, stop_s))
 
 
 def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trials_s: float | None) -> Outcome:
@@ -74,5 +81,7 @@ def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trial
             event = event.excluded()
         events.append(replace(event, onset_s=event.onset_s - first / rate))
     data, aux = (np.ascontiguousarray(samples[..., first:stop]) for samples in (signal.data, signal.aux))
-    outcome.outputs["signal"] = replace(signal, data=data, aux=aux, events=tuple(events))
+    moved = (span.within(first / rate, (stop - 1) / rate) for span in signal.bad_spans)
+    spans = tuple(span for span in moved if span)
+    outcome.outputs["signal"] = replace(signal, data=data, aux=aux, events=tuple(events), bad_spans=spans)
     return outcome

@@ -4,10 +4,12 @@ import numpy as np
 import pywt
 
 from kr.errors import Refusal
+from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.batches import in_batches
 from kr.values.recording import Recording
 
 
+@around_bad_spans()
 def wavelet(signal: Recording, *, iqr: float, wavelet: str, down_to_hz: float) -> Recording:
     """Correct motion by zeroing outlying coefficients of a stationary wavelet transform (Molavi and Dumont 2012).
 
