@@ -144,7 +144,7 @@ def test_a_run_records_its_spans_and_a_registration_freezes_them(project):
         project.run("analysis.yaml", "study.yaml")
     Path("study.yaml").write_text(study + "from_s: 80, to_s: 90}\n")
     run = project.run("analysis.yaml", "study.yaml")
-    rows = run.results("exclusions")[["excluded", "from_s", "to_s", "rule"]].to_numpy().tolist()
+    rows = project.exclusions()[["excluded", "from_s", "to_s", "rule"]].to_numpy().tolist()
     assert rows == [["span", 40, 44, "file"], ["span", 80, 90, "study"]]
     assert "a, from 80 to 90 s" in run.methods() and run.reproduce().reproduced
 
