@@ -1,5 +1,6 @@
 """The errors that a user can meet, and how they name their place and their remedy."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -41,6 +42,14 @@ def located(*at: str | int) -> Iterator[None]:
         if refusal.at[:1] not in (("study",), ("analysis",)):
             refusal.at = (*at, *refusal.at)
         raise
+
+
+def without_folders(message: str) -> str:
+    """The message with each absolute path cut to its last part. A folder's name often tells whose computer it is."""
+    start = r"(?:~?/|[A-Za-z]:[\\/]|\\\\)"
+    quoted = re.sub(rf"""(['"]){start}[^'"\n]*[\\/]([^'"\\/\n]*)\1""", r"\1\2\1", message)
+    # A folder's name may have spaces, but does not end with one.
+    return re.sub(rf"""(?<![^\s'"(\[=,])(?:file://)?{start}(?:[^\s'"\\/]+(?: [^\s'"\\/]+){{0,3}}[\\/]+)+""", "", quoted)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

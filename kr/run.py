@@ -237,7 +237,7 @@ class Run(RecordedRun):
     ) -> Path:
         """Write the run with all that it depends on as .nq, .trig, .ttl or .jsonld, or as an RO-Crate (.zip).
 
-        `with_data` puts the raw files in a .zip, but stops at headers that identify people unless `allow_identifying`.
+        `with_data` puts the raw files in a .zip, but stops at any that identify people unless `allow_identifying`.
         With `derivatives`, `file` is a new folder, which gets the processed signals and the tables in BIDS form.
         """
         from kr.exchange.exporting import Exporter

@@ -9,10 +9,11 @@ from kr.annotation.sidecars import Acquisition
 from kr.annotation.vocabulary import Terms
 from kr.engine.covariates import Covariates, key_of
 from kr.engine.sources import Sources
-from kr.errors import Refusal, located, suggest
+from kr.errors import Refusal, listing, located, suggest
 from kr.planning.study import RecordingEntry, SourceFile, Study
 from kr.terms import IRI
 from kr.values.packing import Columns
+from kr.values.people import code_of, people_column
 from kr.values.recording import Event, Recording
 
 
@@ -59,6 +60,11 @@ class Inventory:
         with located("study", *at):
             file = self.file(folder, path, role) if folder else self.file(*self.anchor(path), role)
         columns = self.sources.table(file, self.study)
+        if withheld := self.sources.withheld[file.sha256]:
+            self.flaws.append(
+                f"{file.path}: These columns identify people, so kr left them out: {listing(withheld)}. "
+                "If one does not, rename it."
+            )
         file = replace(file, columns=tuple(sorted(columns)))
         self.tables[file] = columns
         return file
@@ -70,7 +76,9 @@ def participants(inventory: Inventory) -> dict[str, str]:
     names = [recording.keys["participant"] for recording in study.recordings]
     # In BIDS a participant is a folder: a row of participants.tsv without one is reported as a flaw.
     for file in (*study.tables.values(), *(() if "bids" in study.declared else study.covariates)):
-        names += [name for name in inventory.tables[file].get("participant", ()) if name]
+        table = inventory.tables[file]
+        if column := people_column(table, study.design.factors):
+            names += filter(None, map(code_of, table[column].tolist()))
     by_key: dict[str, str] = {}
     for name in dict.fromkeys(names):
         by_key.setdefault(key_of("participant", name), name)

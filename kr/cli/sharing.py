@@ -34,7 +34,7 @@ def export(
     with_data: Annotated[bool, typer.Option("--with-data", help="Put the raw files in the zip.")] = False,
     data: FoldersOption = None,
     allow_identifying: Annotated[
-        bool, typer.Option("--allow-identifying", help="Include raw files whose headers identify people.")
+        bool, typer.Option("--allow-identifying", help="Include raw files whose headers or columns identify people.")
     ] = False,
     plugins: PluginOption = None,
     store: StoreOption = None,

@@ -15,7 +15,7 @@ from kr.engine.environment import environment
 from kr.engine.signals import fingerprint, preview, save_signal, signal_header
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
-from kr.errors import Refusal, StepFailure, located
+from kr.errors import Refusal, StepFailure, located, without_folders
 from kr.planning.decisions import decision_table
 from kr.planning.plan import Plan, Stage
 from kr.planning.study import RecordingEntry
@@ -116,7 +116,8 @@ class Context:
             raise
         except Exception as error:
             where = f" on recording {of}" if of else ""
-            raise StepFailure(f"Step {step.name} failed{where}: {type(error).__name__}: {error}") from error
+            cause = without_folders(str(error))  # the message is recorded, and goes into exports
+            raise StepFailure(f"Step {step.name} failed{where}: {type(error).__name__}: {cause}") from error
         if step.type.plugin:
             self._hold_to_contract(stage, outcome)
         with located(*step.at):

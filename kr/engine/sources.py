@@ -14,6 +14,7 @@ from kr.planning.study import SourceFile, Study
 from kr.readers.tables import read_table
 from kr.store.cache import Cache
 from kr.values.packing import Columns
+from kr.values.people import identifying_columns
 from kr.values.recording import Recording
 
 
@@ -30,6 +31,7 @@ class Sources:
     paths: dict[str, Path] = field(default_factory=dict)
     stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
     parsed: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
+    withheld: dict[str, list[str]] = field(default_factory=dict)
 
     def identify(self, path: Path) -> tuple[str, int]:
         """The SHA-256 and size of a file, which can be read by that hash from now on."""
@@ -44,7 +46,11 @@ class Sources:
                 raise Refusal("It changed while kr was working. Run again.", file=str(path))
 
     def table(self, file: SourceFile, study: Study) -> Columns:
-        """One of a study's tables, with its key columns and factors as text in the study's own spelling."""
+        """One of a study's tables, with its key columns and factors as text in the study's own spelling.
+
+        Columns that identify people are left out, and noted in `withheld`. Only a run of format 1, which lists them
+        among the file's `columns`, is repeated with them.
+        """
         design = study.design
         text = [name for name in (*design.sources, *design.measured, *design.factors) if name not in ("time", "trial")]
         spellings = {
@@ -59,7 +65,12 @@ class Sources:
                 refuse_mixed_case(name, columns[name], file.path)
             self.parsed[key] = columns
         self._confirm([file])
-        return {name: cells.copy() for name, cells in self.parsed[key].items()}
+        columns = self.parsed[key]
+        if file.sha256 not in self.withheld:
+            # A number is never an address, so only text is looked through.
+            texts = {name: cells if cells.dtype == object else () for name, cells in columns.items()}
+            self.withheld[file.sha256] = identifying_columns(texts, (*text, *file.columns))
+        return {name: cells.copy() for name, cells in columns.items() if name not in self.withheld[file.sha256]}
 
     def covariates(self, study: Study) -> Covariates:
         return Covariates(study.design, {file.path: self.table(file, study) for file in study.covariates})

@@ -1,17 +1,17 @@
 """Writes a run in the form that the file's name and the options ask for."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
 
-from kr.errors import Refusal, listing
+from kr import digest
+from kr.errors import Refusal
 from kr.exchange.opening import Folders, existing_folders
 from kr.exchange.rdf_files import write_export
+from kr.exchange.withholding import for_export
 from kr.ontology.catalogue import Catalogue
 from kr.store.log import Store
 from kr.store.record import RawFile, Record
-
-if TYPE_CHECKING:
-    from kr.planning.study import SourceFile
+from kr.terms import KR, RDF
 
 
 class Exporter:
@@ -24,12 +24,13 @@ class Exporter:
         is_crate = path.suffix.lower() == ".zip"
         if with_data and (derivatives or not is_crate):
             raise Refusal("Only a .zip can hold the raw files.", file=str(path))
+        self._refuse_input(path)
         if derivatives:
             self._write_derivatives(path, existing_folders(data))
         elif is_crate:
             self._write_crate(path, with_data, data, allow_identifying)
         else:
-            write_export(self.record, path)
+            write_export(for_export(self.record), path)
         return path
 
     def _write_derivatives(self, path: Path, folders: list[Path]) -> None:
@@ -41,39 +42,31 @@ class Exporter:
 
         sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, self.record.commit.study)
         with Workers(progress=self.progress) as workers:
-            write_derivatives(self.record, path, folders or known, sources, self.catalogue, workers, bool(known))
+            write_derivatives(for_export(self.record), path, folders or known, sources, self.catalogue, workers, bool(known))
 
     def _write_crate(self, path: Path, with_data: bool, data: Folders, allow_identifying: bool) -> None:
+        from kr.engine.workers import Workers
         from kr.exchange.crate import write_crate
+        from kr.exchange.raw_data import RawData, shareable
         from kr.planning.study import read_study
         from kr.reproduction.locate import needed_files
 
         record = self.record
-        needed = needed_files(record, read_study(record.description, record.commit.study, self.catalogue))
-        paths = self._shareable(needed, existing_folders(data), allow_identifying) if with_data else {}
-        write_crate(
-            record, path, self.catalogue, [RawFile(file.path, file.sha256, file.size) for file in needed], paths
-        )
+        study = read_study(record.description, record.commit.study, self.catalogue)
+        needed = needed_files(record, study)
+        raw = RawData([RawFile(file.path, file.sha256, file.size) for file in needed], {})
+        with TemporaryDirectory(prefix="kr-") as scratch, Workers(progress=self.progress) as workers:
+            if with_data:
+                folders = existing_folders(data)
+                raw = shareable(record, study, needed, folders, self.store, workers, Path(scratch), allow_identifying)
+            write_crate(for_export(record), path, self.catalogue, raw.files, raw.paths)
 
-    def _shareable(self, files: list["SourceFile"], folders: list[Path], allow_identifying: bool) -> dict[str, Path]:
-        """Where each raw file lies, by its hash, if all are unchanged and may be sent."""
-        from kr.engine.sources import Sources
-        from kr.engine.workers import Workers
-        from kr.readers.identity import identifying_fields
-        from kr.reproduction.locate import locate, remembered
-        from kr.store.cache import Cache
-
-        sources, known = Sources(Cache(None)), remembered(self.store, self.record.commit.study)
-        with Workers(progress=self.progress) as workers:
-            changed = locate(files, folders or known, sources, workers, follow_links=bool(known))
-        if changed:
-            raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")
-        paths = {file.sha256: sources.paths[file.sha256] for file in files}
-        headers = {file.path: identifying_fields(paths[file.sha256]) for file in files if not allow_identifying}
-        personal = [f"{name} ({listing(fields)})" for name, fields in headers.items() if fields]
-        if personal:
-            raise Refusal(
-                f"The headers of these files identify people: {listing(personal, 5)}. Nothing was written. "
-                "Clear those fields and run again or, if you may share them, add --allow-identifying."
-            )
-        return paths
+    def _refuse_input(self, path: Path) -> None:
+        """An export has the same endings as a lab's terms, and as some raw files."""
+        description, study = self.record.description, self.record.commit.study
+        terms = {"terms.ttl", *description.members(description.one(study, KR.termFiles, RDF.nil))}
+        is_terms = path.name in terms and (path.exists() or any(path.parent.glob("*.y*ml")))
+        size = path.stat().st_size if path.is_file() else None
+        alike = [file for file in self.record.raw_files.values() if file.size == size]
+        if is_terms or (alike and digest.of_file(path) in (file.sha256 for file in alike)):
+            raise Refusal("The study reads this file. Give the export another name.", file=str(path))

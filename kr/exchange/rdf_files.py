@@ -31,6 +31,7 @@ _MAX_IRI = 500
 _QUOTED = "It has quoted triples, which no export of kr has."
 _PROV_CLASSES = (PROV.Entity, PROV.Activity, PROV.Agent)
 _TYPED = re.compile(rb"^(<[^>]*> <%s>) <([^>]*)>( .*\n)" % re.escape(RDF.type.encode()), re.MULTILINE)
+_OF_PARTICIPANT = re.compile(rb"<%s/study/[^/]+/participant/[^/>]+> <([^>]*)>" % re.escape(DATA.encode()))
 FORMATS = {
     ".nq": ox.RdfFormat.N_QUADS,
     ".trig": ox.RdfFormat.TRIG,
@@ -258,7 +259,18 @@ def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "
         return {line for graph in graphs for line in record.quads(graph).split(ending(graph.iri).encode()) if line}
 
     old, new = facts(first), facts(second)
-    return _values(old - new) == _values(new - old)
+    only_old, only_new = _values(old - new), _values(new - old)
+    # An export has only the participant columns that its run needed.
+    in_both = _participant_terms(old) & _participant_terms(new)
+    people = f"{first.commit.study}/participant/"
+    return all(
+        term == KR.hasColumn or (subject.startswith(people) and term.encode() not in in_both)
+        for subject, term, _ in only_old ^ only_new
+    )
+
+
+def _participant_terms(lines: set[bytes]) -> set[bytes]:
+    return {match[1] for match in map(_OF_PARTICIPANT.match, lines) if match}
 
 
 def _values(lines: set[bytes]) -> set[tuple[Any, ...]]:

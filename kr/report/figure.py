@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kr.store import atomic
 from kr.errors import Refusal
 
 if TYPE_CHECKING:
@@ -74,8 +75,7 @@ class Figure:
         if (form := path.suffix[1:].lower()) not in FORMATS:
             raise Refusal("A figure's file must end in .svg or .png.", file=str(path))
         content = self.svg().encode() if form == "svg" else self.png()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        atomic.write(path, content, durable=False)
         return path
 
     def _repr_svg_(self) -> str:

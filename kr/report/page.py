@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from kr.store import atomic
 from kr.errors import unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
@@ -176,9 +177,7 @@ class Report:
         return environment().get_template("report.html").render(view=self)
 
     def save(self, path: Path) -> Path:
-        page = self.html()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(page, encoding="utf-8")
+        atomic.write(path, self.html().encode())
         return path
 
     def _repr_html_(self) -> str:

@@ -1,0 +1,178 @@
+"""What a run leaves behind when it goes out of the store: columns that it did not need, and any that identify people."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from kr import digest
+from kr.errors import without_folders
+from kr.ontology.catalogue import catalogue
+from kr.ontology.graph import Graph
+from kr.store.commit import Commit, Draft, StoredGraph, parse
+from kr.store.record import Record
+from kr.store.rows import Vocabulary, rows_iri
+from kr.syntax.records import read_fields
+from kr.terms import IRI, KR, RDFS
+from kr.values.people import identifying_columns
+from kr.values.predictors import columns_in
+
+
+def for_export(record: Record) -> Record:
+    """The run with only those participant columns that it read or that its study declares."""
+    description = _Description(record.description, record.commit.study)
+    description.withhold(description.unread_by(record.graph))
+    return _Outgoing(record, description).record()
+
+
+def for_server(record: Record) -> Record:
+    """The run without identifying columns, which only a store of format 1 can have."""
+    return _Outgoing(record, _Description(record.description, record.commit.study)).record()
+
+
+def description_for_server(commit: Commit, graph: Graph) -> Graph:
+    """A study's description without identifying columns."""
+    return _Description(graph, commit.study).graph
+
+
+def _texts(setting: Any) -> Iterator[str]:
+    if isinstance(setting, dict):
+        yield from setting
+        setting = list(setting.values())
+    if isinstance(setting, list):
+        for member in setting:
+            yield from _texts(member)
+    elif isinstance(setting, str):
+        yield setting
+
+
+def _copy(graph: Graph) -> Graph:
+    copied = Graph()
+    copied.facts = {subject: dict(facts) for subject, facts in graph.facts.items()}
+    return copied
+
+
+class _Description:
+    """A copy of a description, from which the identifying columns have gone."""
+
+    def __init__(self, graph: Graph, study: IRI) -> None:
+        self.graph, self.study, self.changed = _copy(graph), study, False
+        self.property = Vocabulary(study, [], catalogue()).property
+        self.people = graph.all(study, KR.hasParticipant)
+        self.covariate_files = graph.all(study, KR.hasCovariateFile)
+        keys = (graph.one(key, KR.key) for key in graph.subjects(KR.key) if key.startswith(f"{study}/recording/"))
+        declared = {*(factor.leaf for factor in graph.all(study, KR.hasFactor)), *keys}
+        self.identifying = {
+            column
+            for file in graph.subjects(KR.hasColumn)
+            if graph.one(file, KR.fileRole) != "query"
+            for column in identifying_columns(self._cells(file), declared)
+        }
+        self.withhold(self.identifying)
+
+    def _cells(self, file: IRI) -> dict[str, list[Any]]:
+        terms = {column: self.property(column) for column in self.graph.all(file, KR.hasColumn)}
+        return {column: [self.graph.one(person, term) for person in self.people] for column, term in terms.items()}
+
+    def _columns(self) -> set[str]:
+        return {column for file in self.covariate_files for column in self.graph.all(file, KR.hasColumn)}
+
+    def unread_by(self, run: Graph) -> set[str]:
+        """The columns of covariates that no key of the study and no parameter of a step names."""
+        declared = read_fields(self.graph, self.study, catalogue().shape(KR.Study), ("study",))
+        steps = tuple(f"{step}/" for step in run.subjects(KR.inPlan))
+        settings = [
+            value
+            for subject, facts in run.facts.items()
+            if f"{subject}/".startswith(steps) and KR.origin not in facts
+            for term, values in facts.items()
+            for value in values
+            if type(value) is str and term not in (KR.name, RDFS.label, KR["from"])
+        ]
+        columns = self._columns()
+        texts = {*settings, *_texts(list(declared.values()))}
+        named = {*texts, *columns_in((text for text in texts if _is_term(text, columns)), columns)}
+        folded = {name.casefold() for name in named}
+        return {column for column in columns if column.casefold() not in folded} - set(catalogue().columns_with(KR.Source))
+
+    def withhold(self, columns: set[str]) -> None:
+        graph = self.graph
+        terms = {self.property(column) for column in columns}
+        terms -= {self.property(column) for column in self._columns() - columns}
+        for person in self.people:
+            for term in terms & set(graph.facts.get(person, ())):
+                del graph.facts[person][term]
+        for term in terms & set(graph.facts):
+            del graph.facts[term]
+        for file in self.covariate_files:
+            graph.facts[file][KR.hasColumn] = [name for name in graph.all(file, KR.hasColumn) if name not in columns]
+        self.changed |= bool(columns)
+
+
+def _is_term(text: str, columns: set[str]) -> bool:
+    """Whether the text may be an interaction, such as `group:age`."""
+    return ":" in text and any(column in text for column in columns) and len(text) < 500
+
+
+class _Outgoing:
+    """A record with that description, and without what its results copied from the identifying columns."""
+
+    def __init__(self, original: Record, description: _Description) -> None:
+        self.original, self.description = original, description
+        self.graph = _copy(original.graph)
+        self.draft = Draft(replace(original.commit, graphs=[], files=[]))
+        self.dropped_terms: dict[IRI, list[str]] = {}  # by graph of rows
+        self.new_files: dict[str, str] = {}
+
+    def _strip_output(self, output: IRI) -> None:
+        from kr.values.packing import pack, unpack
+
+        graph, identifying = self.graph, self.description.identifying
+        if stated := graph.one(output, KR.layout):
+            layout = json.loads(stated)
+            rows = rows_iri(graph.need(output, KR.stage), graph.need(output, KR.name))
+            self.dropped_terms[rows] = [term for column, term, _ in layout if column in identifying]
+            kept = [column for column in layout if column[0] not in identifying]
+            graph.facts[output][KR.layout] = [digest.canonical(kept).decode()]
+        elif name := graph.one(output, KR.digest):
+            table = unpack(self.original.file(name))
+            packed = pack({column: cells for column, cells in table.items() if column not in identifying})
+            self.new_files[name] = self.draft.add_file(packed)
+            graph.facts[output][KR.digest] = [self.new_files[name]]
+
+    def _add(self, stored: StoredGraph) -> None:
+        place = stored.iri, stored.role, stored.scope
+        if stored.role == "description":
+            self.draft.add_graph(*place, self.description.graph)
+        elif stored.role == "run":
+            part = parse(self.original.quads(stored))
+            part.facts = {subject: self.graph.facts[subject] for subject in part.facts}
+            self.draft.add_graph(*place, part)
+        elif terms := self.dropped_terms.get(stored.iri):
+            cells = re.compile(rf"^\S+ <(?:{'|'.join(map(re.escape, terms))})> .*\n".encode(), re.MULTILINE)
+            self.draft.add_quads(*place, cells.sub(b"", self.original.quads(stored)))
+        else:
+            self.draft.commit.graphs.append(stored)
+
+    def record(self) -> Record:
+        original, draft, graph = self.original, self.draft, self.graph
+        failure = graph.one(original.run, KR.failure)
+        if not self.description.changed and not failure:
+            return original
+        if failure:
+            graph.facts[original.run][KR.failure] = [without_folders(failure)]
+        for output in graph.instances(KR.Output) if self.description.identifying else ():
+            self._strip_output(output)
+        for stored in original.commit.graphs:
+            self._add(stored)
+        draft.commit.files += [name for name in original.commit.files if name not in self.new_files]
+
+        def quads(stored: StoredGraph) -> bytes:
+            packed = draft.content.get(stored.digest)
+            return gzip.decompress(packed) if packed else original.quads(stored)
+
+        outgoing = Record(draft.commit, quads, lambda name: draft.content.get(name) or original.file(name))
+        outgoing.graph, outgoing.description = graph, self.description.graph  # saves parsing them back
+        return outgoing
