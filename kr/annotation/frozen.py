@@ -13,6 +13,8 @@ from kr.errors import Refusal, listing, located
 from kr.ontology.graph import native
 from kr.planning.study import SourceFile
 from kr.query.binding import Ask, bound, select
+from kr.query.index import open_view
+from kr.query.individuals import tells_of_one_person
 from kr.query.isolation import ask
 from kr.query.questions import read_question, saved_question
 from kr.reproduction.locate import restore_frozen
@@ -23,6 +25,7 @@ from kr.terms import DATA, IRI
 Row = dict[str, Any]
 _BATCH = 300  # of IRIs in one query, whose length is limited
 
+_SINGLE = "It gives rows of single participants, whom `kr forget` could not erase from the frozen copy."
 _PERSONAL = re.compile(re.escape(DATA) + "/study/[^/]+/(participant|recording|visit)/")
 
 _ORIGINS = """SELECT ?result ?study ?run ?person ?outdated { ?result kr:run ?run ; kr:study/rdfs:label ?study .
@@ -59,7 +62,7 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
         with located("study", "queries", name):
             if name in study.tables:
                 raise Refusal("The study has a table of this name too.")
-            rows, results = _answer(query, store, study_names(store.commits()).get(study.iri))
+            rows, results = _answer(query, store, study.iri)
             file = restore_frozen(
                 SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources
             )
@@ -88,25 +91,29 @@ def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
     return [row for batch in batches for row in select(asking, query, result=batch)]
 
 
-def _answer(query: dict[str, Any], store: Store, this_study: str | None) -> tuple[list[Row], list[IRI]]:
-    """The query's rows, without those from this study's own runs, and the results that they hold."""
+def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[Row], list[IRI]]:
+    """The query's rows, without those from this study's own runs, and the results and studies that they come from."""
     if ("question" in query) == ("sparql" in query):
         raise Refusal("A query needs either `question` or `sparql`.")
     question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
     asking = partial(ask, store, scope=question.scope or "current")
-    solutions = asking(bound(question, query.get("bind", {}), asking)).parsed()
+    text = bound(question, query.get("bind", {}), asking)
+    solutions = asking(text).parsed()
     names = [variable.value for variable in getattr(solutions, "variables", ())]
     if not {"result", "study"} & set(names) or names == ["result"]:
         raise Refusal(
             "It must SELECT its figures with ?result or ?study, which say whose participants each row rests on."
         )
-    rows = [dict(zip(names, map(native, row), strict=True)) for row in solutions]
+    labels = study_names(store.commits())
+    rows = [
+        {name: labels.get(cell, cell) for name, cell in zip(names, map(native, row), strict=True)} for row in solutions
+    ]
     origins = {result: _Origin(*origin) for result, *origin in _about(asking, _ORIGINS, _results(rows))}
     kept: list[Row] = []
     runs: dict[str, set[Any]] = {}
     for row in rows:
         origin = _origin_of(row, origins)
-        if origin.study == this_study:
+        if origin.study == labels.get(this_study):
             continue
         if origin.outdated:
             raise Refusal(f"The results of {origin.study} are outdated, as a participant was forgotten. Run it again.")
@@ -114,12 +121,17 @@ def _answer(query: dict[str, Any], store: Store, this_study: str | None) -> tupl
         runs.setdefault(str(origin.study), set()).add(_cell(origin.run))
     if not kept:
         raise Refusal("It has no answer in this store. Run or import the studies first, and try it with `kr query`.")
+    sources = sorted(iri for iri, label in labels.items() if label in runs)
+    # A saved question takes its cells from each row's result, and _origin_of has seen whose that is.
+    is_known = "question" in query and all(row.get("result") in origins for row in kept)
+    if not is_known and tells_of_one_person(open_view(store, question.scope or "current"), text, this_study):
+        raise Refusal(_SINGLE)
     _require_separate(runs, asking)
     if not query.get("mixed_scales"):
         _require_one_scale(_results(kept), origins, asking)
     if "ORDER BY" not in question.text.upper():
         kept.sort(key=repr)
-    return kept, _results(kept)
+    return kept, [*_results(kept), *sources]
 
 
 def _origin_of(row: Row, origins: dict[IRI, _Origin]) -> _Origin:
@@ -131,8 +143,8 @@ def _origin_of(row: Row, origins: dict[IRI, _Origin]) -> _Origin:
     if origin.study is None:
         raise Refusal("Each row needs a result's IRI as ?result, or a study as ?study.")
     names_a_person = any(isinstance(cell, IRI) and _PERSONAL.match(cell) for cell in row.values())
-    if origin.participant or row.get("participant") or names_a_person:
-        raise Refusal("It gives rows of single participants, whom `kr forget` could not erase from the frozen copy.")
+    if origin.participant or names_a_person:
+        raise Refusal(_SINGLE)
     return origin
 
 

@@ -31,6 +31,8 @@ def verify(context: typer.Context, form: FormatOption = Format.table, store: Sto
 def _announce(plan: "Forgetting") -> None:
     print(f"Forgetting {plan.participant} in {listing(plan.studies)} deletes, for good:")
     print(f"  their description and covariates, and those of {plan.recordings} recordings")
+    if plan.other_names:
+        print(f"  the same under {listing(plan.other_names)}, which had their recordings in another version")
     print(f"  {plan.results} results, and their provenance, in {len(plan.runs)} runs")
     print(f"  their part of {plan.stored_files} stored files (curves, previews, matrices)")
     print("  the whole cache and index")

@@ -42,7 +42,9 @@ class Exporter:
 
         sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, self.record.commit.study)
         with Workers(progress=self.progress) as workers:
-            write_derivatives(for_export(self.record), path, folders or known, sources, self.catalogue, workers, bool(known))
+            write_derivatives(
+                for_export(self.record), path, folders or known, sources, self.catalogue, workers, bool(known)
+            )
 
     def _write_crate(self, path: Path, with_data: bool, data: Folders, allow_identifying: bool) -> None:
         from kr.engine.workers import Workers

@@ -95,7 +95,9 @@ class _Description:
         texts = {*settings, *_texts(list(declared.values()))}
         named = {*texts, *columns_in((text for text in texts if _is_term(text, columns)), columns)}
         folded = {name.casefold() for name in named}
-        return {column for column in columns if column.casefold() not in folded} - set(catalogue().columns_with(KR.Source))
+        return {column for column in columns if column.casefold() not in folded} - set(
+            catalogue().columns_with(KR.Source)
+        )
 
     def withhold(self, columns: set[str]) -> None:
         graph = self.graph

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kr.store import atomic
 from kr.errors import Refusal
+from kr.store import atomic
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

@@ -7,7 +7,6 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from kr.store import atomic
 from kr.errors import unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
@@ -27,6 +26,7 @@ from kr.runs.multiverse import Robustness, robustness, specifications
 from kr.runs.recorded import RecordedRun, Stage
 from kr.runs.tables import exclusion_table
 from kr.runs.warnings import warnings_of
+from kr.store import atomic
 from kr.store.log import Store
 from kr.store.step_code import CodeFile, read_step_code
 from kr.terms import KR

@@ -1,20 +1,27 @@
 """Works out what forgetting a participant would delete, and makes their tombstone."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from kr.errors import Refusal, listing, unknown
-from kr.store.commit import Commit, Draft, StoredGraph, parse
-from kr.store.erasure.rewriting import cleaned, load_draft
-from kr.store.erasure.tombstone import Tombstone, key_of, people_in, text_of
+from kr.store.commit import Commit, Draft, parse
+from kr.store.erasure.rewriting import cleaned, load_draft, undescribed_people
+from kr.store.erasure.roster import PersonalFile, Roster, key_of
+from kr.store.erasure.tombstone import Tombstone
 from kr.store.identities import studies_called, study_names
 from kr.store.log import Store
-from kr.terms import IRI, KR, RDF
+from kr.terms import IRI, KR
+
+_PREPARED_BYTES = 2**28  # of rewritten content, which is kept from the plan so that the work is not done twice
 
 
 @dataclass
 class Forgetting:
-    """What forgetting deletes, over all runs. `raw_files` lie outside the store, and are the user's to delete."""
+    """What forgetting deletes, over all runs. `raw_files` lie outside the store, and are the user's to delete.
+
+    `other_names` are the ids that the same recordings have in other versions of the study.
+    """
 
     participant: str
     studies: list[str] = field(default_factory=list)
@@ -24,84 +31,135 @@ class Forgetting:
     runs: list[str] = field(default_factory=list)
     outdated_runs: list[str] = field(default_factory=list)
     raw_files: list[str] = field(default_factory=list)
+    other_names: list[str] = field(default_factory=list)
 
 
-def _descriptions(commits: list[Commit], study: IRI) -> set[StoredGraph]:
-    """Every version of a study's description."""
-    graphs = (graph for commit in commits if commit.study == study for graph in commit.graphs)
-    return {graph for graph in graphs if graph.role == "description"}
+def _versions(store: Store, commits: list[Commit], study: IRI) -> list[Roster]:
+    """Every version of a study's description, the one that was current last at the end."""
+    graphs = [graph for commit in commits if commit.study == study for graph in commit.descriptions]
+    counted = [g for commit in commits if commit.study == study and commit.is_counted for g in commit.descriptions]
+    latest_first = dict.fromkeys(reversed([*graphs, *counted]))
+    return [Roster(study, store.quads(graph)) for graph in reversed(latest_first)]
+
+
+def _people(store: Store, commits: list[Commit], study: IRI) -> set[str]:
+    names = {name for version in _versions(store, commits, study) for name in version.names}
+    for commit in commits:
+        if commit.study == study and commit.run and commit.format_version == 1:
+            names |= undescribed_people(load_draft(store, commit, {})[0])
+    return names
 
 
 def _study_of(store: Store, commits: list[Commit], name: str, study_name: str | None) -> IRI:
     """The one study, of all or of those called `study_name`, that has this participant."""
-    studies = set(study_names(commits) if study_name is None else studies_called(commits, study_name))
-    people = {
-        study: {person for graph in _descriptions(commits, study) for person in people_in(study, store.quads(graph))}
-        for study in studies
-    }
-    theirs = sorted(study for study, names in people.items() if key_of(name) in map(key_of, names))
+    labels = study_names(commits)
+    studies = list(labels) if study_name is None else studies_called(commits, study_name)
+    people = {study: _people(store, commits, study) for study in studies}
+    theirs = [study for study, names in people.items() if key_of(name) in map(key_of, names)]
     if len(theirs) > 1:
-        names = sorted(study_names(commits)[study] for study in theirs)
-        raise Refusal(f"The studies {listing(names)} each have a {name}. Choose with --study.")
+        choices = listing(sorted(labels[study] for study in theirs))
+        raise Refusal(f"The studies {choices} each have a {name}. Choose with --study.")
     if not theirs:
         raise unknown("participant", name, sorted(set().union(*people.values())))
     return theirs[0]
 
 
+class _Holder:
+    """The person who last had an id, followed through the versions of their study by their signal files.
+
+    Ids change, are swapped and are used again, so a file belongs to whoever had it last.
+    """
+
+    def __init__(self, versions: list[Roster], name: str) -> None:
+        shared: set[str] = set()
+        owners: dict[str, str] = {}
+        for version in versions:
+            holders = Counter(sha256 for files in version.files.values() for sha256 in {f.sha256 for f in files})
+            in_common = {sha256 for sha256, count in holders.items() if count > 1}
+            shared = (shared - set(holders)) | in_common
+            owners |= {sha256: key_of(other) for other in version.files for sha256 in version.samples(other)}
+        owners = {sha256: owner for sha256, owner in owners.items() if sha256 not in shared}
+        held = [v.samples(other) for v in versions for other in v.names if key_of(other) == key_of(name)] or [set()]
+        # If the id was given up, the person is whoever has its files now.
+        present = {owners[sha256] for sha256 in held[-1] if sha256 in owners} or {key_of(name)}
+        self.keys = present | {key_of(name)}
+        samples = {sha256 for sha256, owner in owners.items() if owner in self.keys}
+        others_samples = set(owners) - samples
+        self.recordings: set[tuple[str, ...]] = set()
+        self.names: set[str] = set()
+        self.under_their_name: set[str] = set()
+        files: set[PersonalFile] = set()
+        others_keys: set[str] = set()
+        for version in versions:
+            for other in version.files:
+                signals, is_named = version.samples(other), key_of(other) in self.keys
+                if signals & samples or (is_named and not signals & others_samples):
+                    self.names.add(other)
+                    self.recordings |= {tuple(node.leaf.split("/")[1:]) for node in version.recordings[other]}
+                    files |= version.files[other]
+                else:
+                    others_keys.add(key_of(other))
+                    self.under_their_name |= signals & others_samples if is_named else set()
+        self.files = {file for file in files if file.sha256 not in shared | others_samples}
+        self.keys |= set(map(key_of, self.names)) - others_keys
+
+
 def _count_results(draft: Draft) -> int:
-    return text_of(draft, "rows").count(f"<{RDF.type}> <{KR.Result}>".encode())
+    graphs = (graph.read(draft.content[graph.digest]) for graph in draft.commit.graphs if graph.role == "run")
+    marks = f"> <{KR.rowCount}> ".encode(), f"> <{KR.layout}> ".encode()
+    outputs = parse(b"".join(line for text in graphs for mark in marks for line in _lines_with(mark, text)))
+    return sum(outputs.one(output, KR.rowCount) for output in outputs.subjects(KR.layout))
+
+
+def _lines_with(mark: bytes, text: bytes) -> Iterator[bytes]:
+    at = text.find(mark)
+    while at >= 0:
+        yield text[text.rfind(b"\n", 0, at) + 1 : text.index(b"\n", at) + 1]
+        at = text.find(mark, at + 1)
 
 
 def forget(
     store: Store, participant: str, study: str | None, dry_run: bool, confirm: Callable[[Forgetting], bool] | None
 ) -> Forgetting:
     """Delete a participant, unless this is a dry run or `confirm` declines the plan. Returns the plan."""
-    tombstone, plan = plan_forgetting(store, participant, study)
+    commits = store.commits()
+    study_iri = _study_of(store, commits, participant, study)
+    holder = _Holder(_versions(store, commits, study_iri), participant)
+    hashes = {file.sha256 for file in holder.files}
+    tombstone = Tombstone.of(study_iri, store.now(), holder.keys, hashes, holder.under_their_name)
+    plan = Forgetting(participant, recordings=len(holder.recordings))
+    plan.raw_files = sorted({file.path for file in holder.files})
+    plan.other_names = sorted(name for name in holder.names if key_of(name) != key_of(participant))
+    prepared = _rehearse(store, commits, tombstone, plan)
     if not dry_run:
         if confirm and not confirm(plan):
             raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
-        store.add_tombstone(tombstone)
+        store.add_tombstone(tombstone, prepared)
     return plan
 
 
-def plan_forgetting(store: Store, name: str, study: str | None) -> tuple[Tombstone, Forgetting]:
-    """The tombstone for `Store.add_tombstone`, and what that would delete.
+def _rehearse(store: Store, commits: list[Commit], tombstone: Tombstone, plan: Forgetting) -> dict[str, Draft]:
+    """Do all the work in memory, so that a store that cannot be rewritten is refused before it changes.
 
-    All the work is done in memory, so that a store that cannot be rewritten is refused before it changes.
+    It fills in the `plan`, and returns as many of the cleaned commits as there is room for, by their old digests.
     """
-    commits = store.commits()
-    study_iri = _study_of(store, commits, name, study)
-    recordings: set[IRI] = set()
-    their_files: set[tuple[str, str]] = set()  # path and SHA-256
-    other_files: set[tuple[str, str]] = set()
-    for stored in _descriptions(commits, study_iri):
-        graph = parse(store.quads(stored))
-        for recording in graph.instances(KR.Recording):
-            files = {
-                (graph.need(file, KR.path), graph.need(file, KR.sha256)) for file in graph.all(recording, KR.hasFile)
-            }
-            if key_of(graph.need(recording, KR.participant).leaf) == key_of(name):
-                recordings.add(recording)
-                their_files |= files
-            else:
-                other_files |= files
-    hashes = {sha256 for _, sha256 in their_files} - {sha256 for _, sha256 in other_files}
-    tombstone = Tombstone.of(study_iri, store.now(), name, hashes)
-    plan = Forgetting(
-        name, recordings=len(recordings), raw_files=sorted({path for path, _ in their_files - other_files})
-    )
-    changed: set[str] = set()
+    prepared: dict[str, Draft] = {}
+    changed_files: set[str] = set()
+    room = _PREPARED_BYTES
     for commit in commits:
         before, _ = load_draft(store, commit, {})
-        after = cleaned(before, [tombstone])
+        after = cleaned(before, [tombstone], unaware=True)
+        new_content = {name: content for name, content in after.content.items() if name not in before.content}
+        if (size := sum(map(len, new_content.values()))) <= room:
+            prepared[commit.digest], room = Draft(after.commit, new_content), room - size
         if after is before:
             continue
         plan.studies = sorted({*plan.studies, commit.study_name})
         plan.results += _count_results(before) - _count_results(after)
-        changed |= set(commit.files) - set(after.commit.files)
+        changed_files |= set(commit.files) - set(after.commit.files)
         if commit.run:
             plan.runs.append(commit.run.leaf)
             if after.commit.outdated:
                 plan.outdated_runs.append(commit.run.leaf)
-    plan.stored_files = len(changed)
-    return tombstone, plan
+    plan.stored_files = len(changed_files)
+    return prepared

@@ -3,7 +3,7 @@
 import gzip
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -117,7 +117,7 @@ class Store(StoreFolder):
         swept = tombstones <= {path.name for path in self.listed("local/swept")} or not os.access(self.root, os.W_OK)
         return no_duplicates and swept and all(tombstones <= set(commit.honours) for commit in commits)
 
-    def _finish_forgetting(self) -> list[Commit]:
+    def _finish_forgetting(self, prepared: Mapping[str, Draft] | None = None) -> list[Commit]:
         """Under the lock."""
         commits, tombstones = self._resolved_on_disk(), self.tombstones()
         if not tombstones or self._honoured(commits, set(tombstones)):
@@ -128,7 +128,7 @@ class Store(StoreFolder):
         self.clear_derived()  # first, as it makes room on a full disk
         written = [commit.as_stored for commit in commits]
         self._spare(written, tombstones)
-        rewrite(self, written, tombstones)
+        rewrite(self, written, tombstones, prepared or {})
         self.clear_derived()
         for name in tombstones:
             atomic.write(self.root / "local" / "swept" / name, b"")
@@ -177,14 +177,14 @@ class Store(StoreFolder):
             migrate(self.root)
             return self.resolved([*earlier, self.put(draft)])[-1]
 
-    def add_tombstone(self, tombstone: Tombstone) -> None:
+    def add_tombstone(self, tombstone: Tombstone, prepared: Mapping[str, Draft] | None = None) -> None:
         """Forget its participant. Once the tombstone is durable, whoever loads the store next finishes the work."""
         content = tombstone.encode()
         with self.locked():
             migrate(self.root)
             atomic.write(self.root / "tombstones" / digest.of_bytes(content), content)
             atomic.settle(self.root / "tombstones")
-        self.commits()
+            self._finish_forgetting(prepared)
 
 
 def _heads(commits: list[Commit]) -> list[str]:

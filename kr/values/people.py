@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-_CODE = re.compile(r"(participant|subject|subj|proband|volunteer)(id|code|no|nr|num|number|label)?"
-    r"|(sub|person|patient|infant|child)(id|code|no|nr|num|number)|sub|person|pid")
+_CODE = re.compile(
+    r"(participant|subject|subj|proband|volunteer)(id|code|no|nr|num|number|label)?"
+    r"|(sub|person|patient|infant|child)(id|code|no|nr|num|number)|sub|person|pid"
+)
 _WHOSE = "(participant|subject|patient|child|infant|parent|mother|father|guardian|caregiver|contact|emergency)?s?"
 _IDENTIFYING = re.compile(
     _WHOSE + "("

@@ -1,51 +1,71 @@
 """Recognises one participant in IRIs, text and tables, and takes them out of a graph."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
-from kr.ontology.graph import Graph
-from kr.store.erasure.tombstone import key_of
+from kr.ontology.catalogue import catalogue
+from kr.ontology.graph import Graph, ntriples_term
+from kr.store.erasure.roster import Roster, key_of
+from kr.store.rows import Vocabulary
 from kr.terms import DATA, IRI, KR, RDF, RDFS
 from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, type_of
+from kr.values.people import code_of
 
 NOBODY = "[forgotten]"
 _WITHHELD = "A message that named a forgotten participant was removed."
 _MESSAGES = (KR.warning, KR.reason, KR.failure, KR.repair, KR.notEstimable)
 _REPRODUCTION = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
 _WHO = ("participant", "recording")
-_IN_CLAUSE = re.compile(r"/(_entry/(participant|recording)$|_?where/(participant|recording)(/|$))")
 
 
 class Person:
     """A name such as `1` or `left` may also be a marker's or a session's. It counts only where a person is meant."""
 
-    def __init__(self, study: IRI, names: set[str], things: Iterable[IRI]) -> None:
+    def __init__(self, roster: Roster, names: set[str]) -> None:
+        study, things = roster.study, roster.graph.facts
         self.study, self.keys = study, {key_of(name) for name in names}
+        self.columns = (*_WHO, *sorted(roster.other_code_columns))
+        self.code_terms = [KR.participant, *code_terms(roster)]
+        who = "|".join(re.escape(quote(column, safe="")) for column in self.columns)
+        self._clause = re.compile(f"/(_entry/({who})$|_?where/({who})(/|$))")
         spellings = names | self.keys | {f"sub-{key}" for key in self.keys}
         self._owned = re.compile(
-            rf"(?:{re.escape(study)}/(?:participant|recording|visit)|{re.escape(DATA)}/run/.*/on)/(?!table(?:/|$))([^/]+)"
+            rf"(?:{re.escape(study)}/(?:participant|recording|visit|series)|{re.escape(DATA)}/run/.*/on)/(?!table(?:/|$))([^/]+)"
         )
+        self._owns: dict[IRI, bool] = {}
         taken = {iri.leaf for iri in things if iri.startswith(DATA) and not self._owned.match(iri)}
         self.distinct = {
             name for name in spellings - taken if re.search(r"[^\W\d]", name) and (len(name) > 2 or name[-1].isdigit())
         }
         self._anywhere, self._in_messages = _words(self.distinct), _words(names | self.distinct)
-        terms = [f"{who}[{name}]" for who in _WHO for name in spellings] + [f"[{name}]" for name in self.distinct]
+        terms = [f"{who}[{name}]" for who in self.columns for name in spellings] + [
+            f"[{name}]" for name in self.distinct
+        ]
         self._term = re.compile("|".join(map(re.escape, terms)) or "(?!)")
+        self.needles = _needles(spellings, self.distinct)
 
     def is_name(self, name: Any) -> bool:
         """Whether this is the name of the person, or of a recording of theirs."""
-        return isinstance(name, str) and key_of(name.partition("/")[0]) in self.keys
+        code = code_of(name)
+        return code is not None and key_of(code.partition("/")[0]) in self.keys
+
+    def has_code(self, facts: dict[IRI, list[Any]]) -> bool:
+        """Whether a row or an exclusion is theirs by a column such as `subject`."""
+        return any(self.is_name(cell) for term in self.code_terms[1:] for cell in facts.get(term, ()))
 
     def owns(self, value: Any) -> bool:
         """Whether this is the IRI of the person, of a recording or visit of theirs, or of work on one."""
-        match = isinstance(value, IRI) and self._owned.match(value)
-        return bool(match and self.is_name(unquote(match[1])))
+        if not isinstance(value, IRI):
+            return False
+        if value not in self._owns:
+            match = self._owned.match(value)
+            self._owns[value] = bool(match and self.is_name(unquote(match[1])))
+        return self._owns[value]
 
     def in_cell(self, cell: Any) -> bool:
         if isinstance(cell, IRI):
@@ -56,7 +76,7 @@ class Person:
         """Whether the person is one of the levels that are compared, or the level at which the effect is taken."""
         levels = [(predictor.column, level) for predictor in comparison.term for level in predictor.levels]
         levels += [(other.column, other.at) for other in comparison.held if isinstance(other.at, str)]
-        return any(self.is_name(level) if column in _WHO else self.in_text(level) for column, level in levels)
+        return any(self.is_name(level) if column in self.columns else self.in_text(level) for column, level in levels)
 
     def in_text(self, text: Any) -> bool:
         """Whether a name of theirs that nothing else shares stands in it as a word."""
@@ -64,11 +84,11 @@ class Person:
 
     def in_clause(self, subject: IRI, predicate: IRI, value: Any) -> bool:
         named = type(value) is str and predicate != KR.key and self.is_name(value)
-        return named and bool(_IN_CLAUSE.search(subject))
+        return named and bool(self._clause.search(subject))
 
     def redacted(self, subject: IRI, predicate: IRI, value: Any) -> Any:
         """A value without their name. A message that names them goes whole, as it may quote their numbers."""
-        if type(value) is not str:
+        if type(value) is not str or predicate == KR.frozenRows or not any(key in value for key in self.keys):
             return value
         if predicate in _MESSAGES or (_REPRODUCTION.match(subject) and predicate == RDFS.comment):
             return _WITHHELD if self._in_messages.search(value) else value
@@ -78,8 +98,9 @@ class Person:
         """The table without their rows, and without a column that is named after them."""
         keep = np.ones(length(table), dtype=bool)
         for name, cells in table.items():
-            if type_of(cells) == "text":
-                test = self.is_name if name.removesuffix("_2") in _WHO else self.in_cell
+            has_codes = name.removesuffix("_2") in self.columns
+            if has_codes or type_of(cells) == "text":
+                test = self.is_name if has_codes else self.in_cell
                 theirs = {cell for cell in set(cells.tolist()) if test(cell)}
                 keep &= np.array([cell not in theirs for cell in cells.tolist()], dtype=bool)
         return {name: cells[keep] for name, cells in table.items() if not self.in_cell(name)}
@@ -91,7 +112,8 @@ class Person:
             node for node in graph.instances(KR.Change) if self._in_messages.search(graph.one(node, RDFS.label, ""))
         }
         for subject, facts in graph.facts.items():
-            if self.owns(subject) or any(self.owns(v) for who in _WHO for v in facts.get(KR[who], ())):
+            whose = (*facts.get(KR.participant, ()), *facts.get(KR.recording, ()))
+            if self.owns(subject) or any(map(self.owns, whose)) or self.has_code(facts):
                 gone.add(subject)
         gone |= {subject for subject in graph.facts if subject not in gone and _under(subject, gone)}
         theirs = _referred(graph, lambda subject: subject in gone) - _referred(graph, lambda s: s not in gone)
@@ -103,8 +125,13 @@ class Person:
         before, graph.facts = graph.facts, {}
         for subject, facts in before.items():
             for predicate, values in facts.items() if subject not in gone else ():
-                kept = (v for v in values if not (isinstance(v, IRI) and (v in gone or self.owns(v))))
-                graph.add(subject, predicate, *(self.redacted(subject, predicate, value) for value in kept))
+                kept = [
+                    self.redacted(subject, predicate, value) if type(value) is str else value
+                    for value in values
+                    if not (value is None or (type(value) is IRI and (value in gone or self.owns(value))))
+                ]
+                if kept:
+                    graph.facts.setdefault(subject, {})[predicate] = kept
 
     def _rules(self, graph: Graph) -> set[IRI]:
         """Take the exclusions that are about them alone, whose reasons are personal, out of the study's list."""
@@ -123,11 +150,30 @@ class Person:
         named = [
             value
             for subject, facts in graph.facts.items()
-            if subject.startswith(f"{rule}/") and _IN_CLAUSE.search(subject) and "/_not" not in subject
+            if subject.startswith(f"{rule}/") and self._clause.search(subject) and "/_not" not in subject
             for value in (*facts.get(RDF.value, ()), *facts.get(RDF.first, ()))
             if type(value) is str and value != NOBODY
         ]
         return bool(named) and all(map(self.is_name, named))
+
+
+def code_terms(roster: Roster) -> list[IRI]:
+    """The properties of the study's columns of people, other than `participant`."""
+    return [Vocabulary(roster.study, [], catalogue()).property(name) for name in sorted(roster.other_code_columns)]
+
+
+def _needles(spellings: set[str], distinct: set[str]) -> list[bytes]:
+    """Texts of which at least one stands in the N-Quads of any row that names the person."""
+    needles = set()
+    for name in spellings:
+        in_iri, in_text = quote(name, safe=""), ntriples_term(name)[1:-1]
+        if name in distinct:
+            needles |= {in_iri, in_text}
+        else:
+            needles |= {f"/{in_iri}{end}" for end in (">", "/", "%2F")}
+            needles |= {f'"{in_text}"', f'"{in_text}.0"', f"[{in_text}]", f"<{KR.notEstimable}>"}
+    shortest = (needle for needle in needles if not any(other in needle for other in needles - {needle}))
+    return [needle.encode() for needle in shortest]
 
 
 def _words(names: set[str]) -> re.Pattern[str]:

@@ -1,24 +1,65 @@
 """Rewrites a store's commits so that they honour its tombstones."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from kr.store import atomic
 from kr.store.commit import Commit, Draft
-from kr.store.erasure.scrubbing import erased
+from kr.store.erasure.person import code_terms
+from kr.store.erasure.result_rows import blocks
+from kr.store.erasure.roster import Roster
+from kr.store.erasure.scrubbing import Traces, erased
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
+from kr.terms import KR
+from kr.values.packing import unpack
+from kr.values.people import code_of
 
 
-def cleaned(draft: Draft, tombstones: Iterable[Tombstone], described_anew: bool = False) -> Draft:
+def undescribed_people(draft: Draft) -> set[str]:
+    """Those whom a run of format 1 has only in its results, under a column such as `subject`."""
+    roster = Roster.of(draft)
+    if draft.commit.format_version > 1 or not roster.other_code_columns:
+        return set()
+    terms = "|".join(map(re.escape, code_terms(roster)))
+    cell = re.compile(rf'> <(?:{terms})> "(.*?)(?:\.0)?"'.encode())
+    graphs = (draft.content[graph.digest] for graph in draft.commit.graphs if graph.role == "rows")
+    names = {name.decode() for packed in graphs for block in blocks(packed) for name in cell.findall(block)}
+    for table in (unpack(draft.content[name]) for name in draft.commit.files):
+        for column in roster.other_code_columns.intersection(table):
+            names.update(filter(None, map(code_of, table[column].tolist())))
+    return names
+
+
+def _traces(draft: Draft, tombstone: Tombstone, described_anew: bool, unaware: bool) -> Traces | None:
+    commit, roster = draft.commit, Roster.of(draft)
+    is_earlier = unaware or commit.time < tombstone.time
+    names, in_tables = tombstone.names_in(draft, described_anew), False
+    if tombstone.is_of(commit):
+        names |= set(filter(tombstone.knows, undescribed_people(draft)))
+        unlisted = is_earlier and commit.format_version == 1 and bool(roster.other_code_columns)
+        in_tables = described_anew or unlisted
+    in_tables |= bool(names)
+    answers = tombstone.answers_in(draft) if is_earlier else set()
+    names.update(*(tombstone.names_frozen(roster.graph, file) for file in answers))
+    tables = roster.graph.subjects(KR.fileRole, "table") if in_tables else []
+    return (
+        Traces(frozenset(names), frozenset([*tables, *answers]), tombstone.study.leaf) if in_tables or answers else None
+    )
+
+
+def cleaned(
+    draft: Draft, tombstones: Iterable[Tombstone], described_anew: bool = False, unaware: bool = False
+) -> Draft:
     """The draft without the tombstones' participants, or the very same draft if it has none of them.
 
     `described_anew` says that the description has lost the person already, though the results have not.
+    `unaware` says that it was made in a store that lacked the tombstones, whatever its time.
     """
     for tombstone in tombstones:
-        names = tombstone.names_in(draft, described_anew)
-        if names or (described_anew and draft.commit.is_of(tombstone.study)):
-            draft = erased(draft, names)
+        if traces := _traces(draft, tombstone, described_anew, unaware):
+            draft = erased(draft, traces)
     return draft
 
 
@@ -41,8 +82,13 @@ def load_draft(store: StoreFolder, commit: Commit, successors: dict[str, str]) -
     return draft, described_anew
 
 
-def rewrite(store: StoreFolder, commits: list[Commit], tombstones: dict[str, Tombstone]) -> None:
-    """Under the lock. Each step can be repeated, and nothing is deleted before its successor is durable."""
+def rewrite(
+    store: StoreFolder, commits: list[Commit], tombstones: dict[str, Tombstone], prepared: Mapping[str, Draft]
+) -> None:
+    """Under the lock. Each step can be repeated, and nothing is deleted before its successor is durable.
+
+    `prepared` has, by digest, commits that were cleaned already for the one new tombstone.
+    """
     successors = {old: new for commit in commits for old, new in commit.rewrote.items()}
     # A merge can bring several versions of one commit. The one that honours most tombstones wins.
     ranked = sorted(commits, key=lambda commit: (len(commit.honours), commit.digest))
@@ -50,8 +96,12 @@ def rewrite(store: StoreFolder, commits: list[Commit], tombstones: dict[str, Tom
     for commit in {version.identity: version for version in ranked}.values():
         waiting = [tombstone for name, tombstone in tombstones.items() if name not in commit.honours]
         if waiting:
-            draft, described_anew = load_draft(store, commit, successors)
-            draft = cleaned(draft, waiting, described_anew)
+            if len(waiting) == 1 and commit.digest in prepared:
+                draft = prepared[commit.digest]
+                draft.commit.spared = commit.spared
+            else:
+                draft, described_anew = load_draft(store, commit, successors)
+                draft = cleaned(draft, waiting, described_anew, unaware=True)
             draft.commit.origin, draft.commit.honours = commit.identity, sorted({*tombstones, *commit.honours})
             commit = store.put(draft)
         needed |= {store.commit_path(commit.digest), *store.content_paths(commit).values()}

@@ -1,9 +1,9 @@
 """A commit's content without one participant, and with the results that pooled their data marked as outdated."""
 
-import gzip
+import csv
+import io
 import json
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,44 +14,56 @@ from kr.ontology.hierarchy import ancestors
 from kr.store.commit import Draft, StoredGraph, parse
 from kr.store.comparisons import read_comparison
 from kr.store.erasure.person import Person
-from kr.store.erasure.tombstone import text_of
+from kr.store.erasure.result_rows import RowErasure, unlinked
+from kr.store.erasure.roster import Roster
+from kr.store.erasure.tombstone import frozen_rows
 from kr.store.rows import rows_iri
 from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import length, pack, unpack
 
 
-def erased(draft: Draft, names: set[str]) -> Draft:
-    """A copy of the draft without the participant who has these names in it."""
-    return _Erasure(draft, names).result()
+@dataclass(frozen=True)
+class Traces:
+    """Where one commit has a person: under which `names`, and in which of its `tables`, by their files' IRIs.
+
+    `source` is what its frozen answers call the person's study.
+    """
+
+    names: frozenset[str]
+    tables: frozenset[IRI]
+    source: str
+
+
+def erased(draft: Draft, traces: Traces) -> Draft:
+    """A copy of the draft without the person."""
+    return _Erasure(draft, traces).result()
 
 
 class _Erasure:
-    def __init__(self, draft: Draft, names: set[str]) -> None:
-        self.old, commit = draft, draft.commit
+    def __init__(self, draft: Draft, traces: Traces) -> None:
+        self.old, self.traces, commit = draft, traces, draft.commit
         self.new = Draft(replace(commit, graphs=[], files=[], rewrote=dict(commit.rewrote)))
-        self.description = parse(text_of(draft, "description"))
-        self.person = Person(commit.study, names, self.description.facts)
+        self.roster = Roster.of(draft)
+        self.person = Person(self.roster, set(traces.names))
         others = [stored for stored in commit.graphs if stored.role not in ("description", "rows")]
         self.parts = {stored: self._load(stored) for stored in others}
         self.graph = Graph()
         for part in self.parts.values():
-            for subject, predicate, value in part:
-                self.graph.add(subject, predicate, value)
+            for subject, facts in part.facts.items():
+                self.graph.facts[subject] = self.graph.facts.get(subject, {}) | facts
         self.outputs = {
             rows_iri(self.graph.need(node, KR.stage), self.graph.need(node, KR.name)): node
             for node in self.graph.instances(KR.Output)
         }
         self.reached, self.pooled = self._stages()
-        self.moved: dict[IRI, IRI | None] = {}
-        self.linked_by_kept: set[IRI] = set()
-        self.linked_by_deleted: set[IRI] = set()
+        self.erased_rows: dict[IRI, RowErasure] = {}
         self.comparisons = set(self.graph.instances(KR.TestedComparison))
         self.their_comparisons = {
             node for node in self.comparisons if self.person.in_comparison(read_comparison(self.graph, node))
         }
 
     def _load(self, stored: StoredGraph) -> Graph:
-        return parse(gzip.decompress(self.old.content[stored.digest]))
+        return parse(stored.read(self.old.content[stored.digest]))
 
     def _stages(self) -> tuple[set[IRI], set[IRI]]:
         """The table stages that their data may have reached, and those in which it bears on other people's rows."""
@@ -63,7 +75,7 @@ class _Erasure:
             stage, used = graph.need(node, KR.stage), graph.all(node, PROV.used)
             sources = {graph.one(graph.one(entity, PROV.wasGeneratedBy), KR.stage) for entity in used}
             files = (graph.one(entity, PROV.wasRevisionOf, entity) for entity in used)
-            reads_table = any(self.description.one(file, KR.fileRole) == "table" for file in files)
+            reads_table = not self.traces.tables.isdisjoint(files)
             if reads_table or sources & reached or any(map(self.person.owns, used)):
                 reached.add(stage)
                 kinds = ancestors(ontology(), graph.one(graph.need(node, KR.executes), RDF.type))
@@ -74,42 +86,23 @@ class _Erasure:
     def _set(self, subject: IRI, predicate: IRI, value: object) -> None:
         self.graph.facts[subject][predicate] = [value]
 
-    def _is_theirs(self, facts: dict[IRI, list[Any]]) -> bool:
-        """Whether a result row names the person: in a cell, or as a level that it compares."""
-        cells = (cell for term, values in facts.items() if term not in (KR.step, KR.output) for cell in values)
-        return (
-            any(map(self.person.in_cell, cells))
-            or not self.their_comparisons.isdisjoint(facts.get(KR.testsComparison, ()))
-            or any(map(self.person.in_text, facts.get(KR.comparedLevels, ())))  # all that a row of format 1 has
-        )
-
     def _rows(self, stored: StoredGraph) -> None:
-        """Rows are numbered without gaps, so those that stay move up."""
-        output, kept = self.outputs[stored.iri], Graph()
-        stage, rows = self.graph.need(output, KR.stage), self._load(stored).facts
-        for row in sorted(rows, key=lambda row: int(row.leaf)):
-            facts = rows[row]
-            links = {cell for values in facts.values() for cell in values if isinstance(cell, IRI)}
-            of_group = stage in self.reached and KR.participant not in facts
-            if self._is_theirs(facts) or (of_group and facts.get(KR.n) == [1]):
-                self.linked_by_deleted |= links
-                self.moved[row] = None
-                continue
-            self.linked_by_kept |= links
-            if KR.notEstimable in facts:
-                facts[KR.notEstimable] = [self.person.redacted(row, KR.notEstimable, facts[KR.notEstimable][0])]
-            if of_group or stage in self.pooled:
-                facts[KR.outdated] = [True]
-            place = stored.iri.child(len(kept.facts))
-            self.moved[row], kept.facts[place] = place, facts
-        if any(KR.outdated in facts for facts in kept.facts.values()):
-            for facts in kept.facts.values():
-                facts.setdefault(KR.outdated, [False])
+        output, packed = self.outputs[stored.iri], self.old.content[stored.digest]
+        stage, row_count = self.graph.need(output, KR.stage), self.graph.need(output, KR.rowCount)
+        rows = RowErasure(
+            stored, packed, self.person, self.their_comparisons, stage in self.reached, stage in self.pooled
+        )
+        self.erased_rows[stored.iri], outdates = rows, rows.outdates(row_count)
+        if not (outdates or rows.deleted or rows.redacted):
+            self.new.commit.graphs.append(stored)
+            self.new.content[stored.digest] = packed
+            return
+        if outdates:
             layout = [column for column in json.loads(self.graph.need(output, KR.layout)) if column[1] != KR.outdated]
             self._set(output, KR.layout, digest.canonical([*layout, ["outdated", KR.outdated, "boolean"]]).decode())
             self._outdate(output)
-        self._set(output, KR.rowCount, len(kept.facts))
-        self.new.add_graph(stored.iri, stored.role, stored.scope, kept)
+        self._set(output, KR.rowCount, row_count - len(rows.deleted))
+        self.new.add_quads(stored.iri, stored.role, stored.scope, rows.rewritten(outdates))
 
     def _outdate(self, node: IRI) -> None:
         assert self.new.commit.run
@@ -126,7 +119,7 @@ class _Erasure:
                 # A kernel or tree model is stored as its training rows, which do not say whose they are.
                 fitted = ~np.isin(table["part"], ["points", "labels"])
                 table = {column: cells[fitted] for column, cells in table.items()}
-            if stage in self.pooled or (stage in self.reached and "participant" not in table):
+            if stage in self.pooled or (stage in self.reached and table.keys().isdisjoint(self.person.columns)):
                 table["outdated"] = np.ones(length(table), dtype=bool)
                 self._outdate(node)
         now = self.new.add_file(pack(table))
@@ -144,28 +137,60 @@ class _Erasure:
             if graph.one(graph.one(node, PROV.wasGeneratedBy), KR.stage) in self.reached:
                 self._outdate(node)
         for facts in graph.facts.values():
-            for predicate, values in facts.items():
-                facts[predicate] = [self.moved.get(v, v) if isinstance(v, IRI) else v for v in values]
+            if KR.result in facts:
+                facts[KR.result] = [self._moved(row) for row in facts[KR.result]]
+        self._drop_digest_of_exclusions()
         labels = {subject for stored, part in self.parts.items() if stored.role == "names" for subject in part.facts}
+        linked = {node for rows in self.erased_rows.values() for node in rows.linked_by_deleted}
+        doubtful = {node for node in linked & (labels | self.comparisons) if not self.person.owns(node)}
+        kept_rows = [self.new.content[stored.digest] for stored in self.new.commit.graphs if stored.role == "rows"]
+        unused = self.their_comparisons | unlinked(doubtful - self.their_comparisons, kept_rows)
         holder = self.old.commit.version.child("rows")  # stands in for the rows that stay, so that their labels do
-        graph.add(holder, RDF.value, *self.linked_by_kept)
-        unused = self.linked_by_deleted - self.linked_by_kept
-        self.person.remove_from_graph(graph, unused & (labels | self.comparisons))
+        graph.add(holder, RDF.value, *(labels - unused))
+        self.person.remove_from_graph(graph, unused)
         for stored, part in self.parts.items():
             part.facts = {subject: graph.facts[subject] for subject in part.facts if subject in graph.facts}
             self.new.add_graph(stored.iri, stored.role, stored.scope, part)
+
+    def _moved(self, row: IRI) -> IRI | None:
+        rows = self.erased_rows.get(IRI(row.rpartition("/")[0]))
+        return rows.place(row) if rows else row
+
+    def _drop_digest_of_exclusions(self) -> None:
+        """It could confirm a guess at a rule about the person, and would show the rule's removal as an edit."""
+        run = self.old.commit.run
+        if run and (stated := self.graph.one(run, KR.settingDigests)):
+            kept = {key: short for key, short in json.loads(stated).items() if key != "exclude"}
+            self._set(run, KR.settingDigests, digest.canonical(kept).decode())
+
+    def _erased_description(self, stored: StoredGraph) -> Draft:
+        graph, part = self._load(stored), Draft(replace(self.old.commit, graphs=[]))
+        for file in self.traces.tables.intersection(graph.subjects(KR.frozenRows)):
+            rows = frozen_rows(graph, file)
+            kept = [row for row in rows if self.traces.source not in row or self.traces.names.isdisjoint(row)]
+            if kept != rows:
+                text = io.StringIO()
+                csv.writer(text, lineterminator="\n").writerows(kept)
+                graph.facts[file][KR.frozenRows] = [text.getvalue()]
+        self.person.remove_from_graph(graph, set())
+        part.add_graph(stored.iri, stored.role, stored.scope, graph)
+        return part
+
+    def _description(self, stored: StoredGraph) -> None:
+        key = stored, self.traces
+        if key not in self.roster.without:
+            self.roster.without[key] = self._erased_description(stored)
+        part = self.roster.without[key]
+        self.new.commit.graphs += part.commit.graphs
+        self.new.content |= part.content
+        self.new.commit.rewrote |= {stored.digest: now for now in part.content if now != stored.digest}
 
     def result(self) -> Draft:
         for stored in self.old.commit.graphs:
             if stored.role == "rows":
                 self._rows(stored)
             elif stored.role == "description":
-                graph = self._load(stored)
-                self.person.remove_from_graph(graph, set())
-                self.new.add_graph(stored.iri, stored.role, stored.scope, graph)
-                now = self.new.commit.graphs[-1].digest
-                if now != stored.digest:
-                    self.new.commit.rewrote[stored.digest] = now
+                self._description(stored)
         for name in self.old.commit.files:
             self._file(name)
         self._provenance()
