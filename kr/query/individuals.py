@@ -14,7 +14,7 @@ import pyoxigraph as ox
 
 from kr.query.sparql import evaluate
 from kr.store.erasure.roster import key_of
-from kr.terms import DATA, IRI, KR, RDF
+from kr.terms import DATA, IRI, KR, RDF, XSD
 
 _OWNED = re.compile(rf"({re.escape(DATA)}/study/[^/]+)/(?:participant|recording|visit|series)/([^/]+)")
 _LINKS = (KR.participant, KR.recording, KR.subject, KR.subjectId)
@@ -75,10 +75,10 @@ def _with(view: ox.Store, quads: list[ox.Quad]) -> Iterator[None]:
         view.remove(quad)
 
 
-def _names(answer: Answer, name: str) -> bool:
+def _mentions(answer: Answer, name: str) -> int:
     word = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
-    cells = (cell for row in answer for cell in row if isinstance(cell, ox.Literal))
-    return any(word.search(cell.value) for cell in cells if cell.datatype.value.endswith(("#string", RDF.langString)))
+    cells = (cell for row in answer.elements() for cell in row if isinstance(cell, ox.Literal))
+    return sum(len(word.findall(cell.value)) for cell in cells if cell.datatype.value in (XSD.string, RDF.langString))
 
 
 def tells_of_one_person(view: ox.Store, query: str, skipped_study: IRI) -> bool:
@@ -102,7 +102,7 @@ def tells_of_one_person(view: ox.Store, query: str, skipped_study: IRI) -> bool:
         working.extend(quads)
         lost_a_row = without.total() < whole.total()
         gave_a_row_alone = bool((whole - without) & alone[person])
-        gave_their_name = _names(whole - without, person[1]) and not _names(without - whole, person[1])
+        gave_their_name = _mentions(without, person[1]) < _mentions(whole, person[1])
         if lost_a_row or gave_a_row_alone or gave_their_name:
             return True
     return False

@@ -183,7 +183,8 @@ class _Erasure:
         part = self.roster.without[key]
         self.new.commit.graphs += part.commit.graphs
         self.new.content |= part.content
-        self.new.commit.rewrote |= {stored.digest: now for now in part.content if now != stored.digest}
+        if (now := part.commit.graphs[0].digest) != stored.digest:
+            self.new.commit.rewrote[stored.digest] = now
 
     def result(self) -> Draft:
         for stored in self.old.commit.graphs:
