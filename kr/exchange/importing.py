@@ -7,8 +7,9 @@ from kr.errors import Refusal
 from kr.exchange.opening import adopted, vetted
 from kr.exchange.rdf_files import read_export, same_facts
 from kr.exchange.vetting import deferring
+from kr.exchange.withholding import add_participant_columns
 from kr.query.scopes import current_descriptions
-from kr.store.commit import Commit, Draft
+from kr.store.commit import Commit, Draft, parse
 from kr.store.log import Store
 from kr.store.record import Record
 
@@ -27,7 +28,7 @@ def import_run(store: Store, file: Path, study_name: str | None) -> str:
         return incoming.run.leaf
     twins = [c for c in commits if c.version == draft.commit.version and c.descriptions and not c.reproduces]
     if twins:
-        _use_stored_description(store, draft, incoming, twins[0], file)
+        _use_stored_description(store, draft, incoming, twins[-1], file)
     else:
         current = current_descriptions(commits).values()
         others = (graph for commit in current if commit.study != draft.commit.study for graph in commit.descriptions)
@@ -43,4 +44,8 @@ def _use_stored_description(store: Store, draft: Draft, incoming: Record, twin: 
         raise Refusal(f"{cause} Give this one another name with --as.", file=str(file))
     draft.commit.graphs = [graph for graph in draft.commit.graphs if graph.role != "description"]
     for graph in twin.descriptions:
-        draft.add_quads(graph.iri, graph.role, graph.scope, store.quads(graph))
+        stored = parse(store.quads(graph))
+        if add_participant_columns(stored, incoming.description, twin.study):
+            draft.add_graph(graph.iri, graph.role, graph.scope, stored)
+        else:
+            draft.add_quads(graph.iri, graph.role, graph.scope, store.quads(graph))

@@ -37,6 +37,21 @@ def description_for_server(commit: Commit, graph: Graph) -> Graph:
     return _Description(graph, commit.study).graph
 
 
+def add_participant_columns(description: Graph, other: Graph, study: IRI) -> bool:
+    """Give a description the columns that only another export of the same version has. False if there are none."""
+    added = False
+    for file in description.all(study, KR.hasCovariateFile):
+        for column in sorted(set(other.all(file, KR.hasColumn)) - set(description.all(file, KR.hasColumn))):
+            added, vocabulary = True, Vocabulary(study, [], catalogue())
+            term = vocabulary.property(column)
+            description.add(file, KR.hasColumn, column)
+            description.facts = vocabulary.names.facts | description.facts
+            for person in description.all(study, KR.hasParticipant):
+                if term not in description.facts.get(person, {}):
+                    description.add(person, term, *other.all(person, term))
+    return added
+
+
 def _texts(setting: Any) -> Iterator[str]:
     if isinstance(setting, dict):
         yield from setting
