@@ -42,10 +42,11 @@ def _use_stored_description(store: Store, draft: Draft, incoming: Record, twin: 
     if not same_facts(Record.stored(store, replace(twin, run=incoming.run)), incoming, ("description",)):
         cause = f"The store has a different study called {twin.study_name}, under the same IRI and version."
         raise Refusal(f"{cause} Give this one another name with --as.", file=str(file))
+    offered = incoming.description
     draft.commit.graphs = [graph for graph in draft.commit.graphs if graph.role != "description"]
     for graph in twin.descriptions:
         stored = parse(store.quads(graph))
-        if add_participant_columns(stored, incoming.description, twin.study):
+        if add_participant_columns(stored, offered, twin.study):
             draft.add_graph(graph.iri, graph.role, graph.scope, stored)
         else:
             draft.add_quads(graph.iri, graph.role, graph.scope, store.quads(graph))
