@@ -9,6 +9,7 @@ from scipy.stats import ttest_ind
 
 from kr.errors import Refusal
 from kr.values.design import Design, Membership
+from kr.values.recording import BadSpan
 from tests.support import analysis, call, output
 from tests.validity.noise import response, with_response
 from tests.validity.people import as_density, one_montage, person, with_scalp_response, write_study
@@ -118,7 +119,7 @@ def test_losing_a_regions_strongest_channel_makes_no_group_difference():
         means = region_values(table, "wxyz", missing_channels=method).estimate.to_numpy().reshape(studies, 24)
         false[method] = int((ttest_ind(means[:, :12], means[:, 12:], axis=1, equal_var=False).pvalue < 0.05).sum())
     print(false, "of", studies)
-    assert false["fit"] <= 0.075 * studies < false["ignore"]
+    assert false["fit"] <= min(0.075 * studies, false["ignore"] / 1.5)
 
 
 def test_the_global_component_takes_a_shared_response_and_leaves_a_focal_one():
@@ -170,3 +171,13 @@ def test_a_measure_that_noise_moves_off_zero_is_not_tested_against_it(project, t
     plan = analysis(steps | {"group": test}, folder=tmp_path)
     said = errors(project.check(plan, study))
     assert f"the {refused} that step features gives is not 0" in said if refused else not said
+
+
+@pytest.mark.parametrize("step", ["scalp_coupling", "windowed_coupling", "peak_power", "signal_to_noise"])
+def test_an_artefact_in_a_bad_span_has_no_say_in_a_channels_quality(step):
+    density = replace(as_density(one_montage(4, 0)[0]), bad_spans=(BadSpan(40, 65, "A sneeze."),))
+    signal = density.with_data(np.exp(-density.data), "intensity") if step == "signal_to_noise" else density
+    shaken = signal.with_data(signal.data + ~signal.usable()[:, None] * np.sin(6 * signal.times))
+    found, clean = (call(step, recording).outputs["quality"].estimate for recording in (shaken, signal))
+    np.testing.assert_allclose(found, clean)
+    assert np.isfinite(found).all()
