@@ -1,4 +1,8 @@
-"""False positives and recovery of `glm` under its defaults. Give the tapping folder to add real recordings."""
+"""The GLM on real noise, with invented trials: calibration.py [--development] [PART…]
+
+The parts are nulls, recovery, detection, scalp, motion and options; by default, all. It reads ../shared, and reports on
+the held-out recordings. `detection` needs MNE-NIRS.
+"""
 
 import sys
 from dataclasses import replace
@@ -6,66 +10,140 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
-
-from kr.simulation.physiology import Scenario, simulate
-from kr.values.recording import Event
+from threadpoolctl import threadpool_limits
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from tests.support import haemoglobin, labelled, output, read
+from tests.support import call, output
+from tests.validity import first_level as scenarios
+from tests.validity.first_level import NULLS, glm, hbo
+from tests.validity.noise import DEVELOPMENT, HELD_OUT, recordings
 
-RECORDINGS = 400
+NAMES = DEVELOPMENT if "--development" in sys.argv else HELD_OUT
+NOISE = recordings(NAMES)
+BANDS = {"response": glm(), "full": glm(band="full")}
+DESIGNS = ("blocks", "events")
 
 
-def simulated(seed, motions, effect=0.0):
-    return haemoglobin(simulate(Scenario({"1": effect}, motions_per_minute=motions), 10_000 + seed))
+def report(scenario, method, figure):
+    print(f"{scenario:44} {method:28} {figure}", flush=True)
 
 
-def unlike(seed, motions):
-    """Noise that shares nothing with kr's simulator: 1/f, linear drift, and motion added to haemoglobin itself."""
-    random, base = np.random.default_rng(seed), simulated(seed, 0)
-    times, shape = base.times, base.data.shape
+def false_positives(table):
+    p = table.p.dropna()
+    return f"{(p < 0.05).mean():.1%} at 5%, {(p < 0.01).mean():.1%} at 1%, of {len(p)}; {len(table) - len(p)} have no p"
 
-    def pink(*size):
-        noise = np.fft.irfft(
-            np.fft.rfft(random.standard_normal(size)) / np.fft.rfftfreq(size[-1]).clip(1 / size[-1]) ** 0.5
+
+def nulls():
+    further = {
+        "a 60 s recording": {"design": (10, (10, 20)), "duration_s": 60},
+        "one block of 120 s": {"design": (120, (300, 300)), "duration_s": 300},
+        "filtered to 0.01-0.2 Hz": {"design": "blocks", "high_hz": 0.2},
+    }
+    for name, how in (NULLS | further).items():
+        noise = [recording for recording in NOISE if recording.duration_s > how.get("duration_s", 0)]
+        report(name, "response", false_positives(scenarios.null_table(glm(), noise, 100, **how)))
+    for design in ("every 10 s", "20/20 s"):
+        for folder in ("noise", "tapping"):
+            noise = recordings([name for name in NAMES if name.startswith(folder)])
+            table = scenarios.null_table(glm(), noise, 100, design)
+            report(f"{design}, not stretched, data/{folder}", "response", false_positives(table))
+
+
+def recovery():
+    cases = [{"high_hz": 0.5}, {"high_hz": 0.2}, {"high_hz": 0.1}, {"latency_s": 2}]
+    for case in cases:
+        for design in DESIGNS:
+            for band, rounds in (("response", 20), ("full", 1)):
+                shares = scenarios.shares_recovered(BANDS[band], NOISE, rounds, design, **case)
+                report(f"recovered: {design}, {case}", band, f"{shares.mean():.2f} of {len(shares)}")
+
+
+def mne_nirs(noise_model, drift_model, rate_hz=None):
+    """Its GLM with the short channels' means as regressors. Its tutorial resamples to 0.6 Hz first."""
+    import mne
+    from mne_nirs.experimental_design import make_first_level_design_matrix
+    from mne_nirs.statistics import run_glm
+
+    mne.set_log_level("ERROR")
+
+    def fit(recording):
+        raw, short = recording.to_mne(), recording.is_short(15)
+        raw = raw.resample(rate_hz) if rate_hz else raw
+        design = make_first_level_design_matrix(
+            raw, stim_dur=recording.events[0].duration_s, hrf_model="spm", drift_model=drift_model, high_pass=0.01
         )
-        return noise / noise.std()
+        names = np.array(recording.names)
+        for chromophore in ("hbo", "hbr") if short.any() else ():
+            design[chromophore] = 1e6 * raw.get_data([f"{name} {chromophore}" for name in names[short]]).mean(axis=0)
+        fitted = run_glm(raw.pick([f"{name} hbo" for name in names[~short]]), design, noise_model=noise_model)
+        statistics = [np.ravel(result.t(0))[0] for result in fitted.data.values()]
+        return pd.DataFrame({"chromophore": "hbo", "statistic": statistics})
 
-    scalp = 0.5 * pink(len(times))
-    for frequency, size, wander in [(1.1, 0.5, 0.03), (0.25, 0.3, 0.05), (0.1, 0.5, 0.1)]:
-        varying = frequency * (1 + wander * lfilter([0.14], [1, -0.99], random.standard_normal(len(times))))
-        scalp += size * np.sin(2 * np.pi * varying.cumsum() / base.sampling_rate)
-    data = scalp * random.uniform(0.6, 1.4, (shape[0], 1, 1)) * [[1], [0.2]] + 0.2 * pink(*shape)
-    data += 0.08 * random.standard_normal(shape) + random.normal(0, 0.5, (*shape[:2], 1)) * times / times[-1]
-    for onset in random.uniform(0, times[-1], 10 * motions):
-        form = np.exp(-0.5 * ((times - onset) / 0.3) ** 2) if random.random() < 0.7 else 0.3 * (times > onset)
-        data += random.normal(0, 5, (*shape[:2], 1)) * (random.random((shape[0], 1, 1)) < 0.6) * form
-    return base.with_data(data)
+    return fit
 
 
-def with_random_onsets(recording, seed):
-    onsets = 10 + np.random.default_rng(seed).uniform(15, 40, 30).cumsum()
-    added = [Event(onset, 5, "random", condition="random") for onset in onsets[onsets < recording.times[-1] - 20]]
-    return replace(recording, events=(*labelled(recording, duration_s=5, role="nuisance").events, *added))
+def detection():
+    peers = {
+        "MNE-NIRS ols": mne_nirs("ols", "cosine"),
+        "MNE-NIRS ar1": mne_nirs("ar1", "cosine"),
+        "MNE-NIRS auto": mne_nirs("auto", None),
+        "MNE-NIRS ar1 at 0.6 Hz": mne_nirs("ar1", "cosine", 0.6),
+        "MNE-NIRS auto at 0.6 Hz": mne_nirs("auto", None, 0.6),
+    }
+    for design in DESIGNS:
+        for latency_sd_s, fits in ((1.5, BANDS | peers), (0, BANDS)):
+            for method, fit in fits.items():
+                area, count = scenarios.roc_area(fit, NOISE, 10, design, latency_sd_s)
+                report(f"ROC area: {design}, latency SD {latency_sd_s} s", method, f"{area:.3f} of {count}")
 
 
-def fitted(recordings):
-    return pd.concat(output("glm", each) for each in recordings)
+def scalp():
+    noise = recordings(NAMES, short_channels=True)
+    for design in DESIGNS:
+        for band, fit in BANDS.items():
+            share, count = scenarios.real_scalp_left({"band": band}, noise, 50, design)
+            report(f"real scalp signal left: {design}", band, f"{share:.1%} of {count}")
+            shares = scenarios.scalp_left(fit, noise, 5, design)
+            figure = f"{shares.mean():.1%}, or {np.abs(shares).mean():.1%} without its sign, of {len(shares)} draws"
+            report(f"added scalp signal left: {design}", band, figure)
 
 
-def report(name, table):
-    print(
-        f"{name:42} {len(table):6} tests   p < 0.05: {(table.p < 0.05).mean():.1%}   p < 0.01: {(table.p < 0.01).mean():.1%}"
-    )
+def motion():
+    for design in DESIGNS:
+        for band, fit in BANDS.items():
+            estimates = hbo(scenarios.null_table(fit, NOISE, 10, design, motion=True))
+            report(f"SD under heavy motion: {design}", band, f"{estimates.std():.3f} µM of {len(estimates)}")
 
 
-for motions in (0, 2):
-    report(f"simulated, {motions} motions a minute", fitted(simulated(seed, motions) for seed in range(RECORDINGS)))
-    report(f"1/f noise, {motions} motions a minute", fitted(unlike(seed, motions) for seed in range(RECORDINGS)))
-    found = fitted(simulated(seed, motions, 0.5) for seed in range(50)).query("chromophore == 'hbo'")
-    print(f"a 0.5 µM response is estimated as {found.estimate.mean():.3f} (SD {found.estimate.std():.3f})")
-if len(sys.argv) > 1:
-    densities = (output("optical_density", read(path)) for path in sorted(Path(sys.argv[1]).glob("*/*.nirs")))
-    real = [output("beer_lambert", output("scalp_coupling", each)) for each in densities]
-    report("tapping, random onsets", fitted(with_random_onsets(real[seed % len(real)], seed) for seed in range(300)))
+def options():
+    def after(step, **given):
+        return lambda recording: output("glm", output(step, recording, **given))
+
+    def modulated(recording):
+        random = np.random.default_rng(round(1000 * recording.events[0].onset_s))
+        events = tuple(replace(event, amplitude=random.normal()) for event in recording.events)
+        return call("glm", replace(recording, events=events), modulators="amplitude").outputs["modulation"]
+
+    fits = {
+        "noise: ar": glm(noise="ar"),
+        "gamma": glm(hrf="gamma"),
+        "derivatives": glm(derivatives="time_and_width"),
+        "gaussian": glm(hrf="gaussian"),
+        "fir": glm(hrf="fir"),
+        "polynomial drift": glm(drift="polynomial"),
+        "cosine drift": glm(drift="cosine"),
+        "a modulator": modulated,
+        "after resample to 2 Hz": after("resample", rate_hz=2),
+        **{f"after {step}": after(step) for step in ("wavelet", "spline", "tddr", "high_pass", "band_pass")},
+    }
+    for name, fit in fits.items():
+        report("blocks", name, false_positives(scenarios.null_table(fit, NOISE, 20, "blocks")))
+    table = scenarios.null_table(glm(short_channels="pca"), recordings(NAMES, short_channels=True), 50, "blocks")
+    report("blocks", "short-channel pca", false_positives(table))
+
+
+if __name__ == "__main__":
+    threadpool_limits(1)
+    parts = {part.__name__: part for part in (nulls, recovery, detection, scalp, motion, options)}
+    for name in [argument for argument in sys.argv[1:] if argument != "--development"] or parts:
+        parts[name]()

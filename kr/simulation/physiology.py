@@ -19,7 +19,12 @@ _RHYTHMS = {"pulse": (1.1, 0.04, 0.6), "breathing": (0.25, 0.1, 0.25), "mayer": 
 class Scenario:
     """`effects` gives, for each marker, the peak HbO response in µM: one value, or one for each long channel.
 
-    `scalp_effects` are task-locked changes in the scalp, which short channels see too.
+    `scalp_effects` are task-locked changes in the scalp, which short channels see too. A long channel sees
+    `slow_scalp_gain` times as much of the scalp's slow changes as a short one, and `pulse_gain` times its pulse.
+
+    Each seed is another person, whose response is late by a normal draw with SD `latency_sd_s`, and stretched in time by a
+    factor whose logarithm has SD `width_sd`. With `motion_df`, the sizes of movements follow a t distribution with so
+    many degrees of freedom, not a normal one. With `filter_hz`, the recording was band-passed before it was saved.
     """
 
     effects: Mapping[str, float | list[float]] = field(default_factory=lambda: {"1": 0.0})
@@ -33,6 +38,12 @@ class Scenario:
     wavelengths: tuple[float, ...] = (760.0, 850.0)
     motions_per_minute: float = 0.0
     uncoupled: tuple[int, ...] = ()
+    latency_sd_s: float = 0.0
+    width_sd: float = 0.0
+    slow_scalp_gain: float = 1.0
+    pulse_gain: float = 1.0
+    motion_df: float | None = None
+    filter_hz: tuple[float, float] | None = None
 
 
 def simulate(scenario: Scenario, seed: int) -> Recording:
@@ -41,14 +52,17 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
     times = np.arange(round(scenario.duration_s * scenario.sampling_rate)) / scenario.sampling_rate
     channels, events = _probe(scenario), _schedule(scenario, random)
     count, rate = len(channels), scenario.sampling_rate
-    haemoglobin = _systemic(times, count, rate, random)
+    is_long = (np.arange(count) < scenario.long_channels)[:, None, None]
+    slow_gain, pulse_gain = (np.where(is_long, gain, 1) for gain in (scenario.slow_scalp_gain, scenario.pulse_gain))
+    haemoglobin = _systemic(times, slow_gain, pulse_gain, rate, random)
+    latency_s, width = response_timing(scenario, seed)
     spontaneous = _slow_noise(random, (scenario.long_channels, 2, len(times)), rate, 8)
     haemoglobin[: scenario.long_channels] += spontaneous * [[0.15], [0.06]]
     for marker, effect in scenario.effects.items():
         if trials := [event for event in events if event.marker == marker]:
-            shape = response("spm", times, trials) * np.array([[1], [HBR_PER_HBO]])
+            shape = _own_response(times, trials, latency_s, width) * np.array([[1], [HBR_PER_HBO]])
             haemoglobin[: scenario.long_channels] += np.reshape(effect, (-1, 1, 1)) * shape
-            haemoglobin += scenario.scalp_effects.get(marker, 0.0) * np.array([[1], [0.1]]) * shape[:1]
+            haemoglobin += slow_gain * scenario.scalp_effects.get(marker, 0.0) * np.array([[1], [0.1]]) * shape[:1]
     paths = np.array([channel.distance_mm for channel in channels])[:, None, None] * PPF
     density = absorption(scenario.wavelengths) @ haemoglobin * paths
     density += (
@@ -58,9 +72,28 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
     )
     density[list(scenario.uncoupled)] = 0.02 * random.standard_normal((len(scenario.uncoupled), *density.shape[1:]))
     _add_motion(density, times, scenario, random)
-    return Recording(
-        random.uniform(0.05, 1, (*density.shape[:2], 1)) * np.exp(-density), "intensity", rate, channels, events
-    )
+    recording = Recording(density, "optical_density", rate, channels, events)
+    if scenario.filter_hz:
+        from kr.steps.signal.filtering import band_pass  # scipy.signal is slow to import
+
+        low_hz, high_hz = scenario.filter_hz
+        recording = band_pass(recording, low_hz=low_hz, high_hz=high_hz, order=4, design="butterworth")
+    return recording.with_data(random.uniform(0.05, 1, (*density.shape[:2], 1)) * np.exp(-recording.data), "intensity")
+
+
+def response_timing(scenario: Scenario, seed: int) -> tuple[float, float]:
+    """How many seconds late this person's response is, and by what factor it is stretched.
+
+    They have their own random stream, so that a seed gives the same noise and trials whatever they are.
+    """
+    latency_s, log_width = np.random.default_rng([seed, 1]).normal(0, [scenario.latency_sd_s, scenario.width_sd])
+    return float(latency_s), float(np.exp(log_width))
+
+
+def _own_response(times: np.ndarray, trials: list[Event], latency_s: float, width: float) -> np.ndarray:
+    """SPM's response, on a clock that runs late and slow. A lone trial still peaks at 1."""
+    stretched = [Event((trial.onset_s + latency_s) / width, trial.duration_s / width, trial.marker) for trial in trials]
+    return response("spm", times / width, stretched)
 
 
 def _probe(scenario: Scenario) -> tuple[Channel, ...]:
@@ -96,8 +129,11 @@ def _slow_noise(random: np.random.Generator, shape: tuple[int, ...], rate: float
     return np.fft.irfft(spectrum, size)[..., : shape[-1]] / np.sqrt(np.mean(gain**2))
 
 
-def _systemic(times: np.ndarray, count: int, rate: float, random: np.random.Generator) -> np.ndarray:
+def _systemic(
+    times: np.ndarray, slow_gain: np.ndarray, pulse_gain: np.ndarray, rate: float, random: np.random.Generator
+) -> np.ndarray:
     """What every channel shares, each with its own gain and delay: channel × (HbO, HbR) × time."""
+    count = len(slow_gain)
     total = np.zeros((count, 2, len(times)))
     for name, (frequency, wander, amplitude) in _RHYTHMS.items():
         varying = frequency * random.uniform(0.88, 1.12) * (1 + wander * _slow_noise(random, times.shape, rate, 10))
@@ -108,11 +144,9 @@ def _systemic(times: np.ndarray, count: int, rate: float, random: np.random.Gene
         wave *= (
             amplitude * random.uniform(0.7, 1.3, (count, 1)) * (1 + 0.2 * _slow_noise(random, times.shape, rate, 20))
         )
-        total += wave[:, None] * [[1], [0.1]]
-    return total + random.uniform(0.7, 1.3, (count, 1, 1)) * _slow_noise(random, (2, len(times)), rate, 20) * [
-        [0.5],
-        [0.12],
-    ]
+        total += (pulse_gain if name == "pulse" else slow_gain) * wave[:, None] * [[1], [0.1]]
+    drift = random.uniform(0.7, 1.3, (count, 1, 1)) * _slow_noise(random, (2, len(times)), rate, 20) * [[0.5], [0.12]]
+    return total + slow_gain * drift
 
 
 def _add_motion(density: np.ndarray, times: np.ndarray, scenario: Scenario, random: np.random.Generator) -> None:
@@ -121,4 +155,6 @@ def _add_motion(density: np.ndarray, times: np.ndarray, scenario: Scenario, rand
         spike = np.exp(-np.abs(times - onset) / random.uniform(0.1, 0.6))
         shape = spike if random.random() < 0.7 else 0.5 * (times >= onset)
         size = random.normal(0, 0.08, (len(density), 1, 1)) * (random.random((len(density), 1, 1)) < 0.5)
+        if scenario.motion_df:
+            size /= np.sqrt(random.chisquare(scenario.motion_df) / scenario.motion_df)
         density += size * random.uniform(0.8, 1.2, (*density.shape[:2], 1)) * shape

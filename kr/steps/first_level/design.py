@@ -92,7 +92,8 @@ def _trial_warnings(condition: str, events: list[Event], basis: Basis, modulator
                 f"The trials of {condition} differ in length, but hrf {basis.hrf} gives them all one curve."
             )
     elif not any(durations):
-        warnings.append(f"The trials of {condition} have no duration, so they are modelled as instants.")
+        if not all(event.has_duration for event in events):
+            warnings.append(f"The trials of {condition} have no duration, so they are modelled as instants.")
     elif not all(durations):
         raise Refusal(
             f"Some trials of {condition} have a duration and some have none, so their responses have no common scale. "
