@@ -165,6 +165,27 @@ class Project:
         launch = Launch(self.store, self.catalogue, analysis, study, data, sample, cache)
         return Run(launch.run(jobs, self.progress, scheduler), launch.catalogue, self.store, self.progress)
 
+    def run_outdated(
+        self,
+        *,
+        data: str | Path | None = None,
+        jobs: int | None = None,
+        cache: bool = True,
+        scheduler: str | None = None,
+    ) -> list[tuple[Run, Run | Refusal | StepFailure]]:
+        """Run each outdated analysis again, as it was recorded, on its study as that is now.
+
+        Returns each outdated run with its successor, or with the error that stopped it. `data` is the folder with the
+        raw files, if they are not where this store last saw them.
+        """
+        from kr.rerunning import Rerun
+
+        def as_run(record: Record) -> Run:
+            return Run(record, self.catalogue, self.store, self.progress)
+
+        rerun = Rerun(self.store, self.catalogue, data, jobs, self.progress, cache, scheduler)
+        return [(self.get_run(old.run), as_run(new) if isinstance(new, Record) else new) for old, new in rerun.each()]
+
     def dry_run(
         self,
         analysis: Given,

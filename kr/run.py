@@ -6,17 +6,19 @@ Each verb imports its libraries when it is called, so that a command pays only f
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from kr.display import summary_html
 from kr.errors import Refusal
 from kr.exchange.opening import Folders, existing_folders
 from kr.ontology.catalogue import Catalogue
+from kr.query.outdated import Currency, why_outdated
 from kr.runs.addresses import find_result
 from kr.runs.exclusions import count_exclusions
 from kr.runs.lineage import lineage_of
-from kr.runs.listing import status_of
+from kr.runs.listing import outdated_notice, status_of
 from kr.runs.multiverse import Robustness, robustness, specifications
 from kr.runs.recorded import RecordedRun
 from kr.runs.tables import result_columns
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from kr.report.figure import Figure
     from kr.report.page import Report
     from kr.reproduction.reproduce import Reproduction
+    from kr.values.packing import Columns
     from kr.values.recording import Recording
 
 
@@ -46,6 +49,7 @@ class Verdict(TypedDict):
     step: str
     result: str | None
     reason: str | None
+    outdated: NotRequired[str]
 
 
 class Run(RecordedRun):
@@ -65,8 +69,13 @@ class Run(RecordedRun):
 
     @property
     def status(self) -> str:
-        """One of: complete, failed, or outdated if a participant in it has since been forgotten."""
-        return status_of(self._now().record.commit)
+        """One of: complete, failed or outdated."""
+        return status_of(self.record.commit, self.outdated)
+
+    @property
+    def outdated(self) -> str | None:
+        """Why it is outdated: what it read has since changed, or a participant in it was forgotten. Otherwise None."""
+        return why_outdated(self._store, self._now().record.commit)
 
     @property
     def steps(self) -> list[str]:
@@ -90,8 +99,11 @@ class Run(RecordedRun):
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """For each test of a hypothesis, a dict of `hypothesis`, `verdict`, `standing`, `step`, `result` and `reason`."""
-        return [
+        """For each test of a hypothesis, a dict of `hypothesis`, `verdict`, `standing`, `step`, `result` and `reason`.
+
+        If the run is outdated, each also has `outdated`, which says why.
+        """
+        verdicts = [
             Verdict(
                 hypothesis=evidence.name,
                 verdict=evidence.word,
@@ -102,6 +114,10 @@ class Run(RecordedRun):
             )
             for evidence in self.primary_evidence
         ]
+        if outdated := self.outdated:
+            for verdict in verdicts:
+                verdict["outdated"] = outdated
+        return verdicts
 
     @property
     def exclusions(self) -> dict[str, int]:
@@ -137,7 +153,13 @@ class Run(RecordedRun):
         """The table of `STEP` or `STEP.OUTPUT`. `iris` adds each row's IRI, for `why`."""
         from kr.values.packing import frame
 
-        return frame(result_columns(self._now(), step, all_universes, iris))
+        return frame(self.columns(step, all_universes=all_universes, iris=iris))
+
+    def columns(self, step: str, *, all_universes: bool = False, iris: bool = False) -> Columns:
+        """As `results`, but as a dict of arrays, so that pandas is not loaded."""
+        now = self._now()
+        all_outdated = Currency(self._store).has_changed_inputs(now.record.commit)
+        return result_columns(now, step, all_universes, iris, all_outdated)
 
     def signal(
         self,
@@ -167,7 +189,8 @@ class Run(RecordedRun):
 
     def multiverse(self, hypothesis: str | None = None) -> pd.DataFrame:
         """Each hypothesis's result in every universe, the primary one first. Compare estimates only within a `scale`."""
-        return specifications(self._now(), hypothesis).frame()
+        table = specifications(self._now(), hypothesis).frame()
+        return table.assign(outdated=True) if self.outdated else table
 
     def robustness(self) -> list[Robustness]:
         """For each hypothesis: agreement, the joint test, the estimates' ranges, and the choices by falling influence."""
@@ -181,14 +204,20 @@ class Run(RecordedRun):
         from kr.interpretation.explanation import as_text
         from kr.interpretation.subjects import explanations_of
 
-        return as_text(explanations_of(self._now(), thing)) or "The run has no table of results to explain."
+        text = as_text(explanations_of(self._now(), thing)) or "The run has no table of results to explain."
+        return "\n\n".join([*self._outdated_notice(), text])
+
+    def _outdated_notice(self) -> list[str]:
+        reason = self.outdated
+        return [outdated_notice(reason)] if reason else []
 
     def explanations(self) -> list[Explanation]:
-        """For each test of each hypothesis, its `name`, `claim`, `verdict`, `result` and `paragraphs`."""
+        """For each test of each hypothesis, its `name`, `claim`, `verdict`, `result`, `paragraphs` and `outdated`."""
         from kr.interpretation.explanation import of_hypotheses
 
         self.require_results()
-        return of_hypotheses(self._now())
+        outdated = self.outdated
+        return [replace(explanation, outdated=outdated) for explanation in of_hypotheses(self._now())]
 
     def methods(self) -> str:
         """The methods section, with every parameter, exclusion and version. Blank lines part its paragraphs."""
@@ -299,5 +328,5 @@ class Run(RecordedRun):
         verdicts = ([e.name, e.word, e.stage.name, e.standing, e.reason] for e in self.primary_evidence)
         outcome = f"It failed: {self.failure}" if self.failure else f"Steps: {', '.join(self.steps)}"
         left_out = [f"{what.capitalize()}s left out: {count}" for what, count in self.exclusions.items()]
-        notes = [outcome, *left_out, *self.departures, *self.warnings]
+        notes = [*self._outdated_notice(), outcome, *left_out, *self.departures, *self.warnings]
         return summary_html(f"Run {self.id}: {self.analysis} on {self.study}", columns, verdicts, notes)

@@ -9,6 +9,8 @@ import typer
 
 if TYPE_CHECKING:
     from kr.project import Project
+    from kr.run import Run
+    from kr.store.log import Store
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -67,6 +69,29 @@ def project(context: typer.Context, store: Path | None = None, plugins: list[Pat
     from kr.project import Project
 
     return Project(store or context.obj[0], plugins=[*context.obj[1], *(plugins or [])])
+
+
+def opened_run(context: typer.Context, store: Path | None, run: str | None) -> "Run":
+    """The run that a command is about. If it is outdated, the user is told first."""
+    from kr.runs.listing import outdated_notice
+
+    recorded = project(context, store).get_run(run)
+    if reason := recorded.outdated:
+        say(f"warning: {outdated_notice(reason)}")
+    return recorded
+
+
+def warn_of_outdated(store: "Store", study: str | None = None) -> None:
+    """Name the current runs that are outdated: of one study, or of all."""
+    from kr.query.outdated import Currency
+
+    currency = Currency(store)
+    outdated = [commit for commit in currency.outdated() if study in (None, commit.study_name)]
+    for commit in outdated[:5]:
+        say(f"warning: The run of {commit.analysis} on {commit.study_name} is outdated. {currency.reason(commit)}")
+    if outdated:
+        more = f"So are {len(outdated) - 5} more. " if len(outdated) > 5 else ""
+        say(f"{more}Run {'them' if outdated[1:] else 'it'} again with: kr run --outdated")
 
 
 def say(*lines: str) -> None:

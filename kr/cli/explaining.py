@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from kr.cli.app import RunOption, StoreOption, app, project
+from kr.cli.app import RunOption, StoreOption, app, opened_run, project
 from kr.cli.output import print_json
 
 
@@ -44,7 +44,7 @@ def explain(
 
     recorded = project(context, store).get_run(run_named_in(thing) or run)
     if form is Prose.json:
-        print_json([said.traced() for said in explanations_of(recorded, thing)])
+        print_json([said.traced() | {"outdated": recorded.outdated} for said in explanations_of(recorded, thing)])
     else:
         _print(recorded.explain(thing))
 
@@ -60,7 +60,7 @@ def methods(
     """Write a run's methods section, with every parameter, exclusion and version."""
     from kr.interpretation.methods import methods as methods_of
 
-    section = methods_of(project(context, store).get_run(run))
+    section = methods_of(opened_run(context, store, run))
     if form is Prose.json:
         print_json(section.traced())
     elif bibtex:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
+from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, opened_run, project
 from kr.cli.output import show
 from kr.cli.sharing import printable
 
@@ -27,7 +27,7 @@ def why(
     from kr.runs.addresses import find_result, run_named_in
     from kr.runs.lineage import lineage_of
 
-    recorded = project(context, store).get_run(run_named_in(result) or run)
+    recorded = opened_run(context, store, run_named_in(result) or run)
     if form is Format.table:
         _tell(lineage_of(find_result(recorded, result, universe), digits=4))
     else:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
+from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, opened_run
 from kr.cli.output import print_json, show
 from kr.rows import Rows
 
@@ -24,7 +24,7 @@ def multiverse(
     """Say how far each hypothesis's result survives the choices of a multiverse."""
     from kr.runs.multiverse import specifications
 
-    recorded = project(context, store).get_run(run)
+    recorded = opened_run(context, store, run)
     rows = specifications(recorded, hypothesis)
     summaries = [summary for summary in recorded.robustness() if hypothesis in (None, summary["hypothesis"])]
     if each or form is Format.csv or not summaries:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
+from kr.cli.app import Format, FormatOption, StoreOption, app, project, say, warn_of_outdated
 from kr.cli.output import show
-from kr.errors import Refusal, listing
+from kr.errors import Refusal
 from kr.rows import Rows
 
 TimeoutOption = Annotated[float | None, typer.Option(metavar="SECONDS", help="When to give up. Default: 120.")]
@@ -56,7 +56,6 @@ def query(
     import pyoxigraph as ox
 
     from kr.query.asking import answer, unknown_terms
-    from kr.query.scopes import current_runs
     from kr.terms import PREFIXES
 
     if listed:
@@ -66,9 +65,8 @@ def query(
         raise Refusal("Give SPARQL, a .rq file, or the name of a saved question. `kr query --list` lists those.")
     opened = project(context, store)
     reply = answer(opened.store, query, scope, endpoint, timeout, _bindings(bind or []))
-    current = [] if endpoint else current_runs(opened.store.commits())
-    if stale := [commit.analysis for commit in current if commit.outdated]:
-        say(f"warning: The group results of {listing(stale)} are outdated (kr:outdated): a participant was forgotten.")
+    if not endpoint:
+        warn_of_outdated(opened.store)
     if isinstance(reply, Rows):
         show(reply, form)
         say(*(f"warning: {warning}" for warning in ([] if reply.rows else unknown_terms(query))))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, project
+from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, opened_run, project, say
 from kr.cli.output import show
 from kr.rows import Rows
 
@@ -14,7 +14,10 @@ def runs(context: typer.Context, form: FormatOption = Format.table, store: Store
     """List the runs in the store."""
     from kr.runs.listing import list_runs
 
-    show(list_runs(project(context, store).store), form)
+    listed = list_runs(project(context, store).store)
+    show(listed, form, hidden=("outdated",))
+    if form is Format.table:
+        say(*(f"Run {run['run']} is outdated. {run['outdated']}" for run in listed.records() if run["outdated"]))
 
 
 @app.command()
@@ -30,10 +33,7 @@ def results(
     store: StoreOption = None,
 ) -> None:
     """Print a step's table."""
-
-    from kr.runs.tables import result_columns
-
-    show(Rows.from_columns(result_columns(project(context, store).get_run(run), step, all_universes, iris)), form)
+    show(Rows.from_columns(opened_run(context, store, run).columns(step, all_universes=all_universes, iris=iris)), form)
 
 
 @app.command()
@@ -43,4 +43,4 @@ def exclusions(
     """List what a run left out, and why."""
     from kr.runs.tables import exclusion_table
 
-    show(exclusion_table(project(context, store).get_run(run)), form)
+    show(exclusion_table(opened_run(context, store, run)), form)

@@ -1,7 +1,7 @@
 """`add` and `run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,12 +16,14 @@ from kr.cli.app import (
     app,
     project,
     say,
+    warn_of_outdated,
 )
 from kr.cli.output import print_json
-from kr.errors import listing
+from kr.errors import Refusal, listing
 
 if TYPE_CHECKING:
     from kr.engine.forecast import Forecast
+    from kr.project import Project
     from kr.run import Run
 
 _SUMMARY = (
@@ -39,19 +41,24 @@ def add(
     store: StoreOption = None,
 ) -> None:
     """Put a study's description into the store."""
-    added = project(context, store).add(study, data=data, continues=continues)
+    opened = project(context, store)
+    added = opened.add(study, data=data, continues=continues)
     say(*(f"warning: {warning}" for warning in added.warnings))
     state = "added" if added.changed else "unchanged"
     print(
         f"Study {added.study} {state}: {added.participants} participants, {added.recordings} recordings (version {added.version})."
     )
+    warn_of_outdated(opened.store, added.study)
 
 
 @app.command()
 def run(
     context: typer.Context,
-    analysis: Annotated[str, typer.Argument(help="An analysis file, or the name of a ready one, such as activation.")],
-    study: Annotated[Path, typer.Option("--study", help="A study file, or a BIDS folder.")],
+    analysis: Annotated[
+        str | None, typer.Argument(help="An analysis file, or the name of a ready one, such as activation.")
+    ] = None,
+    study: Annotated[Path | None, typer.Option("--study", help="A study file, or a BIDS folder.")] = None,
+    outdated: Annotated[bool, typer.Option("--outdated", help="Run each outdated analysis again, instead.")] = False,
     data: DataOption = None,
     jobs: JobsOption = None,
     no_cache: Annotated[
@@ -72,16 +79,46 @@ def run(
 ) -> None:
     """Run an analysis on a study, and record it."""
     opened = project(context, store, plugins)
+    if outdated:
+        if analysis or study or sample or dry_run:
+            raise Refusal("--outdated finds its analyses and studies in the store. `kr runs` shows which they are.")
+        _run_outdated(opened, form, data=data, jobs=jobs, cache=not no_cache, scheduler=scheduler)
+        return
+    if analysis is None or study is None:
+        raise Refusal(
+            "Name an analysis and its study, as in `kr run activation --study study.yaml`, or give --outdated."
+        )
     if dry_run:
         _print_forecast(opened.dry_run(analysis, study, data=data, jobs=jobs, sample=sample), form)
         return
     done = opened.run(analysis, study, data=data, jobs=jobs, cache=not no_cache, sample=sample, scheduler=scheduler)
     say(*(f"warning: {warning}" for warning in done.warnings))
+    warn_of_outdated(opened.store, done.study)
     if form is Format.json:
         print_json({name: getattr(done, name) for name in _SUMMARY.split()})
     else:
         print_run(done)
         say("Next: kr multiverse" if done.universes > 1 and done.verdicts else f"Next: kr results {done.steps[-1]}")
+
+
+def _run_outdated(opened: "Project", form: Format, **options: Any) -> None:
+    """One that cannot be run does not hold up the others."""
+    outcomes, summaries = 0, []
+    for old, new in opened.run_outdated(**options):
+        outcomes += 1
+        if isinstance(new, Exception):
+            say(f"error: {old.analysis} on {old.study} is still outdated: {new}")
+            continue
+        say(*(f"warning: {warning}" for warning in new.warnings))
+        summaries.append({name: getattr(new, name) for name in _SUMMARY.split()})
+        if form is not Format.json:
+            print_run(new)
+    if form is Format.json:
+        print_json(summaries)
+    elif not outcomes:
+        print("No run is outdated. After editing a study or its data, `kr add` it first.")
+    if len(summaries) < outcomes:
+        raise typer.Exit(2)
 
 
 def _print_forecast(expected: "Forecast", form: Format) -> None:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from kr import digest
-from kr.ontology.catalogue import Catalogue, StepType
+from kr.ontology.catalogue import Catalogue
+from kr.ontology.study_keys import study_keys
 from kr.syntax.analysis import Analysis, Step
-from kr.terms import KR, SKOS
+from kr.terms import KR
 from kr.values.selection import excludes_span
 
 # A selection by these columns names people, who may ask to be forgotten, so only its hash is kept.
@@ -93,21 +94,11 @@ def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue
         entries |= _of_step(step)
     readers = [catalogue.types[KR.ReadRecording], catalogue.types[KR.ReadTable]]
     kinds = [*readers, *(step.type for step in analysis.steps)]
-    study_keys = sorted({"hypotheses", *(key for kind in kinds for key in _study_keys(kind, catalogue))})
-    for key in study_keys:
+    keys = sorted({"hypotheses", *(key for kind in kinds for key in study_keys(kind.lineage, catalogue))})
+    for key in keys:
         entries |= _of_study_key(key, declared.get(key))
     stated = {name: entry for name, entry in entries.items() if entry.value not in (None, [], {})}
-    return Statement(stated, study_keys)
-
-
-def _study_keys(kind: StepType, catalogue: Catalogue) -> set[str]:
-    """The keys of the study file that reach a step: by its own statement, or through the facts that it is handed."""
-    graph = catalogue.graph
-    facts = [fact for family in kind.lineage for fact in graph.all(family, KR.reads)]
-    stated = {key for reader in (*kind.lineage, *facts) for key in graph.all(reader, KR.readsStudyKey)}
-    # The engine hands over any fact that it does not work out itself as the study's key of that name.
-    named = {graph.need(fact, SKOS.notation) for fact in facts if not graph.all(fact, KR.readsStudyKey)}
-    return stated | named.intersection(catalogue.shape(KR.Study).fields)
+    return Statement(stated, keys)
 
 
 def _of_step(step: Step) -> dict[str, Entry]:

@@ -29,6 +29,7 @@ class Explanation:
 
     For a hypothesis, `verdict` is supported, contradicted, no effect, inconclusive or untested; otherwise it is None.
     `reading` names the interpretation that the design permits. `topics` are the paragraphs by their headings.
+    `outdated` says why the run is, if it is.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Explanation:
     step: str | None = None
     reading: str | None = None
     topics: dict[str, Text] = field(default_factory=dict)
+    outdated: str | None = None
 
     @property
     def paragraphs(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from kr.errors import Refusal, suggest, unknown
+from kr.errors import Refusal, listing, suggest, unknown
 from kr.ontology.graph import native, ntriples_term
 from kr.ontology.lookup import folded
 from kr.query.isolation import Answer
@@ -112,6 +112,12 @@ def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = Fa
     ]
     matches = [term for _, label, term in candidates if label == text]
     matches = matches or [term for word, _, term in candidates if folded(word) == folded(text) != ""]
+    # Studies of one name are labelled name@handle.
+    namesakes = sorted(
+        {str(label) for _, label, _ in candidates if re.fullmatch(re.escape(text) + "@[0-9a-f]{8}", str(label))}
+    )
+    if len(namesakes) > 1:
+        raise Refusal(f"{len(namesakes)} studies are called {text}. Say which: {listing(namesakes)}.")
     if not matches:
         raise Refusal(f"There is no {name} '{text}'. {suggest(text, sorted({word for word, _, _ in candidates}))}")
     return sorted(set(matches))

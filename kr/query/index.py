@@ -17,19 +17,22 @@ import pyoxigraph as ox
 from kr import digest
 from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
 from kr.ontology.files import ontology_digest
-from kr.query.scopes import visible
 from kr.query.snapshot import cached_triples
+from kr.query.view_graphs import ViewGraph, view_graphs
 from kr.store import atomic
-from kr.store.commit import StoredGraph, ending
 from kr.store.log import Store
 
 IN_MEMORY_TRIPLES = 50_000
 _KEEP_CHECKPOINTS_S = 600
-_SHARED_ROLES = ("description", "names")  # these may repeat each other's facts; a run's IRIs are its own
+_SHARED_ROLES = (
+    "description",
+    "names",
+    "registration",
+)  # these may repeat each other's facts; a run's IRIs are its own
 
 
-def _triples(store: Store, graphs: Iterable[StoredGraph]) -> bytes:
-    return with_superclasses(b"".join(store.quads(g).replace(ending(g.iri).encode(), b" .\n") for g in graphs))
+def _triples(store: Store, graphs: Iterable[ViewGraph]) -> bytes:
+    return with_superclasses(b"".join(graph.triples(store) for graph in graphs))
 
 
 def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None = None) -> ox.Store:
@@ -37,8 +40,8 @@ def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None =
 
     `open_views` keeps the last view that was opened, which serves again while its content and files are the same.
     """
-    graphs, open_views = visible(store.commits(), scope), {} if open_views is None else open_views
-    key = digest.of_data([ontology_digest(), sorted(graph.digest for graph in graphs)])[:32]
+    graphs, open_views = view_graphs(store, scope), {} if open_views is None else open_views
+    key = digest.of_data([ontology_digest(), graphs])[:32]
     checkpoint = store.root / "index" / scope / key
     view = open_views.get(_state(checkpoint))
     if view is None:
@@ -54,9 +57,9 @@ def _state(checkpoint: Path) -> str:
     return str(checkpoint)
 
 
-def _view(store: Store, scope: str, graphs: list[StoredGraph], key: str) -> ox.Store:
+def _view(store: Store, scope: str, graphs: list[ViewGraph], key: str) -> ox.Store:
     folder = store.root / "index" / scope
-    if sum(graph.triples for graph in graphs) > IN_MEMORY_TRIPLES:
+    if sum(graph.stored.triples for graph in graphs) > IN_MEMORY_TRIPLES:
         for rebuild in (False, True):
             with suppress(OSError, RuntimeError, ValueError, TypeError, AttributeError):
                 return _open(store, graphs, folder / key, rebuild)
@@ -72,7 +75,7 @@ def _view(store: Store, scope: str, graphs: list[StoredGraph], key: str) -> ox.S
     return view
 
 
-def _open(store: Store, graphs: list[StoredGraph], checkpoint: Path, rebuild: bool) -> ox.Store:
+def _open(store: Store, graphs: list[ViewGraph], checkpoint: Path, rebuild: bool) -> ox.Store:
     if rebuild or not checkpoint.is_dir():
         from filelock import FileLock
 
@@ -85,15 +88,19 @@ def _open(store: Store, graphs: list[StoredGraph], checkpoint: Path, rebuild: bo
     return ox.Store.read_only(str(checkpoint))
 
 
-def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Store:
+def _caught_up(store: Store, graphs: list[ViewGraph], folder: Path) -> ox.Store:
     """The writer, holding `graphs`. Its state file is away while it changes, so a killed update ends in a rebuild."""
     state_path = folder / "state.json"
     state = json.loads(state_path.read_bytes()) if state_path.exists() else {}
     state_path.unlink(missing_ok=True)
-    indexed, wanted = {StoredGraph(*fields) for fields in state.get("graphs", [])}, set(graphs)
-    changed = sum(graph.triples for graph in indexed ^ wanted)
-    readable = all(store.graph_path(graph.digest).exists() for graph in indexed)
-    if state.get("ontology") != ontology_digest() or not readable or changed > sum(g.triples for g in wanted) / 2:
+    indexed, wanted = {ViewGraph.from_plain(fields) for fields in state.get("graphs", [])}, set(graphs)
+    changed = sum(graph.stored.triples for graph in indexed ^ wanted)
+    readable = all(store.graph_path(graph.stored.digest).exists() for graph in indexed)
+    if (
+        state.get("ontology") != ontology_digest()
+        or not readable
+        or changed > sum(g.stored.triples for g in wanted) / 2
+    ):
         shutil.rmtree(folder / "writer", ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         writer = ox.Store(str(folder / "writer"))
@@ -102,11 +109,11 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
     else:
         writer = ox.Store(str(folder / "writer"))
         before, after = (
-            set(_triples(store, (g for g in version if g.role in _SHARED_ROLES)).splitlines(keepends=True))
+            set(_triples(store, (g for g in version if g.stored.role in _SHARED_ROLES)).splitlines(keepends=True))
             for version in (indexed, wanted)
         )
         gone, new = (
-            _triples(store, (g for g in changes if g.role not in _SHARED_ROLES))
+            _triples(store, (g for g in changes if g.stored.role not in _SHARED_ROLES))
             for changes in (indexed - wanted, wanted - indexed)
         )
         writer.update(f"DELETE DATA {{ {(gone + b''.join(before - after)).decode()} }}")
@@ -115,7 +122,7 @@ def _caught_up(store: Store, graphs: list[StoredGraph], folder: Path) -> ox.Stor
     writer.flush()
     atomic.write(
         state_path,
-        digest.canonical({"ontology": ontology_digest(), "graphs": [list(vars(g).values()) for g in graphs]}),
+        digest.canonical({"ontology": ontology_digest(), "graphs": graphs}),
     )
     return writer
 

@@ -1,7 +1,6 @@
-"""Which graphs a query sees in each scope."""
+"""The scopes of a query, and which descriptions and runs are the current ones."""
 
-from kr.errors import unknown
-from kr.store.commit import Commit, StoredGraph
+from kr.store.commit import Commit
 from kr.terms import IRI
 
 SCOPES = ("current", "universes", "history")
@@ -20,21 +19,3 @@ def current_runs(commits: list[Commit]) -> list[Commit]:
     """The latest complete run of each analysis on each study, oldest first."""
     latest = {(commit.study, commit.analysis): commit for commit in _counted(commits) if commit.run}
     return sorted(latest.values(), key=lambda commit: commit.time)
-
-
-def visible(commits: list[Commit], scope: str) -> list[StoredGraph]:
-    """The graphs that a query in this scope sees, each once."""
-    if scope not in SCOPES:
-        raise unknown("scope", scope, SCOPES)
-    if scope == "history":
-        graphs = [graph for commit in commits for graph in commit.graphs]
-    else:
-        seen = SCOPES[: SCOPES.index(scope) + 1]
-        graphs = [
-            g for commit in current_descriptions(commits).values() for g in commit.graphs if g.role == "description"
-        ]
-        graphs += [
-            g for commit in current_runs(commits) for g in commit.graphs if g.role != "description" and g.scope in seen
-        ]
-        graphs += [g for commit in commits for g in commit.graphs if g.role == "registration"]
-    return list({graph.digest: graph for graph in graphs}.values())

@@ -10,6 +10,7 @@ from typing import Any
 from kr.errors import unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
+from kr.query.outdated import why_outdated
 from kr.report.drawings.multiverse import specification_curve
 from kr.report.drawings.pipeline import pipeline
 from kr.report.drawings.probe import probe
@@ -55,6 +56,7 @@ class Report:
         run.require_results()
         self.run = run
         self.notices = notices(run.record.commit, store)
+        self.is_outdated = bool(why_outdated(store, run.record.commit))
 
     @property
     def title(self) -> str:

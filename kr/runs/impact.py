@@ -7,6 +7,7 @@ from pathlib import Path
 from kr import digest
 from kr.errors import Refusal, listing, suggest
 from kr.ontology.catalogue import Catalogue
+from kr.query.outdated import Currency
 from kr.query.scopes import current_runs
 from kr.rows import Rows
 from kr.runs.addresses import bare
@@ -33,7 +34,8 @@ class Dependent:
 
 def impact(store: Store, catalogue: Catalogue, thing: str | Path, run_name: object = None) -> Rows:
     """All that depends on `thing`, in the named run or else in every complete one, latest first."""
-    commits = store.commits()
+    currency = Currency(store)
+    commits = currency.commits
     current = {commit.run for commit in current_runs(commits)}
     complete = [commit for commit in reversed(commits) if commit.run and commit.status == KR.Complete]
     records = [find_run(store, str(run_name))] if run_name else (Record.stored(store, commit) for commit in complete)
@@ -45,7 +47,9 @@ def impact(store: Store, catalogue: Catalogue, thing: str | Path, run_name: obje
         run = RecordedRun(record, catalogue)
         trace = Trace(run)
         state = "reproduction" if record.commit.reproduces else "earlier"
-        about = {"run": run.id, "analysis": run.analysis, "state": "current" if run.iri in current else state}
+        if run.iri in current:
+            state = "outdated" if currency.reason(record.commit) else "current"
+        about = {"run": run.id, "analysis": run.analysis, "state": state}
         for (sort, name), starts in _things(run).items():
             names.add(name)
             for dependent in _dependents(run, trace.forwards(starts)) if name in asked else ():

@@ -28,8 +28,13 @@ def outputs_called(run: RecordedRun, address: str, all_universes: bool = False) 
     return {universe: stage.outputs[name] for universe, stage in stages.items() if name in stage.outputs}
 
 
-def result_columns(run: RecordedRun, address: str, all_universes: bool = False, iris: bool = False) -> "Columns":
-    """A copy of the table `STEP` or `STEP.OUTPUT`. `iris` adds each row's IRI, as the column `result`."""
+def result_columns(
+    run: RecordedRun, address: str, all_universes: bool = False, iris: bool = False, outdated: bool = False
+) -> "Columns":
+    """A copy of the table `STEP` or `STEP.OUTPUT`. `iris` adds each row's IRI, as the column `result`.
+
+    `outdated` marks every row as that.
+    """
     import numpy as np
 
     from kr.values.packing import stacked
@@ -40,6 +45,8 @@ def result_columns(run: RecordedRun, address: str, all_universes: bool = False, 
         if iris and output.has_results:
             row_iris = [f"{output.rows_iri}/{row}" for row in range(output.row_count)]
             table = table | {"result": np.array(row_iris, dtype=object)}
+        if outdated:
+            table = table | {"outdated": np.ones(output.row_count, dtype=bool)}
         if all_universes:
             table = {"universe": np.full(output.row_count, universe.name, dtype=object)} | table
         parts.append(table)

@@ -23,7 +23,9 @@ _HYPOTHESES = """SELECT ?study ?name ?hypothesis ?claim {
   OPTIONAL { ?hypothesis kr:claim ?claim }
 } ORDER BY ?name ?position"""
 _EVIDENCE = """SELECT * {
-  ?evidence kr:verdict ?verdict ; kr:hypothesis ?hypothesis ; kr:run ?run . ?run kr:analysis ?analysis
+  ?evidence kr:verdict ?verdict ; kr:hypothesis ?tested ; kr:run ?run . ?run kr:analysis ?analysis
+  OPTIONAL { ?tested prov:specializationOf ?present }
+  OPTIONAL { ?run kr:outdatedBecause ?outdated }
   OPTIONAL { ?evidence kr:reason ?reason }
   LATERAL { OPTIONAL {
     ?evidence kr:result ?result
@@ -49,8 +51,8 @@ def hypotheses_of(project: Served) -> list[dict[str, Any]]:
     """Each with its tests in the current runs."""
     tests: dict[IRI, list[dict[str, Any]]] = {}
     for test in project.select(_EVIDENCE):
-        word = word_for(test["verdict"], project.catalogue.graph)
-        tests.setdefault(test["hypothesis"], []).append(test | {"verdict": word})
+        word = "outdated" if test["outdated"] else word_for(test["verdict"], project.catalogue.graph)
+        tests.setdefault(test["present"] or test["tested"], []).append(test | {"verdict": word})
     return [
         hypothesis | {"tests": tests.get(hypothesis["hypothesis"], [])} for hypothesis in project.select(_HYPOTHESES)
     ]
