@@ -77,7 +77,8 @@ def _without_remarks(stated: Any, shape: Shape) -> Any:
         return [_without_remarks(member, shape.member) for member in stated]
     fields = (shape.record or shape).fields
     if isinstance(stated, dict) and fields:
-        return {key: value for key, value in stated.items() if not shape.graph.one(fields[key].path, KR.isRemark)}
+        remarks = shape.graph.all(KR.Study, KR.remarksBy)
+        return {key: value for key, value in stated.items() if fields[key].path not in remarks}
     return stated
 
 
@@ -134,9 +135,11 @@ class _Version:
         term = Vocabulary(self.study, [], self.catalogue).property(column)
         return {person: self.graph.all(person, term) for person in self.graph.all(self.study, KR.hasParticipant)}
 
-    def files_with(self, column: str) -> set[str]:
+    def covariate_files(self, column: str | None = None) -> set[str]:
+        """The hashes of those that have this column, or of all."""
         files = self.graph.all(self.study, KR.hasCovariateFile)
-        return {self.graph.one(file, KR.sha256) for file in files if column in self.graph.all(file, KR.hasColumn)}
+        having = (file for file in files if column is None or column in self.graph.all(file, KR.hasColumn))
+        return {self.graph.one(file, KR.sha256) for file in having}
 
 
 def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Catalogue) -> list[str]:
@@ -162,7 +165,8 @@ def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Cata
 
 
 def _column_differs(column: str, old: _Version, new: _Version) -> bool:
-    if old.files_with(column) == new.files_with(column):
+    # By the files first, as a description that came in an export may not state all their columns.
+    if old.covariate_files(column) <= new.covariate_files() and new.covariate_files(column) <= old.covariate_files():
         return False
     before, after = old.cells(column), new.cells(column)
     if not any(before.values()):  # a description has no values by session or condition, so the file must stand for them

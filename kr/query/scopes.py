@@ -12,7 +12,13 @@ def _counted(commits: list[Commit]) -> list[Commit]:
 
 def current_descriptions(commits: list[Commit]) -> dict[IRI, Commit]:
     """For each study, the commit that holds its current description."""
-    return {commit.study: commit for commit in _counted(commits) if commit.descriptions}
+    current: dict[IRI, Commit] = {}
+    for commit in (commit for commit in _counted(commits) if commit.descriptions):
+        held = current.get(commit.study)
+        # Of one version, an export's description may have fewer columns than the store's own.
+        if not held or held.version != commit.version or commit.descriptions[0].triples >= held.descriptions[0].triples:
+            current[commit.study] = commit
+    return current
 
 
 def current_runs(commits: list[Commit]) -> list[Commit]:

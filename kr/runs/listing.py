@@ -30,7 +30,7 @@ def list_runs(store: Store) -> Rows:
             "reproduces": commit.reproduces and commit.reproduces.leaf,
             "outdated": currency.reason(commit),
         }
-        for commit in commits
+        for commit in {commit.run: commit for commit in commits}.values()  # a merge may bring an imported run twice
         if commit.run
     ]
     return Rows.of(runs, "run analysis study ended status current reproduces outdated")
