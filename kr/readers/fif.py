@@ -3,6 +3,7 @@
 import gzip
 from io import BytesIO
 from itertools import count
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -15,17 +16,28 @@ from kr.readers.limits import MAX_FIF_BYTES, check_limit
 from kr.values.recording import Position, Recording
 
 
-def read_fif(request: Request) -> Contents:
-    file = request.opened.enter_context(request.files["signal"].open("rb"))
-    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
-    # Given bytes, MNE asks nothing of the file's name, and cannot follow a pointer to another file.
+def _content(path: Path) -> BytesIO:
+    """Given bytes, MNE asks nothing of the file's name, and cannot follow a pointer to another file."""
     content = BytesIO()
-    while block := stream.read(1 << 24):
-        content.write(block)
-        check_limit(MAX_FIF_BYTES, content.tell(), "bytes")
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP) else file
+        while block := stream.read(1 << 24):
+            content.write(block)
+            check_limit(MAX_FIF_BYTES, content.tell(), "bytes")
     content.seek(0)
+    return content
+
+
+def personal_fields(path: Path) -> list[tuple[str, str]]:
+    """The name and value of each field that describes a person."""
+    info = mne.io.read_info(_content(path), verbose="error")
+    fields = {**(info["subject_info"] or {}), "experimenter": info["experimenter"]}
+    return [(name, str(value)) for name, value in fields.items()]
+
+
+def read_fif(request: Request) -> Contents:
     try:
-        raw = mne.io.read_raw_fif(content, preload=True, verbose="error")
+        raw = mne.io.read_raw_fif(_content(request.files["signal"]), preload=True, verbose="error")
     except ValueError as error:
         if "No raw data" in str(error):
             raise Refusal("It holds no continuous data, but perhaps epochs or an average. Save the Raw.") from None

@@ -23,6 +23,10 @@ def identifying_fields(path: Path) -> list[str]:
     form = format_of(path)
     if form == "snirf":
         fields = _snirf_tags(path)
+    elif form == "fif":
+        from kr.readers.fif import personal_fields
+
+        fields = personal_fields(path)
     elif form == "homer":
         fields = []
     else:

@@ -109,7 +109,8 @@ def to_micromolar(
     size = _size(stated, "uM")
     if corrected and not size:
         raise Refusal(f"The haemoglobin_unit '{corrected}' is no concentration, such as uM, nor one times a length.")
-    changes = np.abs(data[:, 0, :: max(1, data.shape[-1] // 64)] - data[:, 0, :1])
+    sampled = np.sort(data[:, 0, :: max(1, data.shape[-1] // 64)])
+    changes = np.abs(sampled - sampled[:, [sampled.shape[1] // 2]])  # from the middle value, as any one may be garbage
     changes = changes[np.isfinite(changes) & (changes > 0)]
     usual = float(np.median(changes)) if changes.size else None
     least, most = _PLAUSIBLE_MICROMOLAR

@@ -11,6 +11,7 @@ import pytest
 from kr import Recording
 from kr.errors import Refusal
 from kr.readers.formats import recordings_in
+from kr.readers.identity import identifying_fields
 from kr.readers.recordings import read_file
 from kr.values.recording import BadSpan, Event
 from tests.readers import devices
@@ -46,11 +47,12 @@ def test_a_raw_that_is_saved_keeps_its_bad_channels_bad_spans_and_events(raw):
 @pytest.mark.parametrize("name", ["p1_raw.fif", "p1_raw.fif.gz"])
 def test_fif_is_told_by_its_content(raw, name):
     Path("saved").mkdir()
+    raw.info["subject_info"] = {"last_name": "Quillfeather", "sex": 1}
     raw.save(f"saved/{name}", verbose="error")
     assert recordings_in(Path("saved")) == [Path("saved", name)]
     recording = read_file(Path("saved", name).rename("nameless"), {})
     assert_kept(recording, raw)
-    assert not recording.repairs
+    assert not recording.repairs and identifying_fields(Path("nameless")) == ["last_name"]
 
 
 def test_fif_of_filtered_haemoglobin_is_doubted(raw):

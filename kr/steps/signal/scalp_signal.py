@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kr.steps.signal.short_channels import scalp_groups
+from kr.steps.signal.short_channels import ready_for_regression, scalp_groups
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.recording import Recording
 
@@ -13,6 +13,7 @@ def scalp_signal(signal: Recording, *, method: str, short_mm: float) -> Outcome:
     Takes and gives haemoglobin in µM. A channel is short below `short_mm`; `method` says which of them stand in for a
     long one. A recording that lacks either kind of channel is excluded.
     """
+    signal = ready_for_regression(signal, short_mm)
     short = signal.is_short(short_mm)
     if short.all() or not short.any():
         reason = f"It has no usable {'long' if short.all() else 'short'} channel."
