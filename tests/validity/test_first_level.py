@@ -5,7 +5,7 @@ import pytest
 
 from tests.validity import first_level as scenarios
 from tests.validity.first_level import NULLS, glm, hbo
-from tests.validity.noise import recordings
+from tests.validity.noise import DEVELOPMENT, HELD_OUT, recordings
 
 
 @pytest.mark.parametrize("name", NULLS)
@@ -34,9 +34,10 @@ def test_responses_of_varying_latency_are_detected_better_than_over_the_full_ban
 
 
 def test_short_channels_remove_the_scalps_signal():
-    noise = recordings(short_channels=True)
-    assert abs(scenarios.real_scalp_left({}, noise, 15, "events")[0]) <= 0.1
-    assert abs(scenarios.scalp_left(glm(), noise, 4, "blocks").mean()) <= 0.1
+    """On all six recordings that have short channels: each has a share of its own, so three say little."""
+    noise = recordings(DEVELOPMENT + HELD_OUT, short_channels=True)
+    assert abs(scenarios.real_scalp_left({}, noise, 5, "events")[0]) <= 0.1
+    assert abs(scenarios.scalp_left(glm(), noise, 2, "blocks").mean()) <= 0.1
 
 
 def test_heavy_motion_costs_little_more_than_over_the_full_band():

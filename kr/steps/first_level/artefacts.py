@@ -17,7 +17,7 @@ def find_motion(increments: np.ndarray, rate: float, usable: np.ndarray) -> np.n
     counted = sizes if usable.all() else sizes[:, usable]
     windows = np.arange(0, counted.shape[1], max(8, round(_WINDOW_S * rate)))
     usual_peak = np.median(np.maximum.reduceat(counted, windows, axis=1), axis=1, keepdims=True)
-    series, large = np.nonzero(sizes > _THRESHOLD * usual_peak)
+    series, large = np.divmod(np.flatnonzero(sizes > _THRESHOLD * usual_peak), sizes.shape[1])
 
     # A strong response is steep too, most of all in a filtered file, but its slope lasts.
     last, lag = increments.shape[1] - 1, max(1, round(_LASTING_S * rate))
