@@ -30,18 +30,22 @@ def _content(path: Path) -> BytesIO:
 
 def personal_fields(path: Path) -> list[tuple[str, str]]:
     """The name and value of each field that describes a person."""
-    info = mne.io.read_info(_content(path), verbose="error")
+    info = _raw(path).info
     fields = {**(info["subject_info"] or {}), "experimenter": info["experimenter"]}
     return [(name, str(value)) for name, value in fields.items()]
 
 
-def read_fif(request: Request) -> Contents:
+def _raw(path: Path) -> mne.io.Raw:
     try:
-        raw = mne.io.read_raw_fif(_content(request.files["signal"]), preload=True, verbose="error")
+        return mne.io.read_raw_fif(_content(path), preload=True, verbose="error")
     except ValueError as error:
         if "No raw data" in str(error):
             raise Refusal("It holds no continuous data, but perhaps epochs or an average. Save the Raw.") from None
         raise
+
+
+def read_fif(request: Request) -> Contents:
+    raw = _raw(request.files["signal"])
     contents = _contents(Recording.from_mne(raw))
     unfiltered = {"lowpass"} if raw.info["lowpass"] > 0.49 * raw.info["sfreq"] else set()
     present = [name for name, value in raw.info.items() if name not in unfiltered and value]
