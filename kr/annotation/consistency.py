@@ -6,8 +6,10 @@ from itertools import islice
 from typing import Any
 
 from kr.annotation.inventory import Inventory
+from kr.annotation.probe import distinct_probes
 from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
+from kr.readers.bids.columns import PERSONAL_ROLES
 from kr.steps.signal.intake import event_row, marker_code, name_trials
 from kr.terms import KR
 from kr.values.annotations import marks_bad_span
@@ -26,11 +28,7 @@ def check_study(inventory: Inventory) -> list[str]:
     study = inventory.study
     _check_markers(inventory)
     trials = _trials(inventory)
-    channels = [
-        inventory.attributes[recording] | {"channel": name}
-        for recording, outline in inventory.outlines.items()
-        for name in outline.names
-    ]
+    channels = _channels(inventory)
     joined = [inventory.covariates.join(inventory.tables[file]) for file in study.tables.values()]
     read = {"participant", *study.design.factors, *(column for rule in study.exclude for column in rule["where"])}
     tables = [_rows(table, read) for table in joined]
@@ -52,6 +50,22 @@ def check_study(inventory: Inventory) -> list[str]:
     _check_hypotheses(inventory, values)
     _check_tasks_and_variables(inventory, values)
     return _check_covariates(inventory)
+
+
+def _channels(inventory: Inventory) -> Rows:
+    """The channels of each probe once, and for each recording those that an exclusion names and one more."""
+    rows = [{"channel": name} for outline in distinct_probes(inventory.outlines.values()) for name in outline.names]
+    named = {
+        name
+        for rule in inventory.study.exclude
+        if "channel" in rule["where"]
+        for name in wanted(rule["where"]["channel"])
+    }
+    for recording, outline in inventory.outlines.items():
+        names = [name for name in outline.names if name in named] if named else []
+        names += islice((channel.name for channel in outline.channels if channel.name not in named), 1)
+        rows += [inventory.attributes[recording] | {"channel": name} for name in names]
+    return rows
 
 
 def _add_table_values(values: Values, tables: list[Columns], inventory: Inventory) -> None:
@@ -263,11 +277,13 @@ def _check_covariates(inventory: Inventory) -> list[str]:
             with located("study", "tables" if file.role == "table" else file.role):
                 lookup.contradict(file.path, inventory.tables[file])
     recorded = dict.fromkeys(recording.keys["participant"] for recording in inventory.outlines)
-    for file in (file for file in study.covariates if "participant" in file.columns):
+    for file in (
+        file for file in study.covariates if "participant" in file.columns and file.role not in PERSONAL_ROLES
+    ):
         listed = inventory.tables[file]["participant"]
         listed_keys = {key_of("participant", name) for name in listed}
         lacking = [name for name in recorded if key_of("participant", name) not in listed_keys]
-        if recorded and len(lacking) == len(recorded):
+        if recorded and len(lacking) == len(recorded) and file.role != "phenotype":
             cause = f"{file.path} names {listing(listed, 3)}, but the recordings are of {listing(recorded, 3)}."
             raise Refusal(cause, at=("study", file.role))
         if lacking:

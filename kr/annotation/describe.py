@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import pairwise
+from math import isnan
 from statistics import median
 from typing import Any
 
@@ -9,7 +10,7 @@ from kr import digest
 from kr.annotation.consistency import check_study
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.meaning import add_meaning
-from kr.annotation.probe import short_channels, write_probe
+from kr.annotation.probe import distinct_probes, probe_facts, probe_key, write_probe
 from kr.engine.run import Described
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
@@ -63,6 +64,13 @@ class _Description:
     def _file(self, file: SourceFile) -> IRI:
         facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
         facts |= {KR.frozenRows: file.frozen, PROV.wasDerivedFrom: self.inventory.read_results.get(file)}
+        for reading in file.readings:
+            stated = {KR.name: reading.name, KR.ageUnit: reading.age_unit, KR.holdsCodes: reading.categorical}
+            node = self.graph.describe(
+                file.iri.child("column", reading.heading), None, None, {KR.writtenHeading: reading.heading}
+            )
+            self.graph.describe(node, None, None, {term: value for term, value in stated.items() if value})
+            self.graph.add(file.iri, KR.hasColumnReading, node)
         return self.graph.describe(file.iri, KR.File, file.path, facts | {KR.hasColumn: file.columns})
 
     def _participants(self) -> None:
@@ -76,6 +84,8 @@ class _Description:
 
     def _recordings(self) -> None:
         graph, study = self.graph, self.study
+        probes = distinct_probes(self.inventory.outlines.values())
+        facts_by_probe = {probe_key(outline): probe_facts(outline) for outline in probes}
         for position, recording in enumerate(study.recordings):
             keys = self.vocabulary.facts({key: value for key, value in recording.keys.items() if key != "recording"})
             files = [self._file(file) for file in recording.files]
@@ -85,18 +95,14 @@ class _Description:
             write_entries(graph, node, recording.keys, KR.hasKey)
             graph.add(node, KR.absentSignal, recording.absent)
             if outline := self.inventory.outlines.get(recording):
-                short = short_channels(outline)
-                distances = [channel.distance_mm or 0.0 for channel in outline.channels]
+                timed_trials = [] if "events" in outline.doubts else self.inventory.trials[recording]
                 facts = {
-                    KR.signalKind: study.catalogue.signal_kinds[outline.quantity],
-                    KR.samplingRate: outline.sampling_rate,
+                    KR.signalKind: study.catalogue.signal_kinds[outline.quantity] if outline.channels else None,
+                    KR.samplingRate: None if isnan(outline.sampling_rate) else outline.sampling_rate,
                     KR.sampleCount: outline.samples or None,
-                    KR.onsetIntervalS: _onset_interval(self.inventory.trials[recording]),
+                    KR.onsetIntervalS: _onset_interval(timed_trials),
                     KR.lacksDurationOf: _without_duration(self.inventory.trials[recording]),
-                    KR.channelCount: len(outline.channels),
-                    KR.wavelength: outline.wavelengths,
-                    KR.shortestDistanceMm: None if "distance" in outline.doubts else min(distances),
-                    KR.shortChannelCount: None if short is None else len(short),
+                    **facts_by_probe.get(probe_key(outline), {}),
                     KR.repair: outline.repairs,
                 }
                 graph.describe(node, None, None, facts)
@@ -106,9 +112,9 @@ class _Description:
                         KR.hasMarker,
                         graph.describe(node.child("marker", marker), KR.Marker, marker, {RDF.value: count}),
                     )
-        for name in dict.fromkeys(name for outline in self.inventory.outlines.values() for name in outline.names):
+        for name in dict.fromkeys(name for outline in probes for name in outline.names):
             self._part(KR.hasChannel, self.vocabulary.value("channel", name), KR.Channel)
-        write_probe(graph, study.iri, self.inventory.outlines.values())
+        write_probe(graph, study.iri, probes)
 
     def _tables(self) -> None:
         self.graph.add(self.study.iri, KR.hasCovariateFile, *map(self._file, self.study.covariates))

@@ -1,14 +1,16 @@
 """Gathers a study's inventory from its files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kr.annotation.bids_study import take_bids
+from kr.annotation.bids_tables import take_bids_tables
 from kr.annotation.frozen import freeze_answers
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.patterns import find
 from kr.annotation.vocabulary import Terms
-from kr.engine.covariates import Covariates, key_of
+from kr.engine.covariates import key_of
 from kr.engine.signals import SignalHeader, outline
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
@@ -20,6 +22,7 @@ from kr.steps.signal.intake import whole_exclusions
 from kr.store.log import Store
 from kr.terms import IRI, study_iri
 from kr.values.design import Membership
+from kr.values.recording import Channel
 from kr.values.selection import wanted
 
 
@@ -52,10 +55,15 @@ def take_inventory(
         if factor.get("role") == "manipulated" and "randomised" in declared:
             factor.setdefault("randomised", declared["randomised"])
     if declared.get("bids"):
-        take_bids(inventory, workers)
+        bids = take_bids(inventory, workers)
+        _read_tables(inventory)
+        take_bids_tables(inventory, bids)
+        inventory.flaws += bids.sidecars.flaws()
     else:
         _find_recordings(inventory, workers)
-    _read_tables(inventory)
+        _read_tables(inventory)
+    study.covariates.sort(key=lambda file: file.path)
+    inventory.covariates = sources.covariates(study)
     if store:
         freeze_answers(inventory, store)
     _match_key_spellings(inventory)
@@ -93,11 +101,14 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
     }
     unread = [recording for recording in headers if not headers[recording]]
     headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
+    probes: dict[tuple[Channel, ...], tuple[Channel, ...]] = {}
     for recording, header in headers.items():
         if isinstance(header, str):
             inventory.unreadable[recording.name] = header
         elif header:
-            inventory.outlines[recording] = outline(header)
+            outlined = outline(header)
+            channels = probes.setdefault(outlined.channels, outlined.channels)  # so that each probe is described once
+            inventory.outlines[recording] = replace(outlined, channels=channels)
     inventory.outlines = {
         recording: inventory.outlines[recording] for recording in kept if recording in inventory.outlines
     }
@@ -194,16 +205,14 @@ def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) ->
 def _read_tables(inventory: Inventory) -> None:
     study, declared = inventory.study, inventory.study.declared
     if "participants" in declared:
-        study.covariates.append(inventory.table(declared["participants"], "participants", "participants"))
+        study.covariates.append(inventory.covariate_table(declared["participants"], "participants", "participants"))
         declared["participants"] = study.covariates[0].path
     for index, path in enumerate(declared.get("covariates", [])):
-        study.covariates.append(inventory.table(path, "covariates", "covariates", index))
+        study.covariates.append(inventory.covariate_table(path, "covariates", "covariates", index))
         declared["covariates"][index] = study.covariates[-1].path
     for name, path in declared.get("tables", {}).items():
         study.tables[name] = inventory.table(path, "table", "tables", name)
         declared["tables"][name] = study.tables[name].path
-    study.covariates.sort(key=lambda file: file.path)
-    inventory.covariates = Covariates(study.design, {file.path: inventory.tables[file] for file in study.covariates})
 
 
 def _read_regions(inventory: Inventory) -> None:

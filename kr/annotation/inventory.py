@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from kr.annotation.dictionaries import interpret
 from kr.annotation.patterns import anchored
 from kr.annotation.sidecars import Acquisition
 from kr.annotation.vocabulary import Terms
@@ -11,6 +12,8 @@ from kr.engine.covariates import Covariates, key_of
 from kr.engine.sources import Sources
 from kr.errors import Refusal, listing, located, suggest
 from kr.planning.study import RecordingEntry, SourceFile, Study
+from kr.readers.bids.metadata import ColumnMeaning, Dataset, column_meanings, read_json
+from kr.readers.tables import read_table
 from kr.terms import IRI
 from kr.values.packing import Columns
 from kr.values.people import code_of, people_column
@@ -21,7 +24,8 @@ from kr.values.recording import Event, Recording
 class Inventory:
     """`outlines` has each recording that the study does not exclude, without its samples' values.
 
-    `placeholders` are the participants' columns whose values only stand in for unknown ones.
+    `placeholders` are the participants' columns whose values only stand in for unknown ones. `meanings` has the
+    data dictionary of each table of covariates, by the table's path, and `dataset` is a BIDS folder's description.
     """
 
     study: Study
@@ -35,6 +39,8 @@ class Inventory:
     trials: dict[RecordingEntry, list[Event]] = field(default_factory=dict)
     attributes: dict[RecordingEntry, dict[str, Any]] = field(default_factory=dict)
     acquisitions: dict[str, Acquisition] = field(default_factory=dict)
+    dataset: Dataset | None = None
+    meanings: dict[str, dict[str, ColumnMeaning]] = field(default_factory=dict)
     placeholders: set[str] = field(default_factory=set)
     read_results: dict[SourceFile, list[IRI]] = field(default_factory=dict)
     flaws: list[str] = field(default_factory=list)
@@ -56,9 +62,26 @@ class Inventory:
         sha256, size = self.sources.identify(full)
         return SourceFile(self.study.iri.child("file", role, path, sha256[:16]), path, sha256, size, role)
 
-    def table(self, path: str, role: str, *at: str | int, folder: Path | None = None) -> SourceFile:
+    def table(self, path: str, role: str, *at: str | int) -> SourceFile:
         with located("study", *at):
-            file = self.file(folder, path, role) if folder else self.file(*self.anchor(path), role)
+            file = self.file(*self.anchor(path), role)
+        return self._read(file)
+
+    def covariate_table(self, path: str, role: str, *at: str | int) -> SourceFile:
+        """A table that is read as its data dictionary says, if it is a TSV file with one beside it, as in BIDS."""
+        with located("study", *at):
+            folder, within = self.anchor(path)
+            file = self.file(folder, within, role)
+        dictionary = (folder / within).with_suffix(".json")
+        if within.endswith(".tsv") and dictionary.is_file():
+            meanings = self.meanings[file.path] = column_meanings(read_json(dictionary))
+            written = read_table(folder / within, ["participant"])
+            interpretation = interpret(written, meanings, self.study.declared.get("variables", {}))
+            self.flaws += [f"{file.path}: {message}" for message in interpretation.flaws]
+            file = replace(file, readings=tuple(reading for _, reading in sorted(interpretation.readings.items())))
+        return self._read(file)
+
+    def _read(self, file: SourceFile) -> SourceFile:
         columns = self.sources.table(file, self.study)
         if withheld := self.sources.withheld[file.sha256]:
             self.flaws.append(

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 import pyoxigraph as ox
 
 from kr.annotation.bids import DESCRIPTION
-from kr.annotation.sidecars import Sidecars, text_of
+from kr.annotation.sidecars import Sidecars
 from kr.errors import Refusal
+from kr.readers.bids.metadata import Dataset
 
 _DOI_PREFIX = re.compile(r"^(doi:?\s*)?((https?://)?(dx\.|www\.)?doi\.org/)?", re.IGNORECASE)
 _DOI = re.compile(r"10\.\d{4,9}(\.\d+)*/\S+")
@@ -53,7 +54,7 @@ def normalised(text: str) -> str:
 
 
 def dataset_doi(bids_folder: Path) -> str | None:
-    return _doi(text_of(Sidecars({}).settings(bids_folder / DESCRIPTION), "DatasetDOI"))
+    return _doi(Dataset.of(Sidecars({}).json(bids_folder / DESCRIPTION)).doi)
 
 
 def settle_id(declared: dict[str, Any], base: Path) -> None:

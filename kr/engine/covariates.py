@@ -128,5 +128,12 @@ class Covariates:
 
     def of_row(self, keys: dict[str, str]) -> dict[str, Any]:
         """The keys, with all that is known from them."""
-        joined = self.join({name: np.array([value], dtype=object) for name, value in keys.items()})
-        return {name: cells.tolist()[0] for name, cells in joined.items()}
+        row: dict[str, Any] = dict(keys)
+        for lookup in (lookup for lookup in self.lookups if set(lookup.keys) <= set(row)):
+            index = lookup.rows.get(tuple(key_of(name, row[name]) for name in lookup.keys))
+            for column, cells in lookup.values.items():
+                unknown = None if type_of(cells) == "text" else np.nan
+                cell = unknown if index is None else cells.item(index)
+                if column not in row or (column not in keys and not is_missing(cell)):
+                    row[column] = cell
+        return row

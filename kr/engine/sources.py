@@ -11,9 +11,10 @@ from kr.engine.environment import environment
 from kr.engine.signals import SignalHeader, load_signal, save_signal, signal_header
 from kr.errors import Refusal
 from kr.planning.study import SourceFile, Study
+from kr.readers.bids.columns import PERSONAL_ROLES, as_read, with_keys
 from kr.readers.tables import read_table
 from kr.store.cache import Cache
-from kr.values.packing import Columns
+from kr.values.packing import Columns, columns_of, stacked
 from kr.values.people import identifying_columns
 from kr.values.recording import Recording
 
@@ -57,9 +58,13 @@ class Sources:
             name: frozenset(recording.keys.get(name) for recording in study.recordings) for name in design.sources
         }
         spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
-        key = (file.sha256, tuple(text), tuple(spellings.items()))
+        text += [reading.heading for reading in file.readings if reading.is_text]
+        personal = file.role in PERSONAL_ROLES
+        key = (file.sha256, tuple(text), tuple(spellings.items()), file.readings, personal and file.path)
         if key not in self.parsed:
             columns = read_table(self.paths[file.sha256], text, design.computed, strict=True)
+            columns = as_read(columns, file.readings)
+            columns = with_keys(columns, file.role, file.path) if personal else columns
             columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
             for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
                 refuse_mixed_case(name, columns[name], file.path)
@@ -73,7 +78,12 @@ class Sources:
         return {name: cells.copy() for name, cells in columns.items() if name not in self.withheld[file.sha256]}
 
     def covariates(self, study: Study) -> Covariates:
-        return Covariates(study.design, {file.path: self.table(file, study) for file in study.covariates})
+        """The tables that BIDS keeps for each participant are joined as one."""
+        tables = {file.path: self.table(file, study) for file in study.covariates if file.role not in PERSONAL_ROLES}
+        for role in PERSONAL_ROLES:
+            if parts := [self.table(file, study) for file in study.covariates if file.role == role]:
+                tables[f"{role}.tsv"] = columns_of(stacked(parts))
+        return Covariates(study.design, tables)
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]

@@ -93,7 +93,7 @@ def _read_study_table(context: Context, stage: Stage, study_table: str) -> Execu
     named = {column for rule in study.exclude for column in rule["where"]}
     table = context.covariates.join(context.sources.table(file, study), named)
     # The study's keys and factors decide how the file's cells are typed and spelt.
-    files = [source.sha256 for source in (file, *study.covariates)]
+    files = [[source.sha256, source.readings] for source in (file, *study.covariates)]
     key = context.key(stage, arguments, [files, [recording.keys for recording in study.recordings], study.design])
     read = partial(context.call, stage, arguments, lambda: {"table": table})
     return context.recall(key, arguments) or context.execute(key, arguments, read)[0]

@@ -9,6 +9,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.ontology.graph import Graph
 from kr.planning.hypothesis import Hypothesis
+from kr.readers.bids.columns import ColumnReading
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
 from kr.values.design import Design, Factor, Membership
@@ -16,7 +17,10 @@ from kr.values.design import Design, Factor, Membership
 
 @dataclass(frozen=True)
 class SourceFile:
-    """`frozen` is the content of a query's answer, which lies in the description and in no folder."""
+    """`frozen` is the content of a query's answer, which lies in the description and in no folder.
+
+    `readings` are for the columns of a table that are not read as they stand.
+    """
 
     iri: IRI
     path: str
@@ -25,6 +29,7 @@ class SourceFile:
     role: str
     columns: tuple[str, ...] = ()
     frozen: str | None = None
+    readings: tuple[ColumnReading, ...] = ()
 
 
 @dataclass(eq=False)
@@ -141,6 +146,19 @@ class Study:
         )
 
 
+def _readings(graph: Graph, file: IRI) -> tuple[ColumnReading, ...]:
+    readings = (
+        ColumnReading(
+            graph.need(node, KR.writtenHeading),
+            graph.one(node, KR.name, ""),
+            graph.one(node, KR.ageUnit, ""),
+            graph.one(node, KR.holdsCodes, False),
+        )
+        for node in graph.all(file, KR.hasColumnReading)
+    )
+    return tuple(sorted(readings, key=lambda reading: reading.heading))
+
+
 def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
     shape = catalogue.shape(KR.Study)
     study = Study(iri, check_fields(shape, read_fields(graph, iri, shape, ("study",)), ("study",)), catalogue)
@@ -153,6 +171,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
                 *(graph.need(node, term) for term in about),
                 tuple(sorted(graph.all(node, KR.hasColumn))),
                 graph.one(node, KR.frozenRows),
+                _readings(graph, node),
             )  # type: ignore[call-arg]
             for node in graph.all(owner, predicate)
         ]

@@ -44,9 +44,9 @@ def _spelling(name: str, prefix: str) -> str:
 
 def same_optodes(names: Iterable[str], labels: Iterable[str], prefix: str) -> dict[str, str]:
     """The label that each name stands for: itself, or the only one that is spelt alike, as 1, s1 and S01 are."""
-    names, labels = set(names), set(labels)
-    free_names, free_labels = names - labels, labels - names
-    spellings = {text: _spelling(text, prefix) for text in free_names | free_labels}
+    names, labels = dict.fromkeys(names), set(labels)
+    free_names, free_labels = [name for name in names if name not in labels], labels.difference(names)
+    spellings = {text: _spelling(text, prefix) for text in (*free_names, *free_labels)}
     uses = Counter(spellings.values())
     by_spelling = {spellings[label]: label for label in free_labels}
     alike = {
@@ -54,4 +54,4 @@ def same_optodes(names: Iterable[str], labels: Iterable[str], prefix: str) -> di
         for name in free_names
         if spellings[name] in by_spelling and uses[spellings[name]] == 2
     }
-    return {name: name for name in names & labels} | alike
+    return {name: name for name in names if name in labels} | alike

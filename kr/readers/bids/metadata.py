@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,12 +27,12 @@ def inherited_role(role: str, distance: int) -> str:
     return f"{role}_{distance}" if distance else role
 
 
-def read_inherited(files: dict[str, Path], role: str) -> Json:
+def read_inherited(files: dict[str, Path], role: str, read: Callable[[Path], Json] = read_json) -> Json:
     """The keys of a recording's JSON sidecars of one kind. The nearest file that has a key gives its value."""
     merged: Json = {}
     for distance in range(len(files)):
         if path := files.get(inherited_role(role, distance)):
-            merged = read_json(path) | merged
+            merged = read(path) | merged
     return merged
 
 
