@@ -54,6 +54,7 @@ def take_bids_tables(inventory: Inventory, bids: BidsFolder) -> None:
     for table in filter(None, (people, *personal, *instruments)):
         inventory.tables[table.file] = table.columns
         study.covariates.append(table.file)
+        inventory.note_withheld(table.file)
     for message in _participant_flaws(inventory, people.columns, people.path) if people else ():
         bids.sidecars.flaw(message, root / "participants.tsv")
 
@@ -67,7 +68,7 @@ class _Taker:
         try:
             if not is_fetched(path):
                 raise Refusal("It is empty, or not fetched yet.")
-            written = read_table(path, _KEYS, empty=role != "participants")
+            written = self.inventory.without_identifying(read_table(path, _KEYS, empty=role != "participants"))
             key, heading = _REQUIRED.get(role, ("participant", "participant_id"))
             if key not in written:
                 raise Refusal(f"It has no {heading} column.")
@@ -117,7 +118,12 @@ class _Taker:
 
         def refusal_of(checked: list[str]) -> Refusal | None:
             try:
-                read_table(path, [name for name in written if name not in checked], strict=True, empty=True)
+                read_table(
+                    path,
+                    [name for name in read_table(path, empty=True) if name not in checked],
+                    strict=True,
+                    empty=True,
+                )
             except Refusal as refusal:
                 return refusal
             return None

@@ -16,7 +16,7 @@ from kr.readers.bids.metadata import ColumnMeaning, Dataset, column_meanings, re
 from kr.readers.tables import read_table
 from kr.terms import IRI
 from kr.values.packing import Columns
-from kr.values.people import code_of, people_column
+from kr.values.people import code_of, identifying_columns, people_column
 from kr.values.recording import Event, Recording
 
 
@@ -75,19 +75,28 @@ class Inventory:
         dictionary = (folder / within).with_suffix(".json")
         if within.endswith(".tsv") and dictionary.is_file():
             meanings = self.meanings[file.path] = column_meanings(read_json(dictionary))
-            written = read_table(folder / within, ["participant"])
+            written = self.without_identifying(read_table(folder / within, ["participant"]))
             interpretation = interpret(written, meanings, self.study.declared.get("variables", {}))
             self.flaws += [f"{file.path}: {message}" for message in interpretation.flaws]
             file = replace(file, readings=tuple(reading for _, reading in sorted(interpretation.readings.items())))
         return self._read(file)
 
-    def _read(self, file: SourceFile) -> SourceFile:
-        columns = self.sources.table(file, self.study)
+    def without_identifying(self, written: Columns) -> Columns:
+        """A table as it was written, less the columns that no flaw may quote."""
+        texts = {name: cells if cells.dtype == object else () for name, cells in written.items()}
+        identifying = identifying_columns({"participant": ()} | texts, self.study.design.factors)
+        return {name: cells for name, cells in written.items() if name not in identifying}
+
+    def note_withheld(self, file: SourceFile) -> None:
         if withheld := self.sources.withheld[file.sha256]:
             self.flaws.append(
                 f"{file.path}: These columns identify people, so kr left them out: {listing(withheld)}. "
                 "If one does not, rename it."
             )
+
+    def _read(self, file: SourceFile) -> SourceFile:
+        columns = self.sources.table(file, self.study)
+        self.note_withheld(file)
         file = replace(file, columns=tuple(sorted(columns)))
         self.tables[file] = columns
         return file

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from kr.ontology.graph import Graph
-from kr.readers.units import doubt_distances
 from kr.terms import IRI, KR
 from kr.values.recording import Channel, Recording
 
@@ -43,9 +42,9 @@ def probe_facts(outline: Recording) -> dict[IRI, Any]:
 
 def _measured(outline: Recording) -> set[str]:
     """The channels whose distance can be trusted. One optode without a position does not cost the others theirs."""
-    placed = tuple(channel for channel in outline.channels if channel.distance_mm)
-    only_unplaced = 0 < len(placed) < len(outline.channels) and not doubt_distances(placed, "mm", {})
-    return {channel.name for channel in placed} if "distance" not in outline.doubts or only_unplaced else set()
+    doubt = outline.doubts.get("distance")
+    trusted = doubt is None or "unplaced_channels" in doubt.correction
+    return {channel.name for channel in outline.channels if channel.distance_mm} if trusted else set()
 
 
 def write_probe(graph: Graph, study: IRI, probes: Iterable[Recording]) -> None:

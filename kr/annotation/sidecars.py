@@ -13,7 +13,8 @@ from kr.annotation.bids import Scan, is_fetched
 from kr.errors import Refusal, listing
 from kr.readers.bids.channels import read_channels
 from kr.readers.bids.coordinates import Coordinates
-from kr.readers.bids.metadata import Json, positive_number, read_inherited, read_json, text_of
+from kr.readers.bids.metadata import Json, object_of, positive_number, read_inherited, read_json, text_of
+from kr.readers.bids.timing import SECONDS
 from kr.readers.fields import fields_of, look_up
 
 _NO_MAKER = "snirf"  # MNE-BIDS writes the file format where the maker belongs
@@ -88,13 +89,16 @@ class Sidecars:
         return content
 
     def usable_metadata(self, scan: Scan) -> dict[str, Path]:
-        """The recording's JSON files, without those that cannot be read."""
+        """The recording's JSON files, without those that cannot be read, and events.json unless it changes a unit."""
         usable = {}
         for role, path in scan.metadata.items():
             if not is_fetched(path):
                 self.flaw("It is empty or not fetched yet (`datalad get` fetches it), so it is not read.", path)
             elif self.json(path, path.name.rpartition("_")[2]):
                 usable[role] = path
+        event_columns = read_inherited(usable, "event_columns", self.json)
+        if all(text_of(object_of(event_columns, name), "Units") in ("", *SECONDS) for name in ("onset", "duration")):
+            return {role: path for role, path in usable.items() if not role.startswith("event_columns")}
         return usable
 
     def merged(self, scan: Scan, role: str) -> Json:

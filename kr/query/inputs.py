@@ -104,8 +104,10 @@ class _Version:
         return _without_remarks(self.declared.get(key), self.shape.fields[key]) or None
 
     def _content(self, holder: IRI) -> list[tuple[str, str]]:
+        """Without a recording's nirs.json, which can raise a doubt but changes no number."""
         files = self.graph.all(holder, KR.hasFile)
-        return sorted((self.graph.one(file, KR.fileRole), self.graph.one(file, KR.sha256)) for file in files)
+        content = sorted((self.graph.one(file, KR.fileRole), self.graph.one(file, KR.sha256)) for file in files)
+        return [(role, sha256) for role, sha256 in content if not role.startswith("settings")]
 
     def recordings(self) -> dict[str, Any]:
         nodes = self.graph.all(self.study, KR.hasRecording) if self.inputs.has_recordings else []
@@ -135,11 +137,16 @@ class _Version:
         term = Vocabulary(self.study, [], self.catalogue).property(column)
         return {person: self.graph.all(person, term) for person in self.graph.all(self.study, KR.hasParticipant)}
 
-    def covariate_files(self, column: str | None = None) -> set[str]:
-        """The hashes of those that have this column, or of all."""
+    def covariate_files(self, column: str | None = None) -> set[tuple[str, str]]:
+        """The hashes of those that have this column, or of all, each with how its columns are read."""
         files = self.graph.all(self.study, KR.hasCovariateFile)
         having = (file for file in files if column is None or column in self.graph.all(file, KR.hasColumn))
-        return {self.graph.one(file, KR.sha256) for file in having}
+        return {(self.graph.one(file, KR.sha256), self._readings(file)) for file in having}
+
+    def _readings(self, file: IRI) -> str:
+        terms = (KR.writtenHeading, KR.name, KR.ageUnit, KR.holdsCodes)
+        nodes = sorted(self.graph.all(file, KR.hasColumnReading))
+        return repr([[self.graph.one(node, term) for term in terms] for node in nodes])
 
 
 def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Catalogue) -> list[str]:

@@ -74,8 +74,9 @@ def doubt_distances(channels: tuple[Channel, ...], unit: str | None, corrections
     one_distance = {"distance_mm": _USUAL_MM}
     if unplaced := [channel.name for channel in channels if not channel.distance_mm]:
         cause = f"The file gives no distance for {listing(unplaced, 4)}."
-        if len(unplaced) < len(channels):
-            return {"distance": Doubt(cause, {"unplaced_channels": "exclude"}, "To go on with the others")}
+        if placed := tuple(channel for channel in channels if channel.distance_mm):
+            go_on = Doubt(cause, {"unplaced_channels": "exclude"}, "To go on with the others")
+            return doubt_distances(placed, unit, corrections) or {"distance": go_on}
         return {"distance": Doubt(cause, one_distance, remark="with the true distance")}
     distances = [channel.distance_mm or 0.0 for channel in channels]
     least, most, stated = min(distances), max(distances), millimetres_in(unit)

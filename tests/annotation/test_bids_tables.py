@@ -35,19 +35,22 @@ BY_AGE = FIRST_LEVEL | {"hb": {"use": "beer_lambert", "ppf": "age"}}
 
 
 def test_ages_reach_beer_lambert_in_years_from_any_table(project):
-    put("participants.tsv", "participant_id age", "sub-01 0.75", "sub-02 1", "sub-03 30")
+    put("participants.tsv", "participant_id age", "sub-01 0.75", "sub-02 1", "sub-03 5")
     project.run(analysis(BY_AGE), ROOT)
     in_years = project.results("betas").estimate.tolist()
 
-    put("participants.tsv", "participant_id age", "sub-01 9", "sub-02 12", "sub-03 360")
-    put("participants.json", '{"age": {"Units": "month"}}')
+    put("participants.tsv", "participant_id age", "sub-01 9", "sub-02 12", "sub-03 60")
     project.run(analysis(BY_AGE), ROOT)
-    assert stated(project, "age") == [0.75, 1, 30] and project.results("betas").estimate.tolist() == in_years
+    put("participants.json", '{"age": {"Units": "month"}}')
+    project.add(ROOT)
+    assert count(project, "?run a kr:Run ; kr:outdated true", scope="all") == 2
+    project.run(analysis(BY_AGE), ROOT)
+    assert stated(project, "age") == [0.75, 1, 5] and project.results("betas").estimate.tolist() == in_years
     assert project.reproduce().verdict == "identical"
 
-    put("participants.tsv", "participant_id age", "sub-01 60", "sub-02 60", "sub-03 60")
+    put("participants.tsv", "participant_id age", "sub-01 70", "sub-02 70", "sub-03 70")
     put("sessions.json", '{"age": {"Units": "months"}}')
-    for person, months in (("sub-01", 9), ("sub-02", 12), ("sub-03", 360)):
+    for person, months in (("sub-01", 9), ("sub-02", 12), ("sub-03", 60)):
         put(f"{person}/{person}_sessions.tsv", "session_id age", f"ses-a {months}", f"ses-b {months}")
     assert "called participants_age" in " ".join(project.add(ROOT).warnings)
     project.run(analysis(BY_AGE), ROOT)

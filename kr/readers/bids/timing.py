@@ -11,6 +11,7 @@ from kr.readers.sidecars import EventClock
 from kr.readers.units import seconds_in
 from kr.values.recording import Doubt, Event, Recording
 
+SECONDS = ("s", "second", "seconds")
 _SAMPLES = ("sample", "samples", "frame", "frames", "samples_from_1")
 _FAR_PAST_THE_END = 1.5  # recording lengths; one that was only stopped early has its last events nearer
 _SAME_RATE = 0.01
@@ -32,7 +33,7 @@ def _in_seconds(unit: str, sampling_rate: float) -> float:
         if not sampling_rate > 0:
             raise Refusal("Its events are counted in samples, and the sampling rate is not known.")
         return 1 / sampling_rate
-    if seconds := seconds_in("s" if unit in ("second", "seconds") else unit):
+    if seconds := seconds_in("s" if unit in SECONDS else unit):
         return seconds
     advice = f"Write s or ms there, or {correction('onset_unit: s')}, with the true unit."
     raise Refusal(f"events.json gives times in '{unit}', which kr does not know. {advice}")
