@@ -43,7 +43,7 @@ def test_ages_reach_beer_lambert_in_years_from_any_table(project):
     project.run(analysis(BY_AGE), ROOT)
     put("participants.json", '{"age": {"Units": "month"}}')
     project.add(ROOT)
-    assert count(project, "?run a kr:Run ; kr:outdated true", scope="all") == 2
+    assert count(project, "?run a kr:Run ; kr:outdated true", scope="history") == 2
     project.run(analysis(BY_AGE), ROOT)
     assert stated(project, "age") == [0.75, 1, 5] and project.results("betas").estimate.tolist() == in_years
     assert project.reproduce().verdict == "identical"
@@ -115,3 +115,8 @@ def test_sessions_scans_and_phenotypes_give_factors_exclusions_and_covariates(pr
     }
     project.export("run.trig")
     assert project.reproduce("run.trig", data=ROOT).verdict == "identical"
+    Path("run.trig").unlink()
+    project.forget("sub-02")
+    for scope in ("current", "history"):
+        assert count(project, '?s ?p ?o FILTER (CONTAINS(CONCAT(STR(?s), STR(?o)), "sub-02"))', scope) == 0
+    assert count(project, '?file kr:fileRole "sessions"') == 2
