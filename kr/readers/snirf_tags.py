@@ -9,6 +9,7 @@ import numpy as np
 
 from kr.readers import hdf5
 from kr.readers.contents import Contents
+from kr.readers.fields import is_ignored
 from kr.values.recording import BadSpan
 from kr.values.snirf_file import TAGS
 
@@ -19,8 +20,8 @@ def read_tags(tags: h5py.Group, contents: Contents, corrections: dict[str, Any])
     names = set(hdf5.members(tags))
     if "MNE_coordFrame" in names and hdf5.text(tags, "MNE_coordFrame") == _MNE_HEAD_FRAME:
         contents.coordinate_system = contents.coordinate_system or "CapTrak"
-    ignored = corrections.get("ignore_fields") or ()
-    if "saturationFlags" in names and contents.saturated is None and "metaDataTags/saturationFlags" not in ignored:
+    ignored = is_ignored("metaDataTags/saturationFlags", corrections)
+    if "saturationFlags" in names and contents.saturated is None and not ignored:
         _flag_saturated(hdf5.array(tags, "saturationFlags").ravel(), contents)
     if names.intersection(TAGS):
         _read_own_tags(tags, contents)

@@ -41,6 +41,10 @@ def look_up(form: str, name: str) -> Field | None:
     return fields.get(name) or next(patterns, None)
 
 
+def is_ignored(name: str, corrections: dict[str, Any]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in corrections.get("ignore_fields") or ())
+
+
 def account_for(form: str, present: Iterable[str], contents: Contents, corrections: dict[str, Any]) -> None:
     """Raise a doubt for the fields that could change the numbers and are not used, and name those that kr does not know.
 
@@ -50,7 +54,7 @@ def account_for(form: str, present: Iterable[str], contents: Contents, correctio
     if unknown := sorted(name for name, field in listed.items() if field is None):
         contents.repairs.append(f"It has fields that kr does not know, and did not read: {listing(unknown, 8)}.")
     doubted = {name: field for name, field in listed.items() if field and field.status == "doubt"}
-    if waived := [name for name in doubted if name in (corrections.get("ignore_fields") or ())]:
+    if waived := [name for name in doubted if is_ignored(name, corrections)]:
         contents.repairs.append(f"As the study says, kr ignored its {listing(waived)}.")
     if unsettled := [name for name in doubted if name not in waived]:
         causes = [f"It has {name}, {doubted[name].note}." for name in unsettled]
