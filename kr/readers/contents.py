@@ -160,7 +160,7 @@ def named_landmarks(names: Iterable[str], places: Iterable[np.ndarray]) -> dict[
     """Those that have both a name and a place. A place in 2-D has z = 0."""
     landmarks = {}
     for name, place in zip(names, places, strict=False):
-        x, y, z, *_ = *place.tolist(), 0.0
+        x, y, z = np.append(place, 0.0)[:3].tolist()
         if name and math.isfinite(x + y + z):
             landmarks[name] = (x, y, z)
     return landmarks

@@ -74,7 +74,7 @@ def _with_bad_spans(recording: Recording) -> Recording:
             events.append(event)
             continue
         cell = str(event.columns.get("channel") or "")
-        named = [channel for channel in recording.names if channel in re.split(r"[\s,;]+", cell)]
+        named: list[str | None] = [channel for channel in recording.names if channel in re.split(r"[\s,;]+", cell)]
         spans += [span_of(replace(event, marker=name), channel) for channel in named or [None]]
     distinct = {(round(span.start_s, 3), round(span.stop_s, 3), span.channel): span for span in spans}
     ordered = sorted(distinct.values(), key=lambda span: span.start_s)

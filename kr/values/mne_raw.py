@@ -58,7 +58,7 @@ def _ends_mm(channel: Channel) -> np.ndarray:
 def _annotations(recording: RecordingParts, series_names: dict[str, list[str]]) -> "Annotations":
     import mne
 
-    rows = [
+    rows: list[tuple[float, float, str, list[str]]] = [
         (event.onset_s, event.duration_s, ("BAD_" if event.rejected else "") + (event.condition or event.marker), [])
         for event in recording.events
     ] + [

@@ -108,7 +108,7 @@ class Recording(RecordingParts):
         """Channel × time: whether a sample lies outside every bad span."""
         usable, times = np.ones((len(self.channels), self.samples), dtype=bool), self.times
         for span in self.bad_spans:
-            rows = [span.channel in (None, name) for name in self.names]
+            rows = np.array([span.channel in (None, name) for name in self.names], dtype=bool)
             usable[np.ix_(rows, span.covers(times))] = False
         return usable
 

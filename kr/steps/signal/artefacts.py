@@ -118,7 +118,7 @@ def _moving_outside_bad_spans(signal: Recording, detector: Detector) -> np.ndarr
         return detector.moving(signal.data, signal.sampling_rate)
     moving = np.zeros((len(signal.channels), signal.samples), dtype=bool)
     for part in usable_parts(signal):
-        moving[np.ix_(part.channels, part.usable)] = detector.moving(part.signal.data, signal.sampling_rate)
+        moving[np.ix_(np.array(part.channels), part.usable)] = detector.moving(part.signal.data, signal.sampling_rate)
     return moving
 
 
