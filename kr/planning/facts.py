@@ -2,6 +2,7 @@
 
 from functools import cache
 from statistics import median
+from typing import Any
 
 from kr.ontology.graph import Graph
 from kr.planning.columns import compared_columns, compared_factors, named_columns
@@ -21,7 +22,7 @@ def plan_facts(plan: Plan, stages: list[Stage], read: TableReader | None) -> tup
 
 def _measures_read(stage: Stage) -> list[str]:
     """The measures of a response, such as its peak, that an earlier step gives and that no `where` has left out."""
-    selections = []
+    selections: list[dict[str, Any]] = []
     for link in (stage, *stage.upstream):
         step = link.step
         if measures := step.type.setting(KR.MeasuresRole, step.parameters):
