@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from kr.annotation.study_id import fresh_id
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
 from kr.reproduction.locate import remembered
 from kr.store.identities import History, find_study, histories, is_minted, mint
 from kr.store.log import Store
@@ -35,7 +35,13 @@ def recognise(store: Store, newcomer: Newcomer, continues: str | None = None) ->
         for iri, history in stored.items()
     ]
     if continued := [candidate for candidate in candidates if candidate.is_continued()]:
-        return max(continued, key=lambda candidate: candidate.weight()).history.iri
+        strongest = max(candidate.weight() for candidate in continued)
+        best = [candidate.history for candidate in continued if candidate.weight() == strongest]
+        if len(best) > 1:
+            names = listing(history.commits[-1].study_name for history in best)
+            cause = f"It could be any of the studies {names}."
+            raise Refusal(f"{cause} Say which, by giving `kr add` or `kr register`:  --continues STUDY", at=("study",))
+        return best[0].iri
     if confused := [candidate.history for candidate in candidates if candidate.could_be_mistaken()]:
         raise _refusal(newcomer, confused)
     # From the data, so that two copies of a store that each add the study agree on it.
@@ -66,8 +72,8 @@ class _Candidate:
         folders = [] if is_minted(self.history.iri) else remembered(self.store, self.history.iri)
         return bool(folders) and set(folders) == set(self.newcomer.folders)
 
-    def weight(self) -> tuple[bool, int, bool]:
-        return self.is_claimed(), self.shared_data(), self.is_here()
+    def weight(self) -> tuple[bool, int, bool, bool]:
+        return self.is_claimed(), self.shared_data(), self.is_here(), self.place is not None
 
     def is_continued(self) -> bool:
         if self.is_claimed():

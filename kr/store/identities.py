@@ -63,7 +63,7 @@ class History:
 
     @property
     def names(self) -> set[str]:
-        return {commit.study_name for commit in self.commits}
+        return {commit.as_stored.study_name for commit in self.commits}
 
     @property
     def ids(self) -> set[str]:
