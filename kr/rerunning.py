@@ -54,7 +54,7 @@ class Rerun:
         """Those that pool other runs come last, so that they pool the new ones."""
         currency = Currency(self.store)
         waiting = [commit for commit in currency.outdated() if (commit.study, commit.analysis) not in tried]
-        return sorted(waiting, key=lambda commit: bool(currency.drift(commit).pooled_runs))
+        return sorted(waiting, key=lambda commit: bool(currency.drift(commit).pooled))
 
     def _again(self, outdated: Commit) -> Record:
         analysis = recorded_plan(Record.stored(self.store, outdated), self.catalogue)

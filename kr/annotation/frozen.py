@@ -16,8 +16,10 @@ from kr.query.binding import Ask, bound, select
 from kr.query.index import open_view
 from kr.query.individuals import tells_of_one_person
 from kr.query.isolation import ask
+from kr.query.outdated import Currency
 from kr.query.questions import read_question, saved_question
 from kr.reproduction.locate import restore_frozen
+from kr.store.commit import Commit
 from kr.store.identities import study_names
 from kr.store.log import Store
 from kr.terms import DATA, IRI
@@ -97,7 +99,9 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
         raise Refusal("A query needs either `question` or `sparql`.")
     question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
     asking = partial(ask, store, scope=question.scope or "current")
-    text = bound(question, query.get("bind", {}), asking)
+    # A question that leaves outdated runs out must show them here, or a study would drop out of a pooling unseen.
+    shown = {parameter.name: "yes" for parameter in question.parameters if parameter.name == "with_outdated"}
+    text = bound(question, shown | query.get("bind", {}), asking)
     solutions = asking(text).parsed()
     names = [variable.value for variable in getattr(solutions, "variables", ())]
     if not {"result", "study"} & set(names) or names == ["result"]:
@@ -109,14 +113,15 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
         {name: labels.get(cell, cell) for name, cell in zip(names, map(native, row), strict=True)} for row in solutions
     ]
     origins = {result: _Origin(*origin) for result, *origin in _about(asking, _ORIGINS, _results(rows))}
+    outdated = Currency(store).outdated()
     kept: list[Row] = []
     runs: dict[str, set[Any]] = {}
     for row in rows:
         origin = _origin_of(row, origins)
         if origin.study == labels.get(this_study):
             continue
-        if origin.outdated:
-            raise Refusal(f"The results of {origin.study} are outdated, as a participant was forgotten. Run it again.")
+        if origin.outdated or (row.get("result") not in origins and _may_rest_on(origin, outdated)):
+            raise Refusal(f"The results of {origin.study} are outdated. Run them again with `kr run --outdated`.")
         kept.append(row)
         runs.setdefault(str(origin.study), set()).add(_cell(origin.run))
     if not kept:
@@ -132,6 +137,11 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
     if "ORDER BY" not in question.text.upper():
         kept.sort(key=repr)
     return kept, [*_results(kept), *sources]
+
+
+def _may_rest_on(origin: _Origin, runs: list[Commit]) -> bool:
+    """For a row that names its study and no result."""
+    return any(run.study_name == origin.study and origin.run in (None, run.analysis, _cell(run.run)) for run in runs)
 
 
 def _origin_of(row: Row, origins: dict[IRI, _Origin]) -> _Origin:

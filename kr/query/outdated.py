@@ -30,12 +30,12 @@ class Drift:
     """How a run's study has moved on since.
 
     `changes` are those to what the run read. `former_parts` are the parts of the study that its record links to and
-    that must be shown as they were. `pooled_runs` are the runs whose results it took as data.
+    that must be shown as they were. `pooled` are the runs and studies whose results it took as data.
     """
 
     changes: list[str] = field(default_factory=list)
     former_parts: list[str] = field(default_factory=list)
-    pooled_runs: list[str] = field(default_factory=list)
+    pooled: list[str] = field(default_factory=list)
 
 
 def triples_of(store: Store, graph: StoredGraph) -> bytes:
@@ -79,8 +79,12 @@ class Currency:
         return [commit for commit in current_runs(self.commits) if self.reason(commit)]
 
     def _outdated_sources(self, commit: Commit) -> list[str]:
-        sources = (self._runs.get(IRI(run)) for run in self.drift(commit).pooled_runs)
-        studies = sorted({source.study_name for source in sources if source and self.reason(source)})
+        pooled = set(self.drift(commit).pooled)
+        sources = [self._runs[IRI(run)] for run in pooled if run in self._runs]
+        if pooled and not any(iri.startswith(f"{DATA}/run/") for iri in pooled):  # its query named only their studies
+            earlier = current_runs([other for other in self.commits if other.time < commit.time])
+            sources = [run for run in earlier if run.study in pooled]
+        studies = sorted({source.study_name for source in sources if self.reason(source)})
         return [f"it pooled results of {listing(studies, 3)} that are outdated"] if studies else []
 
     def drift(self, commit: Commit) -> Drift:
@@ -117,7 +121,7 @@ class Currency:
         results = (result for file in inputs.files for result in old.all(file, PROV.wasDerivedFrom))
         pooled = sorted({"/".join(str(result).split("/")[: DATA.count("/") + 3]) for result in results})
         if then == now:
-            return Drift(pooled_runs=pooled)
+            return Drift(pooled=pooled)
         changed = changes(inputs, commit.study, old, self._graph(now), catalogue())
         before, after = self._parts(then, commit.study), self._parts(now, commit.study)
         # A run that is still right is about the study as it is now, with every correction that it did not read.

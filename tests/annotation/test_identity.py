@@ -10,6 +10,7 @@ import pytest
 from kr import Project
 from kr.annotation.study_id import dataset_doi, normalised
 from kr.errors import Refusal
+from kr.syntax.yaml import read_yaml
 from tests.store.labs import REGIONAL, Lab, merge
 
 ONE, OTHER = "7d444840-9dc0-11d1-b245-5ffdce74fad2", "https://example.org/studies/2"
@@ -42,15 +43,17 @@ def test_an_id_has_one_spelling_and_a_placeholder_is_none(typed, meant):
             normalised(typed)
 
 
-def test_a_bids_folder_has_its_doi(project, shared):
-    project.add(next(shared.glob("data/*/on005964")))
-    assert project.store.commits()[0].study_id == "10.82901/nemar.on005964"
+def test_a_bids_folder_has_its_doi_and_init_writes_a_fresh_id_without_one(project, simulated):
+    def drafted_id(output):
+        return read_yaml(project.init("bids", output=output), "study").data["id"]
 
-
-def test_init_writes_a_fresh_id(project, simulated):
-    drafts = [project.init(simulated.parent, output=f"{name}.yaml").read_text() for name in "ab"]
-    ids = [next(line for line in draft.splitlines() if line.startswith("id:")) for draft in drafts]
-    assert ids[0] != ids[1]
+    Path("bids/sub-01/nirs").mkdir(parents=True)
+    shutil.copy(simulated.parent / "p1/a.snirf", "bids/sub-01/nirs/sub-01_task-tap_nirs.snirf")
+    Path("bids/dataset_description.json").write_text('{"DatasetDOI": "n/a"}')
+    assert drafted_id("a.yaml") != drafted_id("b.yaml")
+    Path("bids/dataset_description.json").write_text('{"DatasetDOI": "doi:10.18112/openneuro.ds000001.v2.0.0"}')
+    project.add("bids")
+    assert project.store.commits()[0].study_id == drafted_id("c.yaml") == "10.18112/openneuro.ds000001"
 
 
 @pytest.mark.parametrize("study_id", [None, ONE])
@@ -83,7 +86,7 @@ def test_a_study_stays_one_through_new_data_a_move_and_new_names(project, study_
     project.add(replace(lab, name="third", id="10.1234/published").write("moved"))
     assert studies(project) == {run.study_iri: "third"} and project.get_run(run).study == "third"
     assert project.answer("SELECT ?name { ?s a kr:Study ; rdfs:label ?name }", "history").rows == [["third"]]
-    project.add(replace(lab, name="fourth").write("beside"))
+    project.add(replace(lab, name="fourth", id=None).write("beside"))
     assert sorted(studies(project).values()) == ["fourth", "third"]
 
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from kr import Project
+from kr.cli import app
 from kr.errors import Refusal
 from kr.query import index
 from tests.server.client import Client
 from tests.store.labs import DOSED, REGIONAL, Lab, merge
-from tests.support import FIRST_LEVEL, count, kr, variant
+from tests.support import FIRST_LEVEL, count, variant
 
 RISE = {"claim": "It rises.", "where": {"region": "motor"}, "expect": "positive"}
 FALL = {"hypotheses": {"rise": RISE | {"claim": "It falls.", "expect": "negative"}}}
@@ -100,8 +102,8 @@ def test_the_reason_stands_wherever_the_run_or_its_verdict_does(project):
     with project.serve(port=0) as server:
         pages = [Client(server.url)(path).text for path in ("/hypotheses", "/runs")]
     assert all(reason in page and "Supported" not in page for page in pages)
-    assert reason in kr("why", "rise").stderr
-    assert "Hypothesis rise: contradicted" in kr("run", "--outdated").stdout
+    assert reason in CliRunner().invoke(app, ["why", "rise"]).stderr
+    assert "Hypothesis rise: contradicted" in CliRunner().invoke(app, ["run", "--outdated"]).stdout
     assert list(project.runs().status) == ["outdated", "complete"] and project.run_outdated() == []
 
 
@@ -115,6 +117,9 @@ def test_outdated_results_are_not_pooled_and_outdate_what_pooled_them(project):
     assert list(project.query("study-effects", bind={"hypothesis": "rise"}).study) == ["s1", "s2"]
     with pytest.raises(Refusal, match="s0 are outdated"):
         project.run(POOLING, REVIEW)
+    by_study = 'SELECT ?study ?estimate { ?r kr:step "group" ; kr:estimate ?estimate ; kr:study ?study }'
+    with pytest.raises(Refusal, match="s0 are outdated"):
+        project.add({"study": "other", "queries": {"effects": {"sparql": by_study}}})
     (_, first), (_, second) = project.run_outdated()
     assert (first.study, second.study, second.outdated) == ("s0", "review", None)
     assert second.results("pooled").estimate[0] > pooled.results("pooled").estimate[0]

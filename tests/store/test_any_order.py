@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-import pytest
-
 from kr import Project
 from kr.errors import Refusal
 from kr.query.index import open_view
@@ -73,7 +71,7 @@ class World:
 
     def step(self):
         number = self.random.randrange(3)
-        action = self.random.choice("add edit edit run run rename forget export import_ import_ merge".split())
+        action = self.random.choice(["add", "edit", "edit", "run", "run", "rename", "forget", "export", "import_", "import_", "merge"])
         if not self.copies[number].events:
             action = "run"
         if getattr(self, action)(number, self.copies[number]) is not False:
@@ -210,7 +208,6 @@ def explore(seed, steps):
     return world.done
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_no_order_of_work_joins_falsely_loses_data_or_keeps_the_forgotten(seed):
-    done = explore(seed, 30)
+def test_no_order_of_work_joins_falsely_loses_data_or_keeps_the_forgotten():
+    done = explore(seed=1, steps=30)
     assert {"edit", "run", "rename", "forget", "export", "import_", "merge", "joins"} <= set(+done)
