@@ -71,7 +71,9 @@ class World:
 
     def step(self):
         number = self.random.randrange(3)
-        action = self.random.choice(["add", "edit", "edit", "run", "run", "rename", "forget", "export", "import_", "import_", "merge"])
+        action = self.random.choice(
+            ["add", "edit", "edit", "run", "run", "rename", "forget", "export", "import_", "import_", "merge"]
+        )
         if not self.copies[number].events:
             action = "run"
         if getattr(self, action)(number, self.copies[number]) is not False:
