@@ -1,7 +1,7 @@
 """The GLM on real noise, with invented trials: calibration.py [--development] [PART…]
 
-The parts are nulls, recovery, detection, scalp, motion and options; by default, all. It reads ../shared, and reports on
-the held-out recordings. `detection` needs MNE-NIRS.
+The parts are nulls, recovery, detection, t_values, scalp, motion and options; by default, all. It reads ../shared, and reports on
+the held-out recordings. `detection` and `t_values` need MNE-NIRS.
 """
 
 import sys
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support import call, output
 from tests.validity import first_level as scenarios
 from tests.validity.first_level import NULLS, glm, hbo
-from tests.validity.noise import DEVELOPMENT, HELD_OUT, recordings
+from tests.validity.noise import DEVELOPMENT, HELD_OUT, recordings, with_response
 
 NAMES = DEVELOPMENT if "--development" in sys.argv else HELD_OUT
 NOISE = recordings(NAMES)
@@ -53,7 +53,7 @@ def recovery():
     cases = [{"high_hz": 0.5}, {"high_hz": 0.2}, {"high_hz": 0.1}, {"latency_s": 2}]
     for case in cases:
         for design in DESIGNS:
-            for band, rounds in (("response", 20), ("full", 1)):
+            for band, rounds in (("response", 5), ("full", 1)):
                 shares = scenarios.shares_recovered(BANDS[band], NOISE, rounds, design, **case)
                 report(f"recovered: {design}, {case}", band, f"{shares.mean():.2f} of {len(shares)}")
 
@@ -93,17 +93,28 @@ def detection():
     for design in DESIGNS:
         for latency_sd_s, fits in ((1.5, BANDS | peers), (0, BANDS)):
             for method, fit in fits.items():
-                area, count = scenarios.roc_area(fit, NOISE, 10, design, latency_sd_s)
+                area, count = scenarios.roc_area(fit, NOISE, 5, design, latency_sd_s)
                 report(f"ROC area: {design}, latency SD {latency_sd_s} s", method, f"{area:.3f} of {count}")
+
+
+def t_values():
+    responding = [with_response(recording, scenarios.PEAK_UM) for recording, _ in scenarios.draws(NOISE, 2, "blocks")]
+    peers = {
+        f"MNE-NIRS {model}": mne_nirs(model, drift)
+        for model, drift in (("ols", "cosine"), ("ar1", "cosine"), ("auto", None))
+    }
+    for method, fit in (BANDS | peers).items():
+        statistics = np.concatenate([hbo(fit(recording), "statistic") for recording in responding])
+        report("median t: blocks", method, f"{np.median(statistics):.1f} of {len(statistics)}")
 
 
 def scalp():
     noise = recordings(NAMES, short_channels=True)
     for design in DESIGNS:
         for band, fit in BANDS.items():
-            share, count = scenarios.real_scalp_left({"band": band}, noise, 50, design)
+            share, count = scenarios.real_scalp_left({"band": band}, noise, 20, design)
             report(f"real scalp signal left: {design}", band, f"{share:.1%} of {count}")
-            shares = scenarios.scalp_left(fit, noise, 5, design)
+            shares = scenarios.scalp_left(fit, noise, 3, design)
             figure = f"{shares.mean():.1%}, or {np.abs(shares).mean():.1%} without its sign, of {len(shares)} draws"
             report(f"added scalp signal left: {design}", band, figure)
 
@@ -111,7 +122,7 @@ def scalp():
 def motion():
     for design in DESIGNS:
         for band, fit in BANDS.items():
-            estimates = hbo(scenarios.null_table(fit, NOISE, 10, design, motion=True))
+            estimates = hbo(scenarios.null_table(fit, NOISE, 5, design, motion=True))
             report(f"SD under heavy motion: {design}", band, f"{estimates.std():.3f} µM of {len(estimates)}")
 
 
@@ -137,13 +148,13 @@ def options():
         **{f"after {step}": after(step) for step in ("wavelet", "spline", "tddr", "high_pass", "band_pass")},
     }
     for name, fit in fits.items():
-        report("blocks", name, false_positives(scenarios.null_table(fit, NOISE, 20, "blocks")))
+        report("blocks", name, false_positives(scenarios.null_table(fit, NOISE, 15, "blocks")))
     table = scenarios.null_table(glm(short_channels="pca"), recordings(NAMES, short_channels=True), 50, "blocks")
     report("blocks", "short-channel pca", false_positives(table))
 
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    parts = {part.__name__: part for part in (nulls, recovery, detection, scalp, motion, options)}
+    parts = {part.__name__: part for part in (nulls, recovery, detection, t_values, scalp, motion, options)}
     for name in [argument for argument in sys.argv[1:] if argument != "--development"] or parts:
         parts[name]()

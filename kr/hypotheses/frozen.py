@@ -40,6 +40,7 @@ class Statement:
 
     entries: dict[str, Entry]
     study_keys: list[str]
+    former_defaults: dict[str, Any]  # by entry, for the parameters left at a default that has changed
 
     @property
     def values(self) -> dict[str, Any]:
@@ -98,11 +99,20 @@ def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue
     for key in keys:
         entries |= _of_study_key(key, declared.get(key))
     stated = {name: entry for name, entry in entries.items() if entry.value not in (None, [], {})}
-    return Statement(stated, keys)
+    former_defaults = {
+        f"{_stem(step)}.{key}": field.former_default
+        for step in analysis.steps
+        for key, field in step.type.fields.items()
+        if key not in step.chosen and field.former_default is not None
+    }
+    return Statement(stated, keys, former_defaults)
+
+
+def _stem(step: Step) -> str:
+    return f"steps.{step.name}" + (f" (alternative {step.variant})" if step.variant else "")
 
 
 def _of_step(step: Step) -> dict[str, Entry]:
-    stem = f"steps.{step.name}" + (f" (alternative {step.variant})" if step.variant else "")
     line = {"use": step.type.name, "from": step.source, "tests": sorted(step.tests), "waive": step.waive}
     entries = {key: Entry(value) for key, value in line.items()}
     for key, value in step.parameters.items():
@@ -113,7 +123,7 @@ def _of_step(step: Step) -> dict[str, Entry]:
     if step.type.plugin:
         # Counts as a default, since a registration of format 1 holds no code and stays valid.
         entries["plug-in code"] = Entry(digest.of_data(step.type.plugin.sources), is_default=True, is_hashed=True)
-    return {f"{stem}.{key}": entry for key, entry in entries.items()}
+    return {f"{_stem(step)}.{key}": entry for key, entry in entries.items()}
 
 
 def _of_study_key(key: str, value: Any) -> dict[str, Entry]:

@@ -55,7 +55,10 @@ def _covered_keys(iri: IRI, registration: Graph) -> list[str]:
 
 
 def _departures(current: Statement, iri: IRI, registration: Graph) -> list[Departure]:
-    return current.departures(json.loads(registration.need(iri, KR.frozen)), _covered_keys(iri, registration))
+    frozen = json.loads(registration.need(iri, KR.frozen))
+    if not registration.all(iri, KR.frozenStudyKey):  # it has format 1
+        frozen = {name: value for name, value in frozen.items() if value != current.former_defaults.get(name)}
+    return current.departures(frozen, _covered_keys(iri, registration))
 
 
 def register(

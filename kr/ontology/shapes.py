@@ -156,6 +156,11 @@ class Field(Shape):
         """What a run means that was recorded before the step had this key. None if it means the default."""
         return self._plain(self._get(KR.formerValue))
 
+    @property
+    def former_default(self) -> Any:
+        """The default in format 1, if it was another."""
+        return self._plain(self._get(KR.formerDefault))
+
     def _plain(self, value: Any) -> Any:
         return self.graph.members(value) if self.graph.is_list(value) else self._word(value)
 

@@ -2,6 +2,8 @@ import tarfile
 from pathlib import Path
 
 from kr import Project
+from kr.ontology.catalogue import catalogue
+from kr.terms import KR, SH
 from tests.hypotheses.trial import three_groups, write_study
 from tests.support import FIRST_LEVEL, ROOT, analysis, count, kr, variant
 
@@ -93,6 +95,19 @@ def test_a_registration_of_format_1_stays_valid():
     assert standings(project.run(analysis(CHOSEN), "study.yaml")) == {"rises": "confirmatory"}
     other = {"test": CHOSEN["test"] | {"alpha": 0.1}}
     assert standings(project.run(analysis(other), "study.yaml")) == {"rises": "exploratory"}
+
+
+def test_a_default_that_kr_has_changed_is_no_departure_from_a_registration_of_format_1(monkeypatch):
+    with tarfile.open(Path(__file__).with_name("registered-format-1.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    scaled_study("interval")
+    alpha = catalogue().step(CHOSEN["test"]["use"]).fields["alpha"]
+    monkeypatch.setitem(alpha.graph.facts[alpha.node], SH.defaultValue, [0.01])
+    assert standings(Project("registered").run(analysis(CHOSEN), "study.yaml")) == {"rises": "exploratory"}
+    monkeypatch.setitem(alpha.graph.facts[alpha.node], KR.formerDefault, [0.05])
+    assert standings(Project("registered").run(analysis(CHOSEN), "study.yaml")) == {"rises": "confirmatory"}
+    chosen = {"test": CHOSEN["test"] | {"alpha": 0.01}}
+    assert standings(Project("registered").run(analysis(chosen), "study.yaml")) == {"rises": "exploratory"}
 
 
 def test_a_plugins_code_is_frozen():

@@ -43,3 +43,9 @@ def test_a_correction_that_refuses_the_run_is_named(old_project, corrected_glm, 
     monkeypatch.setattr(glm, "t_statistics", refuse)
     with pytest.raises(Refusal, match="betas has changed since the run: Estimates were too small"):
         old_project.reproduce(data="data", jobs=1)
+
+
+def test_a_run_from_before_a_parameter_means_its_former_value(old_project):
+    assert "band: full" in old_project.analysis()
+    done = old_project.reproduce(data="data", jobs=1)
+    assert done and not [change for change in done.changes if change.name == "betas.band"]
