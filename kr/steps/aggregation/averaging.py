@@ -8,6 +8,7 @@ from kr.steps.aggregation.coverage import channel_offsets
 from kr.steps.kit.grouping import groups, missing, numbers, records, shared_unit
 from kr.values.design import Design, Membership
 from kr.values.outcome import Exclusion, Outcome
+from kr.values.parts import CORRELATION
 
 
 def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design) -> Outcome:
@@ -21,7 +22,12 @@ def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: s
         result = result.join(table[constant.index[constant]].groupby(codes).first())
     weight = numbers(table, "n") if weights == "n" else np.ones(len(table))
     total = np.bincount(codes, weight)
-    result["estimate"] = np.bincount(codes, weight * numbers(table, value)) / total
+    values = numbers(table, value)
+    if value == "estimate" and "unit" in table and (table["unit"] == CORRELATION).all():
+        fisher_z = np.arctanh(values.clip(-1 + 1e-12, 1 - 1e-12))
+        result["estimate"] = np.tanh(np.bincount(codes, weight * fisher_z) / total)
+    else:
+        result["estimate"] = np.bincount(codes, weight * values) / total
     if value not in design.computed:
         result[value] = result["estimate"]
     return Outcome({"table": result.assign(n=total.astype(int), **shared_unit(table, value, codes))}, exclusions)

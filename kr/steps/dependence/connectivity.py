@@ -118,9 +118,12 @@ def connectivity(
         cells |= {"unit": CORRELATION} if estimator.is_correlation else {}
         edges.append(_with_cells(edge_table(first, second, pairs, estimate.statistics, estimator.comparison), cells))
     outputs = {name: stacked(parts) for name, parts in (("edges", edges), ("null", nulls)) if parts}
-    return Outcome(
-        outputs, exclusions, notes=preparation.notes(signal) | ({"pseudo_dyads": len(controls)} if partner else {})
-    )
+    outcome = Outcome(outputs, exclusions, notes=preparation.notes(signal))
+    if partner:
+        outcome.notes["pseudo_dyads"] = len(controls)
+    if partner and pseudo_dyads and not controls:
+        outcome.warnings.append("No other dyad is left to make pseudo-dyads with, so its edges have no `excess`.")
+    return outcome
 
 
 def _check(method: str, prewhiten: bool, given: str | None, align: str, marker: str | None, is_dyad: bool) -> None:

@@ -74,6 +74,8 @@ def trial_features(
         measured = {
             "condition": np.array([event.condition], dtype=object).repeat(len(measure)),
             "trial": np.full(len(measure), event.trial),
+            "window_start_s": np.full(len(measure), event.onset_s - baseline_s, dtype=float),
+            "window_stop_s": np.full(len(measure), event.onset_s + end_s, dtype=float),
             "estimate": _features(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
         }
         usable = epochs.usable(event)[channel]
