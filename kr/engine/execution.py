@@ -92,6 +92,7 @@ class Context:
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},
             "partner": lambda: None,  # a dyad's job hands it over, as an input
+            "strangers": lambda: None,  # likewise
             "decisions": lambda: decision_table(self.plan.catalogue),
             "seed": lambda: int(digest.of_data(seeded)[:8], 16),
         }

@@ -12,11 +12,13 @@ import pytest
 from scipy import stats
 
 from tests.support import output
-from tests.validity.networks import coupled, probe, share, slow_wave, strangers, stretch, unrelated
+from tests.validity.networks import coupled, person_of, probe, share, slow_wave, strangers, stretch, unrelated
 from tests.validity.noise import HELD_OUT, with_response, with_trials
 
 STUDIES = int(os.environ.get("KR_VALIDITY_STUDIES", 10)) // 5
 SECONDS, DYADS, CHANNELS = 250, 8, 6
+# Nobody gives channels to both sides of a dyad.
+SIDES = [[name for name in HELD_OUT if (person_of(name) in ("subject4", "subj3")) == side] for side in (False, True)]
 
 
 def study_of(random, r=0.0):
@@ -24,7 +26,7 @@ def study_of(random, r=0.0):
     schedule = with_trials(probe(unrelated(HELD_OUT, 1, SECONDS, random)), (20.0, (10.0, 20.0)), random).events
     dyads = []
     for _ in range(DYADS):
-        first, second = (unrelated(HELD_OUT, CHANNELS, SECONDS, random) for _ in range(2))
+        first, second = (unrelated(names, CHANNELS, SECONDS, random) for names in SIDES)
         if r:
             first[0], second[0] = coupled(first[0], second[0], r, slow_wave(first[0].shape, random))
         people = (replace(probe(series), events=schedule) for series in (first, second))

@@ -14,6 +14,7 @@ from tests.validity.networks import (
     RATE,
     band_passed,
     coupled,
+    long_enough,
     probe,
     share,
     slow_wave,
@@ -124,7 +125,7 @@ def test_granger_finds_who_leads(conditional):
 
 def test_edges_of_real_recordings_follow_the_slow_band_and_not_the_pulse():
     to_slow, to_pulse = [], []
-    for name in {first for first, _ in strangers(HELD_OUT, SECONDS)}:
+    for name in long_enough(HELD_OUT, SECONDS):
         series = stretch(name, 7, SECONDS, np.random.default_rng(0))
         edges = output("connectivity", probe(series), surrogates=0).query("chromophore == 'hbo'").estimate
         pulse = signal.sosfiltfilt(signal.butter(3, [0.7, 1.6], "band", fs=RATE, output="sos"), series[:, 0])

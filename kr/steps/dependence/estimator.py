@@ -62,8 +62,10 @@ class Estimator:
         )
 
     def strength(self, estimates: np.ndarray) -> np.ndarray:
-        """Estimates on the scale on which they are averaged and subtracted: Fisher's z, for correlations."""
-        return np.arctanh(estimates.clip(-1 + 1e-12, 1 - 1e-12)) if self.is_correlation else estimates
+        """Estimates on a scale where chance spreads them evenly, as a t-test of their differences needs."""
+        if self.is_correlation:
+            return np.arctanh(estimates.clip(-1 + 1e-12, 1 - 1e-12))
+        return np.sqrt(estimates) if self.is_spectral else estimates
 
     def sampled(self, nodes: Nodes) -> Nodes:
         """Spectra choose their own band, so only aliases are kept from them. Crossings need their exact times."""
