@@ -6,6 +6,7 @@ from typing import Any
 
 from kr.annotation.bids_study import take_bids
 from kr.annotation.bids_tables import take_bids_tables
+from kr.annotation.dyad_roles import with_own_names
 from kr.annotation.frozen import freeze_answers
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.patterns import find
@@ -167,6 +168,7 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
                     raise Refusal(f"{cause} Tell them apart with a placeholder, such as {{session}} or {{run}}.")
                 keyed[name] = keys | {"recording": name}
     events = _find_events(inventory, keyed)
+    keyed = with_own_names(keyed)
 
     def entry(name: str) -> RecordingEntry:
         files = [inventory.file(*events[name], "events")] if events else []
