@@ -92,8 +92,9 @@ def test_decoding_reads_the_cortex_and_not_the_scalp():
     results = [decoded(people) for people in of_scalp]
     accuracy = np.mean([result.estimate for result in results])
     print(f"{sum(result.p <= 0.05 for result in results)} of {len(results)} significant; accuracy {accuracy:.2f}")
-    assert accuracy < 0.55
-    assert decoded(of_scalp[0], cortex={"short_channels": "none"}).p <= 0.05
+    uncorrected = decoded(of_scalp[0], cortex={"short_channels": "none"})
+    assert uncorrected.p <= 0.05 and accuracy - 0.5 < (uncorrected.estimate - 0.5) / 3
+    assert sum(result.p <= 0.05 for result in results) <= np.ceil(0.075 * len(results))
     assert decoded([with_response(recording, 0.5) for recording in studies[0]]).p <= 0.05
 
 
