@@ -33,6 +33,10 @@ class StepFailure(Exception):
     """A step broke on input that had been accepted."""
 
 
+class StoreDamage(UserWarning):
+    """A part of the store is lost, and the rest is used without it."""
+
+
 @contextmanager
 def located(*at: str | int) -> Iterator[None]:
     """Place refusals raised inside under the keys `at`, unless they already know their document."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kr.errors import Refusal, StepFailure
-from kr.exchange.importing import import_run
 from kr.exchange.opening import Folders, stored_or_exported
 from kr.ontology.catalogue import Catalogue, catalogue
 from kr.ontology.plugins import named
@@ -368,7 +367,9 @@ class Project:
 
     def import_(self, file: str | Path, *, name: str | None = None) -> str:
         """Add an exported run, and return its id. Importing it again changes nothing. `name` renames its study."""
-        return import_run(self.store, Path(file), name)
+        from kr.exchange.importing import import_run
+
+        return import_run(self.store, Path(file), name, self.catalogue)
 
     def reproduce(
         self, run: RunName = None, *, data: Folders = None, jobs: int | None = None, endpoint: str | None = None
@@ -411,7 +412,7 @@ class Project:
         return differences(before, after, self.catalogue).frame()
 
     def push(self, url: str, *, timeout: float | None = None) -> Pushed:
-        """Send every run, and the current view, to a SPARQL 1.1 server. `timeout` is in seconds for each request.
+        """Send every run, and the current view, to a SPARQL server. `timeout` is in seconds for each request.
 
         Credentials come from KR_ENDPOINT_USER and KR_ENDPOINT_PASSWORD, or KR_ENDPOINT_TOKEN.
         """
@@ -426,6 +427,12 @@ class Project:
         from kr.store.verification import verify
 
         return verify(self.store)
+
+    def remove(self, run: str | Run) -> str:
+        """Take a run out of the store for good, and return its id. It may be one that is damaged or missing."""
+        from kr.store.removal import remove_run
+
+        return remove_run(self.store, str(run))
 
     def forget(
         self,

@@ -51,7 +51,7 @@ class Checked:
 
 def _sources(store: Store) -> Sources:
     """With the store's cache, if there is a store."""
-    return Sources(Cache(store.root / "cache" if store.root.is_dir() else None))
+    return Sources(Cache(store.root / "cache" if (store.root / "format").is_file() else None))
 
 
 def write_draft(

@@ -5,6 +5,7 @@ import gc
 import os
 import pkgutil
 import sys
+import warnings
 from importlib import import_module
 
 from kr.cli.app import app, say
@@ -12,6 +13,10 @@ from kr.errors import Refusal, StepFailure
 
 for _module in pkgutil.iter_modules(__path__):
     import_module(f"kr.cli.{_module.name}")
+
+
+def _show_warning(message: Warning | str, *_place: object, **_options: object) -> None:
+    say(f"warning: {message}")
 
 
 def main() -> None:
@@ -22,6 +27,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    warnings.showwarning = _show_warning
     try:
         app(prog_name="kr")
     except SystemExit as ending:

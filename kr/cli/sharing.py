@@ -145,6 +145,7 @@ def conclusion(done: "Reproduction") -> str:
         lines.append(
             "No hypothesis's verdict changed." if first else "The numbers agree, but not from the same raw files."
         )
+    lines += filter(None, [done.not_stored])
     lines.append(f"Reproduction of {done.original}: {done.verdict}.")
     return "\n".join(printable(line) for line in lines)
 

@@ -1,4 +1,4 @@
-"""`verify` and `forget`."""
+"""`verify`, `remove` and `forget`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +7,7 @@ import typer
 
 from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import show
-from kr.errors import listing
+from kr.errors import Refusal, listing
 from kr.rows import Rows
 
 if TYPE_CHECKING:
@@ -23,9 +23,33 @@ def verify(context: typer.Context, form: FormatOption = Format.table, store: Sto
         show(Rows.of([vars(fault) for fault in verification.faults], "file problem needed_by"), form)
     sound = f"The store is sound: {verification.commits} commits, {verification.files} files."
     (print if form is Format.table else say)(
-        sound if verification else "The store is damaged. Restore these from a copy."
+        sound if verification else "The store is damaged. Restore these from a copy, or give up a run with `kr remove`."
     )
     raise typer.Exit(0 if verification else 1)
+
+
+@app.command()
+def remove(
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(help="The run's id, or the start or end of that.")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Take a run out of the store for good: one that was imported by mistake, or is damaged."""
+    from kr.store.removal import find_removable
+
+    opened = project(context, store)
+    chosen = find_removable(opened.store, run)
+    print(f"Removing run {chosen.name} deletes its results and provenance, also in any copy that merges with this one.")
+    if not _agreed(yes):
+        raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
+    print(f"Run {opened.remove(chosen.name)} is removed.")
+
+
+def _agreed(yes: bool) -> bool:
+    if not yes:
+        print("Go on? [y/N] ", end="", flush=True)
+    return yes or sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def _announce(plan: "Forgetting") -> None:
@@ -56,9 +80,7 @@ def forget(
 
     def confirm(plan: "Forgetting") -> bool:
         _announce(plan)
-        if not yes:
-            print("Go on? [y/N] ", end="", flush=True)
-        return yes or sys.stdin.readline().strip().lower() in ("y", "yes")
+        return _agreed(yes)
 
     plan = project(context, store).forget(participant, study=study, dry_run=dry_run, confirm=confirm)
     if dry_run:

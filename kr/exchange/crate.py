@@ -15,7 +15,7 @@ import pyoxigraph as ox
 
 from kr.engine.settings import recorded_plan, requirements
 from kr.exchange.archive import GRAPH, METADATA, open_crate
-from kr.exchange.rdf_files import size_limit, write_rdf
+from kr.exchange.rdf_files import write_rdf
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import ONTOLOGIES, modules
 from kr.ontology.portable_shapes import portable_shapes
@@ -155,5 +155,5 @@ def packed_data(path: Path, record: Record) -> Iterator[list[Path]]:
     with TemporaryDirectory(prefix="kr-") as name:
         with open_crate(path) as crate:
             members = {_member(file) for file in record.raw_files.values()} & set(crate.members)
-            crate.extract({member: Path(name, member) for member in members}, Path(name), size_limit(path))
+            crate.extract({member: Path(name, member) for member in members}, Path(name))
         yield [Path(name, "data")] if members else []

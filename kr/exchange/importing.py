@@ -4,20 +4,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from kr.errors import Refusal
+from kr.exchange.edits import refuse_edited
 from kr.exchange.opening import adopted, vetted
 from kr.exchange.rdf_files import read_export, same_facts
 from kr.exchange.vetting import deferring
 from kr.exchange.withholding import add_participant_columns
+from kr.ontology.catalogue import Catalogue
 from kr.query.scopes import current_descriptions
 from kr.store.commit import Commit, Draft, parse
 from kr.store.log import Store
 from kr.store.record import Record
 
 
-def import_run(store: Store, file: Path, study_name: str | None) -> str:
+def import_run(store: Store, file: Path, study_name: str | None, catalogue: Catalogue) -> str:
     """Returns the run's id. Importing it again changes nothing."""
     draft = read_export(file, study_name)
-    vetted(draft, file)
+    refuse_edited(vetted(draft, file), catalogue, str(file))
     draft = store.without_forgotten(adopted(store, draft))
     incoming, commits = Record.drafted(draft), store.commits()
     present = next((commit for commit in commits if commit.run == incoming.run), None)

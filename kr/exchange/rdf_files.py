@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import os
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -13,7 +14,7 @@ import pyoxigraph as ox
 
 from kr import digest
 from kr.errors import Refusal, listing
-from kr.exchange.archive import GRAPH, open_crate
+from kr.exchange.archive import GRAPH, RAISE_LIMIT, open_crate
 from kr.exchange.vetting import commit_of, may_keep_shared, name_study, require_own_links
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph, native, ntriples_term
@@ -24,8 +25,7 @@ from kr.store.identities import mint
 from kr.store.record import Record
 from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS
 
-MAX_BYTES = 4_000_000_000
-MAX_EXPANSION = 300
+DEFAULT_MB = 500
 _MAX_DEPTH = 64
 _MAX_IRI = 500
 _QUOTED = "It has quoted triples, which no export of kr has."
@@ -87,9 +87,12 @@ def write_export(record: Record, path: Path) -> None:
         write_rdf(record, file, syntax)
 
 
-def size_limit(path: Path) -> int:
-    """How large a file may grow when it is unpacked and its prefixes are written out."""
-    return 50_000_000 + MAX_EXPANSION * path.stat().st_size
+def size_limit() -> int:
+    """How large an export's graph may be, unpacked and with its prefixes written out. No file can raise it."""
+    stated = os.environ.get("KR_IMPORT_MB", str(DEFAULT_MB))
+    if not stated.isdecimal() or not int(stated):
+        raise Refusal("KR_IMPORT_MB must be a whole number of megabytes.")
+    return int(stated) * 10**6
 
 
 def read_export(path: Path, rename: str | None = None) -> Draft:
@@ -97,7 +100,7 @@ def read_export(path: Path, rename: str | None = None) -> Draft:
     syntax = _format(path)
     if not path.is_file():
         raise Refusal("There is no such file.", file=str(path))
-    limit = min(size_limit(path), MAX_BYTES)
+    limit = size_limit()
     try:
         if path.suffix.lower() == ".zip":
             with open_crate(path) as crate:
@@ -137,20 +140,20 @@ def _require_shallow(data: Any) -> None:
 
 def _require_below(size: int, limit: int) -> None:
     if size > limit:
-        raise Refusal(f"Written out, it passes the limit of {limit // 10**6} MB for an export of its size.")
+        raise Refusal(f"Written out, it passes the limit of {limit // 10**6} MB. {RAISE_LIMIT}")
 
 
 class _Bounded(io.BytesIO):
-    limit = MAX_BYTES
+    limit = 0
 
     def write(self, chunk: Any) -> int:
         _require_below(self.tell() + len(chunk), self.limit)
         return super().write(chunk)
 
 
-def draft_from(quads: Iterable[ox.Quad], rename: str | None = None, limit: int = MAX_BYTES) -> Draft:
+def draft_from(quads: Iterable[ox.Quad], rename: str | None = None, limit: int | None = None) -> Draft:
     """The commit that an export's triples make. `rename` gives the study another name."""
-    return _drafted((quad.triple for quad in quads), rename, limit)
+    return _drafted((quad.triple for quad in quads), rename, limit or size_limit())
 
 
 def _drafted(triples: Iterable[ox.Triple] | Iterable[ox.Quad], rename: str | None, limit: int) -> Draft:
@@ -201,7 +204,7 @@ def _by_subject(triples: bytes) -> dict[IRI, dict[str, None]]:
     subjects: dict[IRI, dict[str, None]] = {}
     lines: dict[str, None] = {}
     start = "\n"
-    for line in triples.decode().split(" .\n")[:-1]:
+    for line in (encoded[:-3].decode() for encoded in io.BytesIO(triples)):
         if not line.startswith(start):
             start = line[: line.index(">") + 1]
             lines = subjects.setdefault(IRI(start[1:-1]), {})

@@ -1,32 +1,26 @@
-"""Runs on a server. The current view is plain RDF there, and each run is also kept as a packed export.
+"""Stores that share a server. Each push adds its own work, and makes the view anew from everybody's."""
 
-Packing keeps a run exact, as servers respell numbers and times, and keeps old runs out of plain queries on servers
-whose default graph is the union of all graphs.
-"""
-
-import gzip
-import json
 import tempfile
-import zlib
-from base64 import b64decode, b64encode
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import pyoxigraph as ox
 
-from kr import digest
 from kr.errors import Refusal, listing, unknown
-from kr.exchange.rdf_files import draft_from, export_quads
+from kr.exchange.server_archives import Archives, SharedTombstone, archive_name
+from kr.exchange.withholding import for_server, has_identifying_columns
 from kr.query.endpoint import Endpoint
 from kr.query.index import open_view
-from kr.store.commit import Commit, Draft, StoredGraph
+from kr.store.commit import Commit, Draft, StoredGraph, parse
+from kr.store.erasure.rewriting import cleaned
+from kr.store.erasure.tombstone import Tombstone
+from kr.store.identities import is_minted
 from kr.store.log import Store
 from kr.store.record import Record
-from kr.terms import DATA, KR, RDF
+from kr.terms import DATA, IRI, KR
 
-_VIEW, _ARCHIVES = DATA.child("view"), DATA.child("archive")
-_PART_BYTES = 2**19
-_MAX_EXPORT_BYTES = 2**31
+_VIEW = DATA.child("view")
 
 
 @dataclass
@@ -38,59 +32,10 @@ class Pushed:
     triples: int
 
 
-@dataclass(frozen=True)
-class _Entry:
-    run: str
-    analysis: str
-    ended: str
-    proper: bool
-    digest: str
-
-
-def _entries(server: Endpoint) -> dict[str, _Entry]:
-    """The runs that the server holds, by id, oldest first."""
-    rows = server.select("SELECT ?entry { GRAPH ?g { ?archive kr:archiveEntry ?entry } }", view=False)
-    try:
-        entries = sorted((_Entry(*json.loads(text)) for (text,) in rows), key=lambda entry: entry.ended)
-    except (ValueError, TypeError):
-        raise Refusal("The server's list of runs is damaged, or was written by a newer kr.") from None
-    return {entry.run: entry for entry in entries}
-
-
-def _entry(commit: Commit, export: bytes) -> _Entry:
-    assert commit.run and commit.analysis
-    proper = commit.status == KR.Complete and not commit.reproduces
-    content = digest.of_bytes(b"\n".join(sorted(export.splitlines())))
-    return _Entry(commit.run.leaf, commit.analysis, commit.time.isoformat(), proper, content)
-
-
-def _archive(entry: _Entry, export: bytes) -> bytes:
-    node, packed = _ARCHIVES.child(entry.run), gzip.compress(export, 3, mtime=0)
-    lines = [f"<{RDF.type}> <{KR.RunArchive}>", f"<{KR.archiveEntry}> {json.dumps(json.dumps(astuple(entry)))}"]
-    for index, start in enumerate(range(0, len(packed), _PART_BYTES)):
-        lines.append(f'<{KR.archivePart}> "{index:06} {b64encode(packed[start : start + _PART_BYTES]).decode()}"')
-    return "".join(f"<{node}> {line} .\n" for line in lines).encode()
-
-
-def _fetch(server: Endpoint, run: str) -> Draft:
-    quads = server.get(_ARCHIVES.child(run))
-    parts = sorted(str(quad.object).split('"')[1:2] for quad in quads if quad.predicate.value == KR.archivePart)
-    try:
-        unpacker = zlib.decompressobj(wbits=31)
-        export = unpacker.decompress(b"".join(b64decode(part[7:]) for (part,) in parts), _MAX_EXPORT_BYTES)
-        if unpacker.eof:
-            draft = draft_from(ox.parse(export, ox.RdfFormat.N_QUADS))
-            if draft.commit.run and draft.commit.run.leaf == run:
-                return draft
-    except (ValueError, zlib.error, SyntaxError):
-        pass
-    raise Refusal(f"The server's copy of run {run} is damaged, or larger than {_MAX_EXPORT_BYTES >> 30} GB.")
-
-
 def fetch_run(url: str, name: str | None = None, timeout_s: float | None = None) -> Draft:
     """The server's run with this IRI, id or part of an id, or its latest of this analysis; by default, its latest."""
-    server = Endpoint(url, timeout_s)
-    entries = _entries(server)
+    archives = Archives(Endpoint(url, timeout_s))
+    entries = archives.runs
     proper = [run for run, entry in entries.items() if entry.proper and name in (None, entry.analysis)]
     if name is None and not proper:
         raise Refusal("The server has no complete run. Send one with `kr push`.")
@@ -102,19 +47,19 @@ def fetch_run(url: str, name: str | None = None, timeout_s: float | None = None)
         raise Refusal(f"'{name}' fits {len(matches)} runs on the server: {listing(matches)}.")
     if not matches:
         raise unknown("run on the server called", name, [*entries, *(entry.analysis for entry in entries.values())])
-    return _fetch(server, matches[0])
+    return archives.draft(matches[0])
 
 
 class _Joined(Store):
-    """A store's commits and the server's other runs, for reading only. `root` is for its index."""
+    """Some of a store's commits, and drafts from elsewhere, for reading only. `root` is for its index."""
 
-    def __init__(self, root: Path, local: Store, others: list[Draft]) -> None:
+    def __init__(self, root: Path, local: Store, kept: list[Commit], drafts: list[Draft]) -> None:
         super().__init__(root)
-        self.local, self.others = local, others
-        self.content = {name: content for draft in others for name, content in draft.content.items()}
+        self.local, self.joined = local, sorted(local.resolved(kept, drafts), key=lambda commit: commit.time)
+        self.content = {name: content for draft in drafts for name, content in draft.content.items()}
 
     def commits(self) -> list[Commit]:
-        return sorted(self.local.resolved(self.local.commits(), self.others), key=lambda commit: commit.time)
+        return list(self.joined)
 
     def quads(self, graph: StoredGraph) -> bytes:
         return graph.read(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
@@ -132,42 +77,118 @@ def _require_room(server: Endpoint) -> None:
         )
 
 
+def _as_draft(store: Store, commit: Commit) -> Draft:
+    """A stored commit with its content, under its study's present IRI."""
+    draft = Draft(replace(commit, graphs=[], files=[], stored=None, study_name=commit.as_stored.study_name))
+    for graph in commit.graphs:
+        if graph.written_as:
+            draft.add_quads(graph.iri, graph.role, graph.scope, store.quads(graph))
+        else:
+            draft.commit.graphs.append(graph)
+            draft.content[graph.digest] = store.read(store.graph_path(graph.digest))
+    for name in commit.files:
+        draft.add_file(store.file(name))
+    return draft
+
+
+class _Push:
+    """`outgoing` has each commit that may not go to the server, or into its view, as it lies in the store."""
+
+    def __init__(self, store: Store, archives: Archives) -> None:
+        self.store, self.archives = store, archives
+        self.local = {archive_name(commit): commit for commit in store.commits()}
+        self.fetched = {name: archives.draft(name) for name in archives.commit_names if name not in self.local}
+        self.joined = store.resolved(list(self.local.values()), list(self.fetched.values()))
+        self.studies = {archive_name(commit): commit.study for commit in self.joined}
+        self.own_tombstones = {
+            name: SharedTombstone(stone, [key for key, commit in self.local.items() if stone.is_of(commit)])
+            for name, stone in store.tombstones().items()
+        }
+        self.tombstones = archives.tombstones() | self.own_tombstones
+        self.outgoing: dict[str, Draft] = {}
+        self._hold_back()
+
+    def _placed(self, shared: SharedTombstone) -> Tombstone:
+        """The tombstone, with the IRI that its study has among everybody's."""
+        studies = (self.studies[name] for name in shared.about if name in self.studies)
+        return replace(shared.tombstone, study=next(studies, shared.tombstone.study))
+
+    def _hold_back(self) -> None:
+        placed = {name: self._placed(shared) for name, shared in self.tombstones.items()}
+        foreign = [stone for name, stone in placed.items() if name not in self.own_tombstones]
+
+        @cache
+        def identifies(graph: StoredGraph, study: IRI) -> bool:
+            return has_identifying_columns(parse(self.store.quads(graph)), study)
+
+        for name, commit in self.local.items():
+            withholds = commit.status == KR.Failed or any(identifies(g, commit.study) for g in commit.descriptions)
+            if foreign or withholds:
+                self._revise(name, _as_draft(self.store, commit), foreign)
+        for name, draft in self.fetched.items():
+            self._revise(name, draft, list(placed.values()))
+
+    def _revise(self, name: str, draft: Draft, tombstones: list[Tombstone]) -> None:
+        draft.commit.known_as = self.studies[name]
+        if (revised := for_server(cleaned(draft, tombstones))) is not draft:
+            self.outgoing[name] = revised
+
+    def send(self) -> list[str]:
+        """Tombstones go first, so that any later push finishes the work of one that was cut short."""
+        for name, shared in self.own_tombstones.items():
+            self.archives.put_tombstone(name, shared)
+        present, sent = set(self.archives.commit_names), []
+        due = [name for name, commit in self.local.items() if name not in present or commit.honours]
+        for name in dict.fromkeys([*due, *self.outgoing]):
+            draft = self.outgoing.get(name) or _as_draft(self.store, self.local[name])
+            if not draft.commit.run:
+                self.archives.put_description(draft)
+            elif self.archives.put_run(Record.drafted(draft)):
+                sent.append(name)
+        return sent
+
+    def view(self) -> bytes:
+        kept = [commit for name, commit in self.local.items() if name not in self.outgoing]
+        drafts = list((self.fetched | self.outgoing).values())
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            view = open_view(_Joined(Path(folder), self.store, kept, drafts) if drafts else self.store, "current")
+            return view.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph()) or b""
+
+
+def _unarchived_studies(server: Endpoint, commits: list[Commit]) -> bytes:
+    """The triples of studies that kr 0.1.0 put into the view alone, as they had no run."""
+    known = {study for commit in commits for study in (commit.study, commit.as_stored.study)}
+    in_view = (IRI(study) for (study,) in server.select("SELECT ?study { ?study a kr:Study }"))
+    triples = b""
+    for study in (study for study in in_view if study not in known and not is_minted(study)):
+        own = f'FILTER (STRSTARTS(CONCAT(STR(?s), "/"), {ox.Literal(f"{study}/")}))'
+        quads = server.ask(f"CONSTRUCT {{ ?s ?p ?o }} WHERE {{ ?s ?p ?o {own} }}").parsed()
+        triples += ox.serialize((quad.triple for quad in quads), format=ox.RdfFormat.N_TRIPLES) or b""
+    return triples
+
+
+def _require_tombstones(server: Endpoint, known: set[str]) -> None:
+    """kr 0.1.0 left only a tombstone's name on the server. A store that lacks it would put the person back."""
+    honoured = {name for (name,) in server.select(f"SELECT ?name {{ <{_VIEW}> kr:honours ?name }}")}
+    if honoured - known:
+        raise Refusal(
+            "A participant has been forgotten on the server by kr 0.1.0, and not in this store. "
+            "Push from the store that forgot them, or copy its folder `tombstones`, then push again."
+        )
+
+
 def push(store: Store, url: str, timeout_s: float | None = None) -> Pushed:
-    """Send the runs that the server lacks, then replace its view. A push that is cut short can simply be repeated."""
-    commits = store.commits()
-    if not commits:
+    """Send what the server lacks, then replace its view. A push that is cut short can simply be repeated."""
+    if not store.commits():
         raise Refusal(f"The store {store.root} is empty, so there is nothing to push.")
     server = Endpoint(url, timeout_s)
     _require_room(server)
-    entries, local_runs = _entries(server), {commit.run.leaf: commit for commit in commits if commit.run}
-    fetched = [_fetch(server, run) for run in entries if run not in local_runs]
-    others = [store.without_forgotten(draft) for draft in fetched]
-    records = [
-        Record.stored(store, commit) for run, commit in local_runs.items() if run not in entries or commit.honours
-    ]
-    records += [Record.drafted(now) for now, before in zip(others, fetched, strict=True) if now is not before]
-    _require_tombstones(server, store)
-    sent = []
-    for record in records:
-        export = export_quads(record)
-        entry = _entry(record.commit, export)
-        if entries.get(entry.run) != entry:
-            server.put(_ARCHIVES.child(entry.run), _archive(entry, export))
-            sent.append(entry.run)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        view = open_view(_Joined(Path(folder), store, others) if others else store, "current")
-        triples = view.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph()) or b""
-    triples += "".join(f'<{_VIEW}> <{KR.honours}> "{name}" .\n' for name in store.tombstones()).encode()
+    work = _Push(store, Archives(server))
+    _require_tombstones(server, set(work.tombstones))
+    sent = work.send()
+    triples = work.view() + _unarchived_studies(server, work.joined)
+    triples += "".join(f'<{_VIEW}> <{KR.honours}> "{name}" .\n' for name in work.tombstones).encode()
     count = triples.count(b"\n") + 1
-    server.put(server.view_graph, triples + f'<{_VIEW}> <{KR.tripleCount}> "{count}" .\n'.encode())
-    return Pushed(sent, len(local_runs) + len(others), count)
-
-
-def _require_tombstones(server: Endpoint, store: Store) -> None:
-    """Refuse a store that lacks one of the server's tombstones, as it would put the person back."""
-    honoured = {name for (name,) in server.select(f"SELECT ?name {{ <{_VIEW}> kr:honours ?name }}")}
-    if honoured - set(store.tombstones()):
-        raise Refusal(
-            "A participant has been forgotten on the server, and not in this store. "
-            "Merge with the store that forgot them, or copy its folder `tombstones`, then push again."
-        )
+    # The count goes first: it marks as kr's own whatever part of the view a broken upload leaves.
+    server.put(server.view_graph, f'<{_VIEW}> <{KR.tripleCount}> "{count}" .\n'.encode() + triples)
+    return Pushed(sent, sum(bool(commit.run) for commit in work.joined), count)

@@ -28,6 +28,7 @@ _TYPES: dict[IRI, dict[IRI, type | UnionType]] = {
     KR.TermPredictor: {KR.position: int, KR.predictorColumn: str, KR.predictorPower: int},
     KR.HeldPredictor: {KR.position: int, KR.predictorColumn: str, KR.heldAt: str | int | float, KR.heldAtMean: bool},
 }
+_RESULT = re.compile(rb"/(\d{1,18})> " + re.escape(f"<{RDF.type}> <{KR.Result}> ".encode()))
 _OWNED = (f"{DATA}/run/", f"{DATA}/study/")
 _SHARED = re.compile(rf"^<((?!{re.escape(DATA)}/(?:run|study)/)[^>]*)> (.*) <[^>]*> \.\n".encode(), re.MULTILINE)
 
@@ -137,6 +138,18 @@ def _require_comparisons(record: Record, output: IRI) -> None:
             raise Refusal(f"The record is damaged: what <{output}> compares cannot be read.")
 
 
+def _require_rows(record: Record, output: IRI) -> None:
+    if not record.graph.one(output, KR.layout) or record.commit.status != KR.Complete:
+        return
+    numbers = set(map(int, _RESULT.findall(record.row_quads(output))))
+    stated = record.graph.need(output, KR.rowCount)
+    if len(numbers) != stated or max(numbers, default=-1) != stated - 1:
+        table = f"{record.step_name(record.graph.need(output, KR.stage))}.{record.graph.need(output, KR.name)}"
+        missing = next(number for number in range(len(numbers) + 1) if number not in numbers)
+        detail = f"row {missing} is missing" if missing < stated else f"it has {len(numbers)}"
+        raise Refusal(f"The record is damaged: the table {table} should have {stated} rows, and {detail}.")
+
+
 def require_whole(record: Record) -> None:
     """Refuse a record on which a later command would stumble."""
     graph, study, name = record.graph, record.commit.study, record.commit.study_name
@@ -151,6 +164,7 @@ def require_whole(record: Record) -> None:
             for file in filter(None, [*stored, *graph.all(stage, KR.preview)]):
                 record.file(file)
             for output in record.outputs(stage).values():
+                _require_rows(record, output)
                 _require_comparisons(record, output)
     if record.commit.status == KR.Complete and not (record.universes and record.stages(record.universes[0])):
         raise Refusal("The record is damaged: the run has no steps.")

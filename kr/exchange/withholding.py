@@ -11,7 +11,8 @@ from kr import digest
 from kr.errors import without_folders
 from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph
-from kr.store.commit import Commit, Draft, StoredGraph, parse
+from kr.store.commit import Draft, StoredGraph, parse
+from kr.store.erasure.roster import Roster
 from kr.store.record import Record
 from kr.store.rows import Vocabulary, rows_iri
 from kr.syntax.records import read_fields
@@ -24,17 +25,27 @@ def for_export(record: Record) -> Record:
     """The run with only those participant columns that it read or that its study declares."""
     description = _Description(record.description, record.commit.study)
     description.withhold(description.unread_by(record.graph))
-    return _Outgoing(record, description).record()
+    is_fit = not description.changed and record.commit.status != KR.Failed
+    return record if is_fit else _Outgoing(record, description).record()
 
 
-def for_server(record: Record) -> Record:
-    """The run without identifying columns, which only a store of format 1 can have."""
-    return _Outgoing(record, _Description(record.description, record.commit.study)).record()
+def has_identifying_columns(description: Graph, study: IRI) -> bool:
+    """Only a description of format 1 can have any."""
+    return bool(_Description(description, study).identifying)
 
 
-def description_for_server(commit: Commit, graph: Graph) -> Graph:
-    """A study's description without identifying columns."""
-    return _Description(graph, commit.study).graph
+def for_server(draft: Draft) -> Draft:
+    """The draft without identifying columns, or the very same draft if it has none."""
+    commit = draft.commit
+    description = _Description(Roster.of(draft).graph, commit.study)
+    if not description.changed and commit.status != KR.Failed:
+        return draft
+    # A description alone is treated as a run without steps.
+    outgoing = _Outgoing(
+        Record.drafted(Draft(replace(commit, run=commit.run or commit.version), draft.content)), description
+    )
+    outgoing.record()
+    return Draft(replace(outgoing.draft.commit, run=commit.run), draft.content | outgoing.draft.content)
 
 
 def add_participant_columns(description: Graph, other: Graph, study: IRI) -> bool:
@@ -175,10 +186,7 @@ class _Outgoing:
 
     def record(self) -> Record:
         original, draft, graph = self.original, self.draft, self.graph
-        failure = graph.one(original.run, KR.failure)
-        if not self.description.changed and not failure:
-            return original
-        if failure:
+        if failure := graph.one(original.run, KR.failure):
             graph.facts[original.run][KR.failure] = [without_folders(failure)]
         for output in graph.instances(KR.Output) if self.description.identifying else ():
             self._strip_output(output)

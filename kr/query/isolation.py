@@ -53,6 +53,16 @@ def _in_new_worker(store: Store, scope: str, job: Job) -> Reply:
         return worker.answer(job)
 
 
+def _may_be_the_index(store: Store, scope: str, job: Job) -> bool:
+    """False if the view is not on disk, or if the query crashes the engine with no data at all."""
+    if not (store.root / "index" / scope / "writer").is_dir():
+        return False
+    if not can_fork():
+        return True
+    with closing(Worker.forked(ox.Store())) as worker:
+        return worker.answer(job).status != Status.CRASHED
+
+
 def ask(
     store: Store,
     query: str,
@@ -71,7 +81,10 @@ def ask(
     check_text(query)
     job = Job(query, results_type, triples_type, checked_timeout(timeout_s), max_bytes)
     reply = run(store, scope, job)
-    if reply.status == Status.DAMAGED_INDEX:  # the index checks a block only when a query reads it
+    # The index checks a block only when a query reads it, and the engine may crash at a bad one.
+    if reply.status == Status.DAMAGED_INDEX or (
+        reply.status == Status.CRASHED and _may_be_the_index(store, scope, job)
+    ):
         _OPEN_VIEWS.pop(store, None)
         shutil.rmtree(store.root / "index" / scope, ignore_errors=True)
         reply = run(store, scope, job)

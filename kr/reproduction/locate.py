@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -26,7 +27,8 @@ def _hint(store: Store, study: IRI) -> Path:
 def remember(store: Store, study: IRI, folders: list[Path]) -> None:
     """Note where the data were last seen. The note is this copy's own: git ignores it, and no export has it."""
     near = (relative_to_store(store, folder) for folder in folders)
-    atomic.write(_hint(store, study), "\n".join(near).encode(), durable=False)
+    with suppress(OSError):  # on a full disk, a run that was recorded has still succeeded
+        atomic.write(_hint(store, study), "\n".join(near).encode(), durable=False)
 
 
 def remembered(store: Store, study: IRI) -> list[Path]:

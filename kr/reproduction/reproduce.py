@@ -33,6 +33,7 @@ class Reproduction:
     """True if every step is identical or within tolerance, from unchanged raw files, with unchanged conclusions.
 
     `changes` is all that changed around the run, and `causes` what of that can explain the first difference.
+    `not_stored` says why the store could not take it, as when that is read-only.
     """
 
     original: str
@@ -41,6 +42,7 @@ class Reproduction:
     hypotheses: list[Change]
     changes: list[Change]
     causes: list[Change]
+    not_stored: str | None = None
 
     @property
     def changed_files(self) -> list[str]:
@@ -171,5 +173,10 @@ def reproduce(
         for change in method_changes(original, [str(part) for part in refusal.at], catalogue, FORMAT_VERSION):
             refusal.cause += f"\nThe method of {change.name} has changed since the run: {change.detail}"
         raise
-    runner.commit()
+    try:
+        runner.commit()
+    except OSError as error:
+        if not judged:
+            raise
+        judged[0].not_stored = f"The verdict was not stored: {error.filename or store.root}: {error.strerror}."
     return judged[0]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import weakref
 from contextlib import suppress
 from itertools import accumulate, pairwise
@@ -17,6 +18,7 @@ from kr.errors import Refusal
 from kr.store import atomic
 
 DEFAULT_GB = 10
+_LEFT_FREE_BYTES = 10**8  # for the record, and for whatever else needs the disk
 _digests_by_id: dict[int, str] = {}
 
 
@@ -59,7 +61,9 @@ class Cache:
         if self.folder and len(content) < self.limit / 4:
             # A full disk must not stop a run that could do without the cache.
             with suppress(OSError):
-                atomic.write(self.folder / kind / name, content, durable=False)
+                self.folder.mkdir(parents=True, exist_ok=True)
+                if shutil.disk_usage(self.folder).free - len(content) > _LEFT_FREE_BYTES:
+                    atomic.write(self.folder / kind / name, content, durable=False)
             self._written += len(content)
             if self._written > self.limit / 20:
                 self.trim()

@@ -1,12 +1,17 @@
 """A store's folder: commits, their graphs and their files, each named by its SHA-256, and added durably."""
 
+import errno
+import os
+import re
 import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from kr import digest
-from kr.errors import Refusal
+from kr.errors import Refusal, StoreDamage, listing
 from kr.store import atomic
 from kr.store.commit import Commit, Draft, StoredGraph
 from kr.store.migrations import FORMAT_VERSION, store_format
@@ -17,10 +22,33 @@ _SCAFFOLD = {
     "format": f"{FORMAT_VERSION}\n",
 }
 _STRAY_AFTER_S = 600
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def name_of(path: Path) -> str:
     return path.name.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A commit that the store had, and whose file is missing or altered. `run` is its run's id, if that is known."""
+
+    identity: str
+    run: str | None
+
+    @property
+    def name(self) -> str:
+        return self.run or self.identity[:12]
+
+    def __str__(self) -> str:
+        return f"{'run' if self.run else 'commit'} {self.name}"
+
+
+def _is_ours(path: Path) -> bool:
+    """What may lie in a folder that is not yet a store. `kr check` of 0.1.0 left its cache in an empty one."""
+    if path.name == "cache" and path.is_dir():
+        return {part.name for part in path.iterdir()} <= {"entries", "arrays"}
+    return path.name in _SCAFFOLD or path.name.startswith(".")
 
 
 class StoreFolder:
@@ -29,10 +57,12 @@ class StoreFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._commits: dict[str, Commit] = {}
+        self.losses: list[Loss] = []
+        self.removed_on_disk: list[Commit] = []
         if root.is_file():
             raise Refusal("A store is a folder, and this is a file.", file=str(root))
         # Listed first: another process writes `format` before anything else that could look foreign.
-        foreign = [path for path in root.glob("*") if path.name not in _SCAFFOLD and not path.name.startswith(".")]
+        foreign = [path for path in root.glob("*") if not _is_ours(path)]
         if not (root / "format").is_file():
             if foreign:
                 raise Refusal("This folder is neither empty nor a kr store. Name another with --store.", file=str(root))
@@ -71,17 +101,67 @@ class StoreFolder:
             raise Refusal(f"This file of the store {state}. Restore it from a copy; see `kr verify`.", file=str(path))
         return content
 
-    def commits_on_disk(self) -> list[Commit]:
-        """Oldest first."""
-        paths = self.listed("commits")
+    def _sound_commit(self, path: Path) -> Commit | None:
+        if name_of(path) in self._commits:
+            return self._commits[name_of(path)]
         try:
-            known = {name_of(p): self._commits.get(name_of(p)) or Commit.decode(self.read(p)) for p in paths}
+            packed = self.read(path)
         except Refusal:
-            if paths == self.listed("commits"):
-                raise
+            return None
+        return Commit.decode(packed)
+
+    def commits_on_disk(self) -> list[Commit]:
+        """The sound ones that were not removed, oldest first. It warns, once, of any that should be there and is not."""
+        receipts = self.names("receipts")  # first, as each is written after its commit
+        paths = self.listed("commits")
+        decoded = {name_of(path): self._sound_commit(path) for path in paths}
+        if not all(decoded.values()) and paths != self.listed("commits"):
             return self.commits_on_disk()  # another process was forgetting someone
-        self._commits = known
-        return sorted(known.values(), key=lambda commit: (commit.time, commit.identity))
+        self._commits = {name: commit for name, commit in decoded.items() if commit}
+        removed = self.names("removals")
+        self.removed_on_disk = [commit for commit in self._commits.values() if commit.identity in removed]
+        commits = [commit for commit in self._commits.values() if commit.identity not in removed]
+        expected = receipts | {parent for commit in commits for parent in commit.parents}
+        lost = expected - removed - {commit.identity for commit in commits}
+        # An altered file that was rewritten for a tombstone is lost under its first name.
+        altered = set(decoded) - set(self._commits) - removed
+        self._note_losses(lost or altered)
+        return sorted(commits, key=lambda commit: (commit.time, commit.identity))
+
+    def names(self, folder: str) -> set[str]:
+        with suppress(FileNotFoundError):
+            return {name for name in os.listdir(self.root / folder) if len(name) == 64}  # noqa: PTH208 (it is quicker)
+        return set()
+
+    def _note_losses(self, identities: set[str]) -> None:
+        if identities != {loss.identity for loss in self.losses}:
+            self.losses = [Loss(identity, self.run_of(identity)) for identity in sorted(identities)]
+            if self.losses:
+                warnings.warn(
+                    f"The store has lost {listing(self.losses, 4)}, and goes on without. Restore the files that "
+                    "`kr verify` lists from a copy, or use `kr remove`.",
+                    StoreDamage,
+                    stacklevel=2,
+                )
+
+    def run_of(self, identity: str) -> str | None:
+        """The id of a commit's run, as its receipt has it. One of format 1 is empty."""
+        with suppress(OSError):
+            run = (self.root / "receipts" / identity).read_text("ascii", "replace")
+            return run if re.fullmatch(r"[\w-]{1,64}", run) else None
+        return None
+
+    def sweep_removed(self) -> None:
+        """Under the lock. Delete what only removed runs hold, which a merge may have brought back."""
+        commits = self.commits_on_disk()
+        if self.removed_on_disk:
+            needed = {path for commit in commits for path in self.content_paths(commit).values()}
+            for commit in self.removed_on_disk:
+                own = set() if self.losses else set(self.content_paths(commit).values()) - needed
+                for path in (*own, self.commit_path(commit.digest)):
+                    path.unlink(missing_ok=True)
+            self.removed_on_disk = []
+            shutil.rmtree(self.root / "index", ignore_errors=True)
 
     def clear_derived(self) -> None:
         """Delete the cache and the index."""
@@ -97,7 +177,7 @@ class StoreFolder:
 
         (self.root / "local").mkdir(parents=True, exist_ok=True)
         with FileLock(self.root / "local" / "write.lock"):
-            for folder in ("commits", "graphs", "files", "tombstones", "receipts"):
+            for folder in ("commits", "graphs", "files", "tombstones", "receipts", "removals"):
                 atomic.clear_strays(self.root / folder, 0)
             for path in (self.root, self.root / "local", *self.root.glob("cache/*/"), *self.root.glob("index/*/")):
                 atomic.clear_strays(path, _STRAY_AFTER_S)
@@ -114,7 +194,25 @@ class StoreFolder:
         return graphs | {name: self.file_path(name) for name in commit.files}
 
     def put(self, draft: Draft) -> Commit:
-        """Under the lock. Content first and the commit last, so that a crash leaves the addition whole or absent."""
+        """Under the lock. On a full disk the cache and the index give way."""
+        try:
+            return self._put(draft)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+        self.clear_derived()
+        try:
+            return self._put(draft)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            cause = (
+                f"{error.strerror}, even with the store's cache emptied. Nothing was added. Make room, and try again"
+            )
+            raise OSError(error.errno, cause, str(self.root)) from None
+
+    def _put(self, draft: Draft) -> Commit:
+        """Content first and the commit last, so that a crash leaves the addition whole or absent."""
         commit, packed = draft.commit, draft.commit.encode()
         commit.digest, added = digest.of_bytes(packed), []
         try:
@@ -126,12 +224,14 @@ class StoreFolder:
                 atomic.write(path, draft.content[name])
             for folder in ("graphs", "files"):
                 atomic.settle(self.root / folder)
+            (self.root / "removals" / commit.identity).unlink(missing_ok=True)  # it is imported again
             atomic.write(self.commit_path(commit.digest), packed)
         except OSError:
             for path in added:  # give the room back
                 path.unlink(missing_ok=True)
             raise
         atomic.settle(self.root / "commits")
+        run = commit.run.leaf if commit.run else ""
         with suppress(OSError):  # no commit names the newest one, so only this can show that it has gone
-            atomic.write(self.root / "receipts" / commit.identity, b"", durable=False)
+            atomic.write(self.root / "receipts" / commit.identity, run.encode(), durable=False)
         return commit

@@ -123,6 +123,11 @@ def forget(
 ) -> Forgetting:
     """Delete a participant, unless this is a dry run or `confirm` declines the plan. Returns the plan."""
     commits = store.commits()
+    if store.losses:
+        raise Refusal(
+            f"The store has lost {listing(store.losses, 4)}, whose files may hold {participant}. "
+            "Restore it from a copy, or give it up with `kr remove`, then try again."
+        )
     study_iri = _study_of(store, commits, participant, study)
     holder = _Holder(_versions(store, commits, study_iri), participant)
     hashes = {file.sha256 for file in holder.files}

@@ -107,6 +107,9 @@ class Store(StoreFolder):
     def commits(self) -> list[Commit]:
         """Oldest first. A forgetting that was cut short, or that a merge brought in, is finished beforehand."""
         commits, tombstones = self._resolved_on_disk(), {path.name for path in self.listed("tombstones")}
+        if self.removed_on_disk and os.access(self.root, os.W_OK):
+            with self.locked():
+                self.sweep_removed()
         if tombstones and not self._honoured(commits, tombstones):
             with self.locked():
                 return self._finish_forgetting()

@@ -60,16 +60,22 @@ def _check(store: Store) -> Verification:
     hashes = {path: _hashed(path) for path in paths}
     sound = {path: sha256 == name_of(path) for path, sha256 in hashes.items() if sha256}
     commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]
+    removed = store.names("removals")
+    commits = [commit for commit in commits if commit.identity not in removed]
     present = {commit.identity for commit in commits}
+    accounted = present | removed
     tombstones = {path.name for path in sound if path.parent.name == "tombstones"}
     rewritten = {name for commit in commits for name in commit.rewrote}
-    needed: dict[Path, str | None] = {store.commit_path(name): None for name in receipts if name not in present}
+    needed: dict[Path, str | None] = {}
     for commit in commits:
         owner = f"run {commit.run.leaf}" if commit.run else f"study {commit.study_name}"
         superseded = rewritten if tombstones - set(commit.honours) else set()
         needed |= {path: owner for name, path in store.content_paths(commit).items() if name not in superseded}
         needed |= {store.root / "tombstones" / name: owner for name in commit.honours}
-        needed |= {store.commit_path(name): owner for name in commit.parents if name not in present}
+        needed |= {store.commit_path(name): owner for name in commit.parents if name not in accounted}
+    for name in set(receipts) - accounted:
+        run = store.run_of(name)
+        needed[store.commit_path(name)] = f"run {run}" if run else needed.get(store.commit_path(name))
     problems = {path: "altered" for path, good in sound.items() if not good}
     problems |= {path: "missing" for path in needed if not path.exists()}
     faults = [Fault(p.relative_to(store.root).as_posix(), problems[p], needed.get(p)) for p in sorted(problems)]

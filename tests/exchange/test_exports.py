@@ -1,6 +1,7 @@
 """The RO-Crate, PROV, and exports from strangers."""
 
 import json
+import random
 import re
 import shutil
 import threading
@@ -96,10 +97,11 @@ def test_with_data_stops_at_a_name_in_a_header(folder, project):
 
 
 @pytest.mark.parametrize("member", ["run.ttl", "data/p1.snirf"])
-def test_a_zip_that_swells_is_refused(original, project, member, monkeypatch):
-    monkeypatch.setattr("kr.exchange.rdf_files.MAX_EXPANSION", 1)
+def test_a_zip_that_swells_is_refused(original, project, member):
     with pytest.raises(Refusal, match="would unpack to"):
-        project.reproduce(rezipped(original.export("run.zip"), {member: b" " * 60_000_000}))
+        project.reproduce(
+            rezipped(original.export("run.zip"), {member: b" " * 80_000_000, "padding": random.randbytes(10**6)})
+        )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,8 @@ def test_a_zip_that_swells_is_refused(original, project, member, monkeypatch):
     ],
     ids=range(5),
 )
-def test_what_is_no_export_is_refused(project, name, content, message):
+def test_what_is_no_export_is_refused(project, name, content, message, monkeypatch):
+    monkeypatch.setenv("KR_IMPORT_MB", "50")
     Path(name).write_text(content)
     with pytest.raises(Refusal, match=message):
         project.import_(name)

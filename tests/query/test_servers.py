@@ -78,8 +78,10 @@ def test_stores_share_a_server_and_forgetting_reaches_it(project, server):
     assert len(project.push(server).sent) == 2
     assert b"zelda7" not in export_quads(Record.drafted(fetch_run(server, theirs.id)))
     assert not project.query('ASK { ?s ?p ?o FILTER(CONTAINS(STR(?o), "zelda7")) }', endpoint=server)
-    with pytest.raises(Refusal, match="forgotten on the server"):
-        other.push(server)
+    other.push(server)  # it lacks the tombstone, and keeps its own copy
+    assert b"zelda7" not in export_quads(Record.drafted(fetch_run(server, theirs.id)))
+    assert not project.query('ASK { ?s ?p ?o FILTER(CONTAINS(STR(?o), "zelda7")) }', endpoint=server)
+    assert len(other.results("each")) == 4
     stranger = Project("stranger")
     stranger.run(*table_study(("x1", "y2", "z3")))
     with pytest.raises(Refusal, match="different study called s"):

@@ -105,7 +105,12 @@ def rewrite(
             draft.commit.origin, draft.commit.honours = commit.identity, sorted({*tombstones, *commit.honours})
             commit = store.put(draft)
         needed |= {store.commit_path(commit.digest), *store.content_paths(commit).values()}
+    # What no commit names may be a lost commit's, which can still be restored. It is cleaned then.
+    known = {
+        path for commit in commits for path in (store.commit_path(commit.digest), *store.content_paths(commit).values())
+    }
     for folder in ("commits", "graphs", "files"):
-        for path in set(store.listed(folder)) - needed:
+        present = set(store.listed(folder))
+        for path in (present & known if store.losses else present) - needed:
             path.unlink()
         atomic.settle(store.root / folder)
