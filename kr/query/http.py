@@ -11,7 +11,6 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import (
-    BaseHandler,
     HTTPDigestAuthHandler,
     HTTPPasswordMgrWithDefaultRealm,
     HTTPRedirectHandler,
@@ -51,6 +50,8 @@ class Client:
 
     def __init__(self, timeout_s: float) -> None:
         self._authorization, self.timeout_s, self.product = _authorization(), timeout_s, ""
+        self._passwords, self._wants_digest = HTTPPasswordMgrWithDefaultRealm(), False
+        self._opener = build_opener(_NoRedirects, HTTPDigestAuthHandler(self._passwords))
 
     def checked(self, url: str) -> str:
         """The address, if requests may go to it."""
@@ -71,21 +72,28 @@ class Client:
             cause = cause.replace(secret, "***")
         return Refusal(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", cause)[:400], file=request.full_url.partition("?")[0])
 
-    def _open(self, request: Request) -> Any:
-        """Basic authentication or a token goes with the request. Digest is the answer to a server that asks for it."""
-        handlers: list[BaseHandler] = [_NoRedirects()]
-        if self._authorization:
+    def _authorized(self, request: Request) -> Any:
+        """Basic authentication or a token goes with the request, until the server turns out to want Digest."""
+        if self._authorization and not self._wants_digest:
             request.add_unredirected_header("Authorization", self._authorization)
-        if self._authorization and self._authorization.startswith("Basic"):
-            passwords = HTTPPasswordMgrWithDefaultRealm()
-            user, password = os.environ["KR_ENDPOINT_USER"], os.environ.get("KR_ENDPOINT_PASSWORD", "")
-            passwords.add_password(None, request.full_url, user, password)
-            handlers.append(HTTPDigestAuthHandler(passwords))
         try:
-            return build_opener(*handlers).open(request, timeout=self.timeout_s)
+            return self._opener.open(request, timeout=self.timeout_s)
+        except HTTPError as error:
+            if error.code != 401 or self._wants_digest or not str(self._authorization).startswith("Basic"):
+                raise
+            error.close()
+        # Virtuoso states its challenge only to a request that has no credentials.
+        self._wants_digest, parts = True, urlsplit(request.full_url)
+        user, password = os.environ["KR_ENDPOINT_USER"], os.environ.get("KR_ENDPOINT_PASSWORD", "")
+        self._passwords.add_password(None, f"{parts.scheme}://{parts.netloc}/", user, password)
+        request.remove_header("Authorization")
+        return self._authorized(request)
+
+    def _open(self, request: Request) -> Any:
+        try:
+            return self._authorized(request)
         except HTTPError as error:
             with error:
-                self.product = error.headers.get("Server", "")
                 raise self.refusal(request, _explained(error)) from None
         except ValueError:
             raise self.refusal(request, "The server asks for other authentication than Basic or Digest.") from None

@@ -83,9 +83,8 @@ def test_stores_share_a_server_and_forgetting_reaches_it(project, server):
     assert not project.query('ASK { ?s ?p ?o FILTER(CONTAINS(STR(?o), "zelda7")) }', endpoint=server)
     assert len(other.results("each")) == 4
     stranger = Project("stranger")
-    stranger.run(*table_study(("x1", "y2", "z3")))
-    with pytest.raises(Refusal, match="different study called s"):
-        stranger.push(server)
+    stranger.run(*table_study(("x1", "y2", "zelda7")))
+    assert stranger.push(server).runs == 3 and len(project.query("SELECT * { ?s a kr:Study }", endpoint=server)) == 2
 
 
 def test_what_others_keep_on_the_server_is_never_replaced(project, server):

@@ -22,7 +22,7 @@ from tests.support import analysis, count, kr
 @pytest.fixture
 def export(project):
     table_study()
-    project.run(analysis(MEAN | {"group": MEAN["group"] | {"null": 0.25, "alpha": 0.0123456789}}), "study.yaml")
+    project.run(analysis(MEAN | {"group": MEAN["group"] | {"mu": 0.25, "alpha": 0.0123456789}}), "study.yaml")
     return project.export("run.nq")
 
 
@@ -30,7 +30,7 @@ def export(project):
     ("pattern", "replacement", "message"),
     [
         (r"(?m)^<[^>]*/rows/each/[^/]*/1> .*\n", "", "should have 4 rows, and row 1 is missing"),
-        (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.5"', r"edited after the run, at group\.null.*kr reproduce"),
+        (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.5"', r"edited after the run, at group\.mu.*kr reproduce"),
     ],
 )
 def test_an_export_that_was_changed_is_not_imported(export, pattern, replacement, message):
