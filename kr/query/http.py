@@ -16,6 +16,8 @@ from urllib.request import (
     HTTPRedirectHandler,
     Request,
     build_opener,
+    parse_http_list,
+    parse_keqv_list,
 )
 
 from kr.errors import Refusal
@@ -50,8 +52,7 @@ class Client:
 
     def __init__(self, timeout_s: float) -> None:
         self._authorization, self.timeout_s, self.product = _authorization(), timeout_s, ""
-        self._passwords, self._wants_digest = HTTPPasswordMgrWithDefaultRealm(), False
-        self._opener = build_opener(_NoRedirects, HTTPDigestAuthHandler(self._passwords))
+        self._opener = build_opener(_NoRedirects)
 
     def checked(self, url: str) -> str:
         """The address, if requests may go to it."""
@@ -72,22 +73,46 @@ class Client:
             cause = cause.replace(secret, "***")
         return Refusal(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", cause)[:400], file=request.full_url.partition("?")[0])
 
-    def _authorized(self, request: Request) -> Any:
-        """Basic authentication or a token goes with the request, until the server turns out to want Digest."""
-        if self._authorization and not self._wants_digest:
-            request.add_unredirected_header("Authorization", self._authorization)
+    def _digest_answer(self, request: Request) -> str | None:
+        """The Authorization header for this request, if its address asks for Digest.
+
+        The challenge is got by a request of its own: Virtuoso states it only to one without credentials, and hangs up
+        on a large upload that lacks the answer.
+        """
         try:
-            return self._opener.open(request, timeout=self.timeout_s)
+            self._opener.open(Request(request.full_url, method="HEAD"), timeout=self.timeout_s).close()
         except HTTPError as error:
-            if error.code != 401 or self._wants_digest or not str(self._authorization).startswith("Basic"):
+            with error:
+                offers = error.headers.get_all("WWW-Authenticate", []) if error.code == 401 else []
+            for scheme, _, challenge in (offer.partition(" ") for offer in offers):
+                if scheme.lower() == "digest":
+                    passwords = HTTPPasswordMgrWithDefaultRealm()
+                    user, password = os.environ["KR_ENDPOINT_USER"], os.environ.get("KR_ENDPOINT_PASSWORD", "")
+                    passwords.add_password(None, request.full_url, user, password)
+                    fields = parse_keqv_list(list(filter(None, parse_http_list(challenge))))
+                    return f"Digest {HTTPDigestAuthHandler(passwords).get_authorization(request, fields)}"
+        return None
+
+    def _authorized(self, request: Request) -> Any:
+        """A token or Basic authentication goes with the request, unless the server wants Digest."""
+
+        def attempt(authorization: str | None) -> Any:
+            if authorization:
+                request.add_unredirected_header("Authorization", authorization)
+            return self._opener.open(request, timeout=self.timeout_s)
+
+        if not (self._authorization and self._authorization.startswith("Basic")):
+            return attempt(self._authorization)
+        if request.get_method() == "PUT":
+            return attempt(self._digest_answer(request) or self._authorization)
+        try:
+            return attempt(self._authorization)
+        except HTTPError as error:
+            answer = self._digest_answer(request) if error.code == 401 else None
+            if not answer:
                 raise
             error.close()
-        # Virtuoso states its challenge only to a request that has no credentials.
-        self._wants_digest, parts = True, urlsplit(request.full_url)
-        user, password = os.environ["KR_ENDPOINT_USER"], os.environ.get("KR_ENDPOINT_PASSWORD", "")
-        self._passwords.add_password(None, f"{parts.scheme}://{parts.netloc}/", user, password)
-        request.remove_header("Authorization")
-        return self._authorized(request)
+        return attempt(answer)
 
     def _open(self, request: Request) -> Any:
         try:
