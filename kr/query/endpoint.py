@@ -17,11 +17,11 @@ from kr.terms import DATA, PREFIXES
 
 _TRIPLES = "application/n-triples"
 _JSON = "application/sparql-results+json"
-_ACCEPT = f"{_JSON}, application/sparql-results+xml;q=0.9, {_TRIPLES}, text/turtle;q=0.9"
+_AS_RESULTS, _AS_TRIPLES = f"{_JSON}, application/sparql-results+xml;q=0.9", f"{_TRIPLES}, text/turtle;q=0.9"
 _GAP = r"(?:\s|#[^\n\r]*)*+"
 _FIRST_WORD = re.compile(rf"(?:{_GAP}(?:PREFIX{_GAP}[^\s:]*:|BASE){_GAP}<[^>]*>)*+{_GAP}([a-z]*)", re.IGNORECASE)
 _LAST_LIMIT = re.compile(r"^[^#\n]*\bLIMIT\s+(\d+)(\s+OFFSET\s+\d+)?\s*\Z", re.IGNORECASE | re.MULTILINE)
-_QUERY_WORDS = ("SELECT", "ASK", "CONSTRUCT", "DESCRIBE")
+_ACCEPT = {"SELECT": _AS_RESULTS, "ASK": _AS_RESULTS, "CONSTRUCT": _AS_TRIPLES, "DESCRIBE": _AS_TRIPLES}
 
 
 def _services(url: str) -> tuple[str, str]:
@@ -52,21 +52,21 @@ class Endpoint:
         """The graph for the current view, or None for the default graph. Virtuoso has none: it joins all graphs."""
         return self._stated_view or (DATA.child("view") if self._is_virtuoso else None)
 
-    def _post(self, query: str, graph: str | None) -> tuple[Request, Response]:
+    def _post(self, query: str, graph: str | None, accept: str = _AS_RESULTS) -> tuple[Request, Response]:
         form = {"query": query} | ({"default-graph-uri": graph} if graph else {})
-        request = Request(self._queries, urlencode(form).encode(), {"Accept": _ACCEPT})
+        request = Request(self._queries, urlencode(form).encode(), {"Accept": accept})
         return request, self._client.send(request)
 
     def ask(self, query: str, view: bool = True) -> Answer:
         """`view` asks the graph that holds the current view, rather than the whole dataset."""
         check_text(query)
         first_word = _FIRST_WORD.match(query)
-        if not first_word or first_word[1].upper() not in _QUERY_WORDS:
+        if not first_word or first_word[1].upper() not in _ACCEPT:
             raise Refusal("Only queries can be run: SELECT, ASK, CONSTRUCT or DESCRIBE. A server changes through push.")
         declared = set(re.findall(r"(?i)PREFIX\s+(\w+):", first_word[0]))
         wanted = (name for name in PREFIXES if f"{name}:" in query and name not in declared)
         text = "".join(f"PREFIX {name}: <{PREFIXES[name]}> " for name in wanted) + query
-        request, response = self._post(text, self.view_graph if view else None)
+        request, response = self._post(text, self.view_graph if view else None, _ACCEPT[first_word[1].upper()])
         self._require_whole(query, request, response)
         media_type = response.headers.get_content_type()
         if "json" in media_type:
@@ -110,7 +110,7 @@ class Endpoint:
 
     def get(self, graph: str) -> list[ox.Quad]:
         """A named graph. A server may cut a large one short without a word, so check what you get."""
-        request = Request(self._graph(graph), headers={"Accept": f"{_TRIPLES}, text/turtle"})
+        request = Request(self._graph(graph), headers={"Accept": _AS_TRIPLES})
         try:
             return list(ox.parse(self._client.send(request).content, ox.RdfFormat.TURTLE))  # N-Triples is a part of it
         except SyntaxError:
