@@ -139,7 +139,7 @@ def ready_group_test(recordings):
     """The last three steps of the ready analysis."""
 
     def run(name, data, **more):
-        step = dict(READY[name])
+        step = {key: value for key, value in READY[name].items() if key != "tests"}
         return output(step.pop("use"), data, **step | more)
 
     tables = [
