@@ -59,7 +59,13 @@ def assert_calibrated(summaries, what):
 
 @pytest.mark.parametrize(("order", "people"), [("blocks", 1), ("blocks", 4), ("blocks without rest", 1), ("random", 1)])
 def test_meaningless_labels_are_not_decoded(order, people):
-    outcomes = [decode(order, people, seed) for seed in range(STUDIES)]
+    outcomes = []
+    for seed in range(STUDIES):
+        try:
+            outcomes.append(decode(order, people, seed))
+        except Refusal as refusal:  # without rests, a label's four blocks in a row are one
+            assert "passing of time" in refusal.cause
+    assert len(outcomes) >= 0.8 * STUDIES
     summaries = [outcome.outputs["summary"] for outcome in outcomes]
     assert_calibrated(summaries, f"classify, {order}, {people} people")
     assert np.mean([summary.estimate[0] for summary in summaries]) < 0.58

@@ -149,11 +149,11 @@ def ready_group_test(recordings):
     return run("group", run("people", pd.concat(tables, ignore_index=True), by=["participant", *edge]), by=edge)
 
 
-def under_one_scalp(cortex, short_channels, random):
+def under_one_scalp(cortex, short_channels, random, gains=None):
     with_short = [name for name in HELD_OUT if name.startswith("tapping")]
     scalp = stretch(random.choice(with_short), 6, 200, random, short=True).mean(axis=0)
     scalp *= 1.5 / band_passed(scalp).std(axis=-1, keepdims=True)
-    long = cortex + random.uniform(0.7, 1.3, (len(cortex), 1, 1)) * scalp
+    long = cortex + (random.uniform(0.7, 1.3, (len(cortex), 1, 1)) if gains is None else gains) * scalp
     return probe(long, scalp + 0.7 * unrelated(HELD_OUT, short_channels, 200, random) if short_channels else ())
 
 
@@ -168,6 +168,16 @@ def test_a_shared_scalp_makes_no_group_edge_and_hides_none(short_channels):
         (false if study else true).append(group.p if study else group.query("channel_2 == 'c1'").p)
     assert share(false, f"group edges before correction, {short_channels} short channels") <= 0.075
     assert share(true, "the coupled pair") == 1
+
+
+def test_channels_that_see_more_scalp_in_everyone_seldom_pass_for_an_edge_even_without_short_channels():
+    random, groups = np.random.default_rng(0), []
+    for _ in range(6):
+        gains = random.uniform(0.7, 1.3, (6, 1, 1))
+        people = [under_one_scalp(unrelated(HELD_OUT, 6, 200, random), 0, random, gains) for _ in range(10)]
+        groups.append(ready_group_test(people))
+    share([group.p for group in groups], "the same gains in everyone, before correction")
+    assert share([group.p_adjusted for group in groups], "after correction") <= 0.075
 
 
 @pytest.mark.parametrize(

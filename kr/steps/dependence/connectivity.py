@@ -75,7 +75,9 @@ def connectivity(
         offset_s = dyad_offset(signal, partner[0], align, marker)
         signal = with_events_of(signal, partner[0], -offset_s)
         whole, exclusions = preparation.nodes(signal, keys.get("participant"))
-        theirs, left_out = preparation.nodes(with_events_of(partner[0], signal, offset_s), partner[1].get("participant"))
+        theirs, left_out = preparation.nodes(
+            with_events_of(partner[0], signal, offset_s), partner[1].get("participant")
+        )
         exclusions += [replace(gone, what="row", keys={"channel_2": gone.keys["channel"]}) for gone in left_out]
         if lacking := too_few(whole, 1) or too_few(theirs, 1):
             return Outcome({}, exclusions + lacking)
