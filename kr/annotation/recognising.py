@@ -1,7 +1,6 @@
 """Decides which stored study a description continues, or that it begins a new one."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from kr.annotation.study_id import fresh_id
@@ -29,12 +28,15 @@ def recognise(store: Store, newcomer: Newcomer, continues: str | None = None) ->
     commits = store.commits()
     if continues is not None:
         return find_study(commits, continues)
-    stored, sightings = histories(commits, cache(store.description)), last_seen(store)
+    stored, sightings = histories(commits, store.description), last_seen(store)
     candidates = [
         _Candidate(store, history, sightings[iri].place if iri in sightings else None, newcomer)
         for iri, history in stored.items()
     ]
-    if continued := [candidate for candidate in candidates if candidate.is_continued()]:
+    continued = [candidate for candidate in candidates if candidate.is_continued()]
+    if len(continued) == 1:
+        return continued[0].history.iri
+    if continued:
         strongest = max(candidate.weight() for candidate in continued)
         best = [candidate.history for candidate in continued if candidate.weight() == strongest]
         if len(best) > 1:
@@ -91,9 +93,10 @@ class _Candidate:
         has_other_id = bool(newcomer.id and self.history.ids)
         if not (path and newcomer.place.path) or (has_other_id and newcomer.name not in self.history.names):
             return False
-        if self.shared_data():
-            return self.is_here() or not path.exists()
-        return self.is_here() and not has_other_id and not (newcomer.data and self.history.data())
+        if not self.is_here():
+            return not path.exists() and self.shared_data() > 0
+        has_no_data_to_compare = not (newcomer.data and self.history.data())
+        return self.shared_data() > 0 or (has_no_data_to_compare and not has_other_id)
 
     def could_be_mistaken(self) -> bool:
         """Whether nothing that the newcomer states would tell the two apart."""

@@ -49,8 +49,9 @@ class Currency:
         self.store, self.commits = store, store.commits()
         self.descriptions = current_descriptions(self.commits)
         self._runs = {commit.run: commit for commit in self.commits if commit.run}
-        self._reasons: dict[IRI | None, str | None] = {}
-        self._drifts: dict[IRI | None, Drift] = {}
+        # A merge can bring a run twice, once as an import. One from a server has no digest.
+        self._reasons: dict[tuple[IRI | None, str], str | None] = {}
+        self._drifts: dict[tuple[IRI | None, str], Drift] = {}
         self._graph, self._parts = cache(self._graph_of), cache(self._parts_of)
 
     def _graph_of(self, description: StoredGraph) -> Graph:
@@ -61,14 +62,15 @@ class Currency:
 
     def reason(self, commit: Commit) -> str | None:
         """Why a run is outdated, as a sentence. None if it is not."""
-        if commit.run not in self._reasons:
-            self._reasons[commit.run] = None  # records from elsewhere could claim to pool each other
+        key = commit.run, commit.digest
+        if key not in self._reasons:
+            self._reasons[key] = None  # records from elsewhere could claim to pool each other
             clauses = [_FORGOTTEN] if commit.outdated else []
             if commit.status == KR.Complete:
                 clauses += self.drift(commit).changes + self._outdated_sources(commit)
             sentence = "; ".join(clauses)
-            self._reasons[commit.run] = f"{sentence[0].upper()}{sentence[1:]}." if clauses else None
-        return self._reasons[commit.run]
+            self._reasons[key] = f"{sentence[0].upper()}{sentence[1:]}." if clauses else None
+        return self._reasons[key]
 
     def has_changed_inputs(self, commit: Commit) -> bool:
         """Whether all of the run is outdated. Forgetting alone outdates only what pooled the person."""
@@ -88,9 +90,10 @@ class Currency:
         return [f"it pooled results of {listing(studies, 3)} that are outdated"] if studies else []
 
     def drift(self, commit: Commit) -> Drift:
-        if commit.run not in self._drifts:
-            self._drifts[commit.run] = self._cached_drift(commit) if commit.descriptions else Drift()
-        return self._drifts[commit.run]
+        key = commit.run, commit.digest
+        if key not in self._drifts:
+            self._drifts[key] = self._cached_drift(commit) if commit.descriptions else Drift()
+        return self._drifts[key]
 
     def _cached_drift(self, commit: Commit) -> Drift:
         assert commit.run
@@ -98,7 +101,7 @@ class Currency:
         if then == now and not self._has_queries(then):
             return Drift()
         key = digest.of_data([ontology_digest(), commit.study, commit.graphs, now])
-        path = self.store.root / "index" / "outdated" / digest.of_data(commit.run)
+        path = self.store.root / "index" / "outdated" / digest.of_data([commit.run, commit.identity])
         return Drift(**json.loads(cached_triples(path, key, lambda: digest.canonical(self._drift(commit, then, now)))))
 
     def _has_queries(self, description: StoredGraph) -> bool:
@@ -116,7 +119,7 @@ class Currency:
         return list(json.loads(cached_triples(path, digest.of_data([then, now]), compare)))
 
     def _drift(self, commit: Commit, then: StoredGraph, now: StoredGraph) -> Drift:
-        record = b"".join(self.store.quads(graph) for graph in commit.graphs if graph.role in ("run", "names"))
+        record = b"".join(self.store.quads(graph) for graph in commit.graphs if graph.role == "run")
         inputs, old = inputs_of(parse(record), catalogue()), self._graph(then)
         results = (result for file in inputs.files for result in old.all(file, PROV.wasDerivedFrom))
         pooled = sorted({"/".join(str(result).split("/")[: DATA.count("/") + 3]) for result in results})
@@ -127,7 +130,11 @@ class Currency:
         # A run that is still right is about the study as it is now, with every correction that it did not read.
         is_right = commit.status == KR.Complete and not changed
         former = before.lines.keys() - after.lines if is_right else set(self.unlike(then, now, commit.study))
-        return Drift(changed, sorted(before.reached_from(parts_named_in(record, commit.study), former)), pooled)
+        linked = parts_named_in(record, commit.study)
+        for graph in commit.graphs:
+            if graph.role in ("names", "rows") and former - linked:
+                linked |= parts_named_in(self.store.quads(graph), commit.study)
+        return Drift(changed, sorted(before.reached_from(linked, former)), pooled)
 
 
 def why_outdated(store: Store, commit: Commit) -> str | None:

@@ -60,6 +60,7 @@ class History:
     iri: IRI
     descriptions: Descriptions
     commits: list[Commit] = field(default_factory=list)
+    _data: dict[str, set[str]] = field(default_factory=dict, init=False)
 
     @property
     def names(self) -> set[str]:
@@ -74,7 +75,10 @@ class History:
         return [self.descriptions(graph) for graph in graphs.values()]
 
     def data(self) -> set[str]:
-        return {name for version in self.versions() for name in data_hashes(version)}
+        for graph in (graph for commit in self.commits for graph in commit.descriptions):
+            if graph.digest not in self._data:
+                self._data[graph.digest] = data_hashes(self.descriptions(graph))
+        return set().union(*self._data.values())
 
     def is_claimed_by(self, names: Collection[str], ids: Collection[str]) -> bool:
         """Whether a description says that it is this study: by its id or, where either has none, by its name."""
@@ -132,16 +136,20 @@ def _separate(commits: list[Commit], descriptions: Descriptions) -> list[History
 
 def _join(separate: list[History]) -> list[History]:
     """Those that claim to be one study, and share data, become one."""
-    joined: list[History] = []
+    joined = dict.fromkeys(separate)  # oldest first
+    rank = {history: index for index, history in enumerate(separate)}
+    by_word: dict[str, set[History]] = {}  # by each name and id, so that not every pair need be compared
     for history in separate:
         names, ids = history.names, history.ids
-        same = [other for other in joined if other.is_claimed_by(names, ids) and other.shares_data_with(history)]
-        first, *later = [*same, history]
-        first.commits += [commit for other in later for commit in other.commits]
-        first.commits.sort(key=lambda commit: commit.time)
-        joined = [other for other in joined if other not in same] + [first]
-        joined.sort(key=lambda other: (other.commits[0].time, other.iri))
-    return joined
+        rivals = {other for word in names | ids for other in by_word.get(word, ()) if other in joined}
+        same = [other for other in rivals if other.is_claimed_by(names, ids) and other.shares_data_with(history)]
+        first, *later = sorted([*same, history], key=rank.__getitem__)
+        for other in later:
+            first.commits = sorted([*first.commits, *other.commits], key=lambda commit: commit.time)
+            del joined[other]
+        for word in first.names | first.ids:
+            by_word.setdefault(word, set()).add(first)
+    return list(joined)
 
 
 def _latest_name(history: History) -> str:

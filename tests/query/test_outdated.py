@@ -92,6 +92,15 @@ def test_a_result_keeps_the_definitions_that_it_was_computed_from(project, monke
     assert count(project, "?x a kr:FormerDefinition") == count(project, "?x kr:outdated true") == 0
 
 
+def test_an_imported_result_keeps_its_definitions_too(project):
+    project.import_(Project("theirs").run(DOSED, Lab(0).write()).export("run.nq"))
+    project.add(Lab(0, dose_offset=1).write())
+    doses = project.query(
+        'SELECT DISTINCT ?dose { ?r kr:step "people" ; kr:participant [ rdfs:label "sub-01" ; kr:dose ?dose ] }'
+    )
+    assert list(doses.dose) == [float(Lab(0).dose("sub-01"))]
+
+
 def test_the_reason_stands_wherever_the_run_or_its_verdict_does(project):
     run, reason = project.run(REGIONAL, Lab(0).write()), "The hypothesis rise has changed."
     project.add(Lab(0, more=FALL).write())
