@@ -26,12 +26,16 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 @dataclass
 class Sources:
-    """Paths by SHA-256, so that nothing that is recorded or cached depends on a location."""
+    """Paths by SHA-256, so that nothing that is recorded or cached depends on a location.
+
+    `guesses` are corrections that stand in where the study has none, to repeat a run from before they existed.
+    """
 
     cache: Cache
     paths: dict[str, Path] = field(default_factory=dict)
     stamps: dict[Path, tuple[int, int]] = field(default_factory=dict)
     parsed: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
+    guesses: dict[str, Any] = field(default_factory=dict)
     withheld: dict[str, list[str]] = field(default_factory=dict)
 
     def identify(self, path: Path) -> tuple[str, int]:
@@ -87,7 +91,7 @@ class Sources:
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]
-        return digest.of_data(["read", named, corrections, environment().key])
+        return digest.of_data(["read", named, self.guesses | corrections, environment().key])
 
     def _read(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
         from kr.readers.recordings import read_recording
@@ -95,7 +99,7 @@ class Sources:
         by_role: dict[str, list[Path]] = {}
         for file in files:
             by_role.setdefault(file.role, []).append(self.paths[file.sha256])
-        recording = read_recording(by_role, corrections)
+        recording = read_recording(by_role, self.guesses | corrections)
         self._confirm(files)
         return recording
 

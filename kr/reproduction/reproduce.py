@@ -137,6 +137,8 @@ def reproduce(
     analysis = recorded_plan(original, catalogue)
     study, sources = read_study(original.description, original.commit.study, catalogue), Sources(Cache(None))
     _waive_later_rules(original, analysis, study)
+    if original.commit.format_version == 1:  # its readers guessed where today's raise a doubt
+        sources.guesses = catalogue.shape(KR.Corrections).former_values(study.corrections)
     runner = Runner(
         analysis, Described(original.commit.version, original.description, study, sources), store, original.run
     )

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kr import Project
 from kr.errors import Refusal
-from kr.readers.fields import FOLDER, STATUSES, fields_of, look_up
+from kr.readers.fields import FOLDER, STATUSES, Field, fields_of, look_up
 from kr.readers.formats import FORMATS, recordings_in
 from kr.readers.recordings import read_file, read_recording
 from kr.readers.units import millimetres_in, seconds_in
@@ -18,6 +19,8 @@ from kr.steps.signal.intake import label_recording, why_no_trials
 from kr.steps.signal.optical_density import optical_density
 from tests.readers import devices
 from tests.readers.devices import ONSETS, TIMES
+from tests.store.fixtures.make import write_recordings
+from tests.store.test_formats import unpack
 
 
 def read(path, **corrections):
@@ -255,6 +258,15 @@ def test_a_draft_proposes_the_correction_of_a_doubt(project):
     devices.snirf({"stim1/data": [[20, 5, -1], [60, 5, 1]], "metaDataTags/LengthUnit": "cm"}, name="p1/a.snirf")
     project.init(".")
     assert "# corrections: {length_unit: mm, negative_amplitudes: rejected}" in Path("study.yaml").read_text()
+
+
+def test_a_run_of_format_1_is_repeated_with_the_guess_that_is_now_a_doubt(monkeypatch):
+    unpack(1)
+    Path("data").mkdir()
+    write_recordings(Path("data"), 3)
+    monkeypatch.setitem(fields_of("snirf"), "probe/wavelengths", Field("probe/wavelengths", "doubt", "for once"))
+    assert "field" in read(recordings_in(Path("data"))[0]).doubts
+    assert Project("store").reproduce(data="data", jobs=1)
 
 
 def test_saturation_flags_mark_bad_channels():

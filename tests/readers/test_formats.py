@@ -113,7 +113,12 @@ def test_hitachi_probes_join_as_in_mne_and_run_without_their_names(formats, proj
     assert Counter(event.marker for event in joined.events) == {"1": 15, "3": 14, "4": 14, "5": 14, "6": 14}
     assert identifying_fields(Path("p1_Probe1.csv")) == ["ID", "Name"]
 
-    study, steps = Path("study.yaml"), analysis(FIRST_LEVEL | {"betas": {"use": "glm", "noise": "ols"}})
+    study, steps = (
+        Path("study.yaml"),
+        analysis(
+            FIRST_LEVEL | {"betas": {"use": "glm", "noise": "ols", "waive": {"missing_duration": "Any will do."}}}
+        ),
+    )
     study.write_text('study: s\nrecordings: "{participant}_Probe{probe}.csv"\n')
     with pytest.raises(Refusal, match="distance_mm: 30"):
         project.run(steps, study)
