@@ -72,7 +72,7 @@ def suggest(
                 plan, recordings = make_plan(analysis, study), spread(study.recordings, DRAWS)
                 candidates(plan)  # An analysis with nothing to compare is refused before any raw file is sought.
                 suggestions.append(best_pipeline(context(plan, recordings), recordings, amplitude, seed, run.iri))
-    suggestions += controls(store, study.iri, has_finding, has_inconclusive)
+    suggestions += controls(store, study, has_finding, has_inconclusive)
     study_names = {commit.as_stored.study_name for commit in store.commits()}
     return propose(run.id, study.declared, study_names, suggestions, notes)
 

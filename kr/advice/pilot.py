@@ -37,6 +37,12 @@ class Pilot:
     unit_of_analysis: str = "participant"
 
     @property
+    def level_passed(self) -> float:
+        """The p that the row had to reach to be significant, the rest of its family being as it is."""
+        p, adjusted = self.cells["p"], self.cells.get("p_adjusted", 0)
+        return self.alpha * p / adjusted if p and adjusted else self.alpha / self.family_size
+
+    @property
     def formula(self) -> IRI | None:
         """The test's kr:PowerFormula."""
         return next(iter(self.test.inherited(KR.powerFormula)), None)
@@ -104,6 +110,29 @@ class EquivalentTest:
         if statistic <= 0 or excess(0) >= 0:
             return 0.0
         return self.effect(brentq(excess, 0, 1 + (sqrt(statistic * self.groups) if is_f else statistic)))
+
+    def lower_bound_if_significant(self, risk: float, level: float, one_sided: bool) -> float:
+        """As `lower_bound`, among the results that would have had a p of at most `level`."""
+        df, is_f = self.df, self.layout is Layout.SEVERAL_GROUPS
+        least = stats.f.isf(level, self.groups - 1, df) if is_f else stats.t.isf(level / (2 - one_sided), df)
+
+        def chance(statistic: float, effect: float) -> float:
+            """Of a statistic at least as large."""
+            if self.layout is Layout.CORRELATION:
+                gap = atanh(statistic / sqrt(statistic**2 + df)) - atanh(effect)
+                return stats.norm.sf(gap * sqrt(max(df - 1, 1e-9)))
+            noncentrality = effect / self.effect(1)
+            if is_f:
+                return stats.ncf.sf(statistic, self.groups - 1, df, max(noncentrality**2, 1e-12))
+            return stats.nct.sf(statistic, df, noncentrality)
+
+        def excess(effect: float) -> float:
+            return chance(self.statistic, effect) - risk * chance(least, effect)
+
+        plain = self.lower_bound(risk)
+        if not plain or excess(0) >= 0:
+            return 0.0
+        return brentq(excess, 0, plain) if excess(plain) > 0 else plain
 
     def needed(self, effect: float, wanted: float, level: float, one_sided: bool) -> int:
         """The whole sample that has the `wanted` power, allowing for the degrees of freedom that the pilot lost."""

@@ -12,6 +12,8 @@ from kr.terms import KR, SKOS
 
 # The chance that the true effect is smaller than the cautious one.
 RISK = 0.2
+# The same after a significant result. Only the luckier of those get a size, and at 20% most of them would be misled.
+RISK_IF_PICKED = 0.025
 # Cohen's d; it is twice the f or r of the same strength. Below it, the sample runs to thousands.
 ABOUT_ZERO = 0.1
 _FEWEST = 12
@@ -49,11 +51,22 @@ def _effect_of_interest(pilot: Pilot, test: EquivalentTest, smallest: float) -> 
     return effect, f"The smallest effect of interest, {amount}, is {test.symbol} = {effect:.2g} {spread}"
 
 
+def _cautious_effect(pilot: Pilot, test: EquivalentTest, picked: bool) -> tuple[float, str]:
+    """A lower limit of the standardised effect, and the sentence for it."""
+    if picked:
+        risk, allowance = min(RISK_IF_PICKED, RISK / pilot.test_count), " that allows for its being significant"
+        effect = test.lower_bound_if_significant(risk, pilot.level_passed, one_sided=bool(pilot.comparison.looks))
+    else:
+        risk, allowance, effect = RISK, "", test.lower_bound(RISK)
+    limit = f"a lower {100 * (1 - risk):.4g}% confidence limit{allowance}"
+    return effect, f"The cautious effect, {limit}, is {test.symbol} = {effect:.2g}"
+
+
 def size_for(pilot: Pilot, direction: int, wanted: float, smallest: float | None, picked: bool) -> Size:
     """The sample that has the `wanted` power. `direction` is the sign that the effect should have, or 0 for either.
 
     `smallest` is an effect of interest, in the result's unit. A result that was `picked` for being significant
-    overstates its effect, so its bound is one that holds for all its table's tests at once.
+    overstates its effect, so its bound allows for that selection, and holds for all its table's tests at once.
     """
     ontology, looks = pilot.test.graph, pilot.comparison.looks
     if not pilot.formula or not {"n", "p"} <= set(pilot.cells):
@@ -67,15 +80,17 @@ def size_for(pilot: Pilot, direction: int, wanted: float, smallest: float | None
     if smallest is not None and has_scale:
         effect, basis = _effect_of_interest(pilot, test, smallest)
     else:
-        risk = RISK / (pilot.test_count if picked else 1)
-        effect = test.lower_bound(risk)
-        basis = (
-            f"The cautious effect, a lower {100 * (1 - risk):.4g}% confidence limit, is {test.symbol} = {effect:.2g}"
-        )
+        effect, basis = _cautious_effect(pilot, test, picked)
         basis += "" if smallest is None else " (this test has no scale for a smallest effect)"
         if effect < (ABOUT_ZERO if test.symbol == "d" else ABOUT_ZERO / 2):
             remedy = "Name the smallest effect that would matter (--smallest-effect)" if has_scale else "Revise it"
             cause = f"{basis}: about zero. These data fit no effect at all, so no sample can be promised from them."
+            if picked:
+                remedy = (
+                    remedy if has_scale else "Choose the smallest effect that would matter, and use the step `power`"
+                )
+                cause = f"{basis}: about zero. Chance may have made most of this effect, so it cannot size a study."
+                return Size(f"{remedy}.", cause, {"effect_size": effect})
             return Size(f"{remedy}, or drop the hypothesis.", cause, {"effect_size": effect})
 
     level = strictest_level(pilot.alpha, pilot.correction, pilot.family_size)

@@ -11,6 +11,7 @@ import numpy as np
 
 from kr import digest
 from kr.hypotheses.evidence import Judgement, StageEvidence
+from kr.hypotheses.influence import matched_means
 from kr.hypotheses.matching import Match
 from kr.hypotheses.participant_effects import ParticipantEffect, participant_effects
 from kr.ontology.catalogue import Catalogue
@@ -142,12 +143,9 @@ class Robustness:
         for universe, seen in universes:
             for question, option in universe.choices.items():
                 questions[question][option].append((universe, seen))
+        scored = [(universe.choices, seen.z) for universe, seen in universes if seen.z is not None]
         for question, options in questions.items():
-            means = {
-                option: fmean(z)
-                for option, members in options.items()
-                if (z := [seen.z for _, seen in members if seen.z is not None])
-            }
+            means = matched_means(question, scored)
             facts = {KR.name: question, KR.influence: max(means.values()) - min(means.values()) if means else None}
             asked = graph.describe(node.child("choice", question), KR.ChoiceInfluence, question, facts)
             graph.add(node, KR.hasInfluence, asked)

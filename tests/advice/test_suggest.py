@@ -212,7 +212,8 @@ def test_a_finding_of_any_kind_of_test_becomes_a_hypothesis_that_the_same_analys
         proposal = project.suggest()
         found = [each for each in proposal.suggestions if each.kind == "confirmation"]
         assert found, name
-        assert name in ("mixed", "spread") or found[0].figures["n"] >= 12
+        asks = "smallest effect that would matter" in found[0].advice
+        assert name in ("mixed", "spread") or asks or found[0].figures["n"] >= 12
         tests = [each.subject for each in found if each.hypothesis]
         again = Project(tmp_path / name).run(analysis({name: step | {"tests": tests}}), proposal.write(f"{name}.yaml"))
         assert {each["verdict"] for each in again.verdicts} == {"supported"}, name

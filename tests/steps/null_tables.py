@@ -47,10 +47,10 @@ SHAPES = {
 
 
 def experiments(count, sizes, paired=False, spreads=1, shape="normal", seed=0):
-    """`count` channels, each an experiment in which every level has the mean 0."""
+    """`count` channels, each an experiment in which every level has the mean 0. `shape` is in SHAPES, or like those."""
     random, rows = np.random.default_rng(seed), sum(sizes)
     people = np.concatenate([np.arange(size) for size in sizes]) if paired else np.arange(rows)
-    values = SHAPES[shape](random, (count, rows)) * np.repeat(np.broadcast_to(spreads, len(sizes)), sizes)
+    values = SHAPES.get(shape, shape)(random, (count, rows)) * np.repeat(np.broadcast_to(spreads, len(sizes)), sizes)
     columns = {
         "channel": np.arange(count).repeat(rows),
         "participant": np.tile(people, count),

@@ -6,7 +6,6 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
 
-from kr import Refusal
 from kr.steps.hypothesis_tests.bayes_t import wording
 from kr.steps.kit.folds import ranks
 from kr.steps.kit.single_tests import TestResult, sample_test
@@ -16,13 +15,6 @@ from tests.steps.null_tables import experiments, results
 from tests.support import call, output
 
 POINTS = np.random.default_rng(0).normal(size=(20, 3))
-
-
-def test_welchs_anova_refuses_a_second_factor_or_a_paired_one():
-    crossed = experiments(1, [6, 6]).assign(site=["x", "y"] * 6)
-    for table, factors in [(crossed, ["level", "site"]), (experiments(1, [6, 6], paired=True), ["level"])]:
-        with pytest.raises(Refusal, match="one between factor"):
-            results("anova", table, factors=factors, equal_variance=False)
 
 
 def test_a_bayes_factor_on_a_threshold_has_the_stronger_word():

@@ -12,7 +12,8 @@ from sklearn.metrics import silhouette_samples
 
 from kr.errors import Refusal, listing
 from kr.steps.clustering.cluster_quality import agreement, cross_counts, stability
-from kr.steps.clustering.cluster_structure import structure_p
+from kr.steps.clustering.cluster_structure import FEWEST_MEMBERS, structure
+from kr.steps.clustering.points import plain_space, scaled_points, varying, with_units, without_outliers
 from kr.steps.kit.features import Features, NoFeatures, feature_matrix, with_features
 from kr.steps.kit.fitting import NotEstimable, block, fit_each, summary_rows, usable_rows
 from kr.steps.kit.grouping import numbers, records, require_independent
@@ -22,6 +23,10 @@ from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns, columns_of, stacked
 
 _OUTPUTS = ["summary", "clusters", "memberships", "centres", "selection", "confusion"]
+_NO_STRUCTURE = (
+    "No structure was found. That does not show that there is one cluster: "
+    "with fewer than 100 units, groups that are under 4 SD apart are often missed."
+)
 
 
 @dataclass
@@ -107,7 +112,7 @@ def cluster_table(
             )
         except NoFeatures as refusal:
             raise NotEstimable(refusal.cause) from None
-        varies = np.nanmax(measured.matrix, axis=0) > np.nanmin(measured.matrix, axis=0)
+        varies = varying(measured)
         distinct, wanted = (
             len(np.unique(np.nan_to_num(measured.matrix), axis=0)),
             clusters if isinstance(clusters, int) else 0,
@@ -119,16 +124,22 @@ def cluster_table(
             for row in records(measured.columns[~varies])
         ]
         used = with_features(measured, varies)
-        points = used.standardized() if standardize else used.matrix.copy()
-        points[:, list(used.levels)] = used.matrix[:, list(used.levels)]
-        space = _plain_space(points, used)
-
-        summary, sizes = [], [wanted] if wanted else list(range(1, min(max_clusters, distinct, len(points) // 2) + 1))
-        apart = None
+        summary, apart, most = [], None, max_clusters
         if not wanted and not used.levels:
-            apart = (p := structure_p(space, max_clusters, null_shapes, alpha, seed)) <= alpha
+            test = partial(structure, most=max_clusters, shapes=null_shapes, alpha=alpha, seed=seed)
+            kept, shown = without_outliers(used, standardize, test)
+            outcome.exclusions += [
+                Exclusion("row", row, "outlier", "It lies far from all others, and is in no cluster.")
+                for row in records(measured.units.loc[~kept, names])
+            ]
+            measured = with_units(measured, kept)
+            used = with_features(measured, varying(measured))
+            apart, most = shown.p <= alpha, 2 if shown.is_of_two else max_clusters
             tested = {COMPARISON: Comparison(value, signed_by=None)}
-            summary.append(block(term="structure", estimate=float(apart), p=p, **tested))
+            summary.append(block(term="structure", estimate=float(apart), p=shown.p, **tested))
+        points = scaled_points(used, standardize)
+        space = plain_space(points, used)
+        sizes = [wanted] if wanted else list(range(1, min(max_clusters, distinct, len(points) // 2) + 1))
         tried, widths, failure = {}, {}, NotEstimable()
         for size in sizes:
             try:
@@ -143,6 +154,11 @@ def cluster_table(
                 else np.full(len(points), np.nan)
             )
         allowed = [size for size in tried if apart is None or (size > 1) == apart or (mixed and apart)]
+        if apart:
+            sound = [
+                size for size in allowed if size <= most and np.bincount(tried[size].labels).min() >= FEWEST_MEMBERS
+            ]
+            allowed = sound if max(sound, default=1) > 1 else allowed
         if not allowed:
             raise failure
         chosen = max(allowed, key=lambda size: widths[size].mean() if (score := tried[size].score) is None else score)
@@ -150,7 +166,7 @@ def cluster_table(
         if not wanted:
             outcome.notes["clusters"] = chosen
             if chosen == 1:
-                outcome.warnings.append("No structure was found: the data are compatible with a single cluster.")
+                outcome.warnings.append(_NO_STRUCTURE)
         selection = [
             block(clusters=size, chosen=size == chosen, silhouette=widths[size].mean(), **partition.statistics)
             for size, partition in tried.items()
@@ -189,18 +205,6 @@ def _over_sources(
     for kept in ([*cell, *({"participant"} & set(sources))], cell):
         rows = rows.groupby(kept, dropna=False, as_index=False)[columns].mean()
     return rows
-
-
-def _plain_space(points: np.ndarray, features: Features) -> np.ndarray:
-    """Points for measuring distances: a category is one indicator for each level, and a gap is the column's mean."""
-    parts = [
-        np.where(np.isnan(cells), np.nan, cells == np.arange(len(features.levels[place])))
-        if place in features.levels
-        else cells
-        for place, cells in enumerate(points.T[..., None])
-    ]
-    space = np.hstack(parts)
-    return np.where(np.isnan(space), np.nanmean(space, axis=0), space)
 
 
 def _report(
@@ -262,7 +266,7 @@ def _centres(features: Features, labels: np.ndarray) -> Columns:
     for place, levels in features.levels.items():
         columns["term"][places == place] = [f"{features.columns['term'][place]}[{level}]" for level in levels]
     values = pd.DataFrame(
-        np.where(np.isnan(features.matrix[:, places]), np.nan, _plain_space(features.matrix, features))
+        np.where(np.isnan(features.matrix[:, places]), np.nan, plain_space(features.matrix, features))
     )
     grouped = values.groupby(labels)
     cells = {"estimate": grouped.mean(), "standard_deviation": grouped.std(), "n": grouped.count()}

@@ -6,7 +6,8 @@ from scipy.special import stdtr
 
 from kr.errors import Refusal
 from kr.steps.hypothesis_tests.t_tests import effect_name, mean_test
-from kr.steps.kit.samples import hypotheses, one_or_two
+from kr.steps.kit.samples import hypotheses, one_or_two, summary
+from kr.steps.kit.spreads import CHECKED, require_like_spreads
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
@@ -47,6 +48,7 @@ def bayes_t(
     table: pd.DataFrame,
     *,
     prior_scale: float,
+    equal_variance: bool | str,
     thresholds: list[float],
     factor: str | None,
     levels: list[str] | None,
@@ -60,8 +62,14 @@ def bayes_t(
 ) -> Outcome:
     """Student's t-test, with the Bayes factor for a Cauchy prior of scale `prior_scale` on Cohen's d against none."""
     samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design)
-    statistics, reasons = mean_test(samples, mu, alternative, alpha, equal_variance=True)
-    size = statistics["n_first"] * statistics["n_second"] / samples.n if samples.between else samples.n
+    statistics, reasons = mean_test(samples, mu, alternative, alpha, equal_variance is not False)
+    size = samples.n
+    if samples.between:
+        n, _, variance = summary(np.stack(samples.sides()))
+        if equal_variance == CHECKED:
+            require_like_spreads(factor or "", levels or [], n.T, variance.T, "the Bayes factor of Welch's t")
+        # Beside Welch's t, d is in units of the root of the two variances' mean.
+        size = n.prod(axis=0) / samples.n if equal_variance else variance.mean(axis=0) / (variance / n).sum(axis=0)
     statistics["bayes_factor"] = _bayes_factor(
         statistics["statistic"], statistics["df"], size, prior_scale, alternative
     )

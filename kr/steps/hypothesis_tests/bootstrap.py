@@ -5,15 +5,18 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from kr.errors import Refusal
-from kr.steps.hypothesis_tests.anova import welch
 from kr.steps.hypothesis_tests.assumptions import checks
+from kr.steps.hypothesis_tests.cell_means import welch
 from kr.steps.hypothesis_tests.t_tests import effect_name, mean_test
 from kr.steps.kit.inference import sided
 from kr.steps.kit.samples import TOO_FEW, Samples, Statistics, compared, hypotheses, one_way, stated, summary
+from kr.steps.kit.spreads import SIZE_RATIO
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 
 _BLOCK = 500_000  # how many numbers are worked on at once
+# Beyond this skewness of the larger group, a small one often misses the long tail, and so understates its own variance.
+_SKEWED = 1.0
 
 
 def _resampled(values: np.ndarray, resamples: int, seed: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -35,6 +38,16 @@ def _resampled(values: np.ndarray, resamples: int, seed: list[int]) -> tuple[np.
     # A resample of one repeated value has no spread; a floor keeps its statistic large and the same on any machine.
     floor = 1e-12 * (centred**2).mean(axis=1, keepdims=True)
     return np.full((1, 1), half), mean, np.maximum((np.hstack(squares) - half * mean**2) / (half - 1), floor)
+
+
+def _t(n: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Of one group, or Welch's of two. Groups lie along the first axis."""
+    return (mean[0] - mean[1:].sum(axis=0)) / np.sqrt((variance / n).sum(axis=0))
+
+
+def _skewness(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(axis=1, keepdims=True)
+    return (centred**3).mean(axis=1) / (centred**2).mean(axis=1) ** 1.5
 
 
 def _tail(null: np.ndarray, observed: np.ndarray) -> np.ndarray:
@@ -74,6 +87,7 @@ def bootstrap_test(
     table: pd.DataFrame,
     *,
     resamples: int,
+    variance_margin: float,
     factor: str | None,
     levels: list[str] | None,
     mu: float,
@@ -106,8 +120,11 @@ def bootstrap_test(
                 p = _tail(welch(n, mean, variance)[0], statistics["statistic"][rows])
                 statistics["p"][rows] = np.maximum(p, statistics["p"][rows])
             else:
-                null = (mean[0] - mean[1:].sum(axis=0)) / np.sqrt((variance / n).sum(axis=0))
-                _widen(statistics, rows, null, alternative, alpha)
+                _widen(statistics, rows, _t(n, mean, variance), alternative, alpha)
+                if variance_margin > 1 and sizes.max() >= SIZE_RATIO * sizes.min():
+                    is_skewed = np.abs(_skewness(sides[sizes.argmax(), rows, : sizes.max()])) > _SKEWED
+                    margin = np.where((sizes == sizes.min())[:, None] & is_skewed, variance_margin, 1)[..., None]
+                    _widen(statistics, rows, _t(n, mean * np.sqrt(margin), variance * margin), alternative, alpha)
     if names:
         statistics["compared"] = np.full(len(usable), compared(names), dtype=object)
     if len(sides) > 2:

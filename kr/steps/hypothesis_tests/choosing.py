@@ -9,9 +9,11 @@ import pandas as pd
 
 from kr.errors import Refusal
 from kr.steps.hypothesis_tests.assumptions import checks
+from kr.steps.hypothesis_tests.brunner_munzel import typical_variances
 from kr.steps.hypothesis_tests.count_tests import coded, crosstab, expected_counts
 from kr.steps.kit.grouping import groups
 from kr.steps.kit.samples import compared, levels_of, one_way
+from kr.steps.kit.spreads import gross_spread
 from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -61,9 +63,11 @@ def compare(
     situation = {"groups": ("one", "two", "several")[min(count, 3) - 1], "scale": scale}
     situation["pairing"] = "paired" if samples.within else "unpaired"
     sides, unknown = samples.sides(), np.full(len(samples.keys), np.nan)
+    is_gross = scale == "ordinal" and samples.between and gross_spread(*typical_variances(sides))
     facts = pd.DataFrame(
         situation
         | {
+            "spreads": "unequal" if is_gross else "alike",
             "least_n": np.min([(~np.isnan(side)).sum(axis=1) for side in sides], axis=0),
             "normality_p": checks(sides)["normality_p"] if scale == "interval" else unknown,
             "least_expected": np.fmin.reduce(expected_counts(crosstab(samples, len(names))), axis=(1, 2))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, kolmogorov, ndtr, ndtri
 
+from kr.steps.hypothesis_tests.brunner_munzel import brunner_munzel, typical_variances
 from kr.steps.kit.inference import sided
 from kr.steps.kit.ranking import ranks, tied
 from kr.steps.kit.samples import (
@@ -21,6 +22,7 @@ from kr.steps.kit.samples import (
     one_way,
     stated,
 )
+from kr.steps.kit.spreads import CHECKED, require_like_spreads
 from kr.values.comparison import Comparison
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -149,6 +151,7 @@ def mann_whitney(
     *,
     factor: str,
     levels: list[str],
+    equal_variance: bool | str,
     mu: float,
     alternative: str,
     alpha: float,
@@ -173,6 +176,12 @@ def mann_whitney(
         alternative,
         alpha,
     )
+    if equal_variance == CHECKED:
+        require_like_spreads(factor, levels, *typical_variances([first, second]), "Brunner and Munzel's rank test")
+    elif not equal_variance:
+        # The interval of the shift takes the two distributions to have one shape.
+        del statistics["ci_low"], statistics["ci_high"]
+        statistics |= {"p": brunner_munzel(first - mu, second, alternative, alpha), "exact": np.zeros_like(exact)}
     notes = hypotheses(samples.subject("location"), mu, alternative, "rank-biserial correlation")
     return samples.conclude(
         statistics | sizes, {TOO_FEW: m * n < 2, CONSTANT: variance == 0}, notes, _by_ranks(samples, alternative)

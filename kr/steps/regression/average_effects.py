@@ -1,13 +1,15 @@
 """The outputs `effects` and `terms`, from any model's coefficients, their covariance and a rule for the df."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
+from kr.steps.kit.fitting import TOO_FEW
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.model_matrix import Model
+from kr.steps.kit.sandwich import LONE_UNIT, Sandwich, hotelling
 from kr.steps.regression.contrasts import (
     MOST_LEVELS_FOR_PAIRS,
     ReferenceGrid,
@@ -34,7 +36,7 @@ class Estimates:
     A coefficient that was left out has 0 in `coefficients`. Their covariance is `root @ root.T`. `df` takes weights
     (fits × contrasts × coefficients) and gives each contrast's degrees of freedom. `unknown` maps a reason to the
     directions (fits × coefficients × any) in which the data leave the coefficients free. `fault` says why a whole
-    fit failed, or is None.
+    fit failed, or is None. A covariance that is a sandwich has `joint_df`, as that of `Sandwich`.
     """
 
     coefficients: np.ndarray
@@ -42,6 +44,7 @@ class Estimates:
     df: Callable[[np.ndarray], np.ndarray]
     unknown: dict[str, np.ndarray]
     fault: np.ndarray
+    joint_df: Callable[[np.ndarray], np.ndarray] | None = None
 
     @classmethod
     def of_one(
@@ -54,6 +57,16 @@ class Estimates:
         """A stack of one fit, from arguments without the first axis."""
         stacked = {reason: directions[None] for reason, directions in unknown.items()}
         return cls(coefficients[None], root[None], lambda weights: df(weights[0])[None], stacked, np.array([None]))
+
+    def as_fitted(self) -> "Estimates":
+        """Those of the model that lacks the coefficients that were left out."""
+        return replace(self, unknown={reason: free for reason, free in self.unknown.items() if reason != UNDETERMINED})
+
+    def with_sandwich(self, sandwich: Sandwich, residuals: np.ndarray, matrix: np.ndarray) -> "Estimates":
+        """The same estimates, with errors that let each unit have its own variance. `matrix` has the predictors."""
+        unknown = self.unknown | {LONE_UNIT: without_rounding(sandwich.lone, matrix)}
+        root = sandwich.root(residuals)
+        return replace(self, root=root, df=sandwich.df, unknown=unknown, joint_df=sandwich.joint_df)
 
     @classmethod
     def failed(cls, size: int, reason: str) -> "Estimates":
@@ -88,20 +101,27 @@ def unpaired_warnings(model: Model) -> list[str]:
     ]
 
 
+def faults(model: Model, estimates: Estimates) -> np.ndarray:
+    """Fits × 1: why a fit has no averages, or None."""
+    fault = estimates.fault[:, None]
+    if depends_on_reference(model):
+        return np.where(np.equal(fault, None), REFERENCE_MATTERS, fault)  # type: ignore[call-overload]
+    return fault
+
+
 def average_tests(
     model: Model, outcome: str, rows: np.ndarray, estimates: Estimates, alpha: float
 ) -> dict[str, list[Rows]]:
     """The rows of `effects` and of `terms`, term by term. `rows` has each fit's rows of the model."""
-    grid, fault = ReferenceGrid(model, rows), estimates.fault[:, None]
-    if depends_on_reference(model):
-        fault = np.where(np.equal(fault, None), REFERENCE_MATTERS, fault)  # type: ignore[call-overload]
+    grid, fault = ReferenceGrid(model, rows), faults(model, estimates)
     outputs: dict[str, list[Rows]] = {"effects": [], "terms": []}
     for term in tested_terms(model):
         name = np.array([":".join(term)], dtype=object)
         with np.errstate(divide="ignore", invalid="ignore"):
             if effects := signed_effects(model, term):
                 labels = {"term": name, "compared": np.array([_compared(effect) for effect in effects], dtype=object)}
-                tests = _signed_tests(grid, effects, estimates, fault, alpha)
+                lacking = np.column_stack([grid.lacks_level(effect) for effect in effects])
+                tests = signed_tests(grid.effect_weights(effects), lacking, estimates, fault, alpha)
                 outputs["effects"].append(labels | tests | {COMPARISON: grid.comparisons(outcome, term, effects)})
             tests = _joint_test(grid, term, estimates, fault)
             outputs["terms"].append({"term": name} | tests | {COMPARISON: grid.comparisons(outcome, term)})
@@ -128,13 +148,13 @@ def _first_reason(fault: np.ndarray, gaps: list[tuple[str, np.ndarray]]) -> tupl
     return ~reasons.astype(bool), reasons
 
 
-def _signed_tests(
-    grid: ReferenceGrid, effects: list[tuple[Predictor, ...]], estimates: Estimates, fault: np.ndarray, alpha: float
+def signed_tests(
+    weights: np.ndarray, lacking: np.ndarray, estimates: Estimates, fault: np.ndarray, alpha: float
 ) -> Rows:
-    weights = grid.effect_weights(effects)
+    """The t-test of each contrast in `weights`. `lacking` marks those for which a fit has no row at some level."""
     estimate = (weights @ estimates.coefficients[..., None])[..., 0]
     error = np.linalg.norm(weights @ estimates.root, axis=-1)
-    gaps = [(NO_LEVEL, np.column_stack([grid.lacks_level(effect) for effect in effects]))]
+    gaps = [(NO_LEVEL, lacking)]
     gaps += [(reason, np.abs(_leaks(weights, free)).sum(axis=-1) > 0) for reason, free in estimates.unknown.items()]
     sound, reasons = _first_reason(fault, [*gaps, (UNDETERMINED, ~(error > 0))])
     estimate, error, df = (np.where(sound, figure, np.nan) for figure in (estimate, error, estimates.df(weights)))
@@ -142,11 +162,25 @@ def _signed_tests(
 
 
 def _joint_test(grid: ReferenceGrid, term: Term, estimates: Estimates, fault: np.ndarray) -> Rows:
-    """The F test that all of a term's contrasts are zero or, with infinite df, Wald's chi-squared test."""
     weights = grid.term_weights(term)
     if not grid.model.interacting_with(term) and UNDETERMINED in estimates.unknown:
         # With empty cells a highest term is still tested, on fewer df, as by comparing the models with and without it.
         weights = _estimable_part(weights, estimates.unknown[UNDETERMINED])
+    return wald_test(weights, estimates, fault)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def coefficient_tests(estimates: Estimates, alpha: float) -> Rows:
+    """The t-test of each coefficient that was fitted."""
+    fits, count = estimates.coefficients.shape
+    weights = np.broadcast_to(np.eye(count), (fits, count, count))
+    return signed_tests(
+        weights, np.zeros((fits, count), dtype=bool), estimates.as_fitted(), estimates.fault[:, None], alpha
+    )
+
+
+def wald_test(weights: np.ndarray, estimates: Estimates, fault: np.ndarray) -> Rows:
+    """The F test that all the contrasts are zero or, with infinite df, Wald's chi-squared test."""
     leaks = {reason: np.abs(_leaks(weights, free)).sum(axis=(1, 2)) for reason, free in estimates.unknown.items()}
     gaps = [(reason, leak[:, None] > 0) for reason, leak in leaks.items()]
 
@@ -157,14 +191,19 @@ def _joint_test(grid: ReferenceGrid, term: Term, estimates: Estimates, fault: np
     weights = rotation.mT @ weights
     squares = (weights @ estimates.coefficients[..., None])[..., 0] ** 2 / variances
     wald, df = np.where(counted, squares, 0).sum(axis=1, keepdims=True), counted.sum(axis=1, keepdims=True)
-    sound, reasons = _first_reason(fault, [*gaps, (UNDETERMINED, df == 0)])
-    df2 = _pooled_df(estimates.df(weights), counted)
+    gaps.append((UNDETERMINED, df == 0))
+    if estimates.joint_df:
+        f_ratio, df2 = hotelling(wald, df, estimates.joint_df(weights * counted[..., None])[:, None])
+        gaps.append((TOO_FEW, np.isnan(df2)))
+    else:
+        f_ratio, df2 = wald / df, _pooled_df(estimates.df(weights), counted)
+    sound, reasons = _first_reason(fault, gaps)
     is_wald = np.isinf(df2)
     figures = {
-        "statistic": np.where(is_wald, wald, wald / df),
+        "statistic": np.where(is_wald, wald, f_ratio),
         "df": df,
         "df2": np.where(is_wald, np.nan, df2),
-        "p": np.where(is_wald, chdtrc(df, wald), fdtrc(df, df2, wald / df)),
+        "p": np.where(is_wald, chdtrc(df, wald), fdtrc(df, df2, f_ratio)),
     }
     return {name: np.where(sound, figure, np.nan) for name, figure in figures.items()} | {"not_estimable": reasons}
 

@@ -14,6 +14,8 @@ from kr.errors import Refusal, unknown
 from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, NotEstimable, block, summary_rows
 from kr.steps.kit.grouping import numbers, require_independent
 from kr.steps.kit.model_matrix import Model, decompose, explained, model_matrix
+from kr.steps.kit.spreads import CHECKED
+from kr.steps.regression.group_spreads import require_like_groups
 from kr.steps.regression.model_outputs import Regression
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -32,6 +34,7 @@ def bayesian_regression(
     candidates: list[list[str]] | None,
     predict_at: dict[str, list[float]] | None,
     prior_scale: float,
+    equal_variance: bool | str,
     alpha: float,
     predictors: list[str],
     value: str,
@@ -42,9 +45,13 @@ def bayesian_regression(
     """The posterior of the full model, its predictions, and the probability of each candidate model."""
     if not predictors:
         raise Refusal("Name at least one predictor, or use `bayes_t` for one mean.", at=("predictors",))
+    if not equal_variance:
+        raise Refusal("This model has one variance. Use linear_regression.", at=("equal_variance",))
     require_independent(table, unit_of_analysis, by)
     used = columns_in(predictors, table.columns)
     regression = Regression.of(table, value, predictors, unit_of_analysis, by, design, degree=degree)
+    if equal_variance == CHECKED:
+        require_like_groups(regression, unit_of_analysis, "linear_regression in place of this step")
     table, model = regression.table, regression.model
     values = numbers(table, value)
     for column in set(predict_at or {}) - (set(used) - set(model.factors)):

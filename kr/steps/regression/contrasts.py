@@ -74,9 +74,21 @@ class ReferenceGrid:
         count = max(self.rows.shape[1], 1)
         return {column: values[self.rows].sum(axis=1) / count for column, values in self.model.covariates.items()}
 
-    def effect_weights(self, effects: list[tuple[Predictor, ...]]) -> np.ndarray:
-        """Fits × effects × coefficients, for the `signed_effects` of one term."""
-        contrasts = {}
+    def _indicators(self, cells: list[dict[str, str]]) -> dict[str, np.ndarray]:
+        """For each factor of the cells, 1 × cells × levels."""
+        indicators = {}
+        for column in cells[0]:
+            levels = self.model.factors[column].levels
+            indicators[column] = np.eye(len(levels))[[levels.index(cell[column]) for cell in cells]][None]
+        return indicators
+
+    def mean_weights(self, cells: list[dict[str, str]]) -> np.ndarray:
+        """Fits × cells × coefficients, for the mean in each cell. All cells name the same factors."""
+        return self._weights((), self._indicators(cells), len(cells))
+
+    def effect_weights(self, effects: list[tuple[Predictor, ...]], at: dict[str, str] | None = None) -> np.ndarray:
+        """Fits × effects × coefficients, for the `signed_effects` of one term, `at` some levels of other factors."""
+        contrasts = self._indicators([at or {}])
         for position, column in enumerate(predictor.column for predictor in effects[0]):
             if column in self.model.factors:
                 places = {level: place for place, level in enumerate(self.model.factors[column].levels)}
@@ -95,7 +107,7 @@ class ReferenceGrid:
         return self._weights(term, contrasts, count)
 
     def _weights(self, term: Term, contrasts: dict[str, np.ndarray], count: int) -> np.ndarray:
-        """`contrasts` gives the weights on the levels of each factor in `term`, as fits × `count` × levels."""
+        """`contrasts` gives the weights on the levels of each factor that is not averaged, as fits × `count` × levels."""
         weights = np.zeros((len(self.rows), count, len(self.model.coefficients)))
         for index, coefficient in enumerate(self.model.coefficients):
             if not set(term) <= set(coefficient.columns):
@@ -106,7 +118,7 @@ class ReferenceGrid:
                     weight = weight if part.column in term else weight * self.means[part.column][:, None]
                     continue
                 present, place = self.present[part.column], self.model.factors[part.column].levels.index(part.level)
-                if part.column in term:
+                if part.column in contrasts:
                     weight = weight * contrasts[part.column][..., place]
                 else:
                     weight = weight * (present[:, place] / present.sum(axis=1).clip(1))[:, None]
@@ -124,9 +136,16 @@ class ReferenceGrid:
                 lacking |= ~self.present[predictor.column][:, self.model.factors[predictor.column].levels.index(level)]
         return lacking
 
-    def comparisons(self, outcome: str, term: Term, effects: list[tuple[Predictor, ...]] | None = None) -> np.ndarray:
+    def comparisons(
+        self,
+        outcome: str,
+        term: Term,
+        effects: list[tuple[Predictor, ...]] | None = None,
+        at: dict[str, str] | None = None,
+    ) -> np.ndarray:
         """Fits × rows of Comparisons: for each of `effects`, or else for the one test of the whole `term`."""
-        interacting = self.model.interacting_with(term)
+        at = at or {}
+        interacting = list(dict.fromkeys([*self.model.interacting_with(term), *at]))
         others = tuple(column for column in self.model.columns if column not in {*term, *interacting})
         # Most fits have the same levels and means, and share their comparisons.
         traits = [self.means[column] for column in interacting if column in self.means]
@@ -138,7 +157,9 @@ class ReferenceGrid:
         ]
         comparisons = np.empty((len(self.rows), len(effects) if effects else 1), dtype=object)
         for fit in alike.values():
-            held = tuple(self._held(column, fit) for column in interacting)
+            held = tuple(
+                Held(column, at[column]) if column in at else self._held(column, fit) for column in interacting
+            )
             tested = effects or [tuple(Predictor(column, self._levels(column, fit)) for column in term)]
             signed_by = "estimate" if effects else None
             comparisons[fit] = [

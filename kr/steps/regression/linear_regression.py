@@ -9,20 +9,30 @@ from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, with_keys
 from kr.steps.kit.grouping import numbers, require_independent
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.model_matrix import decompose, explained
-from kr.steps.regression.average_effects import UNDETERMINED, Estimates, aliased_directions
+from kr.steps.kit.sandwich import Sandwich
+from kr.steps.kit.spreads import CHECKED
+from kr.steps.regression.average_effects import (
+    UNDETERMINED,
+    Estimates,
+    aliased_directions,
+    coefficient_tests,
+    wald_test,
+)
+from kr.steps.regression.group_spreads import require_like_groups
 from kr.steps.regression.model_outputs import Regression, flattened
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, stacked
 
 _OWNER = ""  # the column that says which combination of `by` a row belongs to
-_CHECKS = {"residual_normality": "are not normal", "equal_variance": "differ in spread"}
 
 
 def linear_regression(
     table: pd.DataFrame,
     *,
     predictors: list[str],
+    means: list[str] | None,
+    equal_variance: bool | str,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -31,11 +41,13 @@ def linear_regression(
 ) -> Outcome:
     """Fit `value` to `predictors` in each combination of `by`, with one row for each unit of analysis."""
     require_independent(table, unit_of_analysis, by)
-    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design)
-    return regression.with_tests_tidied(least_squares(regression, unit_of_analysis, alpha))
+    regression = Regression.of(table, value, predictors, unit_of_analysis, by, design, means=means or [])
+    if equal_variance == CHECKED:
+        require_like_groups(regression, unit_of_analysis)
+    return regression.with_tests_tidied(least_squares(regression, unit_of_analysis, alpha, bool(equal_variance)))
 
 
-def least_squares(regression: Regression, unit_of_analysis: str, alpha: float) -> Outcome:
+def least_squares(regression: Regression, unit_of_analysis: str, alpha: float, pooled: bool = True) -> Outcome:
     """All outputs of `linear_regression`, with warnings of the assumptions that fail."""
     keys, members = regression.keys, regression.members
     values, units = numbers(regression.table, regression.value), regression.table[unit_of_analysis].to_numpy()
@@ -45,7 +57,7 @@ def least_squares(regression: Regression, unit_of_analysis: str, alpha: float) -
         owners = np.flatnonzero(sizes == size)
         rows = np.array([members[owner] for owner in owners])
         with np.errstate(divide="ignore", invalid="ignore"):
-            coefficients, diagnostics, residuals, estimates = _fit(regression, rows, values[rows], alpha)
+            coefficients, diagnostics, residuals, estimates = _fit(regression, rows, values[rows], alpha, pooled)
         blocks = {
             "coefficients": [part | {"n": size} for part in coefficients],
             "diagnostics": [part | {"n": size} for part in diagnostics],
@@ -60,14 +72,18 @@ def least_squares(regression: Regression, unit_of_analysis: str, alpha: float) -
         order = np.argsort(owners, kind="stable")
         outcome.outputs[name] = with_keys(keys, owners[order], {key: cells[order] for key, cells in columns.items()})
     checks = outcome.outputs["diagnostics"]
-    for term, fault in _CHECKS.items():
+    faults = {"residual_normality": ("are not normal", "")}
+    if pooled:
+        faults["equal_variance"] = ("differ in spread", " `equal_variance: false` allows for that.")
+    for term, (fault, remedy) in faults.items():
         if failed := ((checks["term"] == term) & (checks["p"] < 0.01 / len(keys))).sum():
-            outcome.warnings.append(f"The residuals {fault} in {failed} of {len(keys)} models: see `diagnostics`.")
+            cause = f"The residuals {fault} in {failed} of {len(keys)} models: see `diagnostics`."
+            outcome.warnings.append(cause + remedy)
     return outcome
 
 
 def _fit(
-    regression: Regression, rows: np.ndarray, outcome: np.ndarray, alpha: float
+    regression: Regression, rows: np.ndarray, outcome: np.ndarray, alpha: float, pooled: bool
 ) -> tuple[list[dict], list[dict], dict, Estimates]:
     """The coefficients, diagnostics, residuals and estimates of a stack of fits. Arrays are fits × rows."""
     model = regression.model
@@ -121,6 +137,15 @@ def _fit(
         {"term": "residual_sd", "estimate": np.sqrt(variance)},
         {"term": "aic", "estimate": n * (np.log(2 * np.pi * variance * df / n) + 1) + 2 * (rank + 1)},
     ]
+    if not pooled:
+        estimates = estimates.with_sandwich(Sandwich.of_rows(basis, inverse), residuals[..., None], matrices)
+        robust = coefficient_tests(estimates, alpha)
+        reasons = np.where(terms["not_estimable"].astype(bool), terms["not_estimable"], robust["not_estimable"])
+        terms |= robust | {"estimate": terms["estimate"], "not_estimable": reasons}
+        if len(model.names) > 1:
+            # The coordinates on the orthonormal basis, after the first, are all that the predictors add to the mean.
+            whole = wald_test((basis.mT @ matrices * kept[:, None])[:, 1:], estimates.as_fitted(), fault)
+            summary[0] |= {name: figure for name, figure in whole.items() if name != "not_estimable"}
 
     checks, points = _diagnostics(outcome, residuals, basis, rank, variance, fault)
     return [terms, *(row | {"not_estimable": fault} for row in summary)], checks, points, estimates

@@ -13,11 +13,14 @@ from kr.values.comparison import COMPARISON, Comparison
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
 
+_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE = 3.5, 0.6
+
 
 def meta_analysis(
     table: pd.DataFrame,
     *,
     error_column: str,
+    weights: str,
     alpha: float,
     value: str,
     unit_of_analysis: str,
@@ -38,9 +41,17 @@ def meta_analysis(
         if not np.ptp(effects):
             raise NotEstimable("The estimates are all equal, so the Knapp-Hartung error is zero.")
         between = _between(effects, variances)
-        weights, fixed = 1 / (variances + between), 1 / variances
-        pooled = np.average(effects, weights=weights)
-        error = np.sqrt(np.average((effects - pooled) ** 2, weights=weights) / df)
+        shares, fixed, outcome = 1 / (variances + between), 1 / variances, Outcome({})
+        if weights == "equal" or (weights == "auto" and _is_dominated(fixed)):
+            # The test is then Student's, which holds its level at any variances (Ibragimov and Müller 2010).
+            shares, outcome.notes["weights"] = np.ones(len(rows)), "equal"
+            if weights == "auto":
+                outcome.warnings.append(
+                    f"The estimates are weighted equally: by precision, one would have {fixed.max() / fixed.sum():.0%} "
+                    "of the weight, and p would be too small."
+                )
+        pooled = np.average(effects, weights=shares)
+        error = np.sqrt(np.average((effects - pooled) ** 2, weights=shares) / df)
         q = fixed @ (effects - np.average(effects, weights=fixed)) ** 2
         typical = df / (fixed.sum() - fixed @ fixed / fixed.sum())
         reach = -stdtrit(df, alpha / 2) * np.sqrt(between + error**2)
@@ -53,14 +64,23 @@ def meta_analysis(
         ]
         studies = t_statistics(effects, errors[rows], np.full(len(rows), np.inf), "two_sided", alpha)
         forest = {name: studies[name] for name in ("estimate", "standard_error", "ci_low", "ci_high")}
-        forest = {unit_of_analysis: units[rows]} | forest | {"weight": weights / weights.sum()}
-        return Outcome({"summary": block(**stacked(parts), n=len(rows)), "forest": forest})
+        forest = {unit_of_analysis: units[rows]} | forest | {"weight": shares / shares.sum()}
+        outcome.outputs = {"summary": block(**stacked(parts), n=len(rows)), "forest": forest}
+        return outcome
 
     outcome = fit_each(keys, members, fit, ["summary", "forest"], ["pooled"], exclusions)
     summary = outcome.outputs["summary"]
     summary["p"] = summary.get("p", np.nan)
     summary[COMPARISON] = [Comparison(value) if term == "pooled" else None for term in summary["term"]]
     return outcome
+
+
+def _is_dominated(precisions: np.ndarray) -> bool:
+    """Whether a few estimates outweigh the rest. The variance between studies then often comes out as 0 by chance, and
+    the pooled effect as theirs. Only the standard errors decide this, never the estimates.
+    """
+    effective_count = precisions.sum() ** 2 / (precisions @ precisions)
+    return bool(effective_count < min(_FEWEST_EFFECTIVE, _LEAST_EFFECTIVE_SHARE * len(precisions)))
 
 
 def _between(effects: np.ndarray, variances: np.ndarray) -> float:

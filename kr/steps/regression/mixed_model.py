@@ -10,9 +10,12 @@ from kr.steps.kit.fitting import CONSTANT, TOO_FEW, NotEstimable, block, summary
 from kr.steps.kit.grouping import numbers
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.model_matrix import Model, decompose, matrix_of_terms
-from kr.steps.regression.average_effects import UNDETERMINED, Estimates, aliased_directions
+from kr.steps.kit.sandwich import Sandwich
+from kr.steps.kit.spreads import CHECKED
+from kr.steps.regression.average_effects import UNDETERMINED, Estimates, aliased_directions, coefficient_tests
 from kr.steps.regression.contrasts import Term
-from kr.steps.regression.model_outputs import Regression
+from kr.steps.regression.group_spreads import require_like_groups
+from kr.steps.regression.model_outputs import Regression, flattened
 from kr.steps.regression.reml import SINGULAR, MixedFit, Reml, unit_spans
 from kr.values.design import Design
 from kr.values.outcome import Outcome
@@ -28,6 +31,8 @@ def mixed_model(
     *,
     slopes: list[str] | None,
     simplify: bool,
+    means: list[str] | None,
+    equal_variance: bool | str,
     predictors: list[str],
     alpha: float,
     value: str,
@@ -40,7 +45,9 @@ def mixed_model(
     wanted_slopes = [predictor_columns(text, table.columns) for text in (predictors if slopes is None else slopes)]
     if unit in used:
         raise Refusal(f"'{unit}' has the random effects, so it cannot be a predictor too.", at=("predictors",))
-    regression = Regression.of(table, value, predictors, unit, by, design, also_needs=slopes)
+    regression = Regression.of(table, value, predictors, unit, by, design, also_needs=slopes, means=means or [])
+    if equal_variance == CHECKED:
+        require_like_groups(regression, unit)
     table, model = regression.table, regression.model
     values, units = numbers(table, value), table[unit].to_numpy()
     names = [name for name in table if name in (unit, *used) or name in {*design.sources, *design.measured} - {*by}]
@@ -49,7 +56,7 @@ def mixed_model(
     def fit(rows: np.ndarray) -> Outcome:
         (matrix, reasons), seen, outcome = model.of(rows), values[rows], Outcome({})
         starts = np.unique(pd.factorize(units[rows])[0], return_index=True)[1]  # each unit's first row
-        basis, inverse, kept = decompose(matrix)
+        basis, _, kept = decompose(matrix)
         counts = np.diff(starts, append=len(rows))
         _require_estimable(seen, basis, kept.sum(), starts, unit)
 
@@ -87,7 +94,12 @@ def mixed_model(
         estimate, error, df = np.full((3, len(kept)), np.nan)
         estimate[kept], error[kept], reasons[kept] = mixed.estimate, mixed.error, None
         df[kept] = mixed.df_of(np.eye(kept.sum()))
-        tests = block(term=model.names, **t_statistics(estimate, error, df, "two_sided", alpha), not_estimable=reasons)
+        figures = t_statistics(estimate, error, df, "two_sided", alpha)
+        estimates = _estimates(mixed, seen, matrix, random.matrix[:, active], starts, bool(equal_variance))
+        if not equal_variance:
+            figures = flattened(coefficient_tests(estimates, alpha)) | {"estimate": estimate}
+            reasons = np.where(kept, figures.pop("not_estimable"), reasons)
+        tests = block(term=model.names, **figures, not_estimable=reasons)
         tests |= regression.labels.of(rows, kept)
 
         # Random effects are reported in the coding of the fixed ones.
@@ -114,20 +126,35 @@ def mixed_model(
             outcome.notes["random_effects of effects and terms"] = (
                 f"{listing(refitted)}; uncorrelated, in all contrasts"
             )
-        placed = np.eye(len(kept))[:, kept]
-        estimates = Estimates.of_one(
-            placed @ mixed.estimate,
-            placed @ mixed.root,
-            lambda weights: mixed.df_of(weights[:, kept]),
-            {UNDETERMINED: aliased_directions(matrix, basis, inverse, kept)},
-        )
+            estimates = _estimates(mixed, seen, matrix, random.matrix[:, active], starts, bool(equal_variance))
         if not mixed.converged:
             estimates = Estimates.failed(len(kept), _NOT_CONVERGED)
         for name, average in regression.tests_of_one(rows, estimates, alpha, len(starts)).items():
             outcome.outputs[name] = average | {"observations": np.full(len(average["n"]), len(rows))}
         return outcome
 
-    return regression.fit_each(fit, ["coefficients", "random_effects", "residuals", "effects", "terms"], alpha)
+    outputs = ["coefficients", "random_effects", "residuals", "effects", "terms", "means", "contrasts"]
+    return regression.fit_each(fit, outputs, alpha)
+
+
+def _estimates(
+    mixed: MixedFit, seen: np.ndarray, matrix: np.ndarray, random: np.ndarray, starts: np.ndarray, pooled: bool
+) -> Estimates:
+    """The fit's fixed effects, among all the columns of `matrix`. Unless `pooled`, their errors are a sandwich."""
+    basis, inverse, kept = decompose(matrix)
+    placed = np.eye(len(kept))[:, kept]
+    estimates = Estimates.of_one(
+        placed @ mixed.estimate,
+        placed @ mixed.root,
+        lambda weights: mixed.df_of(weights[:, kept]),
+        {UNDETERMINED: aliased_directions(matrix, basis, inverse, kept)},
+    )
+    if pooled:
+        return estimates
+    fixed = matrix[:, kept]
+    sandwich, residuals = Sandwich.of_units(fixed, random @ mixed.factor, seen - fixed @ mixed.estimate, starts)
+    among_all = Sandwich(sandwich.basis, placed @ sandwich.influence, placed @ sandwich.lone)
+    return estimates.with_sandwich(among_all, residuals, matrix[None])
 
 
 def _require_estimable(seen: np.ndarray, basis: np.ndarray, rank: int, starts: np.ndarray, unit: str) -> None:

@@ -11,6 +11,7 @@ from kr.steps.kit.fitting import NotEstimable, block, fit_each, usable_rows
 from kr.steps.kit.model_matrix import Model, model_matrix
 from kr.steps.regression.average_effects import Estimates, Rows, average_tests, unpaired_warnings
 from kr.steps.regression.coefficients import CoefficientLabels, with_compared_last
+from kr.steps.regression.marginal_means import marginal_means, require_factors
 from kr.values.comparison import COMPARISON
 from kr.values.design import Design
 from kr.values.outcome import Exclusion, Outcome
@@ -28,6 +29,8 @@ class Regression:
     keys: pd.DataFrame
     members: list[np.ndarray]
     exclusions: list[Exclusion]
+    # The factors whose marginal means are wanted; None for a step that has no such output.
+    means: list[str] | None = None
 
     @classmethod
     def of(
@@ -41,23 +44,31 @@ class Regression:
         *,
         degree: int = 1,
         also_needs: list[str] | None = None,
+        means: list[str] | None = None,
     ) -> "Regression":
         """Leaves out the rows that lack the outcome, a predictor or one of `also_needs`."""
         needed = [value, *columns_in([*predictors, *(also_needs or [])], table.columns)]
         table, exclusions, keys, members = usable_rows(table, needed, unit_of_analysis, by)
-        return cls(table, value, model_matrix(table, predictors, design, degree=degree), keys, members, exclusions)
+        model = model_matrix(table, predictors, design, degree=degree)
+        if means:
+            means = columns_in(means, table.columns)
+            require_factors(model, means)
+        return cls(table, value, model, keys, members, exclusions, means)
 
     @cached_property
     def labels(self) -> CoefficientLabels:
         return CoefficientLabels(self.model, self.value)
 
     def tests(self, rows: np.ndarray, estimates: Estimates, alpha: float, n: int) -> dict[str, list[Rows]]:
-        """The rows of `effects` and `terms` for a stack of fits, each to `n` units of analysis."""
+        """The rows of `effects`, `terms`, `means` and `contrasts` for a stack of fits, each to `n` units of analysis."""
         shared = {"n": np.array(n)} | self._unit(rows)
         tests = average_tests(self.model, self.value, rows, estimates, alpha)
+        if self.means is not None:
+            tests |= marginal_means(self.model, self.value, rows, estimates, self.means, alpha)
         # A model of the intercept alone has no tests, and its tables still have their columns.
         none = {"term": np.empty(0, dtype=object), "p": np.empty(0), COMPARISON: np.empty(0, dtype=object)}
-        return {name: [part | shared for part in parts or [none]] for name, parts in tests.items()}
+        empty = dict.fromkeys(tests, none) | {"means": {"estimate": np.empty(0)}}
+        return {name: [part | shared for part in parts or [empty[name]]] for name, parts in tests.items()}
 
     def tests_of_one(self, rows: np.ndarray, estimates: Estimates, alpha: float, n: int) -> dict[str, Columns]:
         tests = self.tests(rows[None], estimates, alpha, n)

@@ -1,6 +1,7 @@
 """Ridge, lasso and elastic net: RSS/2n + λ(a‖β‖₁ + (1 − a)‖β‖²/2), on predictors of unit variance (1/n)."""
 
 import warnings
+from dataclasses import dataclass
 from functools import partial
 from inspect import signature
 
@@ -18,6 +19,7 @@ from kr.values.outcome import Outcome
 from kr.values.packing import stacked
 
 _PENALTIES = 100
+_SIGN_FLIPS = 999
 
 
 def elastic_net(
@@ -27,6 +29,8 @@ def elastic_net(
     penalty: float | None,
     folds: int,
     penalty_rule: str,
+    false_selection: float,
+    scored_on: str,
     predictors: list[str],
     value: str,
     unit_of_analysis: str,
@@ -49,20 +53,24 @@ def elastic_net(
             raise NotEstimable("Every predictor is constant.")
         varying, count = matrix[:, kept], len(set(units[rows]))
         kept[0], grid, summary = True, _grid(varying, seen, l1_ratio), {}
+        places, held_out = whole_folds(units[rows], folds, seed) if count >= 3 else None, np.nan
         if (chosen := penalty) is None:
-            if count < 3:
+            if places is None:
                 raise NotEstimable(f"Cross-validation needs three or more of {unit_of_analysis}. Give `penalty`.")
-            places = whole_folds(units[rows], folds, seed)
-            loss, error = _cross_validate(varying, seen, places, grid, l1_ratio)
-            best = loss.argmin()
-            if penalty_rule == "one_standard_error":
-                best = np.argmax(loss <= loss[best] + error[best])
+            validation = _Validation.of(varying, seen, places, grid, l1_ratio)
+            (loss, error), best = validation.curve(), validation.best(penalty_rule)
+            held_out = validation.r_squared(penalty_rule)
+            if false_selection < 1 and _association_p(varying, seen, units[rows], seed) > false_selection:
+                best, held_out = 0, 0.0
+                outcome.warnings.append("The predictors go with the outcome no more than noise does, so none is kept.")
             chosen, summary = float(grid[best]), {"cross_validated_mse": loss[best]}
             outcome.notes["penalty"] = chosen
             outcome.outputs["validation"] = block(
                 penalty=grid, estimate=loss, standard_error=error, chosen=grid == chosen
             )
             outcome.outputs["folds"] = block(**{unit_of_analysis: units[rows]}, fold=places + 1)
+        elif places is not None and scored_on == "held_out_rows":
+            held_out = _Validation.of(varying, seen, places, np.array([chosen]), l1_ratio).r_squared(penalty_rule)
         grid = np.unique([*grid, chosen])[::-1]
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", ConvergenceWarning)
@@ -72,10 +80,12 @@ def elastic_net(
         estimate, reasons[kept] = np.full(len(kept), np.nan), None
         estimate[kept] = path[:, grid == chosen][:, 0]
         fitted = matrix[:, kept] @ estimate[kept]
-        share = 1 - (seen - fitted).var() / seen.var()
+        share = held_out if scored_on == "held_out_rows" else 1 - (seen - fitted).var() / seen.var()
         parts = [
             block(term=model.names, estimate=estimate, not_estimable=reasons) | regression.labels.of(rows, kept),
-            summary_rows(penalty=chosen, r_squared=share, **summary),
+            summary_rows(penalty=chosen),
+            block(term="r_squared", estimate=share, not_estimable=TOO_FEW if np.isnan(share) else None),
+            summary_rows(**summary),
         ]
         outcome.outputs["coefficients"] = block(**stacked(parts), n=count)
         outcome.outputs["path"] = block(
@@ -125,16 +135,59 @@ def _path(
     return np.vstack([seen.mean() - matrix.mean(axis=0) @ path, path])
 
 
-def _cross_validate(
-    matrix: np.ndarray, seen: np.ndarray, places: np.ndarray, grid: np.ndarray, l1_ratio: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean squared error at each penalty, and its standard error. Each fold is standardised without its test rows."""
-    sizes, losses = np.bincount(places), []
-    for held in (places == fold for fold in range(len(sizes))):
-        path = _path(matrix[~held], seen[~held], grid, l1_ratio)
-        losses.append(((seen[held, None] - path[0] - matrix[held] @ path[1:]) ** 2).mean(axis=0))
-    mean = np.average(losses, axis=0, weights=sizes)
-    return mean, np.sqrt(np.average((losses - mean) ** 2, axis=0, weights=sizes) / (len(sizes) - 1))
+@dataclass
+class _Validation:
+    """Each fold's size and mean squared error: at each penalty (`losses`), and of the training rows' mean (`baseline`)."""
+
+    sizes: np.ndarray
+    losses: np.ndarray
+    baseline: np.ndarray
+
+    @classmethod
+    def of(
+        cls, matrix: np.ndarray, seen: np.ndarray, places: np.ndarray, grid: np.ndarray, l1_ratio: float
+    ) -> "_Validation":
+        """Each fold is standardised without its test rows."""
+        sizes, losses, baseline = np.bincount(places), [], []
+        for held in (places == fold for fold in range(len(sizes))):
+            path = _path(matrix[~held], seen[~held], grid, l1_ratio)
+            losses.append(((seen[held, None] - path[0] - matrix[held] @ path[1:]) ** 2).mean(axis=0))
+            baseline.append(((seen[held] - seen[~held].mean()) ** 2).mean())
+        return cls(sizes, np.array(losses), np.array(baseline))
+
+    def curve(self, without: int = -1) -> tuple[np.ndarray, np.ndarray]:
+        """The mean squared error at each penalty, and its standard error, over the folds other than `without`."""
+        weights = self.sizes * (np.arange(len(self.sizes)) != without)
+        mean = np.average(self.losses, axis=0, weights=weights)
+        spread = np.average((self.losses - mean) ** 2, axis=0, weights=weights)
+        return mean, np.sqrt(spread / max(np.count_nonzero(weights) - 1, 1))
+
+    def best(self, rule: str, without: int = -1) -> int:
+        loss, error = self.curve(without)
+        least = loss.argmin()
+        return int(np.argmax(loss <= loss[least] + error[least]) if rule == "one_standard_error" else least)
+
+    def r_squared(self, rule: str) -> float:
+        """Each fold is scored at the penalty that the other folds choose."""
+        losses = [self.losses[fold, self.best(rule, without=fold)] for fold in range(len(self.sizes))]
+        return float(1 - (self.sizes @ losses) / (self.sizes @ self.baseline))
+
+
+def _association_p(matrix: np.ndarray, seen: np.ndarray, units: np.ndarray, seed: int) -> float:
+    """Whether the outcome goes with the predictors at all, by flipping the sign of each unit's share in the covariances.
+
+    The largest covariance finds one strong predictor, and their sum of squares many weak ones; the better counts.
+    """
+    codes = pd.factorize(units)[0]
+    shares = np.zeros((codes.max() + 1, matrix.shape[1]))
+    np.add.at(shares, codes, _standardized(matrix)[0] * (seen - seen.mean())[:, None])
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (_SIGN_FLIPS + 1, len(shares)))
+    signs[0] = 1
+    squares = (signs @ shares) ** 2
+    statistics = np.array([squares.max(axis=1), squares.sum(axis=1)])
+    as_large = [len(signs) - np.searchsorted(np.sort(row), row * (1 - 1e-9)) for row in statistics]
+    rarity = np.min(as_large, axis=0)
+    return float((rarity <= rarity[0]).mean())
 
 
 def _with_ratio(l1_ratio: float) -> partial[Outcome]:

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score, silhouette_samples
 from sklearn.mixture import GaussianMixture
 
 from kr.steps.clustering.cluster_quality import stability
-from kr.steps.clustering.cluster_structure import structure_p
+from kr.steps.clustering.cluster_structure import structure
 from kr.steps.kit.fitting import NotEstimable
 from tests.steps.learning_support import figure, named, people
 from tests.support import call
@@ -131,11 +131,11 @@ def test_stability_is_the_mean_jaccard_index_over_four_rows_in_five():
 
 @pytest.mark.parametrize(("alpha", "least"), [(0.05, 1 / 200), (0.004, 1 / 500)])
 def test_plain_structure_has_the_least_p_that_its_null_samples_allow(alpha, least):
-    assert structure_p(POINTS + 1000, 5, ["normal"], alpha, 0) == pytest.approx(least)
+    assert structure(POINTS + 1000, 5, ["normal"], alpha, 0).p == pytest.approx(least)
 
 
 def test_every_number_of_clusters_up_to_half_the_units_is_tried():
-    selection = call("hierarchical_clustering", TABLE[::4], max_clusters=8, **GIVEN).outputs["selection"]
+    selection = call("hierarchical_clustering", TABLE[:30:3], max_clusters=8, **GIVEN).outputs["selection"]
     assert selection.clusters.tolist() == [1, 2, 3, 4, 5]
     assert selection.chosen.tolist() == (selection.silhouette == selection.silhouette.max()).tolist()
 
@@ -148,7 +148,7 @@ def test_a_join_stands_midway_above_its_branches_and_counts_their_leaves():
 
 
 @pytest.mark.parametrize("most", [2, 3])
-def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares(most):
+def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares(most, monkeypatch):
     def tightness(points):
         """The log of the sum of squares that one cluster leaves, over that which more leave."""
         tree = linkage(points, "ward")
@@ -159,7 +159,8 @@ def test_the_test_of_structure_is_a_monte_carlo_test_of_wards_sums_of_squares(mo
     random = np.random.default_rng(0)
     points = random.normal(size=(15, 1)) + 2.5 * (np.arange(15)[:, None] % 2)
     scores = stats.zscore([tightness(cloud) for cloud in [points, *random.normal(size=(400, 15, 1))]]).max(axis=1)
-    assert structure_p(points, most, ["normal"], 0.002, 0) == pytest.approx((scores >= scores[0]).mean(), abs=0.06)
+    monkeypatch.setattr("kr.steps.clustering.cluster_structure.two_groups_p", lambda *_: 1.0)
+    assert structure(points, most, ["normal"], 0.002, 0).p == pytest.approx((scores >= scores[0]).mean(), abs=0.06)
 
 
 def test_autoclass_ends_where_each_units_chances_are_those_that_the_others_imply():

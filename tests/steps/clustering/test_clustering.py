@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 
 from kr import Refusal
-from kr.steps.clustering.cluster_structure import structure_p
+from kr.steps.clustering.cluster_structure import structure
 from kr.steps.kit.features import feature_matrix
 from kr.values.design import Design
 from tests.steps.model_tables import cloud
@@ -53,7 +53,7 @@ def test_auto_finds_three_clusters_and_none_in_one_cloud(method):
 def test_structure_is_seldom_found_in_one_cloud():
     shapes = ["normal", "correlated", "wide", "uniform", "skewed"] * 6
     assert (
-        sum(structure_p(cloud(shape, seed, 24), 5, SHAPES, 0.05, seed) <= 0.05 for seed, shape in enumerate(shapes))
+        sum(structure(cloud(shape, seed, 24), 5, SHAPES, 0.05, seed).p <= 0.05 for seed, shape in enumerate(shapes))
         <= 3
     )
 

@@ -92,7 +92,7 @@ def test_the_bootstrap_gives_the_most_cautious_of_its_three_tests(alternative, s
     down = np.inf if alternative == "less" else max(least, np.quantile(null, level))
     up = np.inf if alternative == "greater" else max(least, np.quantile(-null, level))
 
-    given = {"alternative": alternative, "mu": mu, "alpha": 0.1, "resamples": 99_999}
+    given = {"alternative": alternative, "mu": mu, "alpha": 0.1, "resamples": 99_999, "variance_margin": 1}
     row = results("bootstrap_test", table, **given | (TWO if len(sizes) == 2 else {})).iloc[0]
     assert row.p == pytest.approx(max(tail, student.pvalue), rel=0.05, abs=0.002)
     reaches = np.array([row.estimate - row.ci_low, row.ci_high - row.estimate]) / row.standard_error

@@ -39,7 +39,7 @@ def test_two_sample_tests_agree_with_scipy(m, n, digits, alternative):
         ),
     }
     for step, answer in expected.items():
-        found = results(step, table, alternative=alternative, **TWO).iloc[0]
+        found = results(step, table, alternative=alternative, equal_variance=step == "mann_whitney", **TWO).iloc[0]
         assert (found.statistic, found.p) == pytest.approx(tuple(answer))
     assert found.estimate == pytest.approx(np.median(np.subtract.outer(x, y)))
     assert results("kruskal_wallis", table, **ALL).p[0] == pytest.approx(stats.kruskal(x, y).pvalue)

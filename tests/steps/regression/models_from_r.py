@@ -24,8 +24,13 @@ def checked_tables():
     }
 
 
-if __name__ == "__main__":
+def ask_r(named_tables, answers):
+    """Run the script beside `answers` on the tables."""
     with TemporaryDirectory() as folder:
-        for name, table in checked_tables().items():
+        for name, table in named_tables.items():
             table.to_csv(Path(folder, f"{name}.csv"), index=False, na_rep="NA")
-        subprocess.run(["Rscript", ANSWERS.with_suffix(".R"), ANSWERS], cwd=folder, check=True)
+        subprocess.run(["Rscript", answers.with_suffix(".R"), answers], cwd=folder, check=True)
+
+
+if __name__ == "__main__":
+    ask_r(checked_tables(), ANSWERS)

@@ -110,6 +110,7 @@ def test_a_group_without_a_level_gives_what_it_would_alone(model):
     size = (table.site != "a").sum()
     groups = {"as_many": table[:size], "some": table[table.site != "a"], "none": table.assign(age=np.nan)}
     model = {"value": value, "predictors": ["age", "group", "site", "group:site"]}
+    model |= {} if step == "logistic_regression" else {"equal_variance": True}
     together = call(step, pd.concat(groups, names=["channel"]).reset_index(level=0), by="channel", **model).outputs
     alone = call(step, groups["some"], **model).outputs
     coefficients = together["coefficients"].query("channel == 'some'").set_index("term")[COMPARISON]

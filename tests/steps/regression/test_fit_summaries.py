@@ -83,7 +83,7 @@ def test_a_meta_analysis_has_its_prediction_interval_weights_and_q():
 
 def test_the_one_standard_error_rule_takes_the_largest_penalty_within_reach_of_the_best():
     table = PEOPLE[:40]
-    outputs = call("lasso", table, folds=4, penalty_rule="one_standard_error", **PLAIN).outputs
+    outputs = call("lasso", table, folds=4, penalty_rule="one_standard_error", scored_on="fitted_rows", **PLAIN).outputs
     validation, x = outputs["validation"], table[PLAIN["predictors"]]
     best = validation.loc[validation.estimate.idxmin()]
 
