@@ -57,7 +57,9 @@ def manifold_clusters(noise, seed):
     table = with_trials(noise, (2.0, (6.0, 10.0)), np.random.default_rng(seed))
     for name in ("trials", "map", "kinds"):
         given = {key: value for key, value in steps[name].items() if key not in ("use", "from")}
-        table = output(steps[name]["use"], table, {"seed": seed, "design": Design(sources=("participant", "trial"))}, **given)
+        table = output(
+            steps[name]["use"], table, {"seed": seed, "design": Design(sources=("participant", "trial"))}, **given
+        )
         table = table.assign(participant="one") if name == "trials" else table
     return table.set_index("term").estimate["clusters"]
 
