@@ -18,7 +18,7 @@ from kr.engine.covariates import key_of
 from kr.errors import Refusal, listing
 from kr.ontology.lookup import folded
 from kr.planning.study import SourceFile
-from kr.readers.bids.columns import PERSONAL_ROLES, ColumnReading
+from kr.readers.bids.columns import PERSONAL_ROLES, ColumnReading, owner_of
 from kr.readers.bids.metadata import column_meanings
 from kr.readers.tables import read_table
 from kr.values.missing import is_missing
@@ -78,6 +78,9 @@ class _Taker:
             if role != "participants" and all(is_missing(cell) for cells in others for cell in cells.tolist()):
                 return None
             file = self.inventory.file(self.bids.anchor, self.bids.relative(path), role)
+            if role in PERSONAL_ROLES:  # under its owner, with whom it is then forgotten
+                parts = "participant", owner_of(file.path), "file", file.path, file.sha256[:16]
+                file = replace(file, iri=self.study.iri.child(*parts))
             if role == "phenotype" and file.sha256 in (named.sha256 for named in self.inventory.tables):
                 return None
             if role != "participants":

@@ -14,7 +14,8 @@ from kr.engine.settings import digests, step_settings
 from kr.hypotheses.evidence import StageEvidence
 from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
-from kr.planning.study import RecordingEntry
+from kr.planning.study import RecordingEntry, SourceFile
+from kr.readers.bids.columns import PERSONAL_ROLES, owner_of
 from kr.store.commit import FORMAT_VERSION, Draft
 from kr.store.comparisons import write_comparison
 from kr.store.record import rows_iri
@@ -73,19 +74,19 @@ class Recorder:
         if stage.inputs and recording:
             sources = [entering(source, recording) for source in stage.inputs.values()]
             made = [self._execution_iri(source.stage, recording).child(source.output) for source in sources]
-            return made + [file.iri for file in study.covariates if "covariates" in stage.step.type.facts]
+            return made + _concerning(recording, study.covariates if "covariates" in stage.step.type.facts else [])
         if recording:
-            return [file.iri for file in recording.files] + self._selecting
+            return [file.iri for file in recording.files] + _concerning(recording, self._selecting)
         read = [study.tables[stage.table]] if stage.table else []
         tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
         return [*tables, *(file.iri for file in (*read, *study.covariates))]
 
     @cached_property
-    def _selecting(self) -> list[IRI]:
+    def _selecting(self) -> list[SourceFile]:
         """The covariate files by whose columns the study's conditions and exclusions select."""
         study = self.plan.study
         named = {column for rule in (*study.conditions.values(), *study.exclude) for column in rule["where"] or {}}
-        return [file.iri for file in study.covariates if named.intersection(file.columns) - set(study.design.sources)]
+        return [file for file in study.covariates if named.intersection(file.columns) - set(study.design.sources)]
 
     def _add_execution(self, stage: Stage, step: IRI, recording: RecordingEntry | None, execution: Execution) -> IRI:
         graph, outcome, node = self.graph, execution.outcome, self._execution_iri(stage, recording)
@@ -248,3 +249,9 @@ class Recorder:
         self.draft.add_graph(run.child("names"), "names", "current", self.vocabulary.names)
         if self.epilogue and commit.status == KR.Complete:
             self.epilogue()
+
+
+def _concerning(recording: RecordingEntry, files: list[SourceFile]) -> list[IRI]:
+    """The tables of covariates, without those that are another participant's own."""
+    person = recording.keys.get("participant")
+    return [file.iri for file in files if file.role not in PERSONAL_ROLES or owner_of(file.path) == person]

@@ -43,7 +43,7 @@ def test_ages_reach_beer_lambert_in_years_from_any_table(project):
     project.run(analysis(BY_AGE), ROOT)
     put("participants.json", '{"age": {"Units": "month"}}')
     project.add(ROOT)
-    assert count(project, "?run a kr:Run ; kr:outdated true", scope="history") == 2
+    assert count(project, "?run a kr:Run ; kr:outdated true", scope="history") == 1  # the one that took them for years
     project.run(analysis(BY_AGE), ROOT)
     assert stated(project, "age") == [0.75, 1, 5] and project.results("betas").estimate.tolist() == in_years
     assert project.reproduce().verdict == "identical"

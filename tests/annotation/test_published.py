@@ -16,7 +16,7 @@ from tests.support import count
 PACKED = ("ds004514", "ds004830", "ds005930", "on006377", "on006673", "on007473", "on007719")
 UNPACKED = ("automaticity", "driving", "fresh-audio", "fresh-motor", "pain", "tapping")
 WITHOUT_SEPARATIONS = {"pain": "has no optodes.tsv", "driving": "has 3.5 mm for every channel"}
-PEOPLE = 1  # of each study; benchmarks/annotation.py adds them whole
+PEOPLE = 1  # of each study, which keeps the test quick
 
 
 def rows_of(path):

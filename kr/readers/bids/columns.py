@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from kr.errors import Refusal
-from kr.readers.bids.names import recording_name, split_name
+from kr.readers.bids.names import keys_of, recording_name, split_name
 from kr.values.packing import Columns, length
 
 PERSONAL_ROLES = ("sessions", "scans")  # BIDS has one such table for each participant, or for each session
@@ -63,10 +63,14 @@ def _in_years(cells: np.ndarray, reading: ColumnReading) -> np.ndarray:
         raise Refusal(f"Column '{reading.heading}' must hold numbers of {reading.age_unit}s ({error}).") from None
 
 
+def owner_of(path: str) -> str:
+    """The participant whose sessions.tsv or scans.tsv this is."""
+    return keys_of(split_name(PurePosixPath(path).name)[0])["participant"]
+
+
 def with_keys(table: Columns, role: str, path: str) -> Columns:
     """A sessions.tsv or scans.tsv with the key columns that its names imply. Scans of other kinds are left out."""
-    person = PurePosixPath(path).name.partition("_")[0]
-    keyed = {"participant": np.full(length(table), person, dtype=object)} | table
+    keyed = {"participant": np.full(length(table), owner_of(path), dtype=object)} | table
     if role != "scans":
         return keyed
     names = [split_name(PurePosixPath(name or "").name) for name in keyed.pop("filename").tolist()]
