@@ -20,6 +20,7 @@ _JSON = "application/sparql-results+json"
 _AS_RESULTS, _AS_TRIPLES = f"{_JSON}, application/sparql-results+xml;q=0.9", f"{_TRIPLES}, text/turtle;q=0.9"
 _GAP = r"(?:\s|#[^\n\r]*)*+"
 _FIRST_WORD = re.compile(rf"(?:{_GAP}(?:PREFIX{_GAP}[^\s:]*:|BASE){_GAP}<[^>]*>)*+{_GAP}([a-z]*)", re.IGNORECASE)
+_VIRTUOSO_BLANK = re.compile(rb'("type": "bnode", "value": ")nodeID://')
 _LAST_LIMIT = re.compile(r"^[^#\n]*\bLIMIT\s+(\d+)(\s+OFFSET\s+\d+)?\s*\Z", re.IGNORECASE | re.MULTILINE)
 _ACCEPT = {"SELECT": _AS_RESULTS, "ASK": _AS_RESULTS, "CONSTRUCT": _AS_TRIPLES, "DESCRIBE": _AS_TRIPLES}
 
@@ -71,7 +72,8 @@ class Endpoint:
         media_type = response.headers.get_content_type()
         if "json" in media_type:
             is_ask = first_word[1].upper() == "ASK"
-            return Answer(_standard_boolean(response.content) if is_ask else response.content, _JSON, False)
+            content = _standard_boolean(response.content) if is_ask else _VIRTUOSO_BLANK.sub(rb"\1", response.content)
+            return Answer(content, _JSON, False)
         if "sparql-results" in media_type:
             return Answer(response.content, "application/sparql-results+xml", False)
         if media_type in (_TRIPLES, "text/turtle"):

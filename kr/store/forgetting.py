@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from kr.errors import Refusal, listing, unknown
 from kr.store.commit import Commit, Draft, parse
-from kr.store.erasure.rewriting import cleaned, load_draft, undescribed_people
+from kr.store.erasure.rewriting import cleaned, load_draft, may_not_list_everyone, undescribed_people
 from kr.store.erasure.roster import PersonalFile, Roster, key_of
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.identities import studies_called, study_names
@@ -45,7 +45,7 @@ def _versions(store: Store, commits: list[Commit], study: IRI) -> list[Roster]:
 def _people(store: Store, commits: list[Commit], study: IRI) -> set[str]:
     names = {name for version in _versions(store, commits, study) for name in version.names}
     for commit in commits:
-        if commit.study == study and commit.run and commit.format_version == 1:
+        if commit.study == study and commit.run and may_not_list_everyone(commit):
             names |= undescribed_people(load_draft(store, commit, {})[0])
     return names
 

@@ -76,6 +76,16 @@ def test_the_column_of_people_may_be_called_subject(project, names):
         project.run(steps, "study.yaml")
 
 
+def test_so_it_may_where_the_description_lists_nobody_as_in_format_1(project, monkeypatch):
+    pd.DataFrame({"subject": [1, 2, 3], "estimate": [1.5, 3, 77.125]}).to_csv("t.csv", index=False)
+    Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
+    with monkeypatch.context() as patch:
+        patch.setattr("kr.annotation.inventory.people_column", lambda *_: None)
+        run = Project("author").run(analysis({"each": MEAN["each"] | {"by": ["subject"]}}), "study.yaml")
+    project.reproduce(run.export("run.nq"))
+    assert project.forget("3").results == 1 and b"77.125" not in everything("store")
+
+
 def test_rows_are_erased_alike_in_blocks_of_any_size(project, monkeypatch):
     project.run(*table_study([f"p{number}" for number in range(12)]))
     shutil.copytree("store", "small")

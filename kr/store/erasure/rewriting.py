@@ -17,10 +17,15 @@ from kr.values.packing import unpack
 from kr.values.people import code_of
 
 
+def may_not_list_everyone(commit: Commit) -> bool:
+    """A description of format 1, which a reproduction may have too, lists nobody from a column such as `subject`."""
+    return commit.format_version == 1 or commit.reproduces is not None
+
+
 def undescribed_people(draft: Draft) -> set[str]:
-    """Those whom a run of format 1 has only in its results, under a column such as `subject`."""
+    """Those whom such a run has only in its results."""
     roster = Roster.of(draft)
-    if draft.commit.format_version > 1 or not roster.other_code_columns:
+    if not may_not_list_everyone(draft.commit) or not roster.other_code_columns:
         return set()
     terms = "|".join(map(re.escape, code_terms(roster)))
     cell = re.compile(rf'> <(?:{terms})> "(.*?)(?:\.0)?"'.encode())
@@ -38,7 +43,7 @@ def _traces(draft: Draft, tombstone: Tombstone, described_anew: bool, unaware: b
     names, in_tables = tombstone.names_in(draft, described_anew), False
     if tombstone.is_of(commit):
         names |= set(filter(tombstone.knows, undescribed_people(draft)))
-        unlisted = is_earlier and commit.format_version == 1 and bool(roster.other_code_columns)
+        unlisted = is_earlier and may_not_list_everyone(commit) and bool(roster.other_code_columns)
         in_tables = described_anew or unlisted
     in_tables |= bool(names)
     answers = tombstone.answers_in(draft) if is_earlier else set()

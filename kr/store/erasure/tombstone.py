@@ -79,7 +79,7 @@ class Tombstone:
             for file in description.subjects(KR.frozenRows)
             if self.study in description.all(file, PROV.wasDerivedFrom)
             # Format 1 has no such link. There a study's IRI ends in its name, which the rows have.
-            or (draft.commit.format_version == 1 and any(self.study.leaf in r for r in frozen_rows(description, file)))
+            or any(self.study.leaf in row for row in frozen_rows(description, file))
         }
 
     def names_frozen(self, description: Graph, file: IRI) -> set[str]:
