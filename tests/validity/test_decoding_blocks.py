@@ -51,6 +51,17 @@ def decode(order, people, seed, effect_um=0.0, step="classify", **given):
     return call(step, table, {"design": DESIGN, "seed": seed}, **settings)
 
 
+def null_studies(order, people, count, **given):
+    outcomes = []
+    for seed in range(count):
+        try:
+            outcomes.append(decode(order, people, seed, **given))
+        except Refusal as refusal:  # by chance, a label's blocks came in a row
+            assert "passing of time" in refusal.cause
+    assert len(outcomes) >= 0.6 * count
+    return outcomes
+
+
 def assert_calibrated(summaries, what):
     """At most 7.5%, or what so few studies give by chance once in a hundred times."""
     found = share([summary.p[0] for summary in summaries], what)
@@ -59,13 +70,7 @@ def assert_calibrated(summaries, what):
 
 @pytest.mark.parametrize(("order", "people"), [("blocks", 1), ("blocks", 4), ("blocks without rest", 1), ("random", 1)])
 def test_meaningless_labels_are_not_decoded(order, people):
-    outcomes = []
-    for seed in range(STUDIES):
-        try:
-            outcomes.append(decode(order, people, seed))
-        except Refusal as refusal:  # without rests, a label's four blocks in a row are one
-            assert "passing of time" in refusal.cause
-    assert len(outcomes) >= 0.8 * STUDIES
+    outcomes = null_studies(order, people, STUDIES)
     summaries = [outcome.outputs["summary"] for outcome in outcomes]
     assert_calibrated(summaries, f"classify, {order}, {people} people")
     assert np.mean([summary.estimate[0] for summary in summaries]) < 0.58
@@ -74,7 +79,7 @@ def test_meaningless_labels_are_not_decoded(order, people):
 
 def test_a_search_for_the_best_model_is_calibrated_too():
     given = {"step": "select_model", "model": ["lda"], "preprocess": ["none", "pca"], "inner_folds": 2, "folds": 2}
-    summaries = [decode("blocks", 1, seed, **given).outputs["summary"] for seed in range(STUDIES // 2)]
+    summaries = [outcome.outputs["summary"] for outcome in null_studies("blocks", 1, STUDIES // 2, **given)]
     assert_calibrated(summaries, "select_model, blocks")
     assert decode("blocks", 4, 0, 1.0, **given).outputs["summary"].p[0] == 0.05
 

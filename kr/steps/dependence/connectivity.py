@@ -1,6 +1,6 @@
 """Dependence between the channels or regions of one recording, or of two people recorded together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,21 @@ class _Stranger:
 
     nodes: Nodes
     offset_s: float
+
+
+@dataclass(frozen=True)
+class _Network:
+    """The nodes at the two ends of the `pairs`, as the estimator reads them.
+
+    `whole` is the first person's nodes at their own rate and length. In a dyad, `partner` names the second person.
+    """
+
+    first: Nodes
+    second: Nodes
+    pairs: np.ndarray
+    whole: Nodes
+    partner: str | None = None
+    strangers: list[_Stranger] = field(default_factory=list)
 
 
 def connectivity(
@@ -71,62 +86,107 @@ def connectivity(
     fitted_hz = max(band_hz, high_hz) if band_hz and estimator.is_spectral else band_hz
     preparation = Preparation(members, remove_task, short_channels == "auto", short_mm, fitted_hz)
 
+    outcome = Outcome({}, notes=preparation.notes(signal))
     if partner:
-        offset_s = dyad_offset(signal, partner[0], align, marker)
-        signal = with_events_of(signal, partner[0], -offset_s)
-        whole, exclusions = preparation.nodes(signal, keys.get("participant"))
-        theirs, left_out = preparation.nodes(
-            with_events_of(partner[0], signal, offset_s), partner[1].get("participant")
-        )
-        exclusions += [replace(gone, what="row", keys={"channel_2": gone.keys["channel"]}) for gone in left_out]
-        if lacking := too_few(whole, 1) or too_few(theirs, 1):
-            return Outcome({}, exclusions + lacking)
-        first, second = map(estimator.sampled, aligned(whole, theirs, offset_s))
-        pairs = np.ones((len(first.names), len(second.names)), dtype=bool)
+        pairing = _Pairing(preparation, estimator, align, marker)
+        network = pairing.network((signal, keys), partner, (strangers or [])[:pseudo_dyads], outcome)
+        if network and pseudo_dyads and not network.strangers:
+            outcome.warnings.append("No other dyad is left to make pseudo-dyads with, so its edges have no `excess`.")
     else:
-        whole, exclusions = preparation.nodes(signal, keys.get("participant"))
-        if given and members and given not in (region_names := [member.region for member in members]):
-            raise unknown("region", given, region_names, ("given",))
-        if given and given not in whole.names:
-            reason = f"It has no usable {whole.column} {given}."
-            return Outcome({}, [*exclusions, Exclusion("recording", {}, "nothing_to_estimate", reason)])
-        if lacking := too_few(whole, 3 if given else 2):
-            return Outcome({}, exclusions + lacking)
-        first = estimator.sampled(whole)
-        first = second = _given(first, given, max(1, round(window_s * first.rate))) if given else first
-        others = ~np.eye(len(first.names), dtype=bool)
-        pairs = others if estimator.is_directed else np.triu(others)
+        network = _one_person((signal, keys), preparation, estimator, given, outcome)
+    if network:
+        conditions: list[str | None] = _conditions(network.first) if per_condition else [None]
+        _add_edges(outcome, network, estimator, conditions, surrogates, np.random.default_rng(seed))
+    return outcome
 
-    controls = [_stranger(signal, person, preparation, align, marker) for person in (strangers or [])[:pseudo_dyads]]
-    random, edges, nulls = np.random.default_rng(seed), [], []
-    for condition in _conditions(signal) if per_condition else [None]:
+
+def _one_person(
+    person: Person, preparation: Preparation, estimator: Estimator, given: str | None, outcome: Outcome
+) -> _Network | None:
+    """None if too few nodes are left. Whatever is left out is recorded in `outcome`."""
+    signal, keys = person
+    if given and preparation.regions and given not in (regions := [member.region for member in preparation.regions]):
+        raise unknown("region", given, regions, ("given",))
+    whole, left_out = preparation.nodes(signal, keys.get("participant"))
+    lacking = too_few(whole, 3 if given else 2)
+    if given and given not in whole.names:
+        lacking = [Exclusion("recording", {}, "nothing_to_estimate", f"It has no usable {whole.column} {given}.")]
+    outcome.exclusions += left_out + lacking
+    if lacking:
+        return None
+    nodes = estimator.sampled(whole)
+    if given:
+        nodes = _given(nodes, given, max(1, round(estimator.window_s * nodes.rate)))
+    others = ~np.eye(len(nodes.names), dtype=bool)
+    return _Network(nodes, nodes, others if estimator.is_directed else np.triu(others), whole)
+
+
+@dataclass(frozen=True)
+class _Pairing:
+    """How a person is put beside their partner, and beside strangers."""
+
+    preparation: Preparation
+    estimator: Estimator
+    align: str
+    marker: str | None
+
+    def network(self, person: Person, partner: Person, strangers: list[Person], outcome: Outcome) -> _Network | None:
+        """None if too few nodes are left. Whatever is left out is recorded in `outcome`."""
+        offset_s = dyad_offset(person[0], partner[0], self.align, self.marker)
+        signal = with_events_of(person[0], partner[0], -offset_s)
+        ours, left_out = self.preparation.nodes(signal, person[1].get("participant"))
+        theirs, their_left_out = self._nodes(partner, signal, offset_s)
+        left_out += [replace(gone, what="row", keys={"channel_2": gone.keys["channel"]}) for gone in their_left_out]
+        lacking = too_few(ours, 1) or too_few(theirs, 1)
+        outcome.exclusions += left_out + lacking
+        outcome.notes["pseudo_dyads"] = len(strangers)
+        if lacking:
+            return None
+        first, second = map(self.estimator.sampled, aligned(ours, theirs, offset_s))
+        pairs = np.ones((len(first.names), len(second.names)), dtype=bool)
+        controls = [self._stranger(stranger, signal) for stranger in strangers]
+        return _Network(first, second, pairs, ours, partner[1]["participant"], controls)
+
+    def _stranger(self, stranger: Person, signal: Recording) -> _Stranger:
+        offset_s = 0.0 if self.align == "start" else marker_offset(signal, stranger[0], self.marker) or 0.0
+        return _Stranger(self._nodes(stranger, signal, offset_s)[0], offset_s)
+
+    def _nodes(self, other: Person, signal: Recording, offset_s: float) -> tuple[Nodes, list[Exclusion]]:
+        return self.preparation.nodes(with_events_of(other[0], signal, offset_s), other[1].get("participant"))
+
+
+def _add_edges(
+    outcome: Outcome,
+    network: _Network,
+    estimator: Estimator,
+    conditions: list[str | None],
+    surrogates: int,
+    random: np.random.Generator,
+) -> None:
+    first, second, pairs, edges, nulls = network.first, network.second, network.pairs, [], []
+    for condition in conditions:
         window = first.during(condition)
         if lacking := too_short(*estimator.samples(first, second, window), first.rate, condition):
-            exclusions += lacking
+            outcome.exclusions += lacking
             continue
         with np.errstate(divide="ignore", invalid="ignore"):
             estimate = estimator.estimate(first, second, window, pairs, surrogates, random)
-            by_chance = _pseudo_dyads(estimator, whole, controls, second.names, condition, random)
-        for index, statistics in enumerate(estimate.statistics):
+            by_chance = _pseudo_dyads(network, estimator, condition, random)
+        for statistics, with_strangers in zip(estimate.statistics, by_chance, strict=True):
             strengths = estimator.strength(statistics["estimate"])
-            statistics["excess"] = strengths - by_chance[index] if partner else over_typical_edge(strengths, pairs)
-        cells: dict[str, Any] = {"condition": condition} if condition else {}
+            statistics["excess"] = (
+                strengths - with_strangers if network.partner else over_typical_edge(strengths, pairs)
+            )
         if estimate.ks_distances:
             distances = {
                 "chromophore": np.array(CHROMOPHORES, dtype=object),
                 "estimate": np.array(estimate.ks_distances),
             }
-            nulls.append(_with_cells(distances, cells | {"term": "ks_distance"}))
-        cells |= {"participant_2": partner[1]["participant"]} if partner else {}
-        cells |= {"unit": CORRELATION} if estimator.is_correlation else {}
-        edges.append(_with_cells(edge_table(first, second, pairs, estimate.statistics, estimator.comparison), cells))
-    outputs = {name: stacked(parts) for name, parts in (("edges", edges), ("null", nulls)) if parts}
-    outcome = Outcome(outputs, exclusions, notes=preparation.notes(signal))
-    if partner:
-        outcome.notes["pseudo_dyads"] = len(controls)
-    if partner and pseudo_dyads and not controls:
-        outcome.warnings.append("No other dyad is left to make pseudo-dyads with, so its edges have no `excess`.")
-    return outcome
+            nulls.append(_with_cells(distances, condition=condition, term="ks_distance"))
+        table = edge_table(first, second, pairs, estimate.statistics, estimator.comparison)
+        unit = CORRELATION if estimator.is_correlation else None
+        edges.append(_with_cells(table, condition=condition, participant_2=network.partner, unit=unit))
+    outcome.outputs = {name: stacked(parts) for name, parts in (("edges", edges), ("null", nulls)) if parts}
 
 
 def _check(method: str, prewhiten: bool, given: str | None, align: str, marker: str | None, is_dyad: bool) -> None:
@@ -140,19 +200,20 @@ def _check(method: str, prewhiten: bool, given: str | None, align: str, marker: 
         raise Refusal("Give `marker` or `align: start`, not both.", at=("marker",))
 
 
-def _conditions(signal: Recording) -> list[str | None]:
+def _conditions(nodes: Nodes) -> list[str | None]:
     """The conditions that last some time. A recording without any, such as one at rest, is taken whole."""
-    if not signal.conditions:
+    trials = [event for event in nodes.events if event.role == "interest"]
+    if not trials:
         return [None]
-    lasting = [event.condition for event in signal.events if event.role == "interest" and event.duration_s > 0]
+    lasting = [trial.condition for trial in trials if trial.duration_s > 0]
     if not lasting:
         cause = "None of its trials lasts any time, so there are no edges for each condition."
         raise Refusal(f"{cause} Give the study's conditions a `duration_s`, or set `per_condition: false`.")
     return list(dict.fromkeys(lasting))
 
 
-def _with_cells(table: dict[str, Any], cells: dict[str, str]) -> dict[str, Any]:
-    return table | {name: np.full(len(table["estimate"]), cell, dtype=object) for name, cell in cells.items()}
+def _with_cells(table: dict[str, Any], **cells: str | None) -> dict[str, Any]:
+    return table | {name: np.full(len(table["estimate"]), cell, dtype=object) for name, cell in cells.items() if cell}
 
 
 def _given(nodes: Nodes, name: str, reach: int) -> Nodes:
@@ -167,25 +228,14 @@ def _given(nodes: Nodes, name: str, reach: int) -> Nodes:
     return replace(nodes, names=names, series=series, usable=usable, start_s=nodes.start_s + reach / nodes.rate)
 
 
-def _stranger(signal: Recording, person: Person, preparation: Preparation, align: str, marker: str | None) -> _Stranger:
-    recording, keys = person
-    offset_s = (align != "start" and marker_offset(signal, recording, marker)) or 0.0
-    nodes, _ = preparation.nodes(with_events_of(recording, signal, offset_s), keys.get("participant"))
-    return _Stranger(nodes, offset_s)
-
-
 def _pseudo_dyads(
-    estimator: Estimator,
-    ours: Nodes,
-    strangers: list[_Stranger],
-    names: list[str],
-    condition: str | None,
-    random: np.random.Generator,
+    network: _Network, estimator: Estimator, condition: str | None, random: np.random.Generator
 ) -> np.ndarray:
-    """Chromophore × node × each of `names`: the mean strength of that edge with people who did the task elsewhere.
+    """Chromophore × first × second: the mean strength of each edge with people who did the task elsewhere.
 
     Conditions may have come in another order for them, so each condition is aligned on its own first trial.
     """
+    ours, names, strangers = network.whole, network.second.names, network.strangers
     strengths = np.full((len(strangers), len(CHROMOPHORES), len(ours.names), len(names)), np.nan)
     for with_stranger, stranger in zip(strengths, strangers, strict=True):
         if not stranger.nodes.names:

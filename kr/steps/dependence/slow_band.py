@@ -38,7 +38,7 @@ def with_past(usable: np.ndarray, order: int) -> np.ndarray:
     """For each sample after the first `order`: whether it and the `order` before it are usable."""
     if len(usable) <= order:
         return np.zeros(0, dtype=bool)
-    return sliding_window_view(usable, order + 1).all(axis=1)
+    return np.logical_and.reduce(sliding_window_view(usable, order + 1), axis=1)
 
 
 def _lags(series: np.ndarray, usable: np.ndarray, order: int) -> np.ndarray:

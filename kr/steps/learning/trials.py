@@ -40,10 +40,8 @@ def dependent_trials(rows: pd.DataFrame, labels: np.ndarray, design: Design, fol
     starts_recording = np.diff(recordings[first_row], prepend=-1) != 0
 
     windows = _windows(rows.iloc[first_row], recordings[first_row])
-    blocks = _label_blocks(labels[first_row], starts_recording | _after_rest(windows, len(first_row)))
+    blocks = _label_blocks(labels[first_row], starts_recording)
     came_in_blocks = bool(blocks[-1] + 1 < len(blocks))
-    if windows is not None and (windows[1:, 0] >= windows[:-1, 1]).all():
-        windows = None
     if windows is None and not came_in_blocks:
         return None
     groups = blocks if came_in_blocks or windows is None else _overlapping(windows, folds)
@@ -51,17 +49,9 @@ def dependent_trials(rows: pd.DataFrame, labels: np.ndarray, design: Design, fol
     return Trials(recordings, blocks[of_row], groups[of_row], of_rows, came_in_blocks)
 
 
-def _after_rest(windows: np.ndarray | None, count: int) -> np.ndarray:
-    """Which trials follow a pause that is longer than one missing trial would leave."""
-    if windows is None or count < 2:
-        return np.zeros(count, dtype=bool)
-    intervals = np.diff(windows[:, 0])
-    return np.append(False, intervals > 2.5 * np.median(intervals))
-
-
-def _label_blocks(labels: np.ndarray, starts_anew: np.ndarray) -> np.ndarray:
+def _label_blocks(labels: np.ndarray, starts_recording: np.ndarray) -> np.ndarray:
     """Each trial's block. In a random order, half of the runs of one label are single trials, and so is each block."""
-    runs = np.cumsum(starts_anew | (np.diff(labels, prepend=labels[0]) != 0)) - 1
+    runs = np.cumsum(starts_recording | (np.diff(labels, prepend=labels[0]) != 0)) - 1
     lengths = np.bincount(runs)
     usual = np.quantile(lengths, 0.25, method="lower")
     if usual < 2:
@@ -76,7 +66,8 @@ def _windows(trials: pd.DataFrame, recordings: np.ndarray) -> np.ndarray | None:
     if not set(_WINDOW) <= set(trials) or trials[_WINDOW].isna().any(axis=None):
         return None
     windows = trials[_WINDOW].to_numpy(dtype=float)
-    return windows + (np.ptp(windows) + 1) * recordings[:, None]
+    windows = windows + (np.ptp(windows) + 1) * recordings[:, None]
+    return windows if (windows[1:, 0] < windows[:-1, 1]).any() else None
 
 
 def _overlapping(windows: np.ndarray, folds: int) -> np.ndarray:
