@@ -1,7 +1,7 @@
 """The graphs of a view, each with what makes it true beside the others: names, former definitions and outdated marks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kr.errors import unknown
@@ -38,9 +38,8 @@ class ViewGraph:
 
     @classmethod
     def from_plain(cls, fields: dict[str, Any]) -> "ViewGraph":
-        return cls(
-            **fields | {"stored": StoredGraph(**fields["stored"]), "former_parts": tuple(fields["former_parts"])}
-        )
+        graph = cls(**fields)
+        return replace(graph, stored=StoredGraph(**fields["stored"]), former_parts=tuple(graph.former_parts))
 
     def triples(self, store: Store) -> bytes:
         text = triples_of(store, self.stored)

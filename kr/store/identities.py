@@ -168,7 +168,7 @@ def resolved(commits: list[Commit], descriptions: Descriptions) -> list[Commit]:
     names = {history: _latest_name(history) for history in studies}
     # A study that this store has only reproduced from an export is in no plain query, and is nobody's namesake there.
     bearers = Counter(name for history, name in names.items() if any(c.is_counted for c in history.commits))
-    now = {}
+    now: dict[int, Commit] = {}
     for history, name in names.items():
         first = history.commits[0].study
         iri = first if holders[first] == 1 else history.iri

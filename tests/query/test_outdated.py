@@ -11,6 +11,7 @@ from kr import Project
 from kr.cli import app
 from kr.errors import Refusal
 from kr.query import index
+from tests.query.test_servers import server  # noqa: F401 (a fixture)
 from tests.server.client import Client
 from tests.store.labs import DOSED, REGIONAL, Lab, merge
 from tests.support import FIRST_LEVEL, count, variant
@@ -101,6 +102,17 @@ def test_an_imported_result_keeps_its_definitions_too(project):
     assert list(doses.dose) == [float(Lab(0).dose("sub-01"))]
 
 
+def test_a_server_shows_it_too_and_keeps_namesakes_apart(project, server):  # noqa: F811
+    theirs = Project("theirs")
+    theirs.run(REGIONAL, Lab(1).write())
+    theirs.push(server)
+    project.run(REGIONAL, Lab(0).write())
+    project.add(Lab(0, more=FALL).write())
+    project.push(server)
+    standing = project.query("hypotheses", endpoint=server)[["claim", "supported", "outdated"]]
+    assert sorted(standing.to_numpy().tolist()) == [["It falls.", 0, 1], ["It rises.", 1, 0]]
+
+
 def test_the_reason_stands_wherever_the_run_or_its_verdict_does(project):
     run, reason = project.run(REGIONAL, Lab(0).write()), "The hypothesis rise has changed."
     project.add(Lab(0, more=FALL).write())
@@ -108,8 +120,8 @@ def test_the_reason_stands_wherever_the_run_or_its_verdict_does(project):
     assert run.verdicts[0]["outdated"] == run.explanations()[0].outdated == reason
     assert project.query("evidence")[["verdict", "outdated"]].to_numpy().tolist() == [["outdated", reason]]
     assert reason in run.explain() and reason in run._repr_html_() and reason in run.view().notices[0]
-    with project.serve(port=0) as server:
-        pages = [Client(server.url)(path).text for path in ("/hypotheses", "/runs")]
+    with project.serve(port=0) as site:
+        pages = [Client(site.url)(path).text for path in ("/hypotheses", "/runs")]
     assert all(reason in page and "Supported" not in page for page in pages)
     assert reason in CliRunner().invoke(app, ["why", "rise"]).stderr
     assert "Hypothesis rise: contradicted" in CliRunner().invoke(app, ["run", "--outdated"]).stdout

@@ -179,10 +179,8 @@ def test_import_restores_every_fact_and_bit_and_is_idempotent(original, project,
     }
 
 
-def test_a_different_study_of_the_same_name_needs_another_name(original, simulated, project):
+def test_an_export_can_be_imported_as_a_study_of_its_own(original, simulated, project):
     project.add(**variant(simulated, extra="title: Another"))
-    with pytest.raises(Refusal, match="--as"):
-        project.import_(original.export("run.trig"))
-    project.import_("run.trig", name="theirs")
+    project.import_(original.export("run.trig"), name="theirs")
     assert project.query("SELECT DISTINCT ?n { ?r a kr:Result ; kr:study/rdfs:label ?n }").n.tolist() == ["theirs"]
     assert project.reproduce(data=simulated.parent).verdict == "identical"

@@ -78,6 +78,7 @@ def test_a_tombstone_that_comes_alone_is_known_by_its_files():
     south = Project("south/store")
     south.add("south/recordings.yaml")
     assert people(south)["south", "recordings"] == SOUTH
+    assert list(south.runs().status) == ["complete"] * 2  # what this kr adds to a description outdates nothing
 
 
 def test_an_export_of_a_namesake_is_another_study_and_ones_own_is_cleaned():
