@@ -12,7 +12,7 @@ from kr.terms import IRI, KR
 from kr.values.people import people_column
 
 _KEPT = 4
-_recent: OrderedDict[tuple[str, ...], "Roster"] = OrderedDict()
+_recent: OrderedDict[object, "Roster"] = OrderedDict()
 
 
 def key_of(name: str) -> str:
@@ -48,7 +48,8 @@ class Roster:
     @classmethod
     def of(cls, draft: Draft) -> "Roster":
         """Many runs have the same description, so the last few are kept."""
-        key = tuple(graph.digest + graph.read_as for graph in draft.commit.descriptions)
+        # By content: after a merge, a digest may stand for the successor of its file.
+        key = tuple((draft.content[graph.digest], graph.read_as) for graph in draft.commit.descriptions)
         roster = _recent.pop(key, None) if key else None
         _recent[key] = roster = roster or cls(draft.commit.study, text_of(draft, "description"))
         if len(_recent) > _KEPT:
