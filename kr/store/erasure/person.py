@@ -102,7 +102,8 @@ class Person:
             if has_codes or type_of(cells) == "text":
                 test = self.is_name if has_codes else self.in_cell
                 theirs = {cell for cell in set(cells.tolist()) if test(cell)}
-                keep &= np.array([cell not in theirs for cell in cells.tolist()], dtype=bool)
+                for cell in theirs:
+                    keep &= cells != cell
         return {name: cells[keep] for name, cells in table.items() if not self.in_cell(name)}
 
     def remove_from_graph(self, graph: Graph, gone: set[IRI]) -> None:

@@ -14,6 +14,7 @@ from kr.store.erasure.person import Person
 from kr.terms import IRI, KR, RDF
 
 _BLOCK_BYTES = 2**22
+_FEW_NODES = 64  # up to which a search for each is quicker than listing every link
 _ROW = re.compile(rb"(<[^>]*/(\d+)> ).*\n(?:\1.*\n)*")
 _LINK = re.compile(rb"> <([^>]*)> <[^>]*> \.\n")
 _IS_RESULT = f"> <{RDF.type}> <{KR.Result}> ".encode()
@@ -130,7 +131,7 @@ def unlinked(nodes: set[IRI], graphs: list[bytes]) -> set[IRI]:
     """Those of `nodes` to which no row of the packed graphs links."""
     unseen = {node.encode() for node in nodes}
     for block in (block for packed in graphs if unseen for block in blocks(packed)):
-        if len(unseen) > 8:
+        if len(unseen) > _FEW_NODES:
             unseen.difference_update(_LINK.findall(block))
         else:
             unseen = {node for node in unseen if b"<%s>" % node not in block}

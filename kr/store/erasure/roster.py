@@ -43,7 +43,9 @@ class PersonalFile:
 class Roster:
     def __init__(self, study: IRI, quads: bytes) -> None:
         self.study, self.quads, self.names = study, quads, people_in(study, quads)
-        self.without: dict[object, Draft] = {}  # erased copies, which the runs on this version share
+        # Erased copies of the description and of stored files, which the runs on this version share.
+        self.without: dict[object, Draft] = {}
+        self.files_without: dict[object, tuple[bytes, int, bool]] = {}
 
     @classmethod
     def of(cls, draft: Draft) -> "Roster":

@@ -21,6 +21,8 @@ from kr.store.rows import rows_iri
 from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import length, pack, unpack
 
+_SHARED_BYTES = 2**26  # of erased files that are kept for later runs
+
 
 @dataclass(frozen=True)
 class Traces:
@@ -110,24 +112,43 @@ class _Erasure:
         for subject in (node, self.new.commit.run):
             self._set(subject, KR.outdated, True)
 
-    def _file(self, name: str) -> None:
+    def _erased_file(self, name: str, stages: set[IRI]) -> tuple[bytes, int, bool]:
+        """A stored table without the person, its number of rows, and whether it is outdated."""
         table = self.person.remove_from_table(unpack(self.old.content[name]))
+        if stages & self.reached and {"layer_kind", "part"} <= set(table):
+            # A kernel or tree model is stored as its training rows, which do not say whose they are.
+            fitted = ~np.isin(table["part"], ["points", "labels"])
+            table = {column: cells[fitted] for column, cells in table.items()}
+        is_outdated = bool(
+            stages & self.pooled or (stages & self.reached and table.keys().isdisjoint(self.person.columns))
+        )
+        if is_outdated:
+            table["outdated"] = np.ones(length(table), dtype=bool)
+        return pack(table), length(table), is_outdated
+
+    def _file(self, name: str) -> None:
         outputs = [node for node in self.outputs.values() if self.graph.one(node, KR.digest) == name]
-        for node in outputs:
-            stage = self.graph.need(node, KR.stage)
-            if stage in self.reached and {"layer_kind", "part"} <= set(table):
-                # A kernel or tree model is stored as its training rows, which do not say whose they are.
-                fitted = ~np.isin(table["part"], ["points", "labels"])
-                table = {column: cells[fitted] for column, cells in table.items()}
-            if stage in self.pooled or (stage in self.reached and table.keys().isdisjoint(self.person.columns)):
-                table["outdated"] = np.ones(length(table), dtype=bool)
-                self._outdate(node)
-        now = self.new.add_file(pack(table))
+        stages = {self.graph.need(node, KR.stage) for node in outputs}
+        key = (
+            digest.of_bytes(self.old.content[name]),
+            self.traces,
+            bool(stages & self.reached),
+            bool(stages & self.pooled),
+        )
+        erased_files = self.roster.files_without
+        if key not in erased_files:
+            if sum(len(packed) for packed, _, _ in erased_files.values()) > _SHARED_BYTES:
+                erased_files.clear()
+            erased_files[key] = self._erased_file(name, stages)
+        packed, row_count, is_outdated = erased_files[key]
+        now = self.new.add_file(packed)
         if now != name:
             self.new.commit.rewrote[name] = now
         for node in outputs:
             self._set(node, KR.digest, now)
-            self._set(node, KR.rowCount, length(table))
+            self._set(node, KR.rowCount, row_count)
+            if is_outdated:
+                self._outdate(node)
         for stage in self.graph.subjects(KR.preview, name):
             self._set(stage, KR.preview, now)
 
