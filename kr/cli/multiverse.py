@@ -50,4 +50,6 @@ def _print_summary(summary: "Robustness") -> None:
     print()
     options = [{**choice, **option} for choice in summary["choices"] for option in choice["options"]]
     show(Rows.of(options, "choice influence option universes mean_z supported"), Format.table)
+    if any(option["mean_z"] is None for option in options) and summary["ranges"]:
+        print("An option has no mean z if no universe with it has a match that differs only there. Draw more.")
     print()

@@ -18,6 +18,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located, without_folders
 from kr.planning.decisions import decision_table
 from kr.planning.plan import Plan, Stage
+from kr.planning.rules import waivers
 from kr.planning.study import RecordingEntry
 from kr.terms import IRI, KR
 from kr.values.comparison import COMPARISON, pack_comparisons
@@ -89,6 +90,8 @@ class Context:
         known: dict[str, Callable[[], Any]] = {
             "design": lambda: study.design,
             "regions": lambda: study.regions,
+            "probe": lambda: study.probe,
+            "waived": lambda: sorted(waivers(self.plan, stage.step)),
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},
             "partner": lambda: None,  # a dyad's job hands it over, as an input

@@ -2,10 +2,10 @@
 
 from kr.interpretation.comparison_text import place, predictor_name, subject, varied
 from kr.interpretation.text import Part, Text, capitalised, joined, listed, say
-from kr.interpretation.wording import annotation, in_words
+from kr.interpretation.wording import annotation, glossary_entry, in_words
 from kr.runs.facts import Fact, stated
 from kr.runs.recorded import Result
-from kr.terms import KR, RDF
+from kr.terms import KR, RDF, SKOS
 
 _SIDES = {0: "two-sided", 1: "one-sided, for greater values", -1: "one-sided, for smaller values"}
 _OTHER_FIGURES = ("odds_ratio", "bayes_factor", "probability", "power")
@@ -152,8 +152,10 @@ def correction_sentence(result: Result) -> Text:
         return Text()
     per_recording = len(result.stage.executions) > 1
     family = family_size and say(" over {} tests in each recording" if per_recording else " over {} tests", family_size)
-    method = in_words(result.stage.run, result.stage.type.parameter(KR.CorrectionRole) or "", correction)
-    return say("The correction is {}{}.", method, family)
+    run, key = result.stage.run, result.stage.type.parameter(KR.CorrectionRole) or ""
+    entry = glossary_entry(run, key, correction)
+    limit = entry and run.ontology.one(entry, SKOS.scopeNote)
+    return joined([say("The correction is {}{}.", in_words(run, key, correction), family), limit and say(limit)])
 
 
 def origin(result: Result, whole_table: bool = False) -> Text:

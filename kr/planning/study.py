@@ -12,7 +12,7 @@ from kr.planning.hypothesis import Hypothesis
 from kr.readers.bids.columns import ColumnReading
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
-from kr.values.design import Design, Factor, Membership
+from kr.values.design import ChannelPlace, Design, Factor, Membership
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class Study:
     covariates: list[SourceFile] = field(default_factory=list)
     tables: dict[str, SourceFile] = field(default_factory=dict)
     regions: list[Membership] = field(default_factory=list)
+    probe: dict[str, ChannelPlace] = field(default_factory=dict)
 
     @property
     def files(self) -> list[SourceFile]:
@@ -194,4 +195,10 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
         for node in in_order(graph, graph.all(region, KR.hasMembership)):
             person = graph.one(node, KR.participant)
             study.regions.append(Membership(region.leaf, graph.need(node, KR.channel).leaf, person and person.leaf))
+    for channel in sorted(graph.all(iri, KR.hasChannel)):
+        source, detector = graph.one(channel, KR.hasSource), graph.one(channel, KR.hasDetector)
+        if source and detector:
+            ends = [(graph.one(source, axis), graph.one(detector, axis)) for axis in (KR.xMm, KR.yMm, KR.zMm)]
+            midpoint = None if None in ends[0] else tuple((one + other) / 2 for one, other in ends)
+            study.probe[channel.leaf] = ChannelPlace(source.leaf, detector.leaf, midpoint)
     return study

@@ -38,6 +38,18 @@ class Membership:
 
 
 @dataclass(frozen=True)
+class ChannelPlace:
+    """A channel's optodes, and the point halfway between them if their positions are known."""
+
+    source: str
+    detector: str
+    midpoint_mm: tuple[float, ...] | None = None
+
+    def shares_optode_with(self, other: "ChannelPlace") -> bool:
+        return self.source == other.source or self.detector == other.detector
+
+
+@dataclass(frozen=True)
 class Design:
     """`conditions` maps each reported condition to its factors' levels.
 

@@ -18,6 +18,8 @@ steps:
   share:    {use: beta_binomial, from: study.cohort, value: responder}
   bayes:    {use: bayes_t, from: study.cohort, value: score}
   flipped:  {use: permutation_test, from: study.repeated, value: score, by: load, correction: max_t, permutations: 999}
+  retest:   {use: reliability, from: study.repeated, value: score, factor: load}
+  adjusted: {use: anova, from: study.cohort, value: score, factors: [group], covariates: [age, site], equal_variance: false}
   shuffled: {use: permutation_test, from: study.cohort, value: score, factor: group, levels: [patient, control], permutations: 999}
   redrawn:  {use: bootstrap_test, from: study.cohort, value: score, factor: site, resamples: 999}
   chosen:   {use: compare, from: study.cohort, value: x1, factor: group, by: site}

@@ -74,6 +74,7 @@ SCENARIOS = {name: Scenario(*parts) for name, parts in (TESTS | DISCRETE).items(
     "simple effects": Scenario("linear_regression", [12, 20], given=GROUPS | {"means": "level"}, output="contrasts"),
     "logistic_regression": Scenario("logistic_regression", [30, 40], given=GROUPS | {"value": "coin"}, output="terms"),
     "mixed_model": Scenario("mixed_model", [12, 14], given=LOADS | {"means": "level"}, output="contrasts"),
+    "reliability": Scenario("reliability", [20, 20], paired=True, given=ALL, term="agreement"),
     "meta_analysis": Scenario("meta_analysis", [12], output="summary", term="pooled"),
     "compare, ordinal": Scenario("compare", [12, 20], given=ALL | {"scale": "ordinal"}),
 }

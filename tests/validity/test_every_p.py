@@ -43,6 +43,8 @@ def test_each_test_finds_a_large_effect(name):
     table = with_effect(scenario.table(30, real))
     if name == "shapiro_wilk":
         table["estimate"] = np.exp(table.other)
+    if name == "reliability":
+        table["estimate"] += table.participant % 5
     assert rate(scenario.p(table)) >= 0.7
 
 

@@ -39,6 +39,7 @@ def mixed_model(
     unit_of_analysis: str,
     by: list[str],
     design: Design,
+    waived: list[str],
 ) -> Outcome:
     """Fit `value` to `predictors` in each combination of `by`, with random effects for each unit of analysis."""
     unit, used = unit_of_analysis, columns_in([*predictors, *(slopes or [])], table.columns)
@@ -46,6 +47,12 @@ def mixed_model(
     if unit in used:
         raise Refusal(f"'{unit}' has the random effects, so it cannot be a predictor too.", at=("predictors",))
     regression = Regression.of(table, value, predictors, unit, by, design, also_needs=slopes, means=means or [])
+    if len(np.unique(numbers(regression.table, value))) == 2 and "binary_outcome" not in waived:
+        raise Refusal(
+            f"mixed_model models an amount, but {value} takes only two values. Use `average` to get each {unit}'s "
+            "share, and test those. To go on regardless, add `waive: {binary_outcome: YOUR REASON}`.",
+            at=("value",),
+        )
     if equal_variance == CHECKED:
         require_like_groups(regression, unit)
     table, model = regression.table, regression.model

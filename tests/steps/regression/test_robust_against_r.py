@@ -33,6 +33,8 @@ CASES = {
     "ancova": ("people", "anova", {"factors": "group", "covariates": ["age", "x1", "site"]}),
     "ancova_two_way": ("people", "anova", {"factors": ["group", "site"], "covariates": "age"}),
     "ancova_split_plot": ("cells", "anova", {"factors": ["group", "load"], "covariates": "age"}),
+    "icc": ("cells", "reliability", {"factor": "load"}),
+    "icc_averaged": ("cells", "reliability", {"factor": "load", "averaged": True}),
 }
 NAMED_BY = {"means": ["group", "load"], "contrasts": ["compared"], "pairwise": ["compared"]}
 TOLERANCES = {"mixed_model": 1e-4, "bayes_t": 1e-4}
