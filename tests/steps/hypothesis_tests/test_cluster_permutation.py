@@ -70,12 +70,18 @@ def test_all_sign_flips_give_mnes_p_values(alternative, tail):
 
 
 def test_two_groups_give_mnes_p_values_within_sampling_error():
+    """On one side: between groups, MNE's null distribution has only the largest positive cluster."""
     first, second = curves(9), curves(12, 1) - curves(200, 2).mean(axis=0)
     table = as_table(np.concatenate([first, second])).assign(
         group=lambda rows: np.where(rows.participant < 9, "a", "b")
     )
-    outputs = clustered(table, factor="group", levels=["a", "b"], permutations=3000).outputs
-    given = {"stat_fun": partial(ttest_ind_no_p, equal_var=False), "threshold": stats.t.isf(0.025, 19), "seed": 0}
+    outputs = clustered(table, factor="group", levels=["a", "b"], permutations=3000, alternative="greater").outputs
+    given = {
+        "stat_fun": partial(ttest_ind_no_p, equal_var=False),
+        "threshold": stats.t.isf(0.05, 19),
+        "seed": 0,
+        "tail": 1,
+    }
     given |= {"adjacency": ADJACENCY, "n_permutations": 800, "out_type": "mask", "verbose": False}
     assert_same(outputs, permutation_cluster_test([first, second], **given), 0.06)
 
