@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kr.interpretation.comparison_text import place
 from kr.interpretation.result_text import conclusion, finding, origin
 from kr.interpretation.text import Text, counted, joined, say
 from kr.runs.effects import effect_key, tested_outputs
@@ -77,10 +78,31 @@ def _summary(rows: list[Result], tests: list[Result]) -> TableSummary:
     return TableSummary(joined(sentences), best, list(filter(_is_effect, listed)) or [best])
 
 
+def _cluster_summary(clusters: Output, tests: list[Result]) -> TableSummary:
+    """Clusters are told whole. To list their first rows, or their extent, would seem to say when the effect began."""
+    rows, stage = clusters.results(), clusters.stage
+    significant = [row for row in rows if row.cells["p_adjusted"] <= stage.alpha.value]
+    best = max(tests, key=lambda test: (-test.cells["p_adjusted"], abs(test.cells["statistic"])))
+    total = counted([row.iri for row in rows], clusters.iri, KR.pValue, "cluster")
+    passed = counted([row.iri for row in significant], clusters.iri, KR.adjustedPValue) if significant else say("none")
+    verb = say("were" if len(significant) > 1 else "was")
+    sentences = [
+        origin(best, whole_table=True),
+        say("Of {}, {} {} significant at α = {}.", total, passed, verb, stage.alpha),
+    ]
+    for row in significant[:_MOST_LISTED] or rows[:1]:
+        figures = map(row.fact, ("statistic", "points", "p_adjusted"))
+        sentences.append(say("For {}, t summed to {} over {} tests; corrected p = {}.", place(row), *figures))
+    return TableSummary(joined([*sentences, row_count(clusters)]), best, [best])
+
+
 def summarise(output: Output) -> TableSummary | None:
     """None for a table that holds data and not findings, such as each participant's estimates."""
     rows = output.results() if output.has_results else []
     tests = list(filter(_is_test, rows))
+    for other in output.stage.outputs.values():
+        if tests and other.is_a(KR.TestClusterTable) and other.results():
+            return _cluster_summary(other, [test for test in output.stage.main.results() if _is_test(test)])
     if len(rows) > 1 and "selected" in output.columns:
         rows = [row for row in rows if row.cells.get("selected")]
     if not rows:

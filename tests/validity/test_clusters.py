@@ -40,6 +40,12 @@ def test_real_estimates_with_an_outlier_are_one_cluster():
     assert sum(clustered(with_outlier(seed, real), seed)[0] > 1 for seed in range(6)) == 0
 
 
+def test_the_ties_of_ratings_are_no_clusters():
+    assert all(
+        clustered(np.random.default_rng(seed).normal(3, 0.8, (60, 1)).round(), seed)[0] == 1 for seed in range(3)
+    )
+
+
 def test_an_outlier_does_not_hide_two_clusters():
     points = two_groups(0, 40, 10)
     points[0, 1] += 100

@@ -63,6 +63,10 @@ def test_a_given_penalty_is_scored_on_held_out_people_too():
     assert penalised_fits("lasso", 2, penalty=0.05, scored_on="fitted_rows")[1].mean() > 0.4
 
 
+def test_a_bayesian_regression_reports_no_fit_to_noise():
+    assert penalised_fits("bayesian_regression", 8)[1].mean() < 0.05
+
+
 def test_the_lasso_finds_one_strong_predictor_and_about_its_share():
     kept, r_squared = penalised_fits("lasso", 4, slope=2, width=8, folds=3)
     assert kept.all() and 0.55 < r_squared.mean() < 0.85  # the truth explains 0.8

@@ -38,7 +38,8 @@ def structure(points: np.ndarray, most: int, shapes: list[str], alpha: float, se
     random = np.random.default_rng(seed)
     drawn = random.permutation(len(points))[:_MOST_POINTS]
     centred = points[drawn] - points[drawn].mean(axis=0)
-    axes, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    unrounded = _unrounded(centred, random)
+    axes, sizes, _ = np.linalg.svd(unrounded - unrounded.mean(axis=0), full_matrices=False)
     sizes = sizes[sizes >= 1e-9 * sizes[0]][:_MOST_DIRECTIONS]
     axes = axes[:, : len(sizes)]
     p, count = _tightness_p(axes, sizes, max(2, min(most, len(drawn) // 3)), shapes, alpha, random)
@@ -50,6 +51,16 @@ def structure(points: np.ndarray, most: int, shapes: list[str], alpha: float, se
     if 1 < centred.shape[1] <= _MOST_FEATURES:
         directions = np.vstack([directions[:1], centred.T])
     return Structure(min(p, two_groups_p(directions, shapes)), drawn[:0], is_of_two=True)
+
+
+def _unrounded(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A feature with few distinct values, such as a rating, is spread over its steps: its ties are no clusters."""
+    points = points.copy()
+    for feature in points.T:
+        values = np.unique(feature)
+        if 1 < len(values) <= len(feature) / 4:
+            feature += np.diff(values).min() * random.uniform(-0.5, 0.5, len(feature))
+    return points
 
 
 def _tightness_p(

@@ -35,6 +35,7 @@ def bayesian_regression(
     predict_at: dict[str, list[float]] | None,
     prior_scale: float,
     equal_variance: bool | str,
+    scored_on: str,
     alpha: float,
     predictors: list[str],
     value: str,
@@ -91,11 +92,15 @@ def bayesian_regression(
         distinct = np.sort(np.unique(logs.round(10), return_index=True)[1])
         with np.errstate(over="ignore"):
             factor, factors = np.exp(logsumexp(evidence)), np.exp(logs[distinct])
+        fitted = seen.mean() + basis @ shares * (weights @ shrink)
+        r_squared = 1 - rest @ rest / total
+        if scored_on == "held_out_rows":
+            # Each row is left out in turn, at the shrinkage of the whole fit; the mean alone would miss it by more too.
+            leverage = 1 / n + (basis[:, 1:] ** 2).sum(axis=1) * (weights @ shrink)
+            r_squared = 1 - (((seen - fitted) / (1 - leverage)) ** 2).sum() / (total * (n / (n - 1)) ** 2)
         parts = [
             block(term=model.names, **terms, not_estimable=reasons) | regression.labels.of(rows, kept),
-            summary_rows(
-                r_squared=1 - rest @ rest / total, residual_sd=np.sqrt(weights @ variance * (n - 1) / (n - 3))
-            ),
+            summary_rows(r_squared=r_squared, residual_sd=np.sqrt(weights @ variance * (n - 1) / (n - 3))),
             block(term="log_bayes_factor", estimate=logsumexp(evidence), bayes_factor=factor),
         ]
         places, new = _new_rows(table[used].iloc[rows], model, predict_at or {})
@@ -107,7 +112,6 @@ def bayesian_regression(
             "prediction_low": wide["ci_low"],
             "prediction_high": wide["ci_high"],
         }
-        fitted = seen.mean() + basis @ shares * (weights @ shrink)
         compared = block(
             model=np.array(list(rivals))[distinct], bayes_factor=factors, probability=softmax(logs[distinct])
         )

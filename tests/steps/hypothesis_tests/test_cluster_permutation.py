@@ -1,6 +1,8 @@
 """Cluster permutation against MNE's, and which channels count as neighbours."""
 
+import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from mne.stats import combine_adjacency, permutation_cluster_1samp_test, permuta
 from scipy import sparse, stats
 from scipy.ndimage import gaussian_filter1d
 
-from kr import Refusal
+from kr import Project, Refusal
 from kr.steps.hypothesis_tests.neighbours import neighbouring_pairs
 from kr.values.design import ChannelPlace
 from tests.support import call
@@ -108,6 +110,16 @@ def test_without_a_cluster_every_p_is_1():
     values = np.array([1.0, -1, 2, -2])[:, None, None] * np.ones((4, 5, 3))
     outputs = clustered(as_table(values)).outputs
     assert (outputs["tests"].p_adjusted == 1).all() and outputs["clusters"].empty
+
+
+def test_the_prose_tells_of_clusters_and_names_no_onset():
+    as_table(curves(8))[lambda rows: rows.channel == "S1_D1"].to_csv("curves.csv", index=False)
+    Path("study.yaml").write_text("study: courses\ntables: {curves: curves.csv}\n")
+    step = {"use": "permutation_test", "from": "study.curves", "correction": "cluster"}
+    run = Project("store").run({"analysis": "course", "steps": {"course": step}}, "study.yaml")
+    (finding,) = (line for line in str(run.explain()).splitlines() if line.startswith("Finding"))
+    assert "nor when or where the effect begins" in finding and "cluster 1, t summed to" in finding
+    assert not re.search(r"time \d", finding) and run.results("course.clusters").p_adjusted[0] < 0.05
 
 
 def test_neighbours_share_an_optode_or_lie_near_or_are_listed():

@@ -41,7 +41,7 @@ def assert_describes(posterior, average, deviation, low, high):
 def test_coefficients_and_predictions_are_those_of_the_posterior():
     table = pd.DataFrame({"participant": range(N), "a": X[:, 0], "b": X[:, 1], "estimate": Y})
     given = {"predictors": ["a", "b"], "prior_scale": SCALE, "alpha": 0.1, "predict_at": {"a": [6]}}
-    outputs = call("bayesian_regression", table, **given).outputs
+    outputs = call("bayesian_regression", table, scored_on="fitted_rows", **given).outputs
     summary = ["estimate", "standard_error", "ci_low", "ci_high"]
     terms, new = outputs["coefficients"].set_index("term"), outputs["predictive"].iloc[0]
     assert_describes(posterior_of([0, 1]), *terms.loc["b", summary])
