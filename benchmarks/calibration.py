@@ -1,7 +1,7 @@
 """The GLM on real noise, with invented trials: calibration.py [--development] [PART…]
 
-The parts are nulls, recovery, detection, t_values, scalp, motion and options; by default, all. It reads ../shared, and reports on
-the held-out recordings. `detection` and `t_values` need MNE-NIRS.
+The parts are nulls, recovery, detection, least_squares, t_values, scalp, motion and options; by default, all. It reads
+../shared, reports on the held-out recordings, and needs MNE-NIRS.
 """
 
 import sys
@@ -82,7 +82,15 @@ def mne_nirs(noise_model, drift_model, rate_hz=None):
     return fit
 
 
+def report_areas(fits, rounds, latency_sd_s=1.5):
+    for design in DESIGNS:
+        for method, fit in fits.items():
+            area, count = scenarios.roc_area(fit, NOISE, rounds, design, latency_sd_s)
+            report(f"ROC area: {design}, latency SD {latency_sd_s} s", method, f"{area:.3f} of {count}")
+
+
 def detection():
+    """On a few draws, as the full band and MNE-NIRS's autoregressive models are slow."""
     peers = {
         "MNE-NIRS ols": mne_nirs("ols", "cosine"),
         "MNE-NIRS ar1": mne_nirs("ar1", "cosine"),
@@ -90,11 +98,13 @@ def detection():
         "MNE-NIRS ar1 at 0.6 Hz": mne_nirs("ar1", "cosine", 0.6),
         "MNE-NIRS auto at 0.6 Hz": mne_nirs("auto", None, 0.6),
     }
-    for design in DESIGNS:
-        for latency_sd_s, fits in ((1.5, BANDS | peers), (0, BANDS)):
-            for method, fit in fits.items():
-                area, count = scenarios.roc_area(fit, NOISE, 5, design, latency_sd_s)
-                report(f"ROC area: {design}, latency SD {latency_sd_s} s", method, f"{area:.3f} of {count}")
+    report_areas(BANDS | peers, 2)
+    report_areas(BANDS, 2, latency_sd_s=0)
+
+
+def least_squares():
+    """MNE-NIRS's OLS comes close, so it takes more draws to tell them apart."""
+    report_areas({"response": glm(), "MNE-NIRS ols": mne_nirs("ols", "cosine")}, 20)
 
 
 def t_values():
@@ -124,6 +134,8 @@ def motion():
         for band, fit in BANDS.items():
             estimates = hbo(scenarios.null_table(fit, NOISE, 5, design, motion=True))
             report(f"SD under heavy motion: {design}", band, f"{estimates.std():.3f} µM of {len(estimates)}")
+            estimates = hbo(scenarios.null_table(fit, NOISE, 2, design))
+            report(f"SD without it: {design}", band, f"{estimates.std():.3f} µM of {len(estimates)}")
 
 
 def options():
@@ -148,13 +160,15 @@ def options():
         **{f"after {step}": after(step) for step in ("wavelet", "spline", "tddr", "high_pass", "band_pass")},
     }
     for name, fit in fits.items():
-        report("blocks", name, false_positives(scenarios.null_table(fit, NOISE, 15, "blocks")))
+        report("blocks", name, false_positives(scenarios.null_table(fit, NOISE, 10, "blocks")))
     table = scenarios.null_table(glm(short_channels="pca"), recordings(NAMES, short_channels=True), 50, "blocks")
     report("blocks", "short-channel pca", false_positives(table))
 
 
 if __name__ == "__main__":
     threadpool_limits(1)
-    parts = {part.__name__: part for part in (nulls, recovery, detection, t_values, scalp, motion, options)}
+    parts = {
+        part.__name__: part for part in (nulls, recovery, detection, least_squares, t_values, scalp, motion, options)
+    }
     for name in [argument for argument in sys.argv[1:] if argument != "--development"] or parts:
         parts[name]()
