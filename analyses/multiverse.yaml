@@ -1,5 +1,5 @@
 # The common choices of the 38 teams of the FRESH study (Yücel et al. 2025). The first of each is primary, and
-# together those are `activation`. A low-pass filter before an autoregressive model is left out by rule.
+# together those are `activation`.
 analysis: multiverse
 title: Do the hypotheses survive the choices that other analysts would have made?
 seed: 0

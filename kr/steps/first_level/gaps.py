@@ -24,7 +24,7 @@ def filled(signal: Recording, short: np.ndarray) -> tuple[Recording, np.ndarray]
         scalp = _common_course(data[short], usable[short])
         for channel in np.flatnonzero(short):
             data[channel] = scalp + _interpolated(data[channel] - scalp, usable[channel])
-    aux = _interpolated(signal.aux, usable.any(axis=0)) if signal.aux_names else signal.aux
+    aux = _interpolated(signal.aux, np.any(usable, axis=0)) if signal.aux_names else signal.aux
     return replace(signal, data=data, aux=aux), _with_brief_gaps(usable, int(_BRIEF_S * signal.sampling_rate))
 
 

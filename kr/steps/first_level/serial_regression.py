@@ -80,7 +80,7 @@ class Model:
     ) -> None:
         self.usable = np.ones(design.shape[1], dtype=bool) if usable is None else usable
         # The first samples, and the first after a gap, only start the whitening filter.
-        whitened = sliding_window_view(self.usable, max_order + 1).all(axis=1)
+        whitened = np.all(sliding_window_view(self.usable, max_order + 1), axis=1)
         unseen = np.pad(~whitened, (max_order, 0), constant_values=True)
         design = design * self.usable
         norms = np.linalg.norm(design, axis=1)
