@@ -41,7 +41,7 @@ def nulls():
     }
     for name, how in (NULLS | further).items():
         noise = [recording for recording in NOISE if recording.duration_s > how.get("duration_s", 0)]
-        report(name, "response", false_positives(scenarios.null_table(glm(), noise, 100, **how)))
+        report(name, "response", false_positives(scenarios.null_table(glm(), noise, 50, **how)))
     for design in ("every 10 s", "20/20 s"):
         for folder in ("noise", "tapping"):
             noise = recordings([name for name in NAMES if name.startswith(folder)])

@@ -39,10 +39,7 @@ def test_the_response_is_found_and_no_other_in_hbo(ready, name):
     assert group.estimate.max() == pytest.approx(1 if name != "block-average" else 0.88, abs=0.2)
 
 
-_LEAK = "The GLM regresses both short chromophores into HbR, which turns some of the scalp's HbO into a fall of HbR."
-
-
-@pytest.mark.parametrize("name", ["block-average", pytest.param("activation", marks=pytest.mark.xfail(reason=_LEAK))])
+@pytest.mark.parametrize("name", ["block-average", "activation"])
 def test_the_scalps_response_leaves_none_in_hbr(ready, name):
     found = findings(ready(name).results("group"))
     assert {finding for finding in found if finding[2] == "hbr"} == {("active", "a", "hbr")}

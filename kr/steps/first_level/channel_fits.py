@@ -16,11 +16,16 @@ _BATCH_BYTES = 4_000_000
 
 @dataclass(frozen=True)
 class Method:
-    """How to fit. `edge_hz` is None for the full band, whose autoregressive model has up to `max_order` lags."""
+    """How to fit. `edge_hz` is None for the full band, whose autoregressive model has up to `max_order` lags.
+
+    With `hbr_apart`, HbR is not regressed on the scalp's HbO. That would turn a rise of the scalp's HbO into a fall of HbR,
+    which looks cortical. HbO takes both of the scalp's series, which leaves less of a real scalp signal in it.
+    """
 
     noise: str
     edge_hz: float | None
     max_order: int
+    hbr_apart: bool = False
 
     def least_samples(self, regressors: int) -> int:
         return 3 * self.max_order + regressors + 10
@@ -49,20 +54,30 @@ def fit_channels(
     slow_bytes = 16 * sum(weights.shape) * signal.samples // max(1, int(signal.sampling_rate))
     size = max(1, _BATCH_BYTES // (signal.data[0].nbytes + slow_bytes))
     scalp_is_seen = np.delete(usable, np.concatenate([group.channels for group in groups]), axis=0).any(axis=0)
-    for group in groups:
-        design = np.vstack([shared, group.series])
+    for group, chromophores, design in _designs(shared, groups, method):
         for channels, samples in _by_gaps(group.channels, usable):
             samples = samples & scalp_is_seen if group.names else samples
             model = method.model(design, signal.sampling_rate, samples, len(group.names))
             if model is None:
                 continue
             seen = Orthonormal.of(design * samples)
-            variance[channels] = seen.white_variance(weights)
+            variance[channels] = np.maximum(variance[channels], seen.white_variance(weights))
             for batch in np.split(channels, np.arange(size, len(channels), size)):
-                fitted = model.fit(signal.data[batch].reshape(-1, signal.samples)).contrasts(weights)
+                fitted = model.fit(signal.data[batch, chromophores].reshape(-1, signal.samples)).contrasts(weights)
                 fitted[..., ~seen.can_tell(weights)] = np.nan
-                statistics[:, batch] = fitted.reshape(3, len(batch), -1, len(weights))
+                statistics[:, batch, chromophores] = fitted.reshape(3, len(batch), -1, len(weights))
     return statistics, variance
+
+
+def _designs(shared: np.ndarray, groups: list[Scalp], method: Method) -> Iterator[tuple[Scalp, slice, np.ndarray]]:
+    """Each group's design, with the chromophores that it serves. Scalp series that they do not take are zeros."""
+    for group in groups:
+        if method.hbr_apart:
+            scalp_hbo, scalp_hbr = group.series
+            yield group, slice(0, 1), np.vstack([shared, scalp_hbo, scalp_hbr])
+            yield group, slice(1, 2), np.vstack([shared, np.zeros_like(scalp_hbo), scalp_hbr])
+        else:
+            yield group, slice(None), np.vstack([shared, group.series])
 
 
 def _by_gaps(channels: np.ndarray, usable: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -116,7 +116,7 @@ def glm(
     elif band == "full":
         method = Method(noise, None, max(1, round(ar_max_s * rate)))
     else:
-        method = Method(noise, band_edge_hz(rows, weights, rate), 0)
+        method = Method(noise, band_edge_hz(rows, weights, rate), 0, hbr_apart=short_channels in ("mean", "nearest"))
         outcome.notes["band_edge_hz"] = round(method.edge_hz or 0, 3)
     if signal.samples < method.least_samples(count):
         raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
