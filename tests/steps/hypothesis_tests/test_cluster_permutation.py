@@ -113,7 +113,7 @@ def test_without_a_cluster_every_p_is_1():
 
 
 def test_the_prose_tells_of_clusters_and_names_no_onset():
-    as_table(curves(8))[lambda rows: rows.channel == "S1_D1"].to_csv("curves.csv", index=False)
+    as_table(curves(24))[lambda rows: rows.channel == "S1_D1"].to_csv("curves.csv", index=False)
     Path("study.yaml").write_text("study: courses\ntables: {curves: curves.csv}\n")
     step = {"use": "permutation_test", "from": "study.curves", "correction": "cluster"}
     run = Project("store").run({"analysis": "course", "steps": {"course": step}}, "study.yaml")
