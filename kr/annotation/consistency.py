@@ -11,7 +11,6 @@ from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.readers.bids.columns import PERSONAL_ROLES
 from kr.steps.signal.intake import event_row, marker_code, name_trials
-from kr.terms import KR
 from kr.values.annotations import marks_bad_span
 from kr.values.design import natural
 from kr.values.missing import is_missing
@@ -207,7 +206,7 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
                 raise unknown(f"level of {factor} called", level, design.factors[factor].levels, at)
     for name, declared in design.factors.items():
         at = ("study", "factors", name)
-        if name in (*design.sources, *study.catalogue.columns_with(KR.Measured, KR.Figure)):
+        if name in (*design.sources, *design.measured, *design.computed):
             raise Refusal(f"'{name}' is a key or result column, so no factor can have that name.", at=at)
         if len(set(declared.levels)) < len(declared.levels):
             raise Refusal("A level is listed twice.", at=(*at, "levels"))

@@ -7,9 +7,12 @@ from statistics import median
 from typing import Any
 
 from kr import digest
+from kr.annotation.channel_areas import write_channel_areas
 from kr.annotation.consistency import check_study
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.meaning import add_meaning
+from kr.annotation.own_atlas import write_own_atlas
+from kr.annotation.placing import read_optode_names, write_placements
 from kr.annotation.probe import distinct_probes, probe_facts, probe_key, write_probe
 from kr.engine.run import Described
 from kr.ontology.graph import Graph
@@ -23,8 +26,12 @@ from kr.values.recording import Event
 def write_description(inventory: Inventory) -> Described:
     warnings = [*inventory.flaws, *check_study(inventory)]
     iri, catalogue, sources = inventory.study.iri, inventory.study.catalogue, inventory.sources
-    graph = _Description(inventory).graph
+    description = _Description(inventory)
+    graph = description.graph
     add_meaning(graph, inventory)
+    write_placements(graph, inventory)
+    warnings += write_channel_areas(graph, inventory)
+    description.add_regions()
     warnings += dict.fromkeys(inventory.terms.warnings)
     name = digest.of_data(graph.lines())
     version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
@@ -47,14 +54,13 @@ class _Description:
         study = self.study
         self.vocabulary = Vocabulary(study.iri, list(study.design.factors), study.catalogue)
         self.graph.describe(study.iri, KR.Study, study.declared["study"], {KR.flaw: inventory.flaws})
+        read_optode_names(inventory)
+        write_own_atlas(self.graph, inventory)
         write_fields(self.graph, study.iri, study.catalogue.shape(KR.Study), study.declared)
         self._participants()
         self._recordings()
         self._tables()
         self._design()
-        self._regions()
-        for iri, facts in self.vocabulary.names.facts.items():
-            self.graph.add(iri, RDFS.label, *facts[RDFS.label])
 
     def _part(self, predicate: IRI, iri: IRI, kind: IRI, facts: dict[IRI, Any] | None = None) -> IRI:
         """Something that the study has, labelled by the end of its IRI."""
@@ -143,11 +149,15 @@ class _Description:
             for node in graph.all(study.iri, predicate):
                 graph.add(node, KR.study, study.iri)
 
-    def _regions(self) -> None:
+    def add_regions(self) -> None:
+        """Once their channels are chosen. This completes the description, so it also labels the things it names."""
         for position, member in enumerate(self.study.regions):
             region = thing(self.study.iri, KR.Region, member.region)
             facts = self.vocabulary.facts({"channel": member.channel, "participant": member.participant})
+            facts[KR.sensitivityShare] = None if member.weight == 1 else member.weight
             node = self.graph.describe(region.child("member", position), None, None, facts | {KR.position: position})
             self.graph.describe(region, None, None, {KR.hasMembership: node, KR.hasChannel: facts[KR.channel]})
         for name, file in self.inventory.region_files.items():
             self.graph.add(thing(self.study.iri, KR.Region, name), KR.hasFile, self._file(file))
+        for iri, facts in self.vocabulary.names.facts.items():
+            self.graph.add(iri, RDFS.label, *facts[RDFS.label])

@@ -221,8 +221,10 @@ def _read_regions(inventory: Inventory) -> None:
     study = inventory.study
     for name, region in study.declared.get("regions", {}).items():
         at = ("study", "regions", name)
-        if ("channels" in region) == ("channels_from" in region):
-            raise Refusal("A region needs either `channels` or `channels_from`.", at=at)
+        if "channels" in region and "channels_from" in region:
+            raise Refusal("A region needs either `channels` or `channels_from`, not both.", at=at)
+        if not {"channels", "channels_from", "anatomy"} & set(region):
+            raise Refusal("A region needs `channels`, `channels_from`, or an `anatomy` to choose them by.", at=at)
         members = [Membership(name, channel) for channel in region.get("channels", [])]
         if "channels_from" in region:
             file = inventory.region_files[name] = inventory.table(

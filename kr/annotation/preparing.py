@@ -102,6 +102,7 @@ def check_study(
         checked.classes = [catalogue.label(kind) for kind in review.inferred_classes(described)]
         checked.remarks += review.consult_hermit(described) if reasoner else []
         checked.remarks += [Remark("warning", "data", warning) for warning in described.warnings]
+        checked.remarks += review.unplaced_probes(described)
         checked.remarks += [*review.gaps(described), *review.open_threats(described, opened)]
     return checked
 

@@ -1,5 +1,6 @@
 """Reviews a description: what it amounts to, what a paper's reader would still need, and what HermiT makes of it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -90,6 +91,16 @@ def gaps(described: Described) -> Iterator[Remark]:
     for missing, key, message, line in wanted:
         if missing:
             yield Remark("missing", key, message, f"Add, say, `{line}`.")
+
+
+def unplaced_probes(described: Described) -> Iterator[Remark]:
+    """A remark for each reason why a probe has no place on the head. The reason says what would place it."""
+    graph, recordings = described.graph, described.study.recordings
+    reasons = Counter(graph.one(recording.iri, KR.unplacedBecause) for recording in recordings)
+    for reason, count in reasons.items():
+        if reason:
+            whose = "The probe" if count == len(recordings) else f"The probe of {count} of {len(recordings)} recordings"
+            yield Remark("missing", "optodes", f"{whose} is not placed on the head, so it names no brain area.", reason)
 
 
 def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Remark]:

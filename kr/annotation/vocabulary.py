@@ -45,12 +45,13 @@ class Terms:
                 cause = f"<{subject}> is in kr's namespace. Give your own terms a prefix of your own."
                 raise Refusal(cause, file=str(path))
             else:
-                self._state(named(subject), predicate, named(value))
+                self.state(named(subject), predicate, named(value))
         for subject in list(self.local.facts):
             kinds = [above for kind in self.local.all(subject, RDF.type) for above in ancestors(self.graph, kind)[1:]]
             self.local.add(subject, RDF.type, *kinds)
 
-    def _state(self, subject: IRI, predicate: IRI, value: Any) -> None:
+    def state(self, subject: IRI, predicate: IRI, value: Any) -> None:
+        """Say something of a term of the lab's own."""
         self.local.add(subject, predicate, value)
         # A copy, as the installed graph serves every study of this process.
         self.graph.facts[subject] = {

@@ -92,6 +92,7 @@ class Context:
             "regions": lambda: study.regions,
             "probe": lambda: study.probe,
             "waived": lambda: sorted(waivers(self.plan, stage.step)),
+            "anatomy": lambda: study.anatomy,
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},
             "partner": lambda: None,  # a dyad's job hands it over, as an input

@@ -7,7 +7,7 @@ from typing import Any
 
 from kr import digest
 from kr.ontology.catalogue import Catalogue
-from kr.ontology.study_keys import study_keys
+from kr.ontology.study_keys import study_keys, with_placing_keys
 from kr.syntax.analysis import Analysis, Step
 from kr.terms import KR
 from kr.values.selection import excludes_span
@@ -95,7 +95,8 @@ def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue
         entries |= _of_step(step)
     readers = [catalogue.types[KR.ReadRecording], catalogue.types[KR.ReadTable]]
     kinds = [*readers, *(step.type for step in analysis.steps)]
-    keys = sorted({"hypotheses", *(key for kind in kinds for key in study_keys(kind.lineage, catalogue))})
+    read = {"hypotheses", *(key for kind in kinds for key in study_keys(kind.lineage, catalogue))}
+    keys = sorted(with_placing_keys(read, declared, catalogue))
     for key in keys:
         entries |= _of_study_key(key, declared.get(key))
     stated = {name: entry for name, entry in entries.items() if entry.value not in (None, [], {})}

@@ -41,6 +41,7 @@ class Column:
     order: int
     names_things: bool
     terms: dict[str, IRI]
+    yields_to_study: bool
 
 
 @dataclass(frozen=True)
@@ -222,7 +223,8 @@ class Catalogue:
                     roles=tuple(graph.all(node, KR.columnRole)),
                     order=graph.one(node, SH.order),
                     names_things=any(kind.endswith("#ObjectProperty") for kind in graph.all(node, RDF.type)),
-                    terms={graph.need(value, SKOS.notation): value for value in values},
+                    terms={graph.one(value, SKOS.notation) or graph.need(value, RDFS.label): value for value in values},
+                    yields_to_study=graph.one(node, KR.yieldsToStudy, False),
                 )
             )
         return {column.name: column for column in sorted(found, key=lambda column: column.order)}

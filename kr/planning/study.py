@@ -8,10 +8,12 @@ from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.ontology.graph import Graph
+from kr.planning.anatomy import read_anatomy
 from kr.planning.hypothesis import Hypothesis
 from kr.readers.bids.columns import ColumnReading
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
+from kr.values.anatomy import Anatomy
 from kr.values.design import ChannelPlace, Design, Factor, Membership
 
 
@@ -66,6 +68,7 @@ class Study:
     tables: dict[str, SourceFile] = field(default_factory=dict)
     regions: list[Membership] = field(default_factory=list)
     probe: dict[str, ChannelPlace] = field(default_factory=dict)
+    anatomy: Anatomy | None = None
 
     @property
     def files(self) -> list[SourceFile]:
@@ -127,7 +130,15 @@ class Study:
 
     @cached_property
     def design(self) -> Design:
-        measured = self.catalogue.columns_with(KR.Measured)
+        # A query's answer has kr's own columns, but any other table's `area` or `hemisphere` is the study's.
+        files = (file for file in (*self.covariates, *self.tables.values()) if not file.frozen)
+        own = {*self.declared.get("factors", {}), *(column for file in files for column in file.columns)}
+        own |= {key for recording in self.recordings for key in recording.keys}
+        measured = tuple(
+            name
+            for name in self.catalogue.columns_with(KR.Measured)
+            if name not in own or not self.catalogue.columns[name].yields_to_study
+        )
         placeholders = (key for recording in self.recordings for key in recording.keys if key not in measured)
         reported = {
             name: condition["factors"] or {}
@@ -194,11 +205,13 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
     for region in in_order(graph, graph.all(iri, KR.hasRegion)):
         for node in in_order(graph, graph.all(region, KR.hasMembership)):
             person = graph.one(node, KR.participant)
-            study.regions.append(Membership(region.leaf, graph.need(node, KR.channel).leaf, person and person.leaf))
+            channel, weight = graph.need(node, KR.channel).leaf, graph.one(node, KR.sensitivityShare, 1.0)
+            study.regions.append(Membership(region.leaf, channel, person and person.leaf, weight))
     for channel in sorted(graph.all(iri, KR.hasChannel)):
         source, detector = graph.one(channel, KR.hasSource), graph.one(channel, KR.hasDetector)
         if source and detector:
             ends = [(graph.one(source, axis), graph.one(detector, axis)) for axis in (KR.xMm, KR.yMm, KR.zMm)]
             midpoint = None if None in ends[0] else tuple((one + other) / 2 for one, other in ends)
             study.probe[channel.leaf] = ChannelPlace(source.leaf, detector.leaf, midpoint)
+    study.anatomy = read_anatomy(graph, iri, catalogue.graph)
     return study

@@ -13,7 +13,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.ontology.shapes import Shape
-from kr.ontology.study_keys import keys_behind, study_keys
+from kr.ontology.study_keys import keys_behind, study_keys, with_placing_keys
 from kr.store.rows import Vocabulary
 from kr.syntax.records import read_entries, read_fields, thing
 from kr.terms import IRI, KR, PROV, RDF, RDFS
@@ -101,7 +101,8 @@ class _Version:
         return members
 
     def setting(self, key: str) -> Any:
-        return _without_remarks(self.declared.get(key), self.shape.fields[key]) or None
+        stated = _without_remarks(self.declared.get(key), self.shape.fields[key]) or None
+        return stated, self._content(self.study.child(key))  # with the files that it names, such as an atlas
 
     def _content(self, holder: IRI) -> list[tuple[str, str]]:
         """Without a recording's nirs.json, which can raise a doubt but changes no number."""
@@ -153,6 +154,7 @@ def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Cata
     """A clause for each way in which what a run read of the description `then` is otherwise in `now`."""
     old, new = (_Version(graph, study, inputs, catalogue) for graph in (then, now))
     clauses: list[str] = []
+    keys_read = with_placing_keys(inputs.keys, old.declared, catalogue)
     for key, field in old.shape.fields.items():
         if field.keyed and field.record:
             noun = catalogue.label(field.record.node)
@@ -161,7 +163,7 @@ def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Cata
             # Conditions stand in the order of the file, which decides the reference level.
             if field.record.node == KR.Condition and before == after and list(before) != list(after):
                 clauses.append(f"the order of the {key} has changed")
-        elif key in inputs.keys and old.setting(key) != new.setting(key):
+        elif key in keys_read and old.setting(key) != new.setting(key):
             clauses.append(f"the study's `{key}` has changed")
     clauses += _differences("recording", "recordings", old.recordings(), new.recordings())
     read = old.tables_read()

@@ -44,7 +44,7 @@ class Vocabulary:
         declared = self.catalogue.columns.get(column)
         if not isinstance(cell, str) or not (column in self.factors or (declared and declared.names_things)):
             return cell
-        if declared and cell in declared.terms:
+        if declared and cell in declared.terms and column not in self.factors:
             return declared.terms[cell]
         owner = (
             self.study.child("factor", column, "level")

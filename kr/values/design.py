@@ -30,11 +30,12 @@ class Factor:
 
 @dataclass(frozen=True)
 class Membership:
-    """A channel in a region, for one participant or for all."""
+    """A channel in a region, for one participant or for all. `weight` is what it counts for in the region's mean."""
 
     region: str
     channel: str
     participant: str | None = None
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)

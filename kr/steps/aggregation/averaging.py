@@ -10,17 +10,22 @@ from kr.values.design import Design, Membership
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.parts import CORRELATION
 
+_SHARE = "_share"  # the column of what each row's channel counts for in its region
+
 
 def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design) -> Outcome:
     lacking, exclusions = missing(table, [value], [*by, *design.sources, "channel"])
     table = table[~lacking]
+    shares = table[_SHARE].to_numpy() if _SHARE in table else 1.0
+    table = table.drop(columns=_SHARE, errors="ignore")
     result, codes = groups(table, by)
     # What is true of a whole unit, such as an age, stays true of its mean.
     others = [name for name in table if name not in {*by, value, *design.sources, *design.measured, *design.computed}]
     if unit in by and others:
         constant = table.groupby(unit)[others].nunique(dropna=False).max() <= 1
         result = result.join(table[constant.index[constant]].groupby(codes).first())
-    weight = numbers(table, "n") if weights == "n" else np.ones(len(table))
+    counts = numbers(table, "n") if weights == "n" else np.ones(len(table))
+    weight = counts * shares
     total = np.bincount(codes, weight)
     values = numbers(table, value)
     if value == "estimate" and "unit" in table and (table["unit"] == CORRELATION).all():
@@ -30,7 +35,10 @@ def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: s
         result["estimate"] = np.bincount(codes, weight * values) / total
     if value not in design.computed:
         result[value] = result["estimate"]
-    return Outcome({"table": result.assign(n=total.astype(int), **shared_unit(table, value, codes))}, exclusions)
+    return Outcome(
+        {"table": result.assign(n=np.bincount(codes, counts).astype(int), **shared_unit(table, value, codes))},
+        exclusions,
+    )
 
 
 def average(
@@ -104,6 +112,7 @@ def _whole_region_means(
 def _placed(table: pd.DataFrame, regions: list[Membership]) -> pd.DataFrame:
     """Each row once for every region that its channel is in."""
     members = pd.DataFrame([vars(member) for member in regions]).reset_index(names="_member")
+    members = members.rename(columns={"weight": _SHARE})
     personal = members["participant"].notna()
     rows = table.drop(columns="region", errors="ignore").reset_index(names="_row")
     parts = [rows.merge(members[~personal].drop(columns="participant"), on="channel")]

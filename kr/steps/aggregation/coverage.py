@@ -27,14 +27,14 @@ def channel_offsets(
         np.add.at(sums, (holder, channel), values[rows])
         np.add.at(counts, (holder, channel), 1)
         present, wanted = counts > 0, _wanted(keys, names, of_region)
-        coverage[rows] = (present.sum(axis=1) / wanted.sum(axis=1))[holder]
+        coverage[rows] = ((present * wanted).sum(axis=1) / wanted.sum(axis=1))[holder]
 
         cell_of = np.zeros(len(keys), dtype=int)
         cell_of[holder] = cell
         seen = np.zeros((cell.max() + 1, len(names)), dtype=bool)
         seen[cell, channel] = True
-        wanted &= seen[cell_of]  # nothing can be said of a channel that nobody has
-        lacking = (wanted & ~present).any(axis=1)
+        wanted *= seen[cell_of]  # nothing can be said of a channel that nobody has
+        lacking = (wanted * ~present).any(axis=1)
         if lacking.any():
             effects = _channel_effects(sums / counts.clip(1), present, cell_of)[cell_of]
             centred = effects - (effects * wanted).sum(axis=1, keepdims=True) / wanted.sum(axis=1, keepdims=True)
@@ -43,11 +43,12 @@ def channel_offsets(
 
 
 def _wanted(keys: pd.DataFrame, names: pd.Index, members: pd.DataFrame) -> np.ndarray:
-    """Holder × channel: whether the channel is in the holder's region."""
-    personal = members["participant"].notna()
-    wanted = np.tile(names.isin(members.loc[~personal, "channel"]), (len(keys), 1))
-    for participant, channels in members[personal].groupby("participant")["channel"]:
-        wanted[(keys["participant"] == participant).to_numpy()] |= names.isin(channels)
+    """Holder × channel: the channel's weight in the holder's region, or 0."""
+    personal, wanted = members["participant"].notna(), np.zeros((len(keys), len(names)))
+    wanted[:, names.get_indexer(members.loc[~personal, "channel"])] = members.loc[~personal, "weight"]
+    for participant, theirs in members[personal].groupby("participant"):
+        holders = np.flatnonzero(keys["participant"] == participant)
+        wanted[np.ix_(holders, names.get_indexer(theirs["channel"]))] = theirs["weight"]
     return wanted
 
 

@@ -1,0 +1,1 @@
+"""Places a probe on a template head, and says which cortex each channel sees."""

@@ -1,0 +1,223 @@
+"""Placing as a user meets it: from study files to areas, regions and pooling."""
+
+import shutil
+import tarfile
+from dataclasses import replace
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from kr import Project, Refusal
+from kr.anatomy import template
+from kr.values.parts import Event, Montage
+from kr.values.recording import Recording
+from tests.anatomy.probes import MOTOR, landmarks, probe
+from tests.support import SHARED, need
+from tests.validity.noise import response
+
+HAND_KNOB = np.array([-40, -14, 60])  # in the left precentral gyrus, in MNI space
+TRIALS = tuple(Event(onset, 10.0, "tap", condition="tap") for onset in np.arange(20.0, 200, 37))
+FIDUCIALS = ["Nz", "Iz", "LPA", "RPA"]
+
+
+def flat(point):
+    return point * [1, 1, 0]
+
+
+def lab(name, links=MOTOR, move=flat, known=(), people=3, **keys):
+    """A study whose channels respond by their nearness to the hand knob. `move` may differ by person."""
+    random = np.random.default_rng(list(name.encode()))
+    Path(name).mkdir()
+    middles = np.array([np.mean([template.site(site) for site in link.split("-")], axis=0) for link in links])
+    gains = np.exp(-((np.linalg.norm(middles - template.onto_scalp(HAND_KNOB), axis=1) / 30) ** 2))
+    for person in range(people):
+        moved = move[person] if isinstance(move, list) else move
+        channels = [replace(channel, distance_mm=None) for channel in probe(links, moved)[0]]
+        noise = random.normal(0, 0.1, (len(links), 2, 440))
+        montage = Montage(landmarks=landmarks(known, moved))
+        recording = Recording(noise, "haemoglobin", 2.0, tuple(channels), TRIALS, montage=montage)
+        peaks = (gains * random.normal(1, 0.1))[:, None] * [1, -0.3]
+        recording.with_data(noise + peaks[..., None] * response(recording, "tap")).save(f"{name}/p{person}.snirf")
+    return {"study": name, "recordings": f"{name}/{{participant}}.snirf", "task": "finger tapping"} | keys
+
+
+def analysis(pooling):
+    steps = {"betas": {"use": "glm"}, "pooled": pooling, "people": {"use": "average"}, "group": {"use": "one_sample_t"}}
+    return {"analysis": "pooling", "steps": steps}
+
+
+BY_AREA, BY_REGION = analysis({"use": "area_average"}), analysis({"use": "region_average"})
+NAMES = probe(MOTOR)[1]
+
+
+def test_three_labs_with_different_probes_and_frames_find_one_response(project):
+    def both_sides(links):
+        return links + [link.translate(str.maketrans("135", "246")) for link in links]
+
+    def voxels(point):
+        return Rotation.from_euler("xyz", [1, 2, 3]).apply(point * [-1, 1, 1]) * 0.95 + 128
+
+    first = both_sides(MOTOR[:8])
+    second = both_sides(["FCC3h-FCC5h", "FCC3h-CCP3h", "FCC3h-FFC3h", "FCC3h-FCC1h", "CCP5h-CCP3h"])
+    third = both_sides(["C1-FC1", "C1-C3", "FC3-C3", "FC3-FC1", "FC3-F3", "CP3-C3"])
+    project.run(BY_AREA, lab("named", first, people=5, optodes=probe(first)[1]))
+    project.run(BY_AREA, lab("mirrored", second, voxels, FIDUCIALS, people=5))
+    project.run(BY_AREA, lab("digitised", third, lambda point: point + 40, [*FIDUCIALS, "Cz"], people=5))
+
+    pooled = {}
+    for side in ("left", "right"):
+        asked = {"area": "precentral gyrus", "hemisphere": side, "paradigm": "tapping"}
+        study = {"study": side, "queries": {"effects": {"question": "area-effects", "parameters": asked}}}
+        step = {"use": "meta_analysis", "from": "study.effects", "unit_of_analysis": "study"}
+        pooled[side] = project.run({"analysis": "meta", "steps": {"meta": step}}, study).results("meta").iloc[0]
+    assert pooled["left"].n == pooled["right"].n == 3
+    assert pooled["left"].p < 0.05 and pooled["left"].estimate > 0.4
+    assert pooled["right"].p > 0.05 and abs(pooled["right"].estimate) < 0.03
+    assert set(project.query("studies-by-brain-area", area="motor cortex").study) == {"named", "mirrored", "digitised"}
+
+
+def test_an_area_and_a_region_are_means_weighted_by_the_channels_shares(project):
+    regions = {"knob": {"anatomy": "precentral gyrus", "hemisphere": "left"}}
+    study = lab("a", optodes=NAMES, regions=regions)
+    run = project.run(BY_AREA, study)
+    seen = project.query("channel-areas", study="a").query("area == 'precentral gyrus' and hemisphere == 'left'")
+    rows = run.results("betas").merge(seen.query("share >= 0.2"), on="channel")
+    expected = [
+        np.average(part.estimate, weights=part.share) for _, part in rows.groupby(["participant", "chromophore"])
+    ]
+    by_area = run.results("pooled").query("area == 'precentral gyrus' and hemisphere == 'left'")
+    assert rows.channel.nunique() > 1 and (rows.x < -20).all()
+    assert by_area.estimate.tolist() == pytest.approx(expected, rel=2e-3)
+    assert project.run(BY_REGION, study).results("pooled").estimate.tolist() == pytest.approx(expected, rel=2e-3)
+
+    # The placement travels in the export, and moving an optode outdates what was chosen by it.
+    assert Project("other").reproduce(run.export("run.zip"), data="a").verdict == "identical"
+    project.add(study | {"optodes": NAMES | {"D1": "FFC3h"}})
+    assert project.runs().query("analysis == 'pooling'").status.tolist()[-2:] == ["outdated"] * 2
+
+
+def test_people_have_their_own_placements_and_take_them_along_when_forgotten(project):
+    def cap_turned_by(degrees):
+        def move(point):
+            is_fiducial = point[2] < -20
+            return point if is_fiducial else Rotation.from_euler("x", degrees, degrees=True).apply(point)
+
+        return move
+
+    study = lab("a", move=[cap_turned_by(0), cap_turned_by(12), cap_turned_by(0), flat], known=FIDUCIALS, people=4)
+    run = project.run(BY_AREA, study)
+    areas = run.results("pooled").groupby("participant").area.agg(set)
+    assert areas.p0 == areas.p2 != areas.p1 and "p3" not in areas
+    assert [exclusion.rule for exclusion in run.left_out if exclusion.what == "participant"] == ["unplaced"]
+    count = "SELECT DISTINCT ?positions { ?placement kr:optodePositions ?positions }"
+    assert len(project.query(count)) == 2
+    project.forget("p1")
+    assert len(project.query(count)) == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "level", "message"),
+    [
+        ({}, "missing", "flat drawing.*optodes"),
+        ({"regions": {"r": {"anatomy": "left M1"}}}, "error", "probe is not placed"),
+        ({"optodes": NAMES | {"S1": "C33"}}, "error", "no 10-5 position 'C33'"),
+        ({"optodes": NAMES | {"S9": "C3"}}, "error", "no optode 'S9'"),
+        ({"optodes": NAMES, "regions": {"r": {"anatomy": "left DLPFC"}}}, "error", "does not reach the left dorso"),
+        (
+            {"optodes": NAMES, "regions": {"r": {"anatomy": "right M1", "channels": ["S1_D1"]}}},
+            "error",
+            "over the left",
+        ),
+        (
+            {"optodes": NAMES, "regions": {"r": {"anatomy": "left V1", "channels": ["S1_D1"]}}},
+            "warning",
+            "seems to lie",
+        ),
+        ({"optodes": NAMES, "participants": "infants.csv"}, "missing", "under 6.*template: adult"),
+    ],
+)
+def test_check_says_what_is_wrong_with_a_placement_or_a_region(project, keys, level, message):
+    Path("infants.csv").write_text("participant,age\np0,0.75\n")
+    remarks = project.check(study=lab("a", people=1, **keys)).frame().query("level == @level")
+    assert (remarks.message + " " + remarks.fix).str.contains(message).any()
+
+
+def test_a_table_of_names_a_childs_study_that_asks_and_a_right_region_pass(project):
+    Path("infants.csv").write_text("participant,age\np0,0.75\n")
+    pd.Series(NAMES).rename_axis("Optode").str.lower().to_frame("Position").to_csv("cap.csv")
+    regions = {"r": {"anatomy": "left M1", "channels": ["S1_D1", "S1_D2"]}}
+    study = lab("a", people=1, optodes="cap.csv", participants="infants.csv", template="adult", regions=regions)
+    assert project.add(study).warnings == []
+    assert project.query("placements").placed_by.tolist() == ["names"]
+
+
+def test_an_unplaced_study_cannot_be_averaged_by_area_and_keeps_its_own_hemisphere(project):
+    with pytest.raises(Refusal, match=r"not placed.*flat drawing"):
+        project.run(BY_AREA, lab("a"))
+    Path("lesions.csv").write_text("participant,hemisphere\np0,left\np1,right\np2,left\n")
+    study = lab("b", optodes=NAMES, participants="lesions.csv", factors={"hemisphere": {"varies": "between"}})
+    assert set(project.run(BY_REGION, study).results("people").hemisphere) == {"left", "right"}
+    with pytest.raises(Refusal, match="'hemisphere', and the study has one"):
+        project.run(BY_AREA, study)
+
+
+def test_a_labs_own_atlas_names_areas_and_regions(project):
+    voxels = np.ones((20, 24, 20), dtype=np.int16)
+    voxels[:, 11:] = 2  # from y = -15 mm forwards
+    affine = np.diag([10.0, 10, 10, 1])
+    affine[:3, 3] = [-95, -120, -80]
+    nibabel.Nifti1Image(voxels, affine).to_filename("halves.nii.gz")
+    Path("halves.tsv").write_text("index\tname\n1\tback half\n2\tfront half\n")
+    atlas = {"image": "halves.nii.gz", "labels": "halves.tsv"}
+    study = lab("a", optodes=NAMES, atlas=atlas, regions={"r": {"anatomy": "left front half"}})
+    run = project.run(analysis({"use": "area_average", "atlas": "own"}), study)
+    assert set(run.results("group").area) == {"back half", "front half"}
+    seen = project.query("channel-areas", study="a", atlas="own").query("share > 0.9")
+    assert len(seen) > 3 and ((seen.y > -15) == (seen.area == "front half")).all()
+
+
+def first_person(name):
+    """A copy of a public study with only its first participant."""
+    need(SHARED.is_dir(), "../shared")
+    if (SHARED / "data" / "bids" / name).is_dir():
+        shutil.copytree(SHARED / "data" / "bids" / name, name, copy_function=shutil.copyfile)
+    else:
+        with tarfile.open(SHARED / "data" / "published" / f"{name}.tar.xz") as archive:
+            archive.extractall(filter="data")
+    for folder in [Path(name), *(path for path in Path(name).rglob("*") if path.is_dir())]:
+        folder.chmod(0o755)
+    for person in sorted(Path(name).glob("sub-*"))[1:]:
+        shutil.rmtree(person)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("name", "area", "least_share"),
+    [
+        ("ds005930", "SensorimotorCortex", 0.5),
+        ("tapping", "SensorimotorCortex", 0.5),
+        ("fresh-audio", "TemporalCortex", 0.2),
+        ("on007473", "OccipitalCortex", 0.2),
+        ("on007473", "TemporalCortex", 0.2),
+    ],
+)
+def test_published_probes_lie_where_their_studies_say(project, name, area, least_share):
+    project.add(first_person(name))
+    seen = project.query(
+        "SELECT ?side (SUM(?share) AS ?total) {"
+        f" {{ SELECT DISTINCT ?area {{ ?area kr:partOf* kr:{area} }} }}"
+        " ?seen kr:area ?area ; kr:inAtlas kr:GyralAtlas ; kr:sensitivityShare ?share ; kr:hemisphere ?side } GROUP BY ?side"
+    )
+    channels = project.query("SELECT ?z { ?channel kr:mniZ ?z }")
+    assert seen.total.sum() / len(channels) > least_share and seen.total.min() / seen.total.max() > 0.5
+    assert channels.z.median() > 0
+
+
+@pytest.mark.parametrize("name", ["ds004830", "driving"])
+def test_a_published_drawing_stays_unplaced(project, name):
+    project.add(first_person(name))
+    assert project.query("placements").unplaced_because.str.contains("flat drawing").all()
