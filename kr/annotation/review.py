@@ -97,10 +97,10 @@ def unplaced_probes(described: Described) -> Iterator[Remark]:
     """A remark for each reason why a probe has no place on the head. The reason says what would place it."""
     graph, recordings = described.graph, described.study.recordings
     reasons = Counter(graph.one(recording.iri, KR.unplacedBecause) for recording in recordings)
-    for reason, count in reasons.items():
-        if reason:
+    for cause, count in reasons.items():
+        if cause:
             whose = "The probe" if count == len(recordings) else f"The probe of {count} of {len(recordings)} recordings"
-            yield Remark("missing", "optodes", f"{whose} is not placed on the head, so it names no brain area.", reason)
+            yield Remark("missing", "optodes", f"{whose} is not placed on the head, so it names no brain area.", cause)
 
 
 def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Remark]:

@@ -71,20 +71,26 @@ def test_three_labs_with_different_probes_and_frames_find_one_response(project):
     pooled = {}
     for side in ("left", "right"):
         asked = {"area": "precentral gyrus", "hemisphere": side, "paradigm": "tapping"}
-        study = {"study": side, "queries": {"effects": {"question": "area-effects", "parameters": asked}}}
+        study = {"study": side, "queries": {"effects": {"question": "area-effects", "bind": asked}}}
         step = {"use": "meta_analysis", "from": "study.effects", "unit_of_analysis": "study"}
         pooled[side] = project.run({"analysis": "meta", "steps": {"meta": step}}, study).results("meta").iloc[0]
     assert pooled["left"].n == pooled["right"].n == 3
     assert pooled["left"].p < 0.05 and pooled["left"].estimate > 0.4
     assert pooled["right"].p > 0.05 and abs(pooled["right"].estimate) < 0.03
-    assert set(project.query("studies-by-brain-area", area="motor cortex").study) == {"named", "mirrored", "digitised"}
+    assert set(project.query("studies-by-brain-area", bind={"area": "motor cortex"}).study) == {
+        "named",
+        "mirrored",
+        "digitised",
+    }
 
 
 def test_an_area_and_a_region_are_means_weighted_by_the_channels_shares(project):
     regions = {"knob": {"anatomy": "precentral gyrus", "hemisphere": "left"}}
     study = lab("a", optodes=NAMES, regions=regions)
     run = project.run(BY_AREA, study)
-    seen = project.query("channel-areas", study="a").query("area == 'precentral gyrus' and hemisphere == 'left'")
+    seen = project.query("channel-areas", bind={"study": "a"}).query(
+        "area == 'precentral gyrus' and hemisphere == 'left'"
+    )
     rows = run.results("betas").merge(seen.query("share >= 0.2"), on="channel")
     expected = [
         np.average(part.estimate, weights=part.share) for _, part in rows.groupby(["participant", "chromophore"])
@@ -176,7 +182,7 @@ def test_a_labs_own_atlas_names_areas_and_regions(project):
     study = lab("a", optodes=NAMES, atlas=atlas, regions={"r": {"anatomy": "left front half"}})
     run = project.run(analysis({"use": "area_average", "atlas": "own"}), study)
     assert set(run.results("group").area) == {"back half", "front half"}
-    seen = project.query("channel-areas", study="a", atlas="own").query("share > 0.9")
+    seen = project.query("channel-areas", bind={"study": "a", "atlas": "own"}).query("share > 0.9")
     assert len(seen) > 3 and ((seen.y > -15) == (seen.area == "front half")).all()
 
 
