@@ -41,7 +41,9 @@ def typed_columns(
     table: Columns = {}
     for name, column in cells.items():
         if marks.get(name):
-            mark = marks[name] if len(marks[name]) == 1 else _choose_mark(name, numeric[name], lines, proven, delimiter)
+            mark = marks[name]
+            if len(mark) > 1:
+                mark = _choose_mark(name, numeric[name], lines, proven, delimiter, strict)
             plain = str.maketrans({" ": "", ".": "", ",": ""} | {mark: "."})
             texts = (
                 numeric[name]
@@ -88,15 +90,29 @@ def _decimal_marks(column: Cells, simple: bool = False) -> str:
     return "".join(mark for mark in fits if fits[mark])
 
 
-def _choose_mark(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str) -> str:
+def _choose_mark(name: str, column: Cells, lines: list[int], proven: set[str], delimiter: str, strict: bool) -> str:
     """The decimal mark of a column that either would fit, such as one that holds only 1,234 and 7."""
-    for line, cell in zip(lines, column, strict=True):
-        if cell and "," in cell and (proven == {","} or (not proven and delimiter == ";")):
-            return ","
-        if cell and ("," in cell or ("." in cell and proven == {","})):
+    marked = [(line, cell) for line, cell in zip(lines, column, strict=True) if cell and ("." in cell or "," in cell)]
+    if not marked:
+        return "."
+    usual = proven or {"," if delimiter == ";" else "."}
+    # A workbook's numbers are exact. Only its text can end in a decimal 0.
+    is_exact = not delimiter and not any(cell.endswith("0") for _, cell in marked)
+    in_thousands = strict and not proven and not is_exact and _dwarfed(column)
+    for line, cell in marked:
+        if in_thousands or usual != {"." if "." in cell else ","}:
             cause = f"'{cell}' in column '{name}' may be a decimal or a number in thousands."
-            raise Refusal(f"{cause} Save the table with one decimal mark, and no separator of thousands.", line=line)
-    return "."
+            fix = f"Use one decimal mark and no separator of thousands. If it is a decimal, write '{cell}0'."
+            raise Refusal(f"{cause} {fix}", line=line)
+    return min(usual)
+
+
+def _dwarfed(column: Cells) -> bool:
+    """Whether the cells with a mark, read as decimals, would be far smaller than the rest, as 1.200 is beside 980."""
+    sizes: dict[bool, list[float]] = {True: [], False: []}
+    for cell in filter(None, column):
+        sizes["." in cell or "," in cell].append(abs(float(cell.replace(",", ".").replace(" ", ""))))
+    return bool(sizes[False]) and float(np.median(sizes[False])) > 10 * float(np.median(sizes[True]))
 
 
 def _refuse_stray(name: str, column: Cells, lines: list[int]) -> None:

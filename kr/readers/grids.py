@@ -5,11 +5,13 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from kr.errors import Refusal
 from kr.readers.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, check_limit
@@ -18,6 +20,7 @@ Row = tuple[int, list[str]]
 _BLANK = " \t\r\n\u00a0\u202f\u200b\ufeff"
 
 _HEAD_ROWS = 100
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Grid:
 
 
 def read_grids(path: Path, by_column: bool) -> list[Grid]:
-    """One grid for a text file, and one for each visible sheet of a workbook."""
+    """One grid for a text file, and one for each visible sheet of a workbook. Accents are composed (NFC)."""
     check_limit(MAX_TABLE_BYTES, path.stat().st_size, "bytes")
     content = path.read_bytes()
     if content.startswith(b"PK\x03\x04"):
@@ -47,7 +50,7 @@ def read_grids(path: Path, by_column: bool) -> list[Grid]:
         text = "\0"
     if "\0" in text:
         raise Refusal("This is not UTF-8 text. Save it as CSV UTF-8.")
-    return [_delimited(text.rstrip("\x1a"), by_column)]
+    return [_delimited(normalize("NFC", text.rstrip("\x1a")), by_column)]
 
 
 def _split(text: str, delimiter: str, most: int | None = None) -> list[Row]:
@@ -135,7 +138,27 @@ def _rows(values: Any, formulas: Any) -> list[Row]:
         cells = [_shown(cell) for cell in row]
         if any(cells):
             rows.append((line, cells))
+    _spread_merged(values, rows)
     return rows
+
+
+def _spread_merged(sheet: Any, rows: list[Row]) -> None:
+    """Give a merged cell's value to each cell that it covers. A title or a note, which starts its row, is not widened."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:  # a sheet that is streamed does not list its merged cells
+        areas = _MERGED.findall(source.read())
+    lines, count = [line for line, _ in rows], 0
+    for left, top, right, bottom in sorted(range_boundaries(area.decode()) for area in areas):
+        covered = rows[bisect_left(lines, top) : bisect_right(lines, bottom)]
+        first = covered[0][1] if covered and covered[0][0] == top else []
+        if value := "".join(first[left - 1 : left]):
+            last = right if any(first[: left - 1]) else left
+            count += len(covered) * (last - left + 1)
+            check_limit(MAX_TABLE_CELLS, count, "cells or more")
+            for _, cells in covered:
+                cells += [""] * (last - len(cells))
+                cells[left - 1 : last] = [value] * (last - left + 1)
 
 
 def _shown(cell: Any) -> str:
@@ -143,4 +166,4 @@ def _shown(cell: Any) -> str:
     if type(value) in (int, float) and float(value).is_integer():
         padded = re.fullmatch("0+", cell.number_format)  # how a spreadsheet shows 7 as 007
         return str(int(value)).zfill(len(padded[0]) if padded else 0)
-    return "" if value is None else str(value).strip(_BLANK).removesuffix(" 00:00:00")
+    return "" if value is None else normalize("NFC", str(value)).strip(_BLANK).removesuffix(" 00:00:00")

@@ -8,10 +8,11 @@ from pathlib import Path
 from kr.errors import Refusal, listing
 from kr.readers.cells import typed_columns
 from kr.readers.grids import Grid, Row, read_grids
+from kr.readers.summaries import refuse_summaries
 from kr.values.packing import Columns
+from kr.values.people import people_column
 
 _ALIASES = {"participant_id": "participant", "session_id": "session"}
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _IN_SECONDS = re.compile(r"(?:(?<=^onset)|(?<=^duration))[ _]*[(\[](s|secs?|seconds)[)\]]$")
 _TITLE_ROWS = 30
 
@@ -27,7 +28,8 @@ def read_table(
     """A table's columns. Those named in `text` stay text; others become numbers if all their cells are numbers.
 
     A heading that differs only in letter case or spaces from a name in `text` or `known` is read as that name.
-    `strict` refuses a stray word in a column of numbers, and `empty` allows a table without rows.
+    `strict` refuses what would pass for data: a stray word in a column of numbers, a row of means, a row of nobody.
+    `empty` allows a table without rows.
     """
     names = {_folded(name): name for name in (*known_columns, *text)} | _ALIASES
     try:
@@ -48,7 +50,11 @@ def read_table(
             lines[-1:-1] = range(lines[-1] - len(grid.middle[0]), lines[-1])
             for cells, more in zip(columns.values(), grid.middle, strict=True):
                 cells[-1:-1] = more
-        return typed_columns(dict(columns), lines, text, grid.delimiter, strict)
+        table = typed_columns(dict(columns), lines, text, grid.delimiter, strict)
+        if strict:
+            refuse_summaries(table, columns, lines)
+            _refuse_ditto(columns, text, lines)
+        return table
     except Refusal as refusal:
         refusal.file = str(path)
         raise
@@ -105,11 +111,17 @@ def _columns(header: Row, body: list[Row], ragged: bool) -> dict[str, list[str]]
         if unnamed:
             raise Refusal(f"Each column needs a name of its own, and column {unnamed[0] + 1} has none.", line=line)
         cells += [""] * (len(headings) - len(cells))
-    if body and headings[named[0]] in ("participant", "onset"):
-        last_line, last_cells = body[-1]
-        label = last_cells[named[0]]
-        if _SUMMARY.fullmatch(label):
-            raise Refusal(
-                f"The row '{label}' sums up the others, and would be read as data. Remove it.", line=last_line
-            )
     return {headings[index]: [cells[index] for _, cells in body] for index in named}
+
+
+def _refuse_ditto(columns: dict[str, list[str]], keys: Collection[str], lines: list[int]) -> None:
+    """Refuse blanks that mean "as above", which is what a CSV file keeps of merged cells."""
+    people = people_column(columns)
+    for name, cells in columns.items():
+        if (name != people and name not in keys) or "" not in cells or not any(cells):
+            continue
+        starts = [row for row, cell in enumerate(cells) if cell]
+        heads_blocks = len(starts) > 1 and starts[0] == 0 and all(cells[row + 1 : row + 2] == [""] for row in starts)
+        if name == people or heads_blocks:
+            cause = f"This row has no {name}. If it is that of the row above, as when cells were merged, fill it in."
+            raise Refusal(f"{cause} If it is not known, write n/a.", line=lines[cells.index("")])
