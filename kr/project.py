@@ -105,11 +105,15 @@ class Project:
         *,
         data: str | Path | None = None,
         reasoner: str | None = None,
+        quick: bool = False,
     ) -> Checked:
-        """Check a study, and an analysis on it, without running or storing anything. `reasoner` may be "hermit"."""
+        """Check a study, and try an analysis on it unless `quick`. No result is shown or stored.
+
+        `reasoner` may be "hermit".
+        """
         from kr.annotation.preparing import check_study
 
-        return check_study(self.store, self.catalogue, self.progress, analysis, study, data, reasoner)
+        return check_study(self.store, self.catalogue, self.progress, analysis, study, data, reasoner, quick)
 
     def add(self, study: Given, *, data: str | Path | None = None, continues: str | None = None) -> Added:
         """Put a study's description into the store. A changed description is a new version.

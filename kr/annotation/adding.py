@@ -54,7 +54,7 @@ def newcomer(declared: dict[str, Any], place: Place, inventory: Inventory | None
     holders = []
     if inventory:
         holders += [recording.files for recording in inventory.study.recordings]
-        holders += [[file] for file in inventory.study.tables.values()]
+        holders += inventory.study.tables.values()
     hashes = (data_hash((file.role, file.sha256, file.size) for file in files) for files in holders)
     folders = tuple(folder.resolve() for folder in inventory.folders) if inventory else ()
     return Newcomer(declared["study"], declared.get("id"), place, frozenset(filter(None, hashes)), folders)

@@ -7,6 +7,7 @@ from typing import Any
 
 from kr.annotation.inventory import Inventory
 from kr.annotation.probe import distinct_probes
+from kr.annotation.spellings import check_spellings
 from kr.engine.covariates import key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.readers.bids.columns import PERSONAL_ROLES
@@ -25,10 +26,11 @@ Values = dict[str, dict[Any, None]]  # each column's distinct values, in order o
 def check_study(inventory: Inventory) -> list[str]:
     """Refuses a statement of the study that its data contradict, and returns warnings."""
     study = inventory.study
+    check_spellings(inventory)
     _check_markers(inventory)
     trials = _trials(inventory)
     channels = _channels(inventory)
-    joined = [inventory.covariates.join(inventory.tables[file]) for file in study.tables.values()]
+    joined = [inventory.covariates.join(inventory.tables[file]) for file in study.table_files]
     read = {"participant", *study.design.factors, *(column for rule in study.exclude for column in rule["where"])}
     tables = [_rows(table, read) for table in joined]
     recordings = list(inventory.attributes.values())
@@ -105,7 +107,8 @@ def _check_tasks_and_variables(inventory: Inventory, values: Values) -> None:
     variables = [*CHROMOPHORES, *values, *study.catalogue.columns]
     for name in study.declared.get("variables", {}):
         if name not in variables:
-            raise unknown("column or chromophore", name, variables, ("study", "variables", name))
+            offered = [*sorted(study.columns), *(CHROMOPHORES if study.recordings else ())]
+            raise unknown("column or chromophore", name, offered, ("study", "variables", name))
 
 
 def _rows(table: dict[str, Any], read: Container[str]) -> Rows:
@@ -271,7 +274,7 @@ def _check_hypotheses(inventory: Inventory, values: Values) -> None:
 def _check_covariates(inventory: Inventory) -> list[str]:
     study, lookups = inventory.study, inventory.covariates.lookups
     warnings = []
-    for file in (*study.covariates, *study.tables.values()):
+    for file in (*study.covariates, *study.table_files):
         for lookup in (lookup for lookup in lookups if lookup.name != file.path):
             with located("study", "tables" if file.role == "table" else file.role):
                 lookup.contradict(file.path, inventory.tables[file])

@@ -9,6 +9,7 @@ from typing import Any
 from kr import digest
 from kr.annotation.channel_areas import write_channel_areas
 from kr.annotation.consistency import check_study
+from kr.annotation.data_tables import holds_curves
 from kr.annotation.inventory import Inventory, participants
 from kr.annotation.meaning import add_meaning
 from kr.annotation.own_atlas import write_own_atlas
@@ -35,7 +36,11 @@ def write_description(inventory: Inventory) -> Described:
     warnings += dict.fromkeys(inventory.terms.warnings)
     name = digest.of_data(graph.lines())
     version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
-    return Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
+    described = Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
+    for recording, outline in inventory.outlines.items():
+        for topic, doubt in () if recording.absent else outline.doubts.items():
+            described.doubts.setdefault(topic, {})[recording.name] = doubt
+    return described
 
 
 def _without_duration(trials: list[Event]) -> list[str]:
@@ -70,6 +75,7 @@ class _Description:
     def _file(self, file: SourceFile) -> IRI:
         facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
         facts |= {KR.frozenRows: file.frozen, PROV.wasDerivedFrom: self.inventory.read_results.get(file)}
+        write_entries(self.graph, file.iri, dict(file.keys), KR.hasKey)
         for reading in file.readings:
             stated = {KR.name: reading.name, KR.ageUnit: reading.age_unit, KR.holdsCodes: reading.categorical}
             node = self.graph.describe(
@@ -124,8 +130,11 @@ class _Description:
 
     def _tables(self) -> None:
         self.graph.add(self.study.iri, KR.hasCovariateFile, *map(self._file, self.study.covariates))
-        for name, file in self.study.tables.items():
-            self._part(KR.hasTable, self.study.iri.child("table", name), KR.DataTable, {KR.hasFile: self._file(file)})
+        for name, files in self.study.tables.items():
+            node = self._part(KR.hasTable, self.study.iri.child("table", name), KR.DataTable)
+            self.graph.add(node, KR.hasFile, *map(self._file, files))
+            if all(holds_curves(self.inventory.tables[file], self.inventory) for file in files):
+                self.graph.add(node, RDF.type, KR.CurveTable)
 
     def _design(self) -> None:
         study, graph = self.study, self.graph

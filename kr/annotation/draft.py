@@ -1,17 +1,18 @@
 """Drafts a commented study file from what a folder holds."""
 
-import copy
 import json
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from kr.annotation.bids import is_bids
 from kr.annotation.consistency import check_study
+from kr.annotation.copies import derived_copies
 from kr.annotation.gathering import take_inventory
 from kr.annotation.inventory import Inventory
-from kr.annotation.layout import guess_patterns
+from kr.annotation.layout import guess_patterns, shortest_patterns
 from kr.annotation.probe import short_channels
 from kr.annotation.study_id import dataset_doi, fresh_id
 from kr.engine.sources import Sources
@@ -54,15 +55,19 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
     `lead` is the relative path from the study file to `folder`: empty, or ending in a slash.
     """
     declared: dict[str, Any] = {"study": folder.name}
+    copies: dict[str, str] = {}
     if is_bids(folder):
         declared["bids"] = "."
     elif paths := [path.relative_to(folder).as_posix() for path in recordings_in(folder)]:
-        declared["recordings"] = guess_patterns(folder, paths)
+        copies = derived_copies(folder, paths)
+        declared["recordings"] = guess_patterns(folder, [path for path in paths if path not in copies], copies)
+        if copies:
+            declared["ignore"] = shortest_patterns(folder, list(copies))
     else:
         raise Refusal("It holds no recording that kr can read. docs/formats.md lists the formats.", file=str(folder))
 
     def take(more: dict[str, Any]) -> Inventory:
-        return take_inventory(copy.deepcopy(declared | more), folder, catalogue, sources, workers, lenient=True)
+        return take_inventory(deepcopy(declared | more), folder, catalogue, sources, workers, lenient=True)
 
     inventory = take({})
     study_id = (dataset_doi(folder) if "bids" in declared else None) or fresh_id()
@@ -78,6 +83,11 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
             ),
             f"recordings: {_quoted(patterns if len(patterns) > 1 else patterns[0])}",
         ]
+        if copies:
+            made = listing((f"{copy} from {original}" for copy, original in copies.items()), 2)
+            lines.append(_comment(f"These seem made from other recordings, which would then count twice: {made}."))
+            lines.append(f"ignore: {_quoted([lead + pattern for pattern in declared['ignore']])}")
+        lines += _keys(inventory)
         for table in sorted(folder.glob("[Pp]articipants.[ctx]*"))[:1]:
             line = f"participants: {_quoted(lead + table.name)}"
             try:
@@ -87,6 +97,18 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
                 lines += [_comment(refusal.cause), f"# {line}"]
     parts = (_problems(inventory), _conditions(inventory), _examples(inventory))
     return "\n".join([*lines, *(line for part in parts for line in part), _ABOUT])
+
+
+def _keys(inventory: Inventory) -> list[str]:
+    """What each placeholder besides the participant was taken for, with its values."""
+    values: dict[str, dict[str, None]] = {}
+    for recording in inventory.study.recordings:
+        for key in recording.keys.keys() - {"participant", "recording"}:
+            values.setdefault(key, {})[recording.keys[key]] = None
+    lines = [_comment(f"The {key} is one of: {listing(values[key], 6)}.") for key in sorted(values)]
+    if "folder" in values:
+        lines.append("# One name under two folders is taken for one person. If they are two people, write {group}.")
+    return lines
 
 
 def _problems(inventory: Inventory) -> list[str]:

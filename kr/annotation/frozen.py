@@ -70,7 +70,8 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
             )
             columns = inventory.sources.table(file, study)
         iri = study.iri.child("file", file.role, file.path, file.sha256[:16])
-        study.tables[name] = file = replace(file, iri=iri, columns=tuple(sorted(columns)))
+        file = replace(file, iri=iri, columns=tuple(sorted(columns)))
+        study.tables[name] = [file]
         inventory.tables[file], inventory.read_results[file] = columns, results
 
 

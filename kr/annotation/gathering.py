@@ -6,10 +6,11 @@ from typing import Any
 
 from kr.annotation.bids_study import take_bids
 from kr.annotation.bids_tables import take_bids_tables
+from kr.annotation.data_tables import take_data_tables
 from kr.annotation.dyad_roles import with_own_names
 from kr.annotation.frozen import freeze_answers
 from kr.annotation.inventory import Inventory, participants
-from kr.annotation.patterns import find
+from kr.annotation.patterns import find, on_disk
 from kr.annotation.vocabulary import Terms
 from kr.engine.covariates import key_of
 from kr.engine.signals import SignalHeader, outline
@@ -44,13 +45,16 @@ def take_inventory(
     """
     if not declared["study"] or not any(declared.get(key) for key in ("recordings", "bids", "tables", "queries")):
         raise Refusal("A study needs a name, and data: `recordings`, `bids`, `tables` or `queries`.", at=("study",))
-    for key in ("recordings", "events"):
+    for key in ("recordings", "events", "ignore"):
         if key in declared and "bids" in declared:
-            raise Refusal(f"A BIDS folder brings its own {key}. Give `bids` or `{key}`, not both.", at=("study", key))
+            raise Refusal(
+                f"A BIDS folder brings its own recordings and events. Give `bids` or `{key}`, not both.",
+                at=("study", key),
+            )
     study = Study(iri or study_iri(declared["study"]), declared, catalogue)
     inventory = Inventory(study, base, sources, Terms(catalogue.graph, study.iri))
     for index, path in enumerate(declared.get("terms", [])):
-        inventory.terms.load(base / path)
+        inventory.terms.load(base / on_disk(base, path))
         declared["terms"][index] = Path(path).name
     for factor in declared.get("factors", {}).values():
         if factor.get("role") == "manipulated" and "randomised" in declared:
@@ -140,7 +144,7 @@ def _match_key_spellings(inventory: Inventory) -> None:
     owners = [*study.exclude, *declared.get("conditions", {}).values(), *declared.get("hypotheses", {}).values()]
     for column in ("participant", "session"):
         used = [recording.keys.get(column) for recording in study.recordings]
-        used += [cell for file in study.tables.values() for cell in inventory.tables[file].get(column, ())]
+        used += [cell for file in study.table_files for cell in inventory.tables[file].get(column, ())]
         spellings: dict[str, list[str]] = {}
         for name in filter(None, dict.fromkeys(used)):
             spellings.setdefault(key_of(column, name), []).append(name)
@@ -152,10 +156,11 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
     study = inventory.study
     keyed: dict[str, dict[str, str]] = {}
     probe_files: dict[str, dict[str | None, tuple[Path, str]]] = {}
+    ignored = _ignored_files(inventory)
     for index, pattern in enumerate(study.declared.get("recordings", [])):
         with located("study", "recordings", index):
             folder, study.declared["recordings"][index] = inventory.anchor(pattern)
-            matched = find(folder, study.declared["recordings"][index])
+            matched = find(folder, study.declared["recordings"][index], ignored)
             for path, keys in matched:
                 probe = keys.pop("probe", None)
                 if "participant" not in keys and len(matched) > 1:
@@ -186,6 +191,15 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
     study.recordings = workers.map(entry, list(probe_files), "Hashing")
 
 
+def _ignored_files(inventory: Inventory) -> set[Path]:
+    patterns, ignored = inventory.study.declared.get("ignore", []), set()
+    for index, pattern in enumerate(patterns):
+        with located("study", "ignore", index):
+            folder, patterns[index] = inventory.anchor(pattern)
+            ignored |= {folder / path for path, _ in find(folder, patterns[index])}
+    return ignored
+
+
 def _find_events(inventory: Inventory, recordings: dict[str, dict[str, str]]) -> dict[str, tuple[Path, str]]:
     """Each recording's event file: the one that agrees with it on the pattern's placeholders."""
     declared = inventory.study.declared
@@ -212,9 +226,7 @@ def _read_tables(inventory: Inventory) -> None:
     for index, path in enumerate(declared.get("covariates", [])):
         study.covariates.append(inventory.covariate_table(path, "covariates", "covariates", index))
         declared["covariates"][index] = study.covariates[-1].path
-    for name, path in declared.get("tables", {}).items():
-        study.tables[name] = inventory.table(path, "table", "tables", name)
-        declared["tables"][name] = study.tables[name].path
+    take_data_tables(inventory)
 
 
 def _read_regions(inventory: Inventory) -> None:

@@ -65,7 +65,7 @@ class Inventory:
     def table(self, path: str, role: str, *at: str | int) -> SourceFile:
         with located("study", *at):
             file = self.file(*self.anchor(path), role)
-        return self._read(file)
+        return self.read(file)
 
     def covariate_table(self, path: str, role: str, *at: str | int) -> SourceFile:
         """A table that is read as its data dictionary says, if it is a TSV file with one beside it, as in BIDS."""
@@ -79,7 +79,7 @@ class Inventory:
             interpretation = interpret(written, meanings, self.study.declared.get("variables", {}))
             self.flaws += [f"{file.path}: {message}" for message in interpretation.flaws]
             file = replace(file, readings=tuple(reading for _, reading in sorted(interpretation.readings.items())))
-        return self._read(file)
+        return self.read(file)
 
     def without_identifying(self, written: Columns) -> Columns:
         """A table as it was written, less the columns that no flaw may quote."""
@@ -94,7 +94,7 @@ class Inventory:
                 "If one does not, rename it."
             )
 
-    def _read(self, file: SourceFile) -> SourceFile:
+    def read(self, file: SourceFile) -> SourceFile:
         columns = self.sources.table(file, self.study)
         self.note_withheld(file)
         file = replace(file, columns=tuple(sorted(columns)))
@@ -107,7 +107,7 @@ def participants(inventory: Inventory) -> dict[str, str]:
     study = inventory.study
     names = [recording.keys["participant"] for recording in study.recordings]
     # In BIDS a participant is a folder: a row of participants.tsv without one is reported as a flaw.
-    for file in (*study.tables.values(), *(() if "bids" in study.declared else study.covariates)):
+    for file in (*study.table_files, *(() if "bids" in study.declared else study.covariates)):
         table = inventory.tables[file]
         if column := people_column(table, study.design.factors):
             names += filter(None, map(code_of, table[column].tolist()))

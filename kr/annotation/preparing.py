@@ -12,18 +12,18 @@ from kr.annotation import review
 from kr.annotation.adding import describe, place_of
 from kr.annotation.draft import draft_study
 from kr.annotation.review import Remark
-from kr.engine.run import Described
+from kr.engine.run import Described, Runner
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
-from kr.errors import Refusal, suggest, unknown
+from kr.errors import Refusal, StepFailure, listing, suggest, unknown
 from kr.ontology.catalogue import Catalogue
-from kr.planning.checks import make_plan
+from kr.planning.plan import Plan
 from kr.rows import Rows
 from kr.store.cache import Cache
 from kr.store.log import Store
-from kr.syntax.analysis import Analysis
 from kr.syntax.files import STUDY_FILE, Given, open_analysis, open_study, ready_analyses
 from kr.syntax.schemas import KINDS, json_schema
+from kr.values.parts import BASIC_TOPICS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,8 +82,12 @@ def check_study(
     study: Given,
     data: str | Path | None,
     reasoner: str | None,
+    quick: bool = False,
 ) -> Checked:
-    """A fault in the study or the analysis becomes a remark. Only a missing file or folder is refused."""
+    """A fault in the study or the analysis becomes a remark. Only a missing file or folder is refused.
+
+    Some refusals rest on the samples, so unless `quick` the analysis is tried, and its results are thrown away.
+    """
     if reasoner not in (None, "hermit"):
         raise unknown("reasoner", reasoner, ["hermit"])
     _require_paths(analysis, study, data)
@@ -92,12 +96,21 @@ def check_study(
         with Workers(progress=progress) as workers, ExitStack() as files:
             declared = files.enter_context(open_study(study, catalogue))
             described = describe(declared, place_of(study, data), catalogue, _sources(store), workers, store)
+            store.refuse_forgotten(described.draft(store.now()))
             if analysis:
                 opened = files.enter_context(open_analysis(analysis, catalogue))
-                checked.remarks += _plan_remarks(opened, described)
-                described.study.require_signals()
+                runner = Runner(opened, described, store)
+                checked.remarks += _plan_remarks(runner.plan)
+                if any(stage.per_recording for stage in runner.plan.stages):
+                    described.study.require_signals()
+                if not quick:
+                    runner.rehearse(workers)
+            if quick or not analysis:
+                checked.remarks += _doubt_remarks(described)
     except Refusal as refusal:
         checked.remarks.insert(0, Remark("error", refusal.place, refusal.cause))
+    except StepFailure as failure:
+        checked.remarks.insert(0, Remark("error", "steps", str(failure)))
     if described:
         checked.classes = [catalogue.label(kind) for kind in review.inferred_classes(described)]
         checked.remarks += review.consult_hermit(described) if reasoner else []
@@ -117,9 +130,16 @@ def _require_paths(analysis: Given | None, study: Given, data: str | Path | None
         raise Refusal(f"There is no such file or folder. {suggest(analysis, ready_analyses())}", file=str(analysis))
 
 
-def _plan_remarks(analysis: Analysis, described: Described) -> list[Remark]:
-    study = described.study
-    plan = make_plan(analysis, study, lambda file: described.sources.table(file, study))
+def _doubt_remarks(described: Described) -> list[Remark]:
+    """A basic doubt stops every analysis of the recording. Any other stops only the steps that need the fact."""
+    remarks = []
+    for topic, cases in described.doubts.items():
+        level = "error" if topic in BASIC_TOPICS else "warning"
+        remarks.append(Remark(level, f"Recording {listing(cases, 3)}", str(next(iter(cases.values())))))
+    return remarks
+
+
+def _plan_remarks(plan: Plan) -> list[Remark]:
     remarks = []
     for finding in plan.findings:
         waived = f" Waived: {finding.waiver}" if finding.waiver else ""

@@ -37,11 +37,12 @@ def check(
     study: Annotated[Path, typer.Option("--study", help="The study file, or a BIDS folder.")] = Path(),
     data: DataOption = None,
     reasoner: Annotated[str | None, typer.Option(help="hermit adds full OWL 2 DL, and needs Java.")] = None,
+    quick: Annotated[bool, typer.Option("--quick", help="Do not try the analysis on the data.")] = False,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
-    """Check a study, and an analysis on it, without running. Exit status 1 means that there is an error."""
-    checked = project(context, store).check(analysis, study, data=data, reasoner=reasoner)
+    """Check a study, and try an analysis on it, showing and storing no result. Exit status 1 means that there is an error."""
+    checked = project(context, store).check(analysis, study, data=data, reasoner=reasoner, quick=quick)
     if form is not Format.table:
         show(checked.rows(), form)
     else:

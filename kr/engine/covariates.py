@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
     """The cells in their `proper` spelling, where only one fits: a spreadsheet turns 007 into 7 and sub-01 into Sub-01."""
 
     def loose(name: str) -> str:
-        bare = key_of(column, name.casefold())
+        bare = key_of(column, normalize("NFC", name).casefold())
         number = re.fullmatch(r"(\d{1,18})(\.0)?", bare)
         return str(int(number[1])) if number else bare
 

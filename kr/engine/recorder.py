@@ -77,7 +77,7 @@ class Recorder:
             return made + _concerning(recording, study.covariates if "covariates" in stage.step.type.facts else [])
         if recording:
             return [file.iri for file in recording.files] + _concerning(recording, self._selecting)
-        read = [study.tables[stage.table]] if stage.table else []
+        read = study.tables[stage.table] if stage.table else []
         tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
         return [*tables, *(file.iri for file in (*read, *study.covariates))]
 

@@ -32,10 +32,11 @@ from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.store.step_code import write_step_code
-from kr.syntax.analysis import Analysis, read_plan, write_plan
+from kr.syntax.analysis import Analysis, Step, read_plan, write_plan
 from kr.terms import IRI, KR, RDF, SKOS, run_iri
 from kr.values.comparison import Comparison, unpack_comparisons
 from kr.values.packing import Columns, length, unpack
+from kr.values.parts import Doubt
 
 
 @dataclass
@@ -49,6 +50,7 @@ class Described:
     warnings: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     written: dict[str, Any] = field(default_factory=dict)  # the file's keys, before its terms and paths were resolved
+    doubts: dict[str, dict[str, Doubt]] = field(default_factory=dict)  # by topic, then by recording that is at hand
 
     def draft(self, time: datetime) -> Draft:
         name, given_id = self.study.declared["study"], self.study.declared.get("id")
@@ -68,7 +70,7 @@ class Runner:
         catalogue, self.graph = described.study.catalogue, Graph()
         written = write_plan(self.graph, self.run, analysis, catalogue)
         # A reproduction has not yet found its files, and repeats what was run whatever today's rules say of it.
-        read = None if reproduces else partial(described.sources.table, study=described.study)
+        read = None if reproduces else partial(described.sources.joined, study=described.study)
         self.plan = make_plan(read_plan(self.graph, written, catalogue), described.study, read, enforce=not reproduces)
         for step in (step for step in self.plan.analysis.steps if step.type.plugin):
             # A query knows only kr's own classes, so the record says which of them a plug-in's step belongs to.
@@ -89,16 +91,32 @@ class Runner:
 
     def execute(self, workers: Workers) -> None:
         """Refused input leaves the store as it was. A step that breaks is recorded as a failed run."""
-        study, sources = self.plan.study, self.described.sources
-        covariates = sources.covariates(study)
-        judge = Judge(self.plan, strict=not self.draft.commit.reproduces)
         try:
-            _execute(Context(self.plan, sources, covariates, workers), self.recorder, judge)
+            self._compute(workers)
         except StepFailure as failure:
             self.graph.add(self.run, KR.failure, str(failure))
             self.draft.commit.graphs = [graph for graph in self.draft.commit.graphs if graph.role != "rows"]
             self.commit(KR.Failed)
             raise
+
+    def rehearse(self, workers: Workers) -> None:
+        """Meet the refusals that `execute` would, and record nothing. Of a multiverse, each option is tried once."""
+        tried: set[Step] = set()
+        universes = []
+        for universe in self.plan.universes:
+            if not tried.issuperset(universe.steps):
+                tried.update(universe.steps)
+                universes.append(universe)
+        needed = {stage for universe in universes for stage in universe.stages}
+        self.plan.universes, self.plan.stages = universes, [stage for stage in self.plan.stages if stage in needed]
+        self._compute(workers)
+
+    def _compute(self, workers: Workers) -> None:
+        sources = self.described.sources
+        covariates = sources.covariates(self.plan.study)
+        judge = Judge(self.plan, strict=not self.draft.commit.reproduces)
+        try:
+            _execute(Context(self.plan, sources, covariates, workers), self.recorder, judge)
         finally:
             sources.cache.trim()
 

@@ -1,12 +1,15 @@
 """Where a study's raw files lie on this machine, and reading them."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kr import digest
-from kr.engine.covariates import Covariates, refuse_mixed_case, respelt
+from kr.engine.covariates import Covariates, key_of, refuse_mixed_case, respelt
 from kr.engine.environment import environment
 from kr.engine.signals import SignalHeader, load_signal, save_signal, signal_header
 from kr.errors import Refusal
@@ -14,7 +17,7 @@ from kr.planning.study import SourceFile, Study
 from kr.readers.bids.columns import PERSONAL_ROLES, as_read, with_keys
 from kr.readers.tables import read_table
 from kr.store.cache import Cache
-from kr.values.packing import Columns, columns_of, stacked
+from kr.values.packing import Columns, columns_of, length, stacked
 from kr.values.people import identifying_columns
 from kr.values.recording import Recording
 
@@ -22,6 +25,16 @@ from kr.values.recording import Recording
 def _stamp(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns
+
+
+def _with_path_keys(columns: Columns, file: SourceFile) -> Columns:
+    """The table with a column for each placeholder of its path. One that it has already must agree."""
+    for name, value in file.keys:
+        for cell in set(respelt(name, columns[name], [value]).tolist()) if name in columns else ():
+            if cell and key_of(name, cell) != key_of(name, value):
+                raise Refusal(f"Its path says that {name} is '{value}', but its column has '{cell}'.", file=file.path)
+    from_path = {name: np.full(length(columns), value, dtype=object) for name, value in file.keys}
+    return from_path | columns | from_path
 
 
 @dataclass
@@ -62,13 +75,15 @@ class Sources:
             name: frozenset(recording.keys.get(name) for recording in study.recordings) for name in design.sources
         }
         spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
+        text += [name for name, _ in file.keys]
         text += [reading.heading for reading in file.readings if reading.is_text]
         personal = file.role in PERSONAL_ROLES
-        key = (file.sha256, tuple(text), tuple(spellings.items()), file.readings, personal and file.path)
+        key = (file.sha256, tuple(text), tuple(spellings.items()), file.readings, personal and file.path, file.keys)
         if key not in self.parsed:
             columns = read_table(self.paths[file.sha256], text, design.computed, strict=True)
             columns = as_read(columns, file.readings)
             columns = with_keys(columns, file.role, file.path) if personal else columns
+            columns = _with_path_keys(columns, file)
             columns = {name: respelt(name, cells, spellings.get(name, ())) for name, cells in columns.items()}
             for name in (name for name, factor in design.factors.items() if name in columns and not factor.levels):
                 refuse_mixed_case(name, columns[name], file.path)
@@ -80,6 +95,14 @@ class Sources:
             texts = {name: cells if cells.dtype == object else () for name, cells in columns.items()}
             self.withheld[file.sha256] = identifying_columns(texts, (*text, *file.columns))
         return {name: cells.copy() for name, cells in columns.items() if name not in self.withheld[file.sha256]}
+
+    def joined(self, files: Sequence[SourceFile], study: Study) -> Columns:
+        """The rows of all the files of one of a study's `tables`."""
+        parts = [self.table(file, study) for file in files]
+        numeric = {name for part in parts for name, cells in part.items() if cells.dtype != object}
+        for part in parts:  # a column that is empty in one file is read there as text
+            part |= {name: part[name].astype(float) for name in numeric & set(part) if part[name].dtype == object}
+        return stacked(parts) if len(parts) > 1 else parts[0]
 
     def covariates(self, study: Study) -> Covariates:
         """The tables that BIDS keeps for each participant are joined as one."""

@@ -88,13 +88,13 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
 def _read_study_table(context: Context, stage: Stage, study_table: str) -> Execution:
     """The stage that brings in one of the study's own tables, less what the study excludes."""
     study = context.plan.study
-    file = study.tables[study_table]
+    files = study.tables[study_table]
     arguments: dict[str, Any] = {"exclude": study.exclude}
     named = {column for rule in study.exclude for column in rule["where"]}
-    table = context.covariates.join(context.sources.table(file, study), named)
+    table = context.covariates.join(context.sources.joined(files, study), named)
     # The study's keys and factors decide how the file's cells are typed and spelt.
-    files = [[source.sha256, source.readings] for source in (file, *study.covariates)]
-    key = context.key(stage, arguments, [files, [recording.keys for recording in study.recordings], study.design])
+    content = [[source.sha256, source.readings, source.keys] for source in (*files, *study.covariates)]
+    key = context.key(stage, arguments, [content, [recording.keys for recording in study.recordings], study.design])
     read = partial(context.call, stage, arguments, lambda: {"table": table})
     return context.recall(key, arguments) or context.execute(key, arguments, read)[0]
 

@@ -1,6 +1,8 @@
 """What can be refused about a wired plan before anything is computed."""
 
-from kr.errors import Refusal, unknown
+from difflib import get_close_matches
+
+from kr.errors import Place, Refusal, unknown
 from kr.planning.columns import compared_columns, named_columns
 from kr.planning.expected_rows import TableReader
 from kr.planning.hypothesis import Hypothesis
@@ -68,13 +70,27 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
         return
     study, table = plan.study, stage.upstream[-1].table
     known = [*study.design.factors, *(column for file in study.covariates for column in file.columns)]
-    if table and len(stage.upstream) == 1:
-        known += study.tables[table].columns
+    if table:
+        known[:0] = study.tables[table][0].columns
     else:
-        known += [*plan.catalogue.columns, *study.design.sources, *(study.tables[table].columns if table else ())]
+        known += dict.fromkeys(key for recording in study.recordings for key in recording.keys)
+    offered = list(known)
+    if not table or len(stage.upstream) > 1:
+        known += [*plan.catalogue.columns, *study.design.sources]
     for column, key in named_columns(stage.step, known=known).items():
         if column not in known:
-            raise unknown("column", column, known, (*stage.step.at, key))
+            raise _no_column(column, offered, known, (*stage.step.at, key))
+
+
+def _no_column(column: str, of_study: list[str], known: list[str], at: Place) -> Refusal:
+    """Lists the study's own columns. Of the many that a step may add, only a near match is offered."""
+    near = get_close_matches(column.casefold(), known, n=1, cutoff=0.8)
+    if near and near[0] not in of_study:
+        return unknown("column", column, near, at)
+    refusal = unknown("column", column, dict.fromkeys(of_study), at)
+    if len(known) > len(of_study):
+        refusal.cause += " The steps before it add columns too, such as estimate."
+    return refusal
 
 
 def does_not_compare(step: Step, hypothesis: Hypothesis) -> Refusal:

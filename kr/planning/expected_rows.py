@@ -16,7 +16,7 @@ from kr.terms import KR
 from kr.values.packing import Columns, encoded, length
 from kr.values.selection import Where, excludes_span, matches, phrase
 
-TableReader = Callable[[SourceFile], Columns]
+TableReader = Callable[[tuple[SourceFile, ...]], Columns]
 
 
 @dataclass
@@ -57,7 +57,7 @@ class ExpectedRows:
         rows, where = self._declared(step), step.type.setting(KR.SelectionRole, step.parameters, {})
         if not self.read:
             return rows
-        table = self.read(self.study.tables[name])
+        table = self.read(tuple(self.study.tables[name]))
         keep = _chosen(table, {c: clause for c, clause in (where | _levels(step)).items() if c in table})
         for rule in (rule for rule in self.study.exclude if not excludes_span(rule)):
             keep &= ~_chosen(

@@ -176,7 +176,8 @@ class _Wiring:
         if not table and not held:
             raise Refusal("No recording is left to read: all are excluded or absent.", at=("study", "recordings"))
         if table:
-            return Stage(name, step, {}, {"table": {None: KR.StoredTable}}, False, self.primary, table=table)
+            kind = KR.Curves if table in self.study.curves else KR.StoredTable
+            return Stage(name, step, {}, {"table": {None: kind}}, False, self.primary, table=table)
         return Stage(name, step, {}, {"signal": held}, True, self.primary)
 
     def _stage(self, step: Step, sources: tuple[tuple[str, Source], ...]) -> Stage:
@@ -229,7 +230,11 @@ class _Wiring:
             for o in source.stage.kinds
             if fits((source.stage.kind(o),), port.kinds)
         ]
-        if bridges or not others:
+        if source.stage.table and KR.Curves in port.kinds:
+            advice = (
+                " A table is curves if it has numbers in `time` and `estimate`, at five times or more for everyone."
+            )
+        elif bridges or not others:
             names = bridges or [maker.name for maker in makers if catalogue.is_a(maker.node, KR.SignalStep)]
             advice = f" Put {' or '.join(names[:3])} before it." if names else " Name another input with `from:`."
         else:

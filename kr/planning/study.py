@@ -21,7 +21,8 @@ from kr.values.design import ChannelPlace, Design, Factor, Membership
 class SourceFile:
     """`frozen` is the content of a query's answer, which lies in the description and in no folder.
 
-    `readings` are for the columns of a table that are not read as they stand.
+    `readings` are for the columns of a table that are not read as they stand. `keys` are the columns that a table's
+    path gives, as `{participant}` does.
     """
 
     iri: IRI
@@ -32,6 +33,7 @@ class SourceFile:
     columns: tuple[str, ...] = ()
     frozen: str | None = None
     readings: tuple[ColumnReading, ...] = ()
+    keys: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(eq=False)
@@ -58,17 +60,22 @@ class RecordingEntry:
 
 @dataclass(eq=False)
 class Study:
-    """`declared` holds the checked keys of the study file."""
+    """`declared` holds the checked keys of the study file. Each of `tables` is the rows of its files; `curves` names some."""
 
     iri: IRI
     declared: dict[str, Any]
     catalogue: Catalogue
     recordings: list[RecordingEntry] = field(default_factory=list)
     covariates: list[SourceFile] = field(default_factory=list)
-    tables: dict[str, SourceFile] = field(default_factory=dict)
+    tables: dict[str, list[SourceFile]] = field(default_factory=dict)
     regions: list[Membership] = field(default_factory=list)
     probe: dict[str, ChannelPlace] = field(default_factory=dict)
     anatomy: Anatomy | None = None
+    curves: set[str] = field(default_factory=set)
+
+    @property
+    def table_files(self) -> list[SourceFile]:
+        return [file for files in self.tables.values() for file in files]
 
     @property
     def files(self) -> list[SourceFile]:
@@ -76,14 +83,14 @@ class Study:
         every = [
             *(file for recording in self.recordings for file in recording.files),
             *self.covariates,
-            *self.tables.values(),
+            *self.table_files,
         ]
         return list(dict.fromkeys(every))
 
     @cached_property
     def columns(self) -> set[str]:
         """The names of its factors, and of the columns of its tables."""
-        files = (*self.covariates, *self.tables.values())
+        files = (*self.covariates, *self.table_files)
         return {*self.declared.get("factors", {}), *(column for file in files for column in file.columns)}
 
     def require_signals(self) -> None:
@@ -184,6 +191,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
                 tuple(sorted(graph.all(node, KR.hasColumn))),
                 graph.one(node, KR.frozenRows),
                 _readings(graph, node),
+                tuple(read_entries(graph, node, KR.hasKey).items()),
             )  # type: ignore[call-arg]
             for node in graph.all(owner, predicate)
         ]
@@ -199,9 +207,8 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
         entry.markers = {marker.leaf: graph.one(marker, RDF.value) for marker in sorted(graph.all(node, KR.hasMarker))}
         study.recordings.append(entry)
     study.covariates = files(iri, KR.hasCovariateFile)
-    study.tables = {
-        graph.need(node, RDFS.label): file for node in graph.instances(KR.DataTable) for file in files(node)
-    }
+    study.tables = {graph.need(node, RDFS.label): files(node) for node in graph.instances(KR.DataTable) if files(node)}
+    study.curves = {graph.need(node, RDFS.label) for node in graph.instances(KR.CurveTable)}
     for region in in_order(graph, graph.all(iri, KR.hasRegion)):
         for node in in_order(graph, graph.all(region, KR.hasMembership)):
             person = graph.one(node, KR.participant)

@@ -115,7 +115,12 @@ class _Version:
         return {node.leaf: (read_entries(self.graph, node, KR.hasKey), self._content(node)) for node in nodes}
 
     def tables(self) -> dict[str, Any]:
-        return {node.leaf: self._content(node) for node in self.graph.all(self.study, KR.hasTable)}
+        def keyed(table: IRI) -> list[tuple[str, list[Any]]]:
+            files = self.graph.all(table, KR.hasFile)
+            keys = (list(read_entries(self.graph, file, KR.hasKey).items()) for file in files)
+            return sorted(zip((self.graph.one(file, KR.sha256) for file in files), keys, strict=True))
+
+        return {node.leaf: keyed(node) for node in self.graph.all(self.study, KR.hasTable)}
 
     def tables_read(self) -> list[str]:
         nodes = self.graph.all(self.study, KR.hasTable)

@@ -16,7 +16,9 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 # These are also initials and names, so they count only among codes such as P01.
-_SHORT_SUMMARY = re.compile(r"(m|mw|md|mdn|sd|std|se|sem|n|count|min(imum)?|max(imum)?|range|all|media)\b", re.IGNORECASE)
+_SHORT_SUMMARY = re.compile(
+    r"(m|mw|md|mdn|sd|std|se|sem|n|count|min(imum)?|max(imum)?|range|all|media)\b", re.IGNORECASE
+)
 _MOST_ROWS = 12
 _COINCIDENCE = 1e-4
 
@@ -45,7 +47,8 @@ def refuse_summaries(table: Columns, written: Written, lines: Sequence[int]) -> 
 
     if people:
         for label in filter(_SUMMARY.match, dict.fromkeys(labels)):
-            raise refuse(labels.index(label), "sums up the others")
+            if " " in label or not _is_code(label):
+                raise refuse(labels.index(label), "sums up the others")
     data = np.ones(len(lines), dtype=bool)
     data[suspects] = False
     for row in suspects:
@@ -103,7 +106,8 @@ def _statistics_in(row: int, of: np.ndarray, numbers: Columns, written: Written)
         statistics = {"mean": values.mean(), "sum": values.sum(), "median": np.median(values)}
         statistics |= {"standard deviation": spread, "standard error": spread / np.sqrt(len(values))}
         chances = {
-            statistic: (chances or {}).get(statistic, 1.0) * (1.0 if statistic == "median" else min(1.0, resolution / spread))
+            statistic: (chances or {}).get(statistic, 1.0)
+            * (1.0 if statistic == "median" else min(1.0, resolution / spread))
             for statistic, value in statistics.items()
             if abs(value - cells[row]) <= 0.501 * resolution and (chances is None or statistic in chances)
         }

@@ -158,7 +158,7 @@ def reproduce(
     for recording in study.recordings:
         recording.files = [current(file) for file in recording.files]
     study.covariates = [current(file) for file in study.covariates]
-    study.tables = {name: current(file) for name, file in study.tables.items()}
+    study.tables = {name: [current(file) for file in files] for name, files in study.tables.items()}
     judged: list[Reproduction] = []
 
     def conclude() -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from numbers import Number
 from typing import Any
+from unicodedata import normalize
 
 from kr.errors import Place, Refusal
 from kr.syntax.yaml import MAX_DEPTH
@@ -22,9 +23,11 @@ def as_written(value: Any, at: Place) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value).replace(os.sep, "/")
     if isinstance(value, str | Number):
-        return str(value)
+        return normalize("NFC", str(value))
     if isinstance(value, Mapping):
-        written = {str(key).strip(): as_written(inner, (*at, str(key))) for key, inner in value.items()}
+        written = {
+            normalize("NFC", str(key).strip()): as_written(inner, (*at, str(key))) for key, inner in value.items()
+        }
         if len(written) < len(value):
             raise Refusal("Two of its keys are the same as text.", at=at)
         return written

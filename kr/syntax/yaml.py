@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from kr.errors import Place, Refusal
 
@@ -64,7 +65,7 @@ def _plain(node: Any, at: Place, document: Document) -> Any:
         if str(node.tag).endswith(":null"):
             return None
         curly = not node.style and _CURLY_QUOTED.fullmatch(node.value)
-        return curly[1] if curly else node.value
+        return normalize("NFC", curly[1] if curly else node.value)
     if node.id == "sequence":
         return [_plain(item, (*at, index), document) for index, item in enumerate(node.value)]
     return _mapping(node, at, document)
@@ -80,7 +81,7 @@ def _mapping(node: Any, at: Place, document: Document) -> dict[str, Any]:
             raise Refusal(
                 "A key must be plain text. Put quotes around text with { or [.", file=str(document.path), line=line
             )
-        name = key.value.strip()
+        name = normalize("NFC", key.value.strip())
         if name in entries:
             first = document.lines[*at, name]
             raise Refusal(f"'{name}' is given twice; the first is on line {first}.", file=str(document.path), line=line)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -23,6 +24,7 @@ def same(value: Any, text: str) -> bool:
     if value is None:
         return False
     if isinstance(value, str):  # BIDS writes one label both with and without its prefix
+        value, text = normalize("NFC", value), normalize("NFC", text)
         return any(value == prefix + text or text == prefix + value for prefix in ("", "sub-", "ses-"))
     try:
         return float(text) == value

@@ -1,8 +1,10 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,7 +15,7 @@ from kr.annotation.layout import guess_patterns
 from kr.annotation.patterns import find
 from kr.syntax.files import ready_analyses
 from kr.terms import KR
-from tests.support import FIRST_LEVEL, ROOT, analysis, kr, variant
+from tests.support import FIRST_LEVEL, ROOT, analysis, kr, read, variant
 
 
 def touched(folder, paths):
@@ -32,7 +34,19 @@ def touched(folder, paths):
         ("s01_pre.nirs s01_post.nirs s02_pre.nirs", "{participant}_{session}.nirs"),
         ("2020-01-02/2020-01-02_001/a.hdr 2020-01-03/2020-01-03_001/a.hdr", "*/{participant}/a.hdr"),
         ("sub_01.nirs sub_02.nirs", "{participant}.nirs"),
-        ("control/p1/x.nirs control/p2/x.nirs patient/p3/x.nirs", "*/{participant}/x.nirs"),
+        ("control/p1/x.nirs control/p2/x.nirs patient/p3/x.nirs", "{group}/{participant}/x.nirs"),
+        ("A/p1.nirs A/p2.nirs B/p3.nirs", "{group}/{participant}.nirs"),
+        ("controls/ann.nirs controls/bob.nirs patients/cy.nirs", "{group}/{participant}.nirs"),
+        ("young/01.nirs young/02.nirs old/01.nirs", "{group}/{participant}.nirs"),
+        ("group1/01.nirs group1/02.nirs group2/03.nirs", "{group}/{participant}.nirs"),
+        ("pre/p1.nirs pre/p2.nirs post/p1.nirs", "{session}/{participant}.nirs"),
+        ("dyad1/a.nirs dyad1/b.nirs dyad2/a.nirs dyad2/b.nirs", "{dyad}/{participant}.nirs"),
+        ("pair1/p1.nirs pair1/p2.nirs pair2/p3.nirs pair2/p4.nirs", "{dyad}/{participant}.nirs"),
+        ("s1_mother.nirs s1_child.nirs s2_mother.nirs s2_child.nirs", "{dyad}_{participant}.nirs"),
+        (
+            "d1/parent/run1.nirs d1/child/run1.nirs d2/parent/run2.nirs d2/parent/run1.nirs",
+            "{dyad}/{participant}/{run}.nirs",
+        ),
         ("p1_MES_Probe1.csv p1_MES_Probe2.csv p2_MES_Probe1.csv", "{participant}_MES_{probe}.csv"),
         ("p1/ses1/run1.nirs p1/ses1/run2.nirs p1/ses2/run1.nirs", "{participant}/{session}/{run}.nirs"),
     ],
@@ -130,3 +144,48 @@ def test_the_manual_names_every_key_and_its_example_passes(simulated, project):
     Path("study.yaml").write_text(page.partition("```yaml")[2].partition("```")[0])
     Path("terms.ttl").write_text(page.partition("```turtle")[2].partition("```")[0])
     assert project.check("activation", "study.yaml", data=simulated.parent).passed
+
+
+def test_a_draft_leaves_out_processed_copies_and_tells_groups_apart(simulated, project):
+    for person, place in (("p1", "control/01"), ("p2", "control/02"), ("p3", "patient/01")):
+        Path("data", place).mkdir(parents=True)
+        for session, name in (("a", "run1"), ("b", "run2")):
+            shutil.copy(simulated.parent / person / f"{session}.snirf", f"data/{place}/{name}.snirf")
+        raw = read(Path(f"data/{place}/run1.snirf"))
+        replace(raw, quantity="optical_density", data=-np.log(raw.data)).save(f"data/{place}/run1_final.snirf", "p")
+    shutil.copy("data/control/02/run2.snirf", "data/control/02/run2 (1).snirf")
+    text = project.init("data").read_text()
+    assert '"{group}/{participant}/{run}.snirf"' in text and '"*/*/*_final.snirf"' in text
+    added = project.add("data")
+    assert (added.participants, added.recordings) == (3, 6)
+
+
+def test_recordings_of_one_person_under_two_spellings_are_refused(simulated, project):
+    for session, name in (("a", "P1_pre"), ("b", "P01_post")):
+        shutil.copy(simulated.parent / "p1" / f"{session}.snirf", f"{name}.snirf")
+    checked = project.check(study={"study": "s", "recordings": "{participant}_{session}.snirf"})
+    assert not checked.passed and "'P1'" in checked.remarks[0].message
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ({"use": "one_sample_t", "value": "rt", "where": {"group": "c"}}, "no row with group 'c'"),
+        ({"use": "one_sample_t", "value": "note"}, "note"),
+    ],
+)
+def test_check_gives_the_refusal_that_the_run_would(project, step, cause):
+    Path("t.csv").write_text("participant,group,rt,note\nP1,a,1,x\nP2,a,3,y\nP3,b,8,z\nP4,b,9,x\n")
+    given = {"analysis": "a", "steps": {"s": step | {"from": "study.t"}}}, {"study": "s", "tables": {"t": "t.csv"}}
+    checked = project.check(*given)
+    assert not checked.passed and not project.store.root.exists()
+    with pytest.raises(Refusal) as refused:
+        project.run(*given)
+    assert checked.remarks[0].message == refused.value.cause and cause in refused.value.cause
+
+
+def test_check_finds_what_only_the_samples_show(simulated, project):
+    steps = {"density": FIRST_LEVEL["density"], "hb": FIRST_LEVEL["hb"]}
+    plan = analysis(steps | {"mean": {"use": "block_average", "end_s": 5000}})
+    assert project.check(plan, simulated, quick=True).passed
+    assert "No recording is left" in project.check(plan, simulated).remarks[0].message

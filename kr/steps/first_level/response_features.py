@@ -106,7 +106,7 @@ def response_features(
     members = np.split(np.lexsort((times, codes)), np.cumsum(np.bincount(codes))[:-1])
     if peak == "expected" and "chromophore" not in result:
         raise Refusal("The expected side of a peak depends on the chromophore, so put it in `by`.", at=("peak",))
-    signs = np.where(result["chromophore"] == "hbr", -1, 1) if peak == "expected" else None
+    signs = np.where(result["chromophore"].str.lower() == "hbr", -1, 1) if peak == "expected" else None
     clocks: dict[bytes, list[int]] = {}
     for index, rows in enumerate(members):
         clocks.setdefault(times[rows].tobytes(), []).append(index)

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from itertools import filterfalse
 from typing import Any
+from unicodedata import normalize
 
 from kr.errors import Refusal, listing
 from kr.steps.signal.bad_spans import bridged
@@ -59,8 +60,8 @@ def _condition_of(event: Event, attributes: dict[str, Any], conditions: Conditio
 
 
 def marker_code(marker: str) -> str:
-    """A marker without a trailing ".0", as MNE writes trigger 1 as "1.0"."""
-    return marker.removesuffix(".0")
+    """A marker without a trailing ".0", as MNE writes trigger 1 as "1.0", and with its accents composed."""
+    return normalize("NFC", marker).removesuffix(".0")
 
 
 def _unassigned(event: Event, listed: list[str], fitting: list[str]) -> Refusal:
