@@ -1,6 +1,7 @@
 """Refuses one person, or one condition, under two spellings: they would be counted as two."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from kr.annotation.inventory import Inventory
@@ -43,6 +44,7 @@ def _check_people(inventory: Inventory) -> None:
     """In one table a person has one spelling. Between files, only the prefix sub- may differ."""
     study = inventory.study
     recorded = {key_of("participant", recording.keys["participant"]) for recording in study.recordings}
+    distinct = recorded | _listed_apart(inventory)
     seen = {_code(name): (name, "the recordings") for name in (entry.keys["participant"] for entry in study.recordings)}
     tables = [*study.tables.values(), *([file] for file in study.covariates if "bids" not in study.declared)]
     for files in tables:
@@ -55,11 +57,21 @@ def _check_people(inventory: Inventory) -> None:
                 other, place = seen.setdefault(_code(name), (name, file.path))
                 if file.role == "table" and in_table.setdefault(key, name) != name:
                     other, place = in_table[key], file.path
-                elif key in recorded or key == key_of("participant", other):
+                elif key in distinct or key == key_of("participant", other):
                     continue
                 elsewhere = "" if place == file.path else f" in {place}"
                 cause = f"It has '{name}', and there is also '{other}'{elsewhere}."
                 raise Refusal(f"{cause} Spell one person in one way, or name two people clearly apart.", file=file.path)
+
+
+def _listed_apart(inventory: Inventory) -> set[str]:
+    """Numbers such as 7 and 007 that each have a row in one list of participants, and so are two people."""
+    apart = set()
+    for file in inventory.study.covariates:
+        keys = {key_of("participant", name) for name in _texts(inventory.tables[file].get("participant", ()))}
+        counts = Counter(map(_code, keys))
+        apart |= {key for key in keys if key.isdecimal() and counts[_code(key)] > 1}
+    return apart
 
 
 def _check_keys(inventory: Inventory) -> None:
