@@ -142,6 +142,8 @@ def test_a_file_of_curves_for_each_person_is_one_table_of_curves(project):
 
 def test_an_unknown_column_is_answered_with_the_tables_own(project):
     saved(PEOPLE)
-    analysis = steps(mean={"use": "average", "from": "study.t", "value": "rt"}, test={"use": "one_sample_t", "value": "zzz"})
+    analysis = steps(
+        mean={"use": "average", "from": "study.t", "value": "rt"}, test={"use": "one_sample_t", "value": "zzz"}
+    )
     with pytest.raises(Refusal, match=r"Choose from: participant, rt\. The steps before"):
         project.run(analysis, STUDY)
