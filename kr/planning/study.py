@@ -138,7 +138,7 @@ class Study:
     @cached_property
     def design(self) -> Design:
         # A query's answer has kr's own columns, but any other table's `area` or `hemisphere` is the study's.
-        files = (file for file in (*self.covariates, *self.tables.values()) if not file.frozen)
+        files = (file for file in (*self.covariates, *self.table_files) if not file.frozen)
         own = {*self.declared.get("factors", {}), *(column for file in files for column in file.columns)}
         own |= {key for recording in self.recordings for key in recording.keys}
         measured = tuple(
