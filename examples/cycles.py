@@ -67,7 +67,9 @@ def investigate(home: Path, seed: int = 0) -> list[dict[str, str]]:
         run = project.run(analysis, study)
         history.append({each["hypothesis"]: f"{each['verdict']}, {each['standing']}" for each in run.verdicts})
         print(f"\n{run.study}, {participants} participants: {history[-1]}")
-        proposal = project.suggest(run, smallest_effect={"motor": SMALLEST_OF_INTEREST})
+        # The pilot's frontal effect is strong enough to size its own repeat.
+        smallest = SMALLEST_OF_INTEREST if cycle else {"motor": SMALLEST_OF_INTEREST}
+        proposal = project.suggest(run, smallest_effect=smallest)
         unsettled = [each for each in proposal.suggestions if "n" in each.figures]
         if not unsettled:
             break

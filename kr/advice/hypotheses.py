@@ -63,11 +63,14 @@ def _new_name(result: Result, taken: set[str]) -> str:
 
 @dataclass
 class Adviser:
-    """`smallest` has the smallest effect of interest of each hypothesis that was given one."""
+    """`smallest` has the smallest effect of interest of each hypothesis that was given one;
+    `usual_smallest` holds for the rest, new ones too.
+    """
 
     run: RecordedRun
     power: float
     smallest: dict[str, float]
+    usual_smallest: float | None = None
 
     def on_verdicts(self) -> Iterator[Suggestion]:
         """At most one suggestion for each verdict of the primary universe."""
@@ -84,7 +87,9 @@ class Adviser:
             return Suggestion("sample_size", name, advice, evidence.reason or "It was not tested.", rests_on)
         if evidence.verdict == KR.Inconclusive:
             direction = orientation(hypothesis, result.comparison) * hypothesis.direction
-            size = size_for(pilot_of(result), direction, self.power, self.smallest.get(name), picked=False)
+            size = size_for(
+                pilot_of(result), direction, self.power, self.smallest.get(name, self.usual_smallest), picked=False
+            )
             reason = f"It is inconclusive ({_figures(result)}). {size.reason}"
             return Suggestion("sample_size", name, size.advice, reason, result.iri, size.figures)
         # Format 1 recorded evidence of no effect as "contradicted".
@@ -134,7 +139,7 @@ class Adviser:
         if proposed:
             advice = f"Expect it to be {proposed.expect}. {advice}"
         direction = orientation(proposed, pilot.comparison) * proposed.direction if proposed else 0
-        size = size_for(pilot, direction, self.power, self.smallest.get(name), picked=True)
+        size = size_for(pilot, direction, self.power, self.smallest.get(name, self.usual_smallest), picked=True)
         return Suggestion(
             "confirmation",
             name,

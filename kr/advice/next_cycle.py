@@ -42,7 +42,9 @@ def suggest(
     if run.failure or run.record.commit.outdated:
         raise Refusal(f"Run {run.id} failed or is outdated. Run the analysis again.")
     study = run.described
-    smallest = _smallest_effects(smallest_effect, list(study.hypotheses))
+    smallest, usual = (dict(smallest_effect), None) if isinstance(smallest_effect, Mapping) else ({}, smallest_effect)
+    if not all(size is None or 0 < size < inf for size in (*smallest.values(), usual)):
+        raise Refusal("A smallest effect is a size above 0. Its direction comes from the hypothesis.")
     if not 0.5 <= power < 1:
         raise Refusal("The power must be at least 0.5 and below 1, such as 0.8.")
     if not 0 < amplitude <= 100 or seed < 0:
@@ -50,8 +52,11 @@ def suggest(
     if data is not None and not Path(data).is_dir():
         raise Refusal("There is no such folder.", file=str(data))
 
-    adviser = Adviser(run, power, smallest)
+    adviser = Adviser(run, power, smallest, usual)
     suggestions, notes = [*adviser.on_verdicts(), *adviser.on_unnamed()], []
+    hypotheses = list(dict.fromkeys([*study.hypotheses, *(suggestion.subject for suggestion in suggestions)]))
+    for name in (name for name in smallest if name not in hypotheses):
+        raise unknown("hypothesis", name, hypotheses)
     has_finding = any(any(significant_results(stage)) for stage in testing_stages(run))
     has_inconclusive = any(evidence.verdict == KR.Inconclusive for evidence in run.primary_evidence)
     with Workers(jobs, progress) as workers:
@@ -81,16 +86,3 @@ def _primary_plan(run: RecordedRun) -> Plan:
     analysis = recorded_plan(run.record, run.catalogue)
     analysis.settings["sample"] = 1
     return wire(analysis, run.described)
-
-
-def _smallest_effects(given: float | Mapping[str, float] | None, hypotheses: list[str]) -> dict[str, float]:
-    """By hypothesis. One number holds for all of them."""
-    if given is None:
-        return {}
-    sizes = dict(given) if isinstance(given, Mapping) else dict.fromkeys(hypotheses, given)
-    for name, size in sizes.items():
-        if name not in hypotheses:
-            raise unknown("hypothesis", name, hypotheses)
-        if not 0 < size < inf:
-            raise Refusal("A smallest effect is a size above 0. Its direction comes from the hypothesis.")
-    return sizes

@@ -36,9 +36,10 @@ def matched_means(question: str, universes: list[Scored]) -> dict[str, float]:
     # Least squares for an effect of each option, beside one of each match.
     normal, totals = np.zeros((len(linked), len(linked))), np.zeros(len(linked))
     for match in (match for match in matches if match.keys() <= set(linked)):
-        places, z = [linked.index(option) for option in match], np.array(list(match.values()))
-        normal[np.ix_(places, places)] += np.eye(len(z)) - 1 / len(z)
-        totals[places] += (z - z[0]) - (z - z[0]).mean()
+        places, scores = [linked.index(option) for option in match], np.array(list(match.values()))
+        gaps = scores - scores[0]  # exact zeros where the choice changes nothing
+        normal[np.ix_(places, places)] += np.eye(len(gaps)) - 1 / len(gaps)
+        totals[places] += gaps - gaps.mean()
     effects = dict(zip(linked, np.linalg.lstsq(normal, totals)[0].tolist(), strict=True))
     level = fmean(z - effects[choices[question]] for choices, z in asked if choices[question] in effects)
     return {option: level + effect for option, effect in effects.items()}

@@ -102,7 +102,7 @@ def summarise(output: Output) -> TableSummary | None:
     tests = list(filter(_is_test, rows))
     for other in output.stage.outputs.values():
         if tests and other.is_a(KR.TestClusterTable) and other.results():
-            return _cluster_summary(other, [test for test in output.stage.main.results() if _is_test(test)])
+            return _cluster_summary(other, tests)
     if len(rows) > 1 and "selected" in output.columns:
         rows = [row for row in rows if row.cells.get("selected")]
     if not rows:

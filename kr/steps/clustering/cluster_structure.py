@@ -12,9 +12,10 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import pdist
 
-from kr.steps.clustering.overlapping_groups import DRAWS, two_groups_p
+from kr.steps.clustering.overlapping_groups import two_groups_p
 
 FEWEST_MEMBERS = 3
+_DRAWS = {"normal": "normal", "flat": "uniform", "skewed": "exponential"}
 _MOST_POINTS = 400
 _MOST_DIRECTIONS = 30
 _MOST_AXES, _MOST_FEATURES = 2, 8
@@ -50,7 +51,7 @@ def structure(points: np.ndarray, most: int, shapes: list[str], alpha: float, se
     directions = axes.T[:_MOST_AXES]
     if 1 < centred.shape[1] <= _MOST_FEATURES:
         directions = np.vstack([directions[:1], centred.T])
-    return Structure(min(p, two_groups_p(directions, shapes)), drawn[:0], is_of_two=True)
+    return Structure(min(p, two_groups_p(directions)), drawn[:0], is_of_two=True)
 
 
 def _unrounded(points: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -76,7 +77,7 @@ def _tightness_p(
 
     observed, p, samples = tightness(axes), 0.0, max(199, round(2 / alpha) - 1)
     for shape in shapes:
-        clouds = getattr(random, DRAWS[shape])(size=(samples, *axes.shape))
+        clouds = getattr(random, _DRAWS[shape])(size=(samples, *axes.shape))
         statistics = np.array([observed, *map(tightness, np.linalg.qr(clouds - clouds.mean(axis=1, keepdims=True))[0])])
         scores = (statistics - statistics.mean(axis=0)) / np.maximum(statistics.std(axis=0), 1e-9)
         if (p := max(p, float((scores.max(axis=1) >= scores[0].max() - 1e-6).mean()))) > alpha:

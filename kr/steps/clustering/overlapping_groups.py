@@ -9,7 +9,6 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import expit, gamma
 
-DRAWS = {"normal": "normal", "flat": "uniform", "skewed": "exponential"}
 _SAMPLES, _ROUNDS = 999, 8
 # A smaller group is a tail, and closer groups leave no dip between them.
 _LEAST_SHARE, _LEAST_SEPARATION = 0.2, 2.6
@@ -35,8 +34,8 @@ def _two_groups(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return of_lower[:, 0] + np.logaddexp(0, odds).mean(axis=1), ((high - low) / np.sqrt(variance))[:, 0]
 
 
-def _one_cloud(scores: np.ndarray, shapes: tuple[str, ...]) -> np.ndarray:
-    """For each standardised, sorted row: the mean log likelihood of the single cloud that fits it best."""
+def _one_cloud(scores: np.ndarray) -> np.ndarray:
+    """For each standardised, sorted row: the mean log likelihood of the best normal, peaked, flat or skewed cloud."""
 
     def exponential_power(exponent: float) -> np.ndarray:
         scale = (exponent * (np.abs(scores) ** exponent).mean(axis=1)) ** (1 / exponent)
@@ -46,39 +45,36 @@ def _one_cloud(scores: np.ndarray, shapes: tuple[str, ...]) -> np.ndarray:
         logs = np.log(above_least + shift)
         return -np.log(np.sqrt(2 * np.pi * np.e) * logs.std(axis=1)) - logs.mean(axis=1)
 
-    likelihoods = [exponential_power(2), exponential_power(1)]
-    if "flat" in shapes:
-        likelihoods += [-np.log(scores[:, -1] - scores[:, 0])]
-    if "skewed" in shapes:
-        for side in (scores - scores[:, :1], scores[:, -1:] - scores):
-            likelihoods += [-1 - np.log(side.mean(axis=1)), *(lognormal(side, shift) for shift in (0.1, 0.5, 2))]
+    likelihoods = [exponential_power(2), exponential_power(1), -np.log(scores[:, -1] - scores[:, 0])]
+    for side in (scores - scores[:, :1], scores[:, -1:] - scores):
+        likelihoods += [-1 - np.log(side.mean(axis=1)), *(lognormal(side, shift) for shift in (0.1, 0.5, 2))]
     return np.max(likelihoods, axis=0)
 
 
-def _advantage(values: np.ndarray, shapes: tuple[str, ...]) -> np.ndarray:
+def _advantage(values: np.ndarray) -> np.ndarray:
     """For each row, how much likelier two separate groups make it than one cloud does."""
     scores = np.sort((values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True))
     likelihood, separation = _two_groups(scores)
-    return np.where(separation < _LEAST_SEPARATION, -np.inf, likelihood - _one_cloud(scores, shapes))
+    return np.where(separation < _LEAST_SEPARATION, -np.inf, likelihood - _one_cloud(scores))
 
 
 @lru_cache(maxsize=64)
-def _null_advantages(shapes: tuple[str, ...], n: int) -> np.ndarray:
+def _null_advantages(n: int) -> np.ndarray:
     """Shape × sample. They depend on nothing but the number of points, and so are a table with a seed of its own."""
     random, size = np.random.default_rng(0), (_SAMPLES, n)
-    clouds = [getattr(random, DRAWS[shape])(size=size) for shape in shapes]
-    # Long tails and mild skew mimic a small group more often than the named shapes do.
-    clouds += [random.standard_t(4, size), *([random.lognormal(0, 0.5, size)] if "skewed" in shapes else [])]
-    return np.array([_advantage(cloud, shapes) for cloud in clouds])
+    clouds = [random.normal(size=size), random.uniform(size=size), random.exponential(size=size)]
+    # Long tails and mild skew mimic a small group most often.
+    clouds += [random.standard_t(4, size), random.lognormal(0, 0.5, size)]
+    return np.array([_advantage(cloud) for cloud in clouds])
 
 
-def two_groups_p(directions: np.ndarray, shapes: list[str]) -> float:
-    """The largest p against the `shapes`, for the best of `directions` (direction × point), times their number."""
+def two_groups_p(directions: np.ndarray) -> float:
+    """The largest p against the shapes of one cloud, for the best of `directions` (direction × point), times their number."""
     n = directions.shape[1]
     # Along a direction with few distinct values, any cloud looks like groups.
     directions = directions[[len(np.unique((values / values.std()).round(9))) > max(n / 4, 5) for values in directions]]
-    best = _advantage(directions, tuple(shapes)).max() if len(directions) else -np.inf
+    best = _advantage(directions).max() if len(directions) else -np.inf
     if best <= 0:
         return 1.0
-    as_large = (_null_advantages(tuple(shapes), n) >= best).sum(axis=1).max()
+    as_large = (_null_advantages(n) >= best).sum(axis=1).max()
     return min((1 + int(as_large)) / (_SAMPLES + 1) * len(directions), 1.0)

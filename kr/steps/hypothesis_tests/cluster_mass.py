@@ -61,7 +61,8 @@ class Places:
         none = np.zeros(len(keys), dtype=int)
         self.sheet = groups(keys, [column for column in keys if column not in (TIME, CHANNEL)])[1]
         self.time = np.unique(numbers(keys, TIME), return_inverse=True)[1] if TIME in keys else none
-        self.channel, names = pd.factorize(keys[CHANNEL].astype(str)) if CHANNEL in keys else (none, [""])
+        codes, names = pd.factorize(keys[CHANNEL].astype(str)) if CHANNEL in keys else (none, [""])
+        self.channel: np.ndarray = codes
         places = {name: place for place, name in enumerate(names)}
         near = [sorted(places[other] for other in neighbours.get(name, ()) if other in places) for name in names]
         most = max(map(len, near))
