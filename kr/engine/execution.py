@@ -18,7 +18,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located, without_folders
 from kr.planning.decisions import decision_table
 from kr.planning.plan import Plan, Stage
-from kr.planning.rules import waivers
+from kr.planning.rules import unenforced
 from kr.planning.study import RecordingEntry
 from kr.terms import IRI, KR
 from kr.values.comparison import COMPARISON, pack_comparisons
@@ -91,7 +91,7 @@ class Context:
             "design": lambda: study.design,
             "regions": lambda: study.regions,
             "probe": lambda: study.probe,
-            "waived": lambda: sorted(waivers(self.plan, stage.step)),
+            "waived": lambda: unenforced(self.plan, stage.step),
             "anatomy": lambda: study.anatomy,
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},

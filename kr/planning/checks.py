@@ -19,6 +19,7 @@ def make_plan(analysis: Analysis, study: Study, read: TableReader | None = None,
     Without `enforce`, what the primary universe breaks is only noted, so a recorded run outlives a stricter rule.
     """
     plan = wire(analysis, study)
+    plan.enforces_rules = enforce
     for stage in plan.stages:
         _check_columns(plan, stage)
     for step in analysis.steps:

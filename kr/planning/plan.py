@@ -81,6 +81,8 @@ class Plan:
     universes: list[Universe]
     findings: list[Finding] = field(default_factory=list)
     possible: int = 1
+    # False for a recorded run, which is repeated whatever today's method rules say of it.
+    enforces_rules: bool = True
 
     @property
     def catalogue(self) -> Catalogue:

@@ -62,6 +62,11 @@ def waivers(plan: Plan, step: Step) -> dict[str, str]:
     return (plan.analysis.settings["waive"] or {}) | step.waive
 
 
+def unenforced(plan: Plan, step: Step) -> list[str]:
+    """The names of the rules that the step need not hold its rows to."""
+    return sorted(waivers(plan, step) if plan.enforces_rules else method_rules(plan.catalogue))
+
+
 def check_waivers(plan: Plan) -> None:
     rules = method_rules(plan.catalogue)
     stated = [(("analysis",), plan.analysis.settings["waive"]), *((s.at, s.waive) for s in plan.analysis.steps)]
