@@ -6,10 +6,36 @@ from functools import cached_property
 
 import numpy as np
 
+from kr.anatomy import template
 from kr.anatomy.sensitivity import Coverage, is_same_probe
-from kr.values.anatomy import Anatomy
+from kr.values.anatomy import Anatomy, Placement, Point
 
 _TWO_PROBES = "Their recordings use one channel name for different places. Make each probe a study of its own."
+
+
+def _all_worn(anatomy: Anatomy) -> Counter[int]:
+    """How many recordings have each placement."""
+    return Counter(index for indices in anatomy.worn.values() for index in indices)
+
+
+def _agreeing(anatomy: Anatomy, worn: Counter[int]) -> Counter[int]:
+    """Those that are of the same probe as the commonest."""
+    commonest = anatomy.placements[worn.most_common(1)[0][0]]
+    return Counter(
+        {index: count for index, count in worn.items() if is_same_probe(commonest, anatomy.placements[index])}
+    )
+
+
+def typical_placement(anatomy: Anatomy) -> Placement:
+    """Each optode's mean position, over the recordings of the commonest probe."""
+    placements = [anatomy.placements[index] for index in _agreeing(anatomy, _all_worn(anatomy)).elements()]
+
+    def mean(optodes: list[dict[str, Point]]) -> dict[str, Point]:
+        labels = dict.fromkeys(label for placed in optodes for label in placed)
+        means = [np.mean([placed[label] for placed in optodes if label in placed], axis=0) for label in labels]
+        return {label: (x, y, z) for label, (x, y, z) in zip(labels, template.onto_scalp(np.array(means)), strict=True)}
+
+    return Placement(mean([placed.sources for placed in placements]), mean([placed.detectors for placed in placements]))
 
 
 class Survey:
@@ -22,32 +48,21 @@ class Survey:
     def _mean(self, worn: Counter[int]) -> Coverage:
         return Coverage.mean([self._coverages[index] for index in worn], list(worn.values()))
 
-    def _agreeing(self, worn: Counter[int]) -> Counter[int]:
-        """Those that are of the same probe as the commonest."""
-        placements, (commonest, _) = self.anatomy.placements, worn.most_common(1)[0]
-        return Counter(
-            {index: n for index, n in worn.items() if is_same_probe(placements[commonest], placements[index])}
-        )
-
-    @cached_property
-    def _all_worn(self) -> Counter[int]:
-        return Counter(index for indices in self.anatomy.worn.values() for index in indices)
-
     @cached_property
     def typical(self) -> Coverage:
         """The mean over the recordings of the commonest probe."""
-        return self._mean(self._agreeing(self._all_worn))
+        return self._mean(_agreeing(self.anatomy, _all_worn(self.anatomy)))
 
     @property
     def other_probes(self) -> int:
         """How many recordings are of another probe than the commonest."""
-        return (self._all_worn - self._agreeing(self._all_worn)).total()
+        return (_all_worn(self.anatomy) - _agreeing(self.anatomy, _all_worn(self.anatomy))).total()
 
     @cached_property
     def unplaced(self) -> dict[str, str]:
         """The participants whose channels have no one place, each with the reason."""
         worn = {participant: Counter(indices) for participant, indices in self.anatomy.worn.items()}
-        mixed = [participant for participant, counts in worn.items() if self._agreeing(counts) != counts]
+        mixed = [participant for participant, counts in worn.items() if _agreeing(self.anatomy, counts) != counts]
         return dict.fromkeys(mixed, _TWO_PROBES) | self.anatomy.unplaced
 
     def by_participant(self) -> dict[str | None, Coverage]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kr.hypotheses.matching import orientation
+from kr.interpretation.anatomy_text import whereabouts
 from kr.interpretation.compared import significant_interactions
 from kr.interpretation.comparison_text import place, subject
 from kr.interpretation.permitted import permitted_interpretation, reading
@@ -75,7 +76,9 @@ def of_result(result: Result, name: str) -> Explanation:
     universe = run.record.universe_name(stage.iri)
     aside = universe and say("This is not the primary universe, but that with {}.", universe)
     topics = {
-        "Finding": joined([finding(result), conclusion(result), origin(result), _dependence(result), aside]),
+        "Finding": joined(
+            [finding(result), conclusion(result), origin(result), whereabouts(result), _dependence(result), aside]
+        ),
         "Standing": say(_UNPLANNED),
         "Robustness": robustness(run, None),
         "Plausibility": plausibility(result),

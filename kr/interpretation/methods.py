@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from kr.interpretation import study_section
+from kr.interpretation import anatomy_text, study_section
 from kr.interpretation.references import bibtex, reference, works
 from kr.interpretation.robustness import standing
 from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
@@ -255,11 +255,12 @@ class _Writer:
 def methods(run: RecordedRun) -> Methods:
     """The methods section of the primary universe, with what the others change."""
     writer = _Writer(run)
+    writer.cited |= {work: fact for fact in anatomy_text.atlas_citations(run) for work in works(fact.text)}
     stages = [stage for stage in run.primary if stage.inputs]
     topics = {
         "Participants": [study_section.participants(run)],
         "Design": [study_section.design(run)],
-        "Acquisition": [study_section.acquisition(run)],
+        "Acquisition": [joined([study_section.acquisition(run), anatomy_text.placement(run)])],
         "Hypotheses": [joined([study_section.hypotheses(run), standing(run, run.iri) if run.evidence else None])],
         "Processing of each recording": [writer.step(stage) for stage in stages if stage.is_a(KR.SignalStep)],
         "Analysis": [writer.step(stage) for stage in stages if not stage.is_a(KR.SignalStep)],

@@ -113,7 +113,8 @@ def _exact(run: RecordedRun, node: IRI, term: IRI) -> Fact:
 
 
 def _region(run: RecordedRun, name: str, region: dict[str, Any]) -> Text:
-    channels = joined(region["channels"], ", ") if region.get("channels") else say("channels by participant")
+    chosen = "channels by participant" if region.get("channels_from") else "the channels that see it, by sensitivity"
+    channels = joined(region["channels"], ", ") if region.get("channels") else say(chosen)
     return say("{} ({})", name, joined([region.get("anatomy"), channels], ": "))
 
 

@@ -11,6 +11,7 @@ from kr.errors import unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
 from kr.query.outdated import why_outdated
+from kr.report.drawings.brain import coverage, on_cortex, on_head
 from kr.report.drawings.multiverse import specification_curve
 from kr.report.drawings.pipeline import pipeline
 from kr.report.drawings.probe import probe
@@ -160,7 +161,16 @@ class Report:
         """All of them by name, in the page's order. None is drawn yet."""
         curves = [section.figure for section in self.robustness]
         results = [figure for section in self.steps for figure in section.figures]
-        in_order = [*curves, probe(self.run), *self.quality_figures, signal(self.run), *results, pipeline(self.run)]
+        placed = [probe(self.run), on_head(self.run), coverage(self.run)]
+        in_order = [
+            on_cortex(self.run),
+            *curves,
+            *placed,
+            *self.quality_figures,
+            signal(self.run),
+            *results,
+            pipeline(self.run),
+        ]
         named: dict[str, Figure] = {}
         for figure in filter(None, in_order):
             while figure.name in named:  # two names may differ only in what a file's name cannot hold

@@ -1,11 +1,13 @@
 """The demo's simulated study."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from kr.errors import Refusal
 from kr.readers.snirf_writer import write_snirf
+from kr.simulation.motor_probe import motor_probe
 from kr.simulation.physiology import Scenario, simulate
 
 PARTICIPANTS = 12
@@ -39,12 +41,14 @@ def write_demo(folder: Path) -> tuple[Path, Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text, "utf-8")
+    channels, montage = motor_probe(Scenario.wavelengths)
     for index, (name, peak) in enumerate(zip(names, truth.tolist(), strict=True)):
         scenario = Scenario(
             effects={"1": [peak / 5] * 4 + [peak] * 4, "2": [peak] * 4 + [peak / 5] * 4},
+            probe=channels,
             duration_s=480,
             motions_per_minute=0.5,
             uncoupled=(1,) if index == 2 else (),
         )
-        write_snirf(simulate(scenario, seed=index), folder / f"{name}.snirf", name)
+        write_snirf(replace(simulate(scenario, seed=index), montage=montage), folder / f"{name}.snirf", name)
     return folder / "study.yaml", folder / "analysis.yaml"

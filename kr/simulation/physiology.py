@@ -43,6 +43,7 @@ class Scenario:
     slow_scalp_gain: float = 1.0
     pulse_gain: float = 1.0
     motion_df: float | None = None
+    probe: tuple[Channel, ...] = ()  # the long channels, then the short ones; by default they lie in a row
     filter_hz: tuple[float, float] | None = None
 
 
@@ -50,7 +51,7 @@ def simulate(scenario: Scenario, seed: int) -> Recording:
     """Raw intensity. Long channels come first, in the order of `effects`."""
     random = np.random.default_rng(seed)
     times = np.arange(round(scenario.duration_s * scenario.sampling_rate)) / scenario.sampling_rate
-    channels, events = _probe(scenario), _schedule(scenario, random)
+    channels, events = scenario.probe or _probe(scenario), _schedule(scenario, random)
     count, rate = len(channels), scenario.sampling_rate
     is_long = (np.arange(count) < scenario.long_channels)[:, None, None]
     slow_gain, pulse_gain = (np.where(is_long, gain, 1) for gain in (scenario.slow_scalp_gain, scenario.pulse_gain))

@@ -227,3 +227,20 @@ def test_published_probes_lie_where_their_studies_say(project, name, area, least
 def test_a_published_drawing_stays_unplaced(project, name):
     project.add(first_person(name))
     assert project.query("placements").unplaced_because.str.contains("flat drawing").all()
+
+
+def test_the_figures_and_the_prose_put_a_left_response_on_the_left(project):
+    links = [*MOTOR[:4], "C4-FC4", "C4-CP4"]
+    study = lab("a", links, optodes=probe(links)[1], regions={"knob": {"channels": ["S1_D1"]}})
+    by_channel = {key: value for key, value in study.items() if key != "regions"}
+    for run in (project.run(BY_AREA, study), project.run(BY_REGION, study), project.run(BY_REGION, by_channel)):
+        assert next(iter(run.figures())) == "cortex"
+        from_left, from_above, from_right = (
+            axes.images[0].get_array() for axes in run.figure("cortex").matplotlib().axes[:3]
+        )
+        is_orange = [image[..., 0].astype(int) - image[..., 2] > 60 for image in (from_left, from_above, from_right)]
+        assert is_orange[0].sum() > 500 and not is_orange[2].any()
+        assert np.nonzero(is_orange[1])[1].max() < from_above.shape[1] / 2
+    assert "On an adult template, S1_D1 lies mostly over the left precentral gyrus" in run.explain("group/0")
+    assert "by the 10-5 names of its optodes" in run.methods() and "Tzourio-Mazoyer" in run.bibtex()
+    assert all("<image" in run.figure(name).svg() for name in ("head", "coverage"))
