@@ -92,8 +92,8 @@ def _draw_head(anatomy: Anatomy, canvas: Canvas) -> None:
     placement = typical_placement(anatomy)
     pairs = [pair for pair in anatomy.pairs.values() if pair[0] in placement.sources and pair[1] in placement.detectors]
     ends = np.array([(placement.sources[source], placement.detectors[detector]) for source, detector in pairs])
-    above_the_ears = template.cortex().pial[template.cortex().pial[:, 2] > -10]
-    scalp = template.onto_scalp(np.vstack([above_the_ears[::5], *template.sites().values()]))
+    upper_half = template.cortex().pial[template.cortex().pial[:, 2] > 0]
+    scalp = template.onto_scalp(np.vstack([upper_half[::5], *template.sites().values()]))
     is_dense = len(pairs) > 200
     for axes, view in zip(_views(canvas, [""], margin_mm=24)[0], VIEWS, strict=True):
 
