@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from copy import deepcopy
+from itertools import groupby
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -14,6 +15,7 @@ from kr.annotation.gathering import take_inventory
 from kr.annotation.inventory import Inventory
 from kr.annotation.layout import guess_patterns, shortest_patterns
 from kr.annotation.probe import short_channels
+from kr.annotation.proposals import Proposal, propose
 from kr.annotation.study_id import dataset_doi, fresh_id
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
@@ -25,17 +27,15 @@ from kr.values.parts import Doubt, corrections_line
 from kr.values.recording import Event
 
 _MOST_MARKERS = 40
-_ABOUT = """
-# What a reader of the paper will need. `kr check` lists what is still missing.
-# goal: What the study is meant to find out.
-# design: block                  # or event-related, resting, naturalistic
-# device: NIRx NIRSport2
-# task: finger tapping
-# blinded: no
-# mitigations: [light shielding, landmark placement]
-# factors:
-#   group: {varies: between, role: observed, levels: [control, patient]}   # a column of the participants' table
-"""
+_EXAMPLES = {
+    "goal": "What the study is meant to find out.",
+    "design": "block                  # or event-related, resting, naturalistic",
+    "device": "NIRx NIRSport2",
+    "task": "finger tapping",
+    "blinded": "no",
+    "mitigations": "[light shielding, landmark placement]",
+    "factors": "{group: {varies: between, role: observed, levels: [control, patient]}}   # a participants' column",
+}
 
 
 def _quoted(value: Any) -> str:
@@ -91,12 +91,45 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
         for table in sorted(folder.glob("[Pp]articipants.[ctx]*"))[:1]:
             line = f"participants: {_quoted(lead + table.name)}"
             try:
-                check_study(take({"participants": table.name}))
+                check_study(with_table := take({"participants": table.name}))
+                inventory = with_table
                 lines.append(line)
             except Refusal as refusal:
                 lines += [_comment(refusal.cause), f"# {line}"]
-    parts = (_problems(inventory), _conditions(inventory), _examples(inventory))
-    return "\n".join([*lines, *(line for part in parts for line in part), _ABOUT])
+    proposals = propose(inventory, folder)
+    parts = (
+        _problems(inventory),
+        _proposed(proposals),
+        _conditions(inventory),
+        _examples(inventory),
+        _about(proposals),
+    )
+    return "\n".join([*lines, *(line for part in parts for line in part), ""])
+
+
+def _proposed(proposals: list[Proposal]) -> list[str]:
+    lines = ["", "# kr proposes these from the files. A line counts only once you have removed its first #."]
+    for key, alike in groupby(proposals, lambda proposal: proposal.key):
+        for index, proposal in enumerate(alike):
+            if proposal.name and not index:
+                lines.append(f"# {key}:")
+            lead = f"  {_quoted(proposal.name)}" if proposal.name else key
+            lines.append(_comment(f"{lead}: {_flow(proposal.value)}   # proposed: {proposal.reason}"))
+    return lines if proposals else []
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_quoted(inner)}" for key, inner in value.items()) + "}"
+    return _quoted(value)
+
+
+def _about(proposals: list[Proposal]) -> list[str]:
+    proposed = {"task" if proposal.key == "tasks" else proposal.key for proposal in proposals}
+    heading = (
+        "# What a reader of the paper will need; these values are only examples. `kr check` lists what is missing."
+    )
+    return ["", heading, *(f"# {key}: {example}" for key, example in _EXAMPLES.items() if key not in proposed)]
 
 
 def _keys(inventory: Inventory) -> list[str]:

@@ -33,10 +33,14 @@ _SCHEMAS = ".schemas"
 
 @dataclass
 class Checked:
-    """`classes` are what the study is inferred to be. A check passes unless a remark is an error."""
+    """`classes` are what the study is inferred to be. A check passes unless a remark is an error.
+
+    `general_threats` names those of the open threats that every fNIRS study faces.
+    """
 
     classes: list[str] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+    general_threats: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
@@ -117,6 +121,9 @@ def check_study(
         checked.remarks += [Remark("warning", "data", warning) for warning in described.warnings]
         checked.remarks += review.unplaced_probes(described)
         checked.remarks += [*review.gaps(described), *review.open_threats(described, opened)]
+        general = review.general_threats(described)
+        threats = (remark.where for remark in checked.remarks if remark.level == "threat")
+        checked.general_threats = [threat for threat in threats if threat in general]
     return checked
 
 

@@ -140,6 +140,17 @@ def open_threats(described: Described, analysis: Analysis | None) -> Iterator[Re
             yield Remark("threat", label(threat), definition, " ".join(fixes) or "Answer it under `addressed`.")
 
 
+def general_threats(described: Described) -> set[str]:
+    """The labels of kr's own threats that every optical study faces, whatever its design."""
+    catalogue = described.study.catalogue
+    faced = described.graph.all(described.study.iri, KR.facesThreat)
+    return {
+        catalogue.label(threat)
+        for threat in faced
+        if {KR.Study, KR.OpticalStudy} & set(catalogue.graph.all(threat, KR.appliesTo))
+    }
+
+
 def consult_hermit(described: Described) -> Iterator[Remark]:
     """Errors that the HermiT reasoner finds. It is given the description without kr's inferences, and must infer the same."""
     study, terms, graph = described.study.iri, described.study.catalogue.graph, described.graph

@@ -12,8 +12,8 @@ from kr.errors import listing
 _HEADINGS = {
     "error": "Errors",
     "warning": "Warnings",
-    "missing": "What a reader of the paper would still need",
     "threat": "Threats left open",
+    "missing": "What a reader of the paper would still need",
 }
 
 
@@ -38,6 +38,7 @@ def check(
     data: DataOption = None,
     reasoner: Annotated[str | None, typer.Option(help="hermit adds full OWL 2 DL, and needs Java.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Do not try the analysis on the data.")] = False,
+    threats: Annotated[bool, typer.Option("--threats", help="Explain the general threats too.")] = False,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
@@ -46,12 +47,16 @@ def check(
     if form is not Format.table:
         show(checked.rows(), form)
     else:
+        if checked.classes:
+            print(f"Inferred: {listing(checked.classes)}.\n")
+        folded = [] if threats else checked.general_threats
+        shown = [remark for remark in checked.remarks if remark.level != "threat" or remark.where not in folded]
         for level, heading in _HEADINGS.items():
-            if remarks := [remark for remark in checked.remarks if remark.level == level]:
+            if remarks := [remark for remark in shown if remark.level == level]:
                 lines = (f"  {remark.where}: {remark.message} {remark.fix}".rstrip() for remark in remarks)
                 print(f"{heading}:", *lines, "", sep="\n")
-        if checked.classes:
-            print(f"Inferred: {listing(checked.classes)}.")
+        if folded:
+            print(f"General threats left open: {listing(folded, 4)}. --threats explains them.")
         agreed = " HermiT finds it consistent, and infers the same." if reasoner else ""
         print(f"The check passed.{agreed}" if checked.passed else "The check failed.")
     raise typer.Exit(0 if checked.passed else 1)

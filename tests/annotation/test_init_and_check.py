@@ -189,3 +189,37 @@ def test_check_finds_what_only_the_samples_show(simulated, project):
     plan = analysis(steps | {"mean": {"use": "block_average", "end_s": 5000}})
     assert project.check(plan, simulated, quick=True).passed
     assert "No recording is left" in project.check(plan, simulated).remarks[0].message
+
+
+def test_what_a_bids_folder_suggests_is_proposed_and_counts_once_confirmed(project):
+    tasks = {"A": ("Tap with the fingers. Then rest.", 20), "2back": ("", 2), "rest": ("", None), "BS": ("", 20)}
+    Path("data/sub-1/nirs").mkdir(parents=True)
+    for task, (description, duration_s) in tasks.items():
+        stem = f"data/sub-1/nirs/sub-1_task-{task}"
+        Path(f"{stem}_nirs.json").write_text(json.dumps({"TaskName": task, "TaskDescription": description}))
+        rows = [f"{onset}\t{duration_s}\tgo\n" for onset in (10, 50, 90) if duration_s]
+        Path(f"{stem}_events.tsv").write_text("".join(["onset\tduration\ttrial_type\n", *rows]))
+    Path("data/dataset_description.json").write_text('{"Name": "Walking and more"}')
+    Path("data/README").write_text("Blood flow was recorded with a NIRx NIRSport2.")
+    people = "participant_id\tgroup\tage\tcode\nsub-1\tasd\t20\t1\nsub-2\tcontrol\t30\t2\n"
+    Path("data/participants.tsv").write_text(people)
+    path = project.init("data")
+    text = path.read_text()
+    assert not {"device", "design", "tasks", "factors", "variables"} & set(YAML().load(text))
+    before, _, rest = text.partition("its first #.\n")
+    proposed, _, after = rest.partition("\n\n")
+    path.write_text("\n".join([before, *(line[2:] for line in proposed.splitlines()), after]))
+    study = YAML().load(path)
+    assert study["device"] == "NIRx NIRSport2" and set(study["design"]) == {"block", "event-related", "resting"}
+    paradigms = {task: about["paradigm"] for task, about in study["tasks"].items()}
+    assert paradigms == {"A": "finger tapping", "2back": "n-back", "rest": "rest"}
+    assert study["factors"] == {"group": {"varies": "between", "levels": ["control", "asd"]}}
+    assert study["variables"] == {"age": {"scale": "ratio", "unit": "years"}}
+    assert project.check(study=path).passed
+
+
+def test_check_leads_with_the_studys_own_threats_and_folds_the_rest(simulated):
+    printed = kr("check", "--study", simulated).stdout
+    assert printed.startswith("Inferred: ") and "Melanin" not in printed
+    assert printed.index("  group differences: ") < printed.index("  goal: ") < printed.index("General threats left")
+    assert "Melanin" in kr("check", "--study", simulated, "--threats").stdout
