@@ -38,9 +38,12 @@ def derived_copies(folder: Path, paths: list[str]) -> dict[str, str]:
 
     def is_copy(path: str, original: str) -> bool:
         added = words[path] - words[original]
-        if path == original or not words[original] <= words[path] or not (summary(path) and summary(original)):
+        if path == original or not words[original] <= words[path]:
             return False
-        (stage, duration_s, onsets), (first_stage, first_duration_s, first_onsets) = summary(path), summary(original)
+        later, first = summary(path), summary(original)
+        if not (later and first):
+            return False
+        (stage, duration_s, onsets), (first_stage, first_duration_s, first_onsets) = later, first
         same_course = abs(duration_s - first_duration_s) < 2 and len(onsets) == len(first_onsets)
         same_course = same_course and all(abs(a - b) < 1 for a, b in zip(onsets, first_onsets, strict=True))
         if stage > first_stage:

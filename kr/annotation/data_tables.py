@@ -38,7 +38,8 @@ def _with_keys(file: SourceFile, keys: dict[str, str], inventory: Inventory) -> 
 
 def _require_alike(files: list[SourceFile], inventory: Inventory) -> None:
     """Refuse files that cannot be stacked, and two that the pattern does not tell apart."""
-    first, by_keys = files[0], {}
+    first = files[0]
+    by_keys: dict[tuple[tuple[str, str], ...], SourceFile] = {}
     typed: dict[str, tuple[str, SourceFile]] = {}
     for file in files:
         if differing := sorted(set(file.columns) ^ set(first.columns)):
