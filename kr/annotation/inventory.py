@@ -16,7 +16,7 @@ from kr.readers.bids.metadata import ColumnMeaning, Dataset, column_meanings, re
 from kr.readers.tables import read_table
 from kr.terms import IRI
 from kr.values.packing import Columns
-from kr.values.people import code_of, identifying_columns, people_column
+from kr.values.people import code_of, identifying_columns, people_column, people_in_table
 from kr.values.recording import Event, Recording
 
 
@@ -111,6 +111,10 @@ def participants(inventory: Inventory) -> dict[str, str]:
         table = inventory.tables[file]
         if column := people_column(table, study.design.factors):
             names += filter(None, map(code_of, table[column].tolist()))
+    design, named = study.design, set(names)
+    for table in (inventory.tables[file] for file in study.table_files):
+        if not people_column(table, design.factors):
+            names += people_in_table(table, named, {*design.factors, *design.sources, *design.measured})
     by_key: dict[str, str] = {}
     for name in dict.fromkeys(names):
         by_key.setdefault(key_of("participant", name), name)

@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kr.cli.app import Format, FormatOption, JobsOption, PluginOption, RunOption, StoreOption, app, project, say
+from kr.cli.app import (
+    Format,
+    FormatOption,
+    JobsOption,
+    PluginOption,
+    RunOption,
+    StoreOption,
+    app,
+    project,
+    say,
+    warn_of_outdated,
+)
 from kr.cli.output import print_json, show
 from kr.errors import Refusal
 from kr.rows import Rows
@@ -55,7 +66,19 @@ def import_(
     store: StoreOption = None,
 ) -> None:
     """Add an exported run to the store."""
-    print(f"Run {project(context, store).import_(file, name=name)} is in the store.")
+    from kr.query.scopes import current_descriptions
+
+    opened = project(context, store)
+    before = current_descriptions(opened.store.commits())
+    run = opened.import_(file, name=name)
+    print(f"Run {run} is in the store.")
+    for study, commit in current_descriptions(opened.store.commits()).items():
+        if study in before and before[study].version != commit.version:
+            say(
+                f"It has a later version of the study {commit.study_name}, which is now the current one. "
+                f"`kr add` of your own study file, or `kr remove {run}`, brings yours back."
+            )
+            warn_of_outdated(opened.store, commit.study_name)
 
 
 @app.command()

@@ -6,6 +6,7 @@ from typing import Any
 
 from kr.engine.settings import digests, recorded_plan, step_settings
 from kr.errors import Refusal, listing
+from kr.exchange.seal import NAMING_KEYS, edited_settings
 from kr.ontology.catalogue import Catalogue
 from kr.planning.study import read_study
 from kr.store.erasure.person import NOBODY
@@ -13,8 +14,6 @@ from kr.store.migrations import FORMAT_VERSION
 from kr.store.record import Record
 from kr.syntax.records import read_fields
 from kr.terms import IRI, KR
-
-_NAMING_KEYS = ("study", "id")  # `kr import --as` changes these
 
 
 def _may_differ(value: Any) -> bool:
@@ -39,10 +38,11 @@ def _edited(record: Record, node: IRI, *readings: dict[str, Any]) -> list[str]:
     return edited
 
 
-def refuse_edited(record: Record, catalogue: Catalogue, file: str) -> None:
+def refuse_edited(record: Record, seal: str | None, catalogue: Catalogue, file: str) -> None:
     """Its results would stand in the store as those of settings that never gave them.
 
-    A step whose plug-in is not installed cannot be read, and so is not checked.
+    The run's own digests name the parameter. The `seal` also shows an edit that looks like rounding, or is in a step
+    whose plug-in is not installed.
     """
     graph, edited = record.graph, []
     plan, checked = graph.need(record.run, KR.plan), {}
@@ -58,7 +58,9 @@ def refuse_edited(record: Record, catalogue: Catalogue, file: str) -> None:
     edited += _edited(record, plan, checked.get(plan, {}))
     if record.commit.format_version == FORMAT_VERSION:
         declared = read_study(record.description, record.commit.study, catalogue).declared
-        edited += [f"the study's {key}" for key in _edited(record, record.run, declared) if key not in _NAMING_KEYS]
+        edited += [f"the study's {key}" for key in _edited(record, record.run, declared) if key not in NAMING_KEYS]
+    if seal and not edited:
+        edited = edited_settings(record, seal)
     if edited:
         raise Refusal(
             f"It was edited after the run, at {listing(dict.fromkeys(edited))}, so its results are not those of its "

@@ -7,6 +7,7 @@ from kr.errors import Refusal
 from kr.exchange.edits import refuse_edited
 from kr.exchange.opening import adopted, vetted
 from kr.exchange.rdf_files import read_export, same_facts
+from kr.exchange.seal import require_every_cell
 from kr.exchange.vetting import deferring
 from kr.exchange.withholding import add_participant_columns
 from kr.ontology.catalogue import Catalogue
@@ -19,7 +20,8 @@ from kr.store.record import Record
 def import_run(store: Store, file: Path, study_name: str | None, catalogue: Catalogue) -> str:
     """Returns the run's id. Importing it again changes nothing."""
     draft = read_export(file, study_name)
-    refuse_edited(vetted(draft, file), catalogue, str(file))
+    _require_unchanged(draft, file, catalogue)
+    draft.commit.imported = True
     draft = store.without_forgotten(adopted(store, draft))
     incoming, commits = Record.drafted(draft), store.commits()
     present = next((commit for commit in commits if commit.run == incoming.run), None)
@@ -35,8 +37,31 @@ def import_run(store: Store, file: Path, study_name: str | None, catalogue: Cata
         current = current_descriptions(commits).values()
         others = (graph for commit in current if commit.study != draft.commit.study for graph in commit.descriptions)
         draft = deferring(draft, map(store.quads, others))
+        _keep_stored_columns(store, draft, current_descriptions(commits).get(draft.commit.study))
     store.write(draft)
     return incoming.run.leaf
+
+
+def _require_unchanged(draft: Draft, file: Path, catalogue: Catalogue) -> None:
+    record = vetted(draft, file)
+    try:
+        if draft.seal:
+            require_every_cell(record, draft.seal)
+        refuse_edited(record, draft.seal, catalogue, str(file))
+    except Refusal as refusal:
+        refusal.file = str(file)
+        raise
+
+
+def _keep_stored_columns(store: Store, draft: Draft, current: Commit | None) -> None:
+    """A later version becomes the current one, and must not hide the participant columns that its export left out."""
+    if not current or current.time > draft.commit.time:
+        return
+    (graph,) = draft.commit.descriptions
+    description = parse(graph.read(draft.content[graph.digest]))
+    if add_participant_columns(description, store.description(current.descriptions[0]), current.study):
+        draft.commit.graphs.remove(graph)
+        draft.add_graph(graph.iri, graph.role, graph.scope, description)
 
 
 def _use_stored_description(store: Store, draft: Draft, incoming: Record, twin: Commit, file: Path) -> None:

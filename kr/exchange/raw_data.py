@@ -18,8 +18,8 @@ from kr.store.erasure.tombstone import Tombstone
 from kr.store.log import Store
 from kr.store.record import RawFile, Record
 from kr.syntax.spreadsheet import write_csv
-from kr.values.packing import Columns
-from kr.values.people import code_of, identifying_columns, people_column
+from kr.values.packing import Columns, length
+from kr.values.people import code_of, identifying_columns, is_distinct, possible_people_column
 
 
 @dataclass
@@ -72,12 +72,23 @@ def shareable(
 
 
 def _without_forgotten(table: Columns, tombstones: list[Tombstone], study: Study) -> Columns:
-    column = people_column(table, study.design.factors)
-    codes = [code_of(cell) for cell in table[column].tolist()] if column else []
-    gone = {code for code in set(codes) if code and any(tombstone.knows_loosely(code) for tombstone in tombstones)}
-    gone -= {recording.keys["participant"] for recording in study.recordings}
-    keep = np.array([code not in gone for code in codes], dtype=bool)
-    return {name: cells[keep] for name, cells in table.items()} if gone else table
+    """Without the rows that have their code in the column of people, or their name as a cell of any other."""
+    design = study.design
+    people = possible_people_column(table, design.factors)
+    present = {recording.keys["participant"] for recording in study.recordings}
+
+    def is_forgotten(code: str, column: str) -> bool:
+        if column == people:
+            return any(tombstone.knows_loosely(code) for tombstone in tombstones)
+        return is_distinct(code) and any(tombstone.knows(code) for tombstone in tombstones)
+
+    keep = np.ones(length(table), dtype=bool)
+    for name, cells in table.items() if tombstones else ():
+        if name == people or (cells.dtype == object and name not in (*design.factors, *design.measured)):
+            codes = [code_of(cell) for cell in cells.tolist()]
+            gone = {code for code in set(codes) - present if code and is_forgotten(code, name)}
+            keep &= np.array([code not in gone for code in codes], dtype=bool)
+    return table if keep.all() else {name: cells[keep] for name, cells in table.items()}
 
 
 def _rewritten(file: SourceFile, table: Columns, scratch: Path) -> tuple[RawFile, Path]:

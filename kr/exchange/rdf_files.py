@@ -15,6 +15,7 @@ import pyoxigraph as ox
 from kr import digest
 from kr.errors import Refusal, listing
 from kr.exchange.archive import GRAPH, RAISE_LIMIT, open_crate
+from kr.exchange.seal import seal_iri, seal_quads
 from kr.exchange.vetting import commit_of, may_keep_shared, name_study, require_own_links
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph, native, ntriples_term
@@ -71,7 +72,7 @@ def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
             b"%s <%s>%s" % (subject, prov_class.encode(), end) for prov_class in _prov_classes(kind.decode())
         )
 
-    quads = ox.parse(_TYPED.sub(classed, export_quads(record)), ox.RdfFormat.N_QUADS, lenient=True)
+    quads = ox.parse(_TYPED.sub(classed, export_quads(record)) + seal_quads(record), ox.RdfFormat.N_QUADS, lenient=True)
     ox.serialize(quads if syntax.supports_datasets else (q.triple for q in quads), file, syntax, prefixes=PREFIXES)
 
 
@@ -233,6 +234,8 @@ def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]])
             if not isinstance(content, bytes) or digest.of_bytes(content) != subject.leaf:
                 raise Refusal(f"The stored file {subject.leaf} does not match its hash.")
             draft.add_file(content)
+        elif subject == seal_iri(run):
+            draft.seal = str(parse(as_quads(lines, run)).one(subject, KR.seal))
         elif f"{subject}/".startswith((f"{run}/", f"{commit.study}/")) or may_keep_shared(subject, lines):
             for tail in typed:
                 lines.pop(f"<{subject}{tail}", None)  # a view entails these

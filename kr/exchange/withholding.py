@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,14 @@ from kr import digest
 from kr.errors import without_folders
 from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph
+from kr.query.columns import columns_named, parameter_texts, texts_in
 from kr.store.commit import Draft, StoredGraph, parse
 from kr.store.erasure.roster import Roster
 from kr.store.record import Record
 from kr.store.rows import Vocabulary, rows_iri
 from kr.syntax.records import read_fields
-from kr.terms import IRI, KR, RDFS
+from kr.terms import IRI, KR
 from kr.values.people import identifying_columns
-from kr.values.predictors import columns_in
 
 
 def for_export(record: Record) -> Record:
@@ -49,9 +48,11 @@ def for_server(draft: Draft) -> Draft:
 
 
 def add_participant_columns(description: Graph, other: Graph, study: IRI) -> bool:
-    """Give a description the columns that only another export of the same version has. False if there are none."""
+    """Give a description the columns that only another has, of a file that both have. False if there are none."""
     added = False
     for file in description.all(study, KR.hasCovariateFile):
+        if description.one(file, KR.sha256) != other.one(file, KR.sha256):
+            continue
         for column in sorted(set(other.all(file, KR.hasColumn)) - set(description.all(file, KR.hasColumn))):
             added, vocabulary = True, Vocabulary(study, [], catalogue())
             term = vocabulary.property(column)
@@ -61,17 +62,6 @@ def add_participant_columns(description: Graph, other: Graph, study: IRI) -> boo
                 if term not in description.facts.get(person, {}):
                     description.add(person, term, *other.all(person, term))
     return added
-
-
-def _texts(setting: Any) -> Iterator[str]:
-    if isinstance(setting, dict):
-        yield from setting
-        setting = list(setting.values())
-    if isinstance(setting, list):
-        for member in setting:
-            yield from _texts(member)
-    elif isinstance(setting, str):
-        yield setting
 
 
 def _copy(graph: Graph) -> Graph:
@@ -108,22 +98,8 @@ class _Description:
     def unread_by(self, run: Graph) -> set[str]:
         """The columns of covariates that no key of the study and no parameter of a step names."""
         declared = read_fields(self.graph, self.study, catalogue().shape(KR.Study), ("study",))
-        steps = tuple(f"{step}/" for step in run.subjects(KR.inPlan))
-        settings = [
-            value
-            for subject, facts in run.facts.items()
-            if f"{subject}/".startswith(steps) and KR.origin not in facts
-            for term, values in facts.items()
-            for value in values
-            if type(value) is str and term not in (KR.name, RDFS.label, KR["from"])
-        ]
-        columns = self._columns()
-        texts = {*settings, *_texts(list(declared.values()))}
-        named = {*texts, *columns_in((text for text in texts if _is_term(text, columns)), columns)}
-        folded = {name.casefold() for name in named}
-        return {column for column in columns if column.casefold() not in folded} - set(
-            catalogue().columns_with(KR.Source)
-        )
+        columns = self._columns() - set(catalogue().columns_with(KR.Source))
+        return columns - columns_named(columns, (*parameter_texts(run), *texts_in(list(declared.values()))))
 
     def withhold(self, columns: set[str]) -> None:
         graph = self.graph
@@ -137,11 +113,6 @@ class _Description:
         for file in self.covariate_files:
             graph.facts[file][KR.hasColumn] = [name for name in graph.all(file, KR.hasColumn) if name not in columns]
         self.changed |= bool(columns)
-
-
-def _is_term(text: str, columns: set[str]) -> bool:
-    """Whether the text may be an interaction, such as `group:age`."""
-    return ":" in text and any(column in text for column in columns) and len(text) < 500
 
 
 class _Outgoing:

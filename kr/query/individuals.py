@@ -14,10 +14,10 @@ import pyoxigraph as ox
 
 from kr.query.sparql import evaluate
 from kr.store.erasure.roster import key_of
-from kr.terms import DATA, IRI, KR, RDF, XSD
+from kr.terms import DATA, IRI, KR, RDF, RDFS, XSD
+from kr.values.people import possible_people_column
 
 _OWNED = re.compile(rf"({re.escape(DATA)}/study/[^/]+)/(?:participant|recording|visit|series)/([^/]+)")
-_LINKS = (KR.participant, KR.recording, KR.subject, KR.subjectId)
 Person = tuple[str, str]  # their study's IRI, and their name as it is joined on
 Answer = Counter[tuple[object, ...]]
 
@@ -27,10 +27,17 @@ def _person_at(iri: str) -> Person | None:
     return (match[1], key_of(unquote(match[2]).partition("/")[0])) if match else None
 
 
+def _links(view: ox.Store) -> set[str]:
+    """The properties that say whose a thing is. That of a column such as `subject` has the heading as its label."""
+    labels = view.quads_for_pattern(None, ox.NamedNode(RDFS.label), None)
+    headings = ((term.value, heading.value) for term, _, heading, _ in labels if term.value.startswith(KR[""]))
+    return {KR.participant, KR.recording, *(term for term, heading in headings if possible_people_column([heading]))}
+
+
 def _owners(view: ox.Store) -> dict[str, Person]:
     """The person of each result, execution, exclusion and raw file that has one."""
     owners: dict[str, Person] = {}
-    for link in _LINKS:
+    for link in _links(view):
         for subject, _, value, _ in view.quads_for_pattern(None, ox.NamedNode(link), None):
             if person := _person_at(value.value):
                 owners[subject.value] = person

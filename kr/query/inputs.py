@@ -4,7 +4,7 @@ Only what the user gave is compared: the study file's keys, recordings, tables a
 from these, and annotations, are nobody's input.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,10 @@ from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.ontology.shapes import Shape
 from kr.ontology.study_keys import keys_behind, study_keys, with_placing_keys
+from kr.query.columns import columns_named, parameter_texts, texts_in
 from kr.store.rows import Vocabulary
 from kr.syntax.records import read_entries, read_fields, thing
-from kr.terms import IRI, KR, PROV, RDF, RDFS
+from kr.terms import IRI, KR, PROV, RDF
 
 
 @dataclass(frozen=True)
@@ -49,26 +50,8 @@ def inputs_of(run: Graph, catalogue: Catalogue) -> Inputs:
         hypotheses=frozenset(run.one(evidence, KR.hypothesis) for evidence in run.instances(KR.Evidence)),
         files=frozenset(used for execution in executions for used in run.all(execution, PROV.used)),
         has_recordings=any(run.one(execution, KR.recording) for execution in executions),
-        texts=None if has_plugin else frozenset(_parameter_texts(run)),
+        texts=None if has_plugin else frozenset(parameter_texts(run)),
     )
-
-
-def _parameter_texts(run: Graph) -> Iterator[str]:
-    steps = tuple(f"{step}/" for step in run.subjects(KR.inPlan))
-    for subject, facts in run.facts.items():
-        if f"{subject}/".startswith(steps) and KR.origin not in facts:
-            for term in facts.keys() - {KR.name, RDFS.label, KR["from"], KR.tests}:
-                yield from (value for value in facts[term] if type(value) is str)
-
-
-def _texts(stated: Any) -> Iterator[str]:
-    if isinstance(stated, dict):
-        yield from stated
-        stated = list(stated.values())
-    if isinstance(stated, list):
-        yield from (text for member in stated for text in _texts(member))
-    elif isinstance(stated, str):
-        yield stated
 
 
 def _without_remarks(stated: Any, shape: Shape) -> Any:
@@ -134,10 +117,7 @@ class _Version:
         if self.inputs.texts is None:
             return columns
         stated = [self.declared.get(key) for key in self.inputs.keys]
-        texts = {text.casefold() for text in (*self.inputs.texts, *_texts(stated))}
-        # A model's term, such as group:age or age^2, names its columns within itself.
-        terms = [text for text in texts if len(text) < 500 and any(sign in text for sign in ":*^") and "{" not in text]
-        return {name for name in columns if name.casefold() in texts or any(name.casefold() in term for term in terms)}
+        return columns_named(columns, (*self.inputs.texts, *texts_in(stated)))
 
     def cells(self, column: str) -> dict[IRI, list[Any]]:
         term = Vocabulary(self.study, [], self.catalogue).property(column)

@@ -71,6 +71,7 @@ class Commit:
     study_name: str = ""
     study_id: str | None = None
     spared: list[str] = field(default_factory=list)
+    imported: bool = False
     stored: "Commit | None" = None
     known_as: IRI | None = None
 
@@ -115,6 +116,7 @@ class Commit:
             KR.firstDigest: self.origin,
             KR.honours: self.honours,
             KR.spared: self.spared,
+            KR.imported: self.imported or None,
             KR.rewrote: [f"{old} {new}" for old, new in sorted(self.rewrote.items())],
             KR.outdated: self.outdated or None,
         }
@@ -144,17 +146,42 @@ class Commit:
         commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
         commit.origin, commit.honours = graph.one(_SELF, KR.firstDigest), graph.all(_SELF, KR.honours)
         commit.rewrote = dict(pair.split() for pair in graph.all(_SELF, KR.rewrote))
+        commit.imported = graph.one(_SELF, KR.imported, False)
         commit.outdated = graph.one(_SELF, KR.outdated, False)
         commit.digest = digest.of_bytes(packed)
         return commit
 
 
+@dataclass(frozen=True)
+class Ancestry:
+    """A commit's place among the others. It outlives a removed one, as studies of format 1 are told apart by it."""
+
+    study: IRI
+    parents: tuple[str, ...]
+
+    @classmethod
+    def of(cls, commit: Commit) -> "Ancestry":
+        return cls(commit.study, tuple(sorted(commit.parents)))
+
+    def encode(self) -> bytes:
+        return "\n".join([self.study, *self.parents, ""]).encode()
+
+    @classmethod
+    def decode(cls, content: bytes) -> "Ancestry":
+        study, *parents = content.decode(errors="replace").split() or [""]  # that of a lost commit is not known
+        return cls(IRI(study), tuple(parents))
+
+
 @dataclass
 class Draft:
-    """A commit and its content by digest, held in memory until the store takes it whole."""
+    """A commit and its content by digest, held in memory until the store takes it whole.
+
+    `seal` is what the export that it came from states of itself. It is not stored.
+    """
 
     commit: Commit
     content: dict[str, bytes] = field(default_factory=dict)
+    seal: str | None = None
 
     def _keep(self, content: bytes) -> str:
         name = digest.of_bytes(content)

@@ -10,14 +10,14 @@ when the store is read, so no stored file changes:
 import re
 import uuid
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
 from kr import digest
 from kr.errors import Refusal, listing, unknown
 from kr.ontology.graph import Graph
-from kr.store.commit import Commit, StoredGraph, moved_iri
+from kr.store.commit import Ancestry, Commit, StoredGraph, moved_iri
 from kr.terms import DATA, IRI, KR
 
 Descriptions = Callable[[StoredGraph], Graph]
@@ -105,9 +105,9 @@ def _key(commit: Commit) -> str:
     return commit.identity or commit.run or commit.version
 
 
-def _origins(commits: list[Commit]) -> dict[str, frozenset[str]]:
+def _origins(commits: list[Commit], removed: Mapping[str, Ancestry]) -> dict[str, frozenset[str]]:
     """For each commit under an IRI of format 1, the first commits of that IRI among its ancestors, or else itself."""
-    by_key = {_key(commit): commit for commit in commits}
+    by_key = {**removed, **{_key(commit): Ancestry.of(commit) for commit in commits}}
     parents = {key: [parent for parent in commit.parents if parent in by_key] for key, commit in by_key.items()}
     inherited: dict[str, dict[IRI, frozenset[str]]] = {}
     for key in TopologicalSorter(parents).static_order():
@@ -120,9 +120,9 @@ def _origins(commits: list[Commit]) -> dict[str, frozenset[str]]:
     return {key: inherited[key][commit.study] for key, commit in by_key.items() if not is_minted(commit.study)}
 
 
-def _separate(commits: list[Commit], descriptions: Descriptions) -> list[History]:
+def _separate(commits: list[Commit], descriptions: Descriptions, removed: Mapping[str, Ancestry]) -> list[History]:
     """One history for each minted IRI, and one for each time that an IRI of format 1 was begun."""
-    origins = _origins(commits) if not all(is_minted(commit.study) for commit in commits) else {}
+    origins = _origins(commits, removed) if not all(is_minted(commit.study) for commit in commits) else {}
     by_iri: dict[IRI, History] = {}
     for commit in commits:
         iris = [mint(commit.study, first) for first in sorted(origins.get(_key(commit), ()))] or [commit.study]
@@ -161,9 +161,9 @@ def _handle(study: IRI) -> str:
     return study.leaf[:8] if is_minted(study) else digest.of_data(study)[:8]
 
 
-def resolved(commits: list[Commit], descriptions: Descriptions) -> list[Commit]:
+def resolved(commits: list[Commit], descriptions: Descriptions, removed: Mapping[str, Ancestry]) -> list[Commit]:
     """The commits, in their order, each under its study's one IRI and present name. Namesakes are `name@handle`."""
-    studies = _join(_separate(commits, descriptions))
+    studies = _join(_separate(commits, descriptions, removed))
     holders = Counter(iri for history in studies for iri in {commit.study for commit in history.commits})
     names = {history: _latest_name(history) for history in studies}
     # A study that this store has only reproduced from an export is in no plain query, and is nobody's namesake there.

@@ -13,7 +13,7 @@ from kr import digest
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
 from kr.store import atomic, identities
-from kr.store.commit import Commit, Draft, StoredGraph, parse
+from kr.store.commit import Ancestry, Commit, Draft, StoredGraph, parse
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
 from kr.store.migrations import migrate
@@ -87,7 +87,8 @@ class Store(StoreFolder):
             return parse(graph.read(content[graph.digest])) if graph.digest in content else self.description(graph)
 
         written = [commit.as_stored for commit in (*commits, *(draft.commit for draft in drafts))]
-        return identities.resolved(written, description)
+        removed = {path.name: Ancestry.decode(path.read_bytes()) for path in self.listed("removals")}
+        return identities.resolved(written, description, removed)
 
     def _resolved_on_disk(self) -> list[Commit]:
         commits = self.commits_on_disk()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from kr.errors import Refusal, listing, unknown
 from kr.store import atomic
-from kr.store.commit import Commit, Draft
+from kr.store.commit import Ancestry, Commit, Draft
 from kr.store.folder import name_of
 from kr.store.log import Store
 from kr.store.migrations import migrate
@@ -46,8 +46,10 @@ def remove_run(store: Store, name: str) -> str:
             if commit.identity in chosen.identities and _holds_the_current_description(store, commit, kept):
                 store.put(_description_alone(commit.as_stored))
         lost = [loss for loss in store.losses if loss.identity in chosen.identities]
+        sound = {commit.identity: commit.as_stored for commit in commits}
         for identity in chosen.identities:
-            atomic.write(store.root / "removals" / identity, b"")
+            ancestry = Ancestry.of(sound[identity]).encode() if identity in sound else b""
+            atomic.write(store.root / "removals" / identity, ancestry)
         atomic.settle(store.root / "removals")
         store.sweep_removed()
         if lost:
@@ -56,14 +58,16 @@ def remove_run(store: Store, name: str) -> str:
 
 
 def _holds_the_current_description(store: Store, commit: Commit, kept: list[Commit]) -> bool:
-    """Whether its study would go back to an earlier version without it."""
+    """Whether its study would go back to an earlier version without it. After an import, that is what is wanted."""
+    if commit.imported:
+        return False
     described = [other for other in kept if other.study == commit.study and other.is_counted and other.descriptions]
     is_latest = bool(described) and described[-1].time <= commit.time and described[-1].version != commit.version
     return is_latest and commit.is_counted and all(store.graph_path(g.digest).exists() for g in commit.descriptions)
 
 
 def _description_alone(commit: Commit) -> Draft:
-    bare = replace(commit, run=None, analysis=None, status=None, origin=None, outdated=False)
+    bare = replace(commit, run=None, analysis=None, status=None, origin=None, outdated=False, parents=[commit.identity])
     return Draft(replace(bare, graphs=commit.descriptions, files=[]))
 
 

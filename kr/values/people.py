@@ -20,6 +20,7 @@ _IDENTIFYING = re.compile(
 )
 _NAME = re.compile(_WHOSE + "(name|nom|nombre)")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[A-Za-z]{2,}")
+_MOST_PEOPLE_BY_ID = 10_000  # more than that, and `id` numbers the rows
 
 
 def _folded(heading: str) -> str:
@@ -32,6 +33,33 @@ def people_column(headings: Collection[str], factors: Collection[str] = ()) -> s
     if "participant" in headings:
         return "participant"
     return next((name for name in headings if name not in factors and _CODE.fullmatch(_folded(name))), None)
+
+
+def possible_people_column(headings: Collection[str], factors: Collection[str] = ()) -> str | None:
+    """Or else `id`, which may as well number stimuli or rows. A person's code in it is taken to mean them."""
+    bare = (name for name in headings if name not in factors and _folded(name) == "id")
+    return people_column(headings, factors) or next(bare, None)
+
+
+def people_in_table(table: Mapping[str, Any], known: Collection[str], not_people: Collection[str]) -> list[str]:
+    """The codes of a table whose headings do not say who its people are. Its values must show it.
+
+    That is a column in which most are `known` from elsewhere, as words or under `id`; or `id`, if nobody is known.
+    """
+    id_column, keys = possible_people_column(table, not_people), {name.removeprefix("sub-") for name in known}
+    for name, cells in table.items():
+        if name == id_column or (keys and name not in not_people and cells.dtype == object):
+            codes = list(filter(None, map(code_of, dict.fromkeys(cells.tolist()))))
+            telling = codes if name == id_column else [code for code in codes if is_distinct(code)]
+            familiar = sum(code.removeprefix("sub-") in keys for code in telling)
+            if 2 * familiar > len(codes) or (not keys and len(codes) <= _MOST_PEOPLE_BY_ID):
+                return codes
+    return []
+
+
+def is_distinct(name: str) -> bool:
+    """Whether a name is too particular to be a marker's or a session's by chance, as `3` or `a` could be."""
+    return bool(re.search(r"[^\W\d]", name)) and (len(name) > 2 or name[-1].isdigit())
 
 
 def code_of(cell: Any) -> str | None:
@@ -52,6 +80,6 @@ def identifying_columns(table: Mapping[str, Iterable[Any]], declared: Collection
         return any(isinstance(cell, str) and "@" in cell and _EMAIL.search(cell) for cell in cells)
 
     certain = {name for name, cells in table.items() if _IDENTIFYING.fullmatch(_folded(name)) or has_address(cells)}
-    of_people = bool(certain or people_column(table))
+    of_people = bool(certain or possible_people_column(table))
     identifying = (name for name in table if name in certain or (of_people and _NAME.fullmatch(_folded(name))))
     return [name for name in identifying if name not in declared]

@@ -15,6 +15,7 @@ from kr.query import index, isolation
 from kr.query.worker import Reply, Status
 from kr.store import atomic
 from kr.store.log import Store
+from tests.store.labs import REGIONAL, Lab
 from tests.store.test_forgetting import MEAN, everything, table_study
 from tests.support import analysis, count, kr
 
@@ -31,6 +32,8 @@ def export(project):
     [
         (r"(?m)^<[^>]*/rows/each/[^/]*/1> .*\n", "", "should have 4 rows, and row 1 is missing"),
         (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.5"', r"edited after the run, at group\.mu.*kr reproduce"),
+        (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.2512345"', r"edited after the run, at group\b.*kr reproduce"),
+        (r"(?m)^<[^>]*/rows/each/[^/]*/1> <[^>]*#estimate> .*\n", "", r"the table each\.\w+ lacks 1 of its"),
     ],
 )
 def test_an_export_that_was_changed_is_not_imported(export, pattern, replacement, message):
@@ -41,9 +44,21 @@ def test_an_export_that_was_changed_is_not_imported(export, pattern, replacement
     assert edits and not Project("other").store.commits()
 
 
-def test_an_export_that_was_only_saved_again_is(export, project):
-    rdflib.Graph().parse(project.export("run.ttl")).serialize("again.ttl")
-    assert Project("other").import_("again.ttl") == project.get_run().id
+@pytest.mark.parametrize(("again", "syntax"), [("again.ttl", "turtle"), ("again.jsonld", "json-ld")])
+def test_an_export_that_was_only_saved_again_is(export, project, again, syntax):
+    rdflib.Graph().parse(project.export("run.ttl")).serialize(again, syntax)
+    assert Project("other").import_(again) == project.get_run().id
+
+
+def test_an_imported_later_version_hides_no_column_and_goes_with_its_run(project):
+    project.run(REGIONAL, Lab(0).write())
+    shutil.copytree("store", "theirs")
+    run = Project("theirs").run(REGIONAL | {"analysis": "theirs"}, Lab(0, claim="It grows.").write())
+    said = kr("import", run.export("theirs.nq")).stderr
+    assert "later version of the study recordings" in said and "regional on recordings is outdated" in said
+    assert count(project, "?p kr:height ?cm") == 7
+    project.remove(run.id)
+    assert list(project.runs().status) == ["complete"] and list(project.query("hypotheses").claim) == ["It rises."]
 
 
 def test_a_removed_run_stays_away_after_a_merge_and_can_be_imported_again(project):

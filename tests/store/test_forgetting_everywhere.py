@@ -62,18 +62,47 @@ def test_an_export_with_data_lacks_their_row_whether_or_not_it_was_deleted(simul
         study_of(simulated, {"ann1": "p1"})
 
 
+@pytest.mark.parametrize("column", ["Subject", "ID"])
 @pytest.mark.parametrize("names", [("ann1", "bob2", "zelda7", "dan4"), (1, 13, 3, 31)])
-def test_the_column_of_people_may_be_called_subject(project, names):
-    pd.DataFrame({"Subject": names, "estimate": [1.5, 3, 77.125, 4]}).to_csv("t.csv", index=False)
+def test_the_column_of_people_may_have_another_heading(project, names, column):
+    pd.DataFrame({column: names, "name": "Zork", "estimate": [1.5, 3, 77.125, 4]}).to_csv("t.csv", index=False)
     Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
-    unit = {"unit_of_analysis": "Subject"}
-    steps = analysis({"each": MEAN["each"] | {"by": ["Subject"]}, "group": MEAN["group"] | unit})
+    unit = {"unit_of_analysis": column}
+    steps = analysis({"each": MEAN["each"] | {"by": [column]}, "group": MEAN["group"] | unit})
     project.run(steps, "study.yaml")
+    assert b"Zork" not in everything("store")
     project.forget(names[2])
     assert sorted(project.results("each").estimate) == [1.5, 3, 4] and "outdated" not in project.results("each")
     assert project.results("group").outdated.all() and b"77.125" not in everything("store")
     with pytest.raises(Refusal, match="was forgotten"):
         project.run(steps, "study.yaml")
+
+
+@pytest.mark.parametrize("column", ["id", "baby"])
+def test_any_column_that_has_the_participants_codes_is_one_of_people(simulated, project, column):
+    def study(people):
+        file = Path(study_of(simulated, people))
+        Path("data/t.csv").write_text(f"{column},estimate\nann1,1.5\nbob2,3\nzelda7,77.125\n")
+        file.write_text(file.read_text() + "\ntables: {t: t.csv}")
+        return file
+
+    steps = analysis({"each": MEAN["each"] | {"by": [column]}})
+    project.run(steps, study({"ann1": "p1", "bob2": "p3", "zelda7": "p2"}), jobs=1)
+    project.forget("zelda7")
+    sent = unzipped(project.export("run.zip", with_data=True))
+    assert b"bob2,3" in sent and b"77.125" not in sent + everything("store")
+    with pytest.raises(Refusal, match="zelda7 was forgotten"):
+        project.run(steps, study({"ann1": "p1", "bob2": "p3"}), jobs=1)
+
+
+def test_an_id_that_numbers_trials_costs_nobody_else_their_rows(project):
+    pd.DataFrame({"participant": [1, 2, 3], "id": [3, 3, 1], "estimate": [1.5, 3, 77.125]}).to_csv("t.csv", index=False)
+    pd.DataFrame({"id": range(1, 41), "loudness": 60}).to_csv("stimuli.csv", index=False)
+    Path("study.yaml").write_text("study: s\ntables: {t: t.csv, stimuli: stimuli.csv}")
+    assert project.add("study.yaml").participants == 3
+    project.run(analysis({"each": MEAN["each"] | {"by": ["participant", "id"]}}), "study.yaml")
+    project.forget("3")
+    assert list(project.results("each").estimate) == [1.5, 3]
 
 
 def test_so_it_may_where_the_description_lists_nobody_as_in_format_1(project, monkeypatch):

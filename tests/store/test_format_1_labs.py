@@ -3,7 +3,10 @@
 Both registered before they ran. North has forgotten its sub-01 in both studies.
 """
 
+import os
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -11,9 +14,8 @@ import pytest
 
 from kr import Project
 from kr.errors import Refusal
-from kr.store import atomic
 from tests.store.labs import merge
-from tests.store.test_formats import FIXTURES, Killed, shared_files
+from tests.store.test_formats import FIXTURES, shared_files
 from tests.support import count
 
 NORTH, SOUTH = ["sub-02", "sub-03", "sub-04"], ["sub-01", "sub-02", "sub-03", "sub-04"]
@@ -101,26 +103,45 @@ def test_it_merges_with_a_new_store_that_has_a_namesake_and_the_same_study(sourc
     assert count(merged, "?s a kr:Study") == 3 and merged.verify()
 
 
-def test_a_kill_at_any_write_of_the_first_merge_and_run_loses_nothing(monkeypatch):
+@pytest.mark.parametrize("analysis", ["activation", "mean"])
+def test_removing_a_run_parts_no_study_and_changes_no_iri(analysis):
+    south = Project("south/store")
+    south.run(f"south/{analysis}.yaml", "south/scores.yaml" if analysis == "mean" else "south/recordings.yaml", jobs=1)
+    first = next(commit.run for commit in south.store.commits() if commit.analysis == analysis)
+    merge("north/store", "south/store")
+    before = {commit.identity: commit.study for commit in south.store.commits() if commit.run != first}
+    south.remove(first.leaf)
+    assert {commit.identity: commit.study for commit in Project("south/store").store.commits()} == before
+    assert people(south) == BOTH and south.verify()
+
+
+KILLED_AT_EACH_RENAME = """
+import itertools, os, shutil, signal
+from kr import Project
+
+def run(store):
+    Project(shutil.copytree("north/store", store)).run("south/mean.yaml", "south/scores.yaml", cache=False)
+
+run("warm")
+for survived in itertools.count(0, 3):
+    if not (child := os.fork()):
+        renames, rename = itertools.count(), os.replace
+        os.replace = lambda *paths: rename(*paths) if next(renames) < survived else os.kill(os.getpid(), signal.SIGKILL)
+        run(f"store{survived}")
+        os._exit(0)
+    if not os.WIFSIGNALED(os.waitpid(child, 0)[1]):
+        break
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="It forks.")
+def test_a_kill_at_any_write_of_the_first_merge_and_run_loses_nothing():
     merge("south/store", "north/store")
-    write, before = atomic.write, shared_files("north/store")
-    for survived in range(0, 100, 3):
-        shutil.copytree("north/store", f"store{survived}")
-        writes = iter(range(survived))
-
-        def write_or_die(*arguments, writes=writes, **options):
-            if next(writes, None) is None:
-                raise Killed
-            write(*arguments, **options)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(atomic, "write", write_or_die)
-            try:
-                Project(f"store{survived}").run("south/mean.yaml", "south/scores.yaml", cache=False)
-                break
-            except Killed:
-                pass
-        project = Project(f"store{survived}")
+    before = shared_files("north/store")
+    subprocess.run([sys.executable, "-c", KILLED_AT_EACH_RENAME], check=True, timeout=300)
+    *killed, finished = sorted(Path().glob("store[0-9]*"), key=lambda store: int(store.name.removeprefix("store")))
+    for store in (*killed, finished):
+        project = Project(store)
         assert people(project) == BOTH and project.verify()
-    assert 9 < survived < 99 and Path(f"store{survived}/format").read_text() == "2\n"
+    assert len(killed) > 3 and (finished / "format").read_text() == "2\n"
     assert shared_files("north/store") == before

@@ -14,7 +14,7 @@ from kr.store.rows import Vocabulary
 from kr.terms import DATA, IRI, KR, RDF, RDFS
 from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, type_of
-from kr.values.people import code_of
+from kr.values.people import code_of, is_distinct
 
 NOBODY = "[forgotten]"
 _WITHHELD = "A message that named a forgotten participant was removed."
@@ -39,9 +39,7 @@ class Person:
         )
         self._owns: dict[IRI, bool] = {}
         taken = {iri.leaf for iri in things if iri.startswith(DATA) and not self._owned.match(iri)}
-        self.distinct = {
-            name for name in spellings - taken if re.search(r"[^\W\d]", name) and (len(name) > 2 or name[-1].isdigit())
-        }
+        self.distinct = set(filter(is_distinct, spellings - taken))
         self._anywhere, self._in_messages = _words(self.distinct), _words(names | self.distinct)
         terms = [f"{who}[{name}]" for who in self.columns for name in spellings] + [
             f"[{name}]" for name in self.distinct

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from kr.ontology.graph import Graph
 from kr.store.commit import Draft, parse
 from kr.terms import IRI, KR
-from kr.values.people import people_column
+from kr.values.people import people_column, possible_people_column
 
 _KEPT = 4
 _recent: OrderedDict[object, "Roster"] = OrderedDict()
@@ -92,8 +92,11 @@ class Roster:
         """What its tables call the column of people, where that is not `participant`."""
         factors = [factor.leaf for factor in self.graph.all(self.study, KR.hasFactor)]
         tables = self.graph.subjects(KR.fileRole, "table")
-        columns = (people_column(self.graph.all(file, KR.hasColumn), factors) for file in tables)
-        return {column for column in columns if column and column != "participant"}
+        columns = {possible_people_column(self.graph.all(file, KR.hasColumn), factors) for file in tables}
+        # Beside a column of people, `id` numbers something else. Results do not say from which table they have it.
+        headings = (self.graph.all(file, KR.hasColumn) for file in self.graph.subjects(KR.hasColumn))
+        beside = {name for names in headings if people_column(names, factors) for name in names}
+        return {name for name in columns - {"participant"} if name and (people_column([name]) or name not in beside)}
 
     @cached_property
     def flaw_words(self) -> set[str]:
