@@ -1,6 +1,7 @@
 import json
 import runpy
 import shutil
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -98,6 +99,7 @@ def test_the_draft_is_a_study_once_its_own_data_exist(home, proposal, tmp_path):
     | st.sampled_from(["null", "no", "1e3", "a\nexclude: x", "x\x85y", "\xa0", "a ", "“a”", "# é: {"])
 )
 def test_text_stays_text_in_the_draft(tmp_path_factory, text):
+    text = unicodedata.normalize("NFC", text)  # as the reader of study files gives it
     declared = {"study": "s", "goal": text, "hypotheses": {"h": {"claim": text, "where": {"task": [text]}}}}
     advice = Suggestion("control", text, text, text, text, table=[{text: text}])
     path = propose("run", declared, [], [advice], []).write(tmp_path_factory.mktemp("draft") / "d.yaml")
