@@ -26,6 +26,7 @@ from kr.runs.multiverse import Robustness
 from kr.runs.tables import exclusion_table
 from kr.store.log import Store, find_store
 from kr.store.record import Record, find_run
+from kr.store.vocabularies import Loaded, load_vocabulary, loaded_terms
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from kr.engine.forecast import Forecast
     from kr.exchange.remote import Pushed
     from kr.interpretation.explanation import Explanation
+    from kr.notes.annotating import Annotated
     from kr.report.figure import Figure
     from kr.report.page import Report
     from kr.reproduction.reproduce import Reproduction
@@ -130,9 +132,38 @@ class Project:
 
         return json_schema(kind, self.catalogue)
 
+    def annotate(
+        self,
+        target: str | Run | None = None,
+        *,
+        note: str | None = None,
+        term: str | None = None,
+        by: str | None = None,
+        from_: str | Path | None = None,
+        retract: str | None = None,
+        kind: str | None = None,
+        study: str | None = None,
+        run: RunName = None,
+        universe: str | None = None,
+    ) -> list[Annotated]:
+        """Attach a `note` or a `term` to a study, a run or one of their parts. Returns the annotations, with their ids.
+
+        `by` is a name or an IRI. `kind`, `study`, `run` and `universe` choose among things with the target's name.
+        `from_` is a table with a row for each annotation. `retract` deletes the annotation with this id.
+        """
+        from kr.notes.annotating import Request, carry_out
+
+        given = (target, note, term, by, kind, study, run, universe)
+        request = Request(*(None if value is None else str(value) for value in given))
+        return carry_out(self.store, self.catalogue, request, from_, retract)
+
     def terms(self, text: str | None = None) -> pd.DataFrame:
-        """The terms that a study file may name, or those whose label, synonym or kind holds `text`."""
-        return term_table(self.catalogue, text).frame()
+        """The terms that a study file may name, or those, loaded ones too, whose label, synonym or kind holds `text`."""
+        return term_table(self.catalogue, text, loaded_terms(self.store)).frame()
+
+    def load_terms(self, file: str | Path) -> Loaded:
+        """Load an OWL, SKOS or OBO vocabulary, whose terms studies and annotations may then name."""
+        return load_vocabulary(self.store, Path(file))
 
     def steps(self, name: str | None = None) -> pd.DataFrame:
         """Every step, or one step's parameters."""

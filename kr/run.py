@@ -14,10 +14,11 @@ from kr.display import summary_html
 from kr.errors import Refusal
 from kr.exchange.opening import Folders, existing_folders
 from kr.ontology.catalogue import Catalogue
+from kr.query.annotations import annotations_of_run
 from kr.query.outdated import Currency, why_outdated
 from kr.runs.addresses import find_result
 from kr.runs.exclusions import count_exclusions
-from kr.runs.lineage import lineage_of
+from kr.runs.lineage import Lineage, lineage_of
 from kr.runs.listing import outdated_notice, status_of
 from kr.runs.multiverse import Robustness, robustness, specifications
 from kr.runs.recorded import RecordedRun
@@ -183,9 +184,14 @@ class Run(RecordedRun):
         given = {column: value for column, value in named.items() if value is not None}
         return read_signal(self._now(), self._store, step, given, universe, existing_folders(data))
 
+    def lineage(self, result: str, universe: str | None = None, digits: int = 15) -> Lineage:
+        """What `why` makes a table of. Its texts give long numbers to so many significant `digits`."""
+        run = self._now()
+        return lineage_of(find_result(run, result, universe), annotations_of_run(self._store, run.record), digits)
+
     def why(self, result: str, *, universe: str | None = None) -> pd.DataFrame:
         """A result's lineage, down to the raw files. `result` is its IRI, `STEP/ROW`, `STEP.OUTPUT/ROW` or a hypothesis."""
-        return lineage_of(find_result(self._now(), result, universe)).rows().frame()
+        return self.lineage(result, universe).rows().frame()
 
     def multiverse(self, hypothesis: str | None = None) -> pd.DataFrame:
         """Each hypothesis's result in every universe, the primary one first. Compare estimates only within a `scale`."""

@@ -45,8 +45,9 @@ PREFIXES = {
     "sh": "http://www.w3.org/ns/shacl#",
     "dcterms": "http://purl.org/dc/terms/",
     "obo": "http://purl.obolibrary.org/obo/",
+    "oa": "http://www.w3.org/ns/oa#",
 }
-KR, RDF, RDFS, OWL, XSD, PROV, SKOS, SH, DCTERMS, OBO = (Namespace(base) for base in PREFIXES.values())
+KR, RDF, RDFS, OWL, XSD, PROV, SKOS, SH, DCTERMS, OBO, OA = (Namespace(base) for base in PREFIXES.values())
 
 DATA = IRI("https://w3id.org/fnirs-kr/id")
 

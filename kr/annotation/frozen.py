@@ -22,6 +22,7 @@ from kr.reproduction.locate import restore_frozen
 from kr.store.commit import Commit
 from kr.store.identities import study_names
 from kr.store.log import Store
+from kr.store.vocabularies import loaded_terms
 from kr.terms import DATA, IRI
 
 Row = dict[str, Any]
@@ -102,7 +103,7 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
     asking = partial(ask, store, scope=question.scope or "current")
     # A question that leaves outdated runs out must show them here, or a study would drop out of a pooling unseen.
     shown = {parameter.name: "yes" for parameter in question.parameters if parameter.name == "with_outdated"}
-    text = bound(question, shown | query.get("bind", {}), asking)
+    text = bound(question, shown | query.get("bind", {}), asking, loaded_terms(store))
     solutions = asking(text).parsed()
     names = [variable.value for variable in getattr(solutions, "variables", ())]
     if not {"result", "study"} & set(names) or names == ["result"]:

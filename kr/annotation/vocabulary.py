@@ -1,15 +1,18 @@
-"""The terms that a study may name: the ontology's, and those of the lab's own Turtle files."""
+"""The terms that a study may name: the ontology's, those of the lab's own Turtle files, and those of loaded vocabularies."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kr.errors import Place, Refusal, listing
+from kr.errors import Place, Refusal, listing, located
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
+from kr.ontology.loaded import LoadedTerms
 from kr.ontology.lookup import Glossary, folded
+from kr.ontology.vocabulary_files import is_foreign
 from kr.syntax.files import read_turtle
-from kr.terms import DATA, IRI, KR, OWL, RDF, SKOS
+from kr.terms import DATA, IRI, KR, OWL, RDF, RDFS, SKOS
 
 _ADDABLE = (SKOS.altLabel, KR.mitigatedBy)  # what a lab may say of kr's own terms
 _NEAR_MISS = 0.85
@@ -22,6 +25,7 @@ class Terms:
         self.installed, self.study = installed, study
         self.graph, self.local = Graph(), Graph()
         self.graph.facts = dict(installed.facts)
+        self.loaded = LoadedTerms()
         self.warnings: list[str] = []
         self.glossary = cache(lambda kind: Glossary(self.graph, kind))
 
@@ -59,12 +63,36 @@ class Terms:
         }
         self.graph.add(subject, predicate, value)
 
+    def find(self, kind: IRI, text: str) -> IRI | None:
+        """The term of class `kind` that `text` names: by its IRI, or by what kr, the lab or a vocabulary calls it."""
+        glossary = self.glossary(kind)
+        iri = self.loaded.iri(text)
+        if not iri and (term := glossary.find(text)):
+            return term
+        iri = iri or self.loaded.find(text)
+        return (glossary.with_iri(iri) or self._adopt(kind, iri)) if iri else None
+
+    def _adopt(self, kind: IRI, iri: IRI) -> IRI:
+        """An outside term enters the description with those above it. One that nothing describes is labelled by its end."""
+        if not is_foreign(iri):
+            raise Refusal(f"<{iri}> is no {self.glossary(kind).label(kind)}. `kr terms` lists those.")
+        for triple in self.loaded.with_ancestors([iri]):
+            self.state(*triple)
+        self.state(iri, RDF.type, kind)
+        if not self.graph.one(iri, RDFS.label):
+            self.state(iri, RDFS.label, re.split("[#/]", iri.rstrip("#/"))[-1])
+            self.warnings.append(f"No vocabulary in this store has <{iri}>. `kr terms --load` gives it its name.")
+        elif self.loaded.is_obsolete(iri):
+            self.warnings.append(f"<{iri}> is obsolete in its vocabulary.")
+        return iri
+
     def require(self, kind: IRI, text: str, at: Place) -> IRI:
         """The term of class `kind` that `text` names. An unknown one is refused, with the nearest."""
         glossary = self.glossary(kind)
-        if term := glossary.find(text):
-            return term
-        near = glossary.nearest(text)
+        with located(*at):
+            if term := self.find(kind, text):
+                return term
+        near = glossary.nearest(text) or self.loaded.nearest(text)
         hint = (
             f"Did you mean '{near}'?" if near else f"Choose from: {listing(map(glossary.label, glossary.members), 40)}."
         )
@@ -73,9 +101,9 @@ class Terms:
     def find_or_create(self, kind: IRI, text: str) -> IRI:
         """The term of class `kind` that `text` names, made if it is new. Studies that spell it alike share it."""
         glossary = self.glossary(kind)
-        if term := glossary.find(text):
+        if term := self.find(kind, text):
             return term
-        if near := glossary.nearest(text, _NEAR_MISS):
+        if near := glossary.nearest(text, _NEAR_MISS) or self.loaded.nearest(text):
             self.warnings.append(f"'{text}' is taken as a new {glossary.label(kind)}. Did you mean '{near}'?")
         term = DATA.child(
             kind.rpartition("#")[2].lower(), text.strip() if kind == KR.RivalExplanation else folded(text)

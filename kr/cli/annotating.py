@@ -66,12 +66,23 @@ def check(
 def terms(
     context: typer.Context,
     text: Annotated[str | None, typer.Argument(help="Part of a label or a synonym, or a kind such as device.")] = None,
+    load: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="An OWL, SKOS or OBO vocabulary to load. Repeatable.")
+    ] = None,
     form: FormatOption = Format.table,
+    store: StoreOption = None,
 ) -> None:
     """Look up the terms that a study file may name: brain areas, devices, tasks, threats and more."""
     from kr.ontology.reference import term_table
+    from kr.store.vocabularies import loaded_terms
 
-    show(term_table(project(context).catalogue, text), form, hidden=("iri",))
+    opened = project(context, store)
+    for file in load or ():
+        loaded = opened.load_terms(file)
+        instead = ", in place of its earlier release" if loaded.replaced else ""
+        say(f"Loaded {loaded.terms} terms of {loaded.name}{instead}.")
+    if text or not load:
+        show(term_table(opened.catalogue, text, loaded_terms(opened.store)), form, hidden=("iri",))
 
 
 @app.command()

@@ -24,19 +24,22 @@ def why(
     store: StoreOption = None,
 ) -> None:
     """Trace a result back through every step to the raw files."""
-    from kr.runs.addresses import find_result, run_named_in
-    from kr.runs.lineage import lineage_of
+    from kr.runs.addresses import run_named_in
 
     recorded = opened_run(context, store, run_named_in(result) or run)
     if form is Format.table:
-        _tell(lineage_of(find_result(recorded, result, universe), digits=4))
+        _tell(recorded.lineage(result, universe, digits=4))
     else:
-        show(lineage_of(find_result(recorded, result, universe)).rows(), form)
+        show(recorded.lineage(result, universe).rows(), form)
 
 
 def _tell(lineage: "Lineage") -> None:
     for entry in lineage.heading():
         _print_wrapped(f"{entry.kind.capitalize():12}", f"{entry.name}: {entry.detail}")
+    if lineage.annotations:
+        print("\nAnnotations:")
+        for entry in lineage.annotation_entries():
+            _print_wrapped(f"  {entry.name}: ", entry.detail)
     print("\nComputed by, last step first:")
     width = max((len(part.stage.name) for part in lineage.contributions), default=0)
     for part in lineage.contributions:

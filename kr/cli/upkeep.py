@@ -59,6 +59,8 @@ def _announce(plan: "Forgetting") -> None:
         print(f"  the same under {listing(plan.other_names)}, which had their recordings in another version")
     print(f"  {plan.results} results, and their provenance, in {len(plan.runs)} runs")
     print(f"  their part of {plan.stored_files} stored files (curves, previews, matrices)")
+    if plan.annotations:
+        print(f"  {plan.annotations} annotations that are about them or name them")
     print("  the whole cache and index")
     if plan.outdated_runs:
         print(f"Group results will be marked as outdated in: {listing(plan.outdated_runs)}.")

@@ -18,6 +18,7 @@ from kr.exchange.archive import GRAPH, METADATA, open_crate
 from kr.exchange.rdf_files import write_rdf
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import ONTOLOGIES, modules
+from kr.ontology.mappings import MAPPINGS
 from kr.ontology.portable_shapes import portable_shapes
 from kr.reproduction.locate import plain_parts
 from kr.store import atomic
@@ -32,6 +33,7 @@ _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
 _MEDIA = {
     ".ttl": "text/turtle",
     ".csv": "text/csv",
+    ".tsv": "text/tab-separated-values",
     ".yaml": "application/yaml",
     ".txt": "text/plain",
     ".py": "text/x-python",
@@ -98,6 +100,10 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
                 f"ontology/{module.relative_to(ONTOLOGIES).as_posix()}", "A module of the ontology", module.read_bytes()
             )
             for module in modules()
+        ]
+        others += [
+            add(f"ontology/mappings/{file.name}", "Links from kr's terms to other ontologies", file.read_bytes())
+            for file in sorted(MAPPINGS.glob("*.t*"))
         ]
         for name, raw_file in {_member(raw_file): raw_file for raw_file in raw}.items():
             entity = _file(name, "A raw file") | {"contentSize": str(raw_file.size), "sha256": raw_file.sha256}

@@ -1,14 +1,17 @@
 """Writes a run in the form that the file's name and the options ask for."""
 
+from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kr import digest
 from kr.errors import Refusal
+from kr.exchange.annotations import annotation_quads
 from kr.exchange.opening import Folders, existing_folders
 from kr.exchange.rdf_files import write_export
 from kr.exchange.withholding import for_export
 from kr.ontology.catalogue import Catalogue
+from kr.query.annotations import annotations_of_run
 from kr.store.log import Store
 from kr.store.record import RawFile, Record
 from kr.terms import KR, RDF
@@ -30,8 +33,13 @@ class Exporter:
         elif is_crate:
             self._write_crate(path, with_data, data, allow_identifying)
         else:
-            write_export(for_export(self.record), path)
+            write_export(self._outgoing(), path)
         return path
+
+    def _outgoing(self) -> Record:
+        record = copy(for_export(self.record))
+        record.annotation_quads = annotation_quads(annotations_of_run(self.store, self.record), record)
+        return record
 
     def _write_derivatives(self, path: Path, folders: list[Path]) -> None:
         from kr.engine.sources import Sources
@@ -42,9 +50,7 @@ class Exporter:
 
         sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, self.record.commit.study)
         with Workers(progress=self.progress) as workers:
-            write_derivatives(
-                for_export(self.record), path, folders or known, sources, self.catalogue, workers, bool(known)
-            )
+            write_derivatives(self._outgoing(), path, folders or known, sources, self.catalogue, workers, bool(known))
 
     def _write_crate(self, path: Path, with_data: bool, data: Folders, allow_identifying: bool) -> None:
         from kr.engine.workers import Workers
@@ -61,7 +67,7 @@ class Exporter:
             if with_data:
                 folders = existing_folders(data)
                 raw = shareable(record, study, needed, folders, self.store, workers, Path(scratch), allow_identifying)
-            write_crate(for_export(record), path, self.catalogue, raw.files, raw.paths)
+            write_crate(self._outgoing(), path, self.catalogue, raw.files, raw.paths)
 
     def _refuse_input(self, path: Path) -> None:
         """An export has the same endings as a lab's terms, and as some raw files."""

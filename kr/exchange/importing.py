@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kr.errors import Refusal
+from kr.exchange.annotations import adopt_annotations
 from kr.exchange.edits import refuse_edited
 from kr.exchange.opening import adopted, vetted
 from kr.exchange.rdf_files import read_export, same_facts
@@ -12,14 +13,23 @@ from kr.exchange.vetting import deferring
 from kr.exchange.withholding import add_participant_columns
 from kr.ontology.catalogue import Catalogue
 from kr.query.scopes import current_descriptions
+from kr.store.annotations.record import Annotation
 from kr.store.commit import Commit, Draft, parse
 from kr.store.log import Store
 from kr.store.record import Record
+from kr.terms import IRI
 
 
 def import_run(store: Store, file: Path, study_name: str | None, catalogue: Catalogue) -> str:
-    """Returns the run's id. Importing it again changes nothing."""
+    """Returns the run's id. Importing it again changes nothing, but for annotations that are new."""
     draft = read_export(file, study_name)
+    annotations = [Annotation.decode(content) for content in draft.annotations]
+    run = _add_run(store, draft, file, catalogue)
+    adopt_annotations(store, annotations, run, renamed=bool(study_name))
+    return run.leaf
+
+
+def _add_run(store: Store, draft: Draft, file: Path, catalogue: Catalogue) -> IRI:
     _require_unchanged(draft, file, catalogue)
     draft.commit.imported = True
     draft = store.without_forgotten(adopted(store, draft))
@@ -29,7 +39,7 @@ def import_run(store: Store, file: Path, study_name: str | None, catalogue: Cata
         if not same_facts(Record.stored(store, present), incoming, ("run", "rows", "description")):
             cause = f"The store already has run {incoming.run.leaf} (of {present.study_name}), with other content."
             raise Refusal(cause, file=str(file))
-        return incoming.run.leaf
+        return incoming.run
     twins = [c for c in commits if c.version == draft.commit.version and c.descriptions and not c.reproduces]
     if twins:
         _use_stored_description(store, draft, incoming, twins[-1], file)
@@ -39,7 +49,7 @@ def import_run(store: Store, file: Path, study_name: str | None, catalogue: Cata
         draft = deferring(draft, map(store.quads, others))
         _keep_stored_columns(store, draft, current_descriptions(commits).get(draft.commit.study))
     store.write(draft)
-    return incoming.run.leaf
+    return incoming.run
 
 
 def _require_unchanged(draft: Draft, file: Path, catalogue: Catalogue) -> None:

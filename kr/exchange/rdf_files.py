@@ -14,6 +14,7 @@ import pyoxigraph as ox
 
 from kr import digest
 from kr.errors import Refusal, listing
+from kr.exchange.annotations import take_annotations
 from kr.exchange.archive import GRAPH, RAISE_LIMIT, open_crate
 from kr.exchange.seal import seal_iri, seal_quads
 from kr.exchange.vetting import commit_of, may_keep_shared, name_study, require_own_links
@@ -72,7 +73,8 @@ def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
             b"%s <%s>%s" % (subject, prov_class.encode(), end) for prov_class in _prov_classes(kind.decode())
         )
 
-    quads = ox.parse(_TYPED.sub(classed, export_quads(record)) + seal_quads(record), ox.RdfFormat.N_QUADS, lenient=True)
+    text = _TYPED.sub(classed, export_quads(record)) + seal_quads(record) + record.annotation_quads
+    quads = ox.parse(text, ox.RdfFormat.N_QUADS, lenient=True)
     ox.serialize(quads if syntax.supports_datasets else (q.triple for q in quads), file, syntax, prefixes=PREFIXES)
 
 
@@ -175,7 +177,10 @@ def _drafted(triples: Iterable[ox.Triple] | Iterable[ox.Quad], rename: str | Non
     if rename and rename != commit.study_name:
         return draft_from(ox.parse(_renamed(text, commit, rename), ox.RdfFormat.N_TRIPLES))
     require_own_links(commit, text)
-    return _partitioned(commit, runs[0], subjects)
+    annotations = take_annotations(subjects, commit)
+    draft = _partitioned(commit, runs[0], subjects)
+    draft.annotations = [annotation.encode() for annotation in annotations]
+    return draft
 
 
 def _without_blank_nodes(triples: bytes) -> bytes:

@@ -12,6 +12,9 @@ from kr.exchange.server_archives import Archives, SharedTombstone, archive_name
 from kr.exchange.withholding import for_server, has_identifying_columns
 from kr.query.endpoint import Endpoint
 from kr.query.index import open_view
+from kr.store.annotations.files import is_forgotten, retractions
+from kr.store.annotations.placing import Placer
+from kr.store.annotations.record import Annotation
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.erasure.rewriting import cleaned
 from kr.store.erasure.tombstone import Tombstone
@@ -57,9 +60,16 @@ class _Joined(Store):
         super().__init__(root)
         self.local, self.joined = local, sorted(local.resolved(kept, drafts), key=lambda commit: commit.time)
         self.content = {name: content for draft in drafts for name, content in draft.content.items()}
+        self.shared_annotations: list[Annotation] = []
 
     def commits(self) -> list[Commit]:
         return list(self.joined)
+
+    def annotations(self) -> list[Annotation]:
+        return self.shared_annotations
+
+    def listed(self, folder: str) -> list[Path]:
+        return self.local.listed(folder) if folder == "vocabularies" else super().listed(folder)
 
     def quads(self, graph: StoredGraph) -> bytes:
         return graph.read(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
@@ -147,11 +157,30 @@ class _Push:
                 sent.append(name)
         return sent
 
+    def _share_annotations(self, joined: _Joined) -> list[Annotation]:
+        """Send everybody's, less those that anybody retracted and those that concern someone forgotten."""
+        theirs, retracted = self.archives.annotations()
+        retracted |= retractions(self.store)
+        local, placer = Placer(self.store, self.store.commits()), Placer(joined, joined.commits())
+        # The server has each run under the IRI that its study has in the store that sent it.
+        ours = [a.of_study(commit.study) for a in self.store.annotations() if (commit := local.commit_of(a.target))]
+        everybodys = {annotation.iri.leaf: annotation for annotation in (*ours, *theirs)}
+        tombstones = [self._placed(shared) for shared in self.tombstones.values()]
+        if tombstones:
+            retracted |= {name for name, a in everybodys.items() if is_forgotten(a, placer, tombstones)}
+        kept = [annotation for name, annotation in everybodys.items() if name not in retracted]
+        self.archives.put_annotations(kept, retracted)
+        return kept
+
     def view(self) -> bytes:
+        """It has everybody's annotations, which are sent once the runs that they are held against are known."""
         kept = [commit for name, commit in self.local.items() if name not in self.outgoing]
         drafts = list((self.fetched | self.outgoing).values())
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            view = open_view(_Joined(Path(folder), self.store, kept, drafts) if drafts else self.store, "current")
+            joined = _Joined(Path(folder), self.store, kept, drafts)
+            joined.shared_annotations = self._share_annotations(joined)
+            is_own = {a.iri for a in joined.shared_annotations} == {a.iri for a in self.store.annotations()}
+            view = open_view(self.store if is_own and not drafts else joined, "current")
             return view.dump(format=ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph()) or b""
 
 

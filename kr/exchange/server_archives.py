@@ -16,12 +16,14 @@ from kr import digest
 from kr.errors import Refusal
 from kr.exchange.rdf_files import draft_from, export_quads, size_limit
 from kr.query.endpoint import Endpoint
+from kr.store.annotations.record import Annotation
 from kr.store.commit import Commit, Draft
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.record import Record
 from kr.terms import DATA, IRI, KR, RDF
 
 _ARCHIVES = DATA.child("archive")
+_ANNOTATIONS = "annotations"
 _PART_BYTES = 2**19
 
 
@@ -109,6 +111,22 @@ class Archives:
 
     def put_tombstone(self, name: str, shared: SharedTombstone) -> None:
         self._put_other(f"tombstone-{name}", {"tombstone": shared.tombstone.encode().decode(), "about": shared.about})
+
+    def put_annotations(self, annotations: list[Annotation], retracted: set[str]) -> None:
+        """Everybody's, in one archive, so that what is deleted leaves no copy."""
+        if annotations or retracted:
+            texts = sorted(annotation.encode().decode() for annotation in annotations)
+            self._put_other(_ANNOTATIONS, {"annotations": texts, "retracted": sorted(retracted)})
+
+    def annotations(self) -> tuple[list[Annotation], set[str]]:
+        """With the ids of those that were retracted."""
+        if _ANNOTATIONS not in self.others:
+            return [], set()
+        try:
+            fields = json.loads(self._get(_ANNOTATIONS))
+            return [Annotation.decode(text.encode()) for text in fields["annotations"]], set(fields["retracted"])
+        except (ValueError, KeyError, TypeError, AttributeError, zlib.error, SyntaxError):
+            raise Refusal("The server's annotations are damaged, or were written by a newer kr.") from None
 
     def draft(self, name: str) -> Draft:
         """A run, a description or a registration."""

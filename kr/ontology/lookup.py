@@ -1,16 +1,27 @@
 """Finds terms by what people call them: label, synonym, name or outside identifier."""
 
 import re
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.terms import IRI, RDF, RDFS, SKOS
 
+_NEAR = 0.8
+
 
 def folded(text: str) -> str:
     """Case, spacing, punctuation and British or American spelling make no difference."""
     return re.sub(r"[\W_]", "", text.casefold()).replace("iz", "is").replace("our", "or").replace("artif", "artef")
+
+
+def nearest_name(text: str, names: Iterable[str], cutoff: float = _NEAR) -> str | None:
+    """The folded name of which `text` could be a misspelling. Another number makes another term: BA46 is not BA4."""
+    wanted = folded(text)
+    numbers = re.findall(r"\d+", wanted)
+    close = get_close_matches(wanted, names, n=20, cutoff=cutoff)
+    return next((name for name in close if re.findall(r"\d+", name) == numbers), None)
 
 
 class Glossary:
@@ -33,7 +44,11 @@ class Glossary:
     def find(self, text: str) -> IRI | None:
         return self._by_name.get(folded(text))
 
-    def nearest(self, text: str, cutoff: float = 0.6) -> str | None:
-        """The label of the term whose name is most like `text`."""
-        close = get_close_matches(folded(text), self._by_name, n=1, cutoff=cutoff)
-        return self.label(self._by_name[close[0]]) if close else None
+    def with_iri(self, iri: IRI) -> IRI | None:
+        """The member that has this IRI, or that matches the outside term which has it."""
+        return next((term for term in self.members if iri in (term, *self.terms.all(term, SKOS.closeMatch))), None)
+
+    def nearest(self, text: str, cutoff: float = _NEAR) -> str | None:
+        """The label of the term whose name is most like `text`, if any is near."""
+        name = nearest_name(text, self._by_name, cutoff)
+        return self.label(self._by_name[name]) if name else None

@@ -3,9 +3,11 @@
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue, Port
 from kr.ontology.checking import expected
+from kr.ontology.graph import Graph
+from kr.ontology.loaded import LoadedTerms
 from kr.ontology.lookup import Glossary, folded
 from kr.rows import Rows
-from kr.terms import KR, SH, SKOS
+from kr.terms import IRI, KR, SH, SKOS
 
 
 def _kinds(catalogue: Catalogue, port: Port) -> str:
@@ -34,18 +36,47 @@ def parameter_table(catalogue: Catalogue, step: str) -> Rows:
     return Rows(["parameter", "takes", "default", "required", "unit", "description"], rows)
 
 
-def term_table(catalogue: Catalogue, text: str | None = None) -> Rows:
-    """The terms that a study file may name, or those whose label, synonym or kind holds `text`."""
-    graph, rows = catalogue.graph, []
+def glossaries(graph: Graph) -> dict[IRI, Glossary]:
+    """One for each kind of term that a study file may name."""
     kinds = dict.fromkeys(graph.one(field, KR.valuesFrom) for field in graph.subjects(KR.linkedBy))
-    glossaries = {kind: Glossary(graph, kind) for kind in kinds if kind != KR.RivalExplanation}
-    for kind, glossary in glossaries.items():
+    return {kind: Glossary(graph, kind) for kind in kinds if kind != KR.RivalExplanation}
+
+
+def term_table(catalogue: Catalogue, text: str | None = None, loaded: LoadedTerms | None = None) -> Rows:
+    """The terms that a study file may name, or those whose label, synonym or kind holds `text`.
+
+    Those of the `loaded` vocabularies are many, and are listed only if they fit a `text`.
+    """
+    graph, rows, loaded = catalogue.graph, [], loaded or LoadedTerms()
+    by_kind, iri = glossaries(graph), loaded.iri(text or "")
+    for kind, glossary in by_kind.items():
+        named = glossary.with_iri(iri) if iri else glossary.find(text or "")
         for term in glossary.members:
             label, kind_label, synonyms = glossary.label(term), glossary.label(kind), graph.all(term, SKOS.altLabel)
             names = [label, kind_label, *synonyms]
-            if not text or glossary.find(text) == term or any(folded(text) in folded(name) for name in names):
+            if not text or term == named or any(folded(text) in folded(name) for name in names):
                 rows.append([label, kind_label, ", ".join(synonyms), graph.one(term, SKOS.definition), str(term)])
+    if text:
+        rows += _loaded_rows(loaded, text, iri)
     if not rows:
-        near = next(filter(None, (glossary.nearest(text or "", 0.75) for glossary in glossaries.values())), None)
+        near = next(filter(None, (source.nearest(text or "") for source in by_kind.values())), None)
+        near = near or loaded.nearest(text or "")
         raise Refusal(f"No term is called '{text}'." + (f" Did you mean '{near}'?" if near else ""))
     return Rows(["term", "kind", "synonyms", "definition", "iri"], rows)
+
+
+def _loaded_rows(loaded: LoadedTerms, text: str, iri: IRI | None) -> list[list[str | None]]:
+    """The shortest labels first, as they fit best. A term's kind is its prefixed name."""
+    wanted, rows = folded(text), {}
+    for vocabulary in loaded.vocabularies:
+        for its_iri, term in vocabulary.terms.items():
+            fits = not term.obsolete and any(wanted in folded(name) for name in (term.label, *term.synonyms))
+            if fits or its_iri == iri:
+                rows[its_iri] = [
+                    term.label,
+                    vocabulary.short(its_iri),
+                    ", ".join(term.synonyms),
+                    term.definition,
+                    its_iri,
+                ]
+    return sorted(rows.values(), key=lambda row: (len(row[0] or ""), row[0]))

@@ -1,6 +1,7 @@
 """Asks a user's question of the store or of a server, and gives the answer as Python values."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,12 @@ from kr.errors import Refusal, suggest
 from kr.ontology.files import ontology
 from kr.ontology.graph import native
 from kr.query.binding import bound
+from kr.query.hints import text_for_things
 from kr.query.isolation import Answer, ask
 from kr.query.questions import find_question
 from kr.rows import Rows
 from kr.store.log import Store
+from kr.store.vocabularies import loaded_terms
 from kr.terms import IRI, KR, PREFIXES, SH
 
 if TYPE_CHECKING:
@@ -47,7 +50,8 @@ def prepared(
     """The SPARQL that would run, with its values bound, and the scope in which it would."""
     question = find_question(query)
     scope = scope or question.scope or "current"
-    return bound(question, bind or {}, partial(_ask, store, scope=scope, endpoint=endpoint, timeout=timeout)), scope
+    asker = partial(_ask, store, scope=scope, endpoint=endpoint, timeout=timeout)
+    return bound(question, bind or {}, asker, loaded_terms(store)), scope
 
 
 def answer(
@@ -60,7 +64,20 @@ def answer(
 ) -> PlainAnswer:
     """`query` is SPARQL, a `.rq` file or a saved question's name. Neither pandas nor rdflib is loaded."""
     text, scope = prepared(store, query, scope, endpoint, timeout, bind)
-    reply = _ask(store, text, scope, endpoint, timeout)
+    asker = partial(_ask, store, scope=scope, endpoint=endpoint, timeout=timeout)
+    plain = _plain(asker(text))
+    if _says_nothing(plain):
+        for hint in text_for_things(text, asker):
+            warnings.warn(hint, stacklevel=3)
+    return plain
+
+
+def _says_nothing(plain: PlainAnswer) -> bool:
+    """No row, no triple, false, or a count of 0."""
+    return not any(cell for row in plain.rows for cell in row) if isinstance(plain, Rows) else not plain
+
+
+def _plain(reply: Answer) -> PlainAnswer:
     try:
         parsed = reply.parsed()
         if isinstance(parsed, ox.QuerySolutions):

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyoxigraph as ox
-
-from kr.errors import Refusal, listing, suggest, unknown
+from kr.errors import Refusal, listing, unknown
 from kr.ontology.graph import native, ntriples_term
-from kr.ontology.lookup import folded
+from kr.ontology.loaded import LoadedTerms
+from kr.ontology.lookup import folded, nearest_name
+from kr.ontology.mappings import iri_of
 from kr.query.isolation import Answer
 from kr.query.questions import Question
 from kr.query.sparql import check_text
-from kr.terms import IRI, PREFIXES
+from kr.terms import DATA, IRI
 
 Ask = Callable[[str], Answer]
 
@@ -23,11 +23,17 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_NAMES = "rdfs:label|skos:prefLabel|skos:altLabel|skos:notation|skos:closeMatch|kr:name"
+NAMES = "rdfs:label|skos:prefLabel|skos:altLabel|skos:notation|skos:closeMatch|kr:name"
+_OF_NO_STUDY = f'FILTER (!STRSTARTS(STR(?term), "{DATA}/run/") && !STRSTARTS(STR(?term), "{DATA}/study/"))'
+_MOST_CHOICES = 20
 
 
 def _tokens(query: str) -> Iterator[re.Match[str]]:
     return (token for token in _TOKEN.finditer(query) if token[0][0] != "#")
+
+
+def words_of(query: str) -> list[str]:
+    return [token[0] for token in _tokens(query)]
 
 
 def _as_sparql(value: Any) -> str:
@@ -82,18 +88,6 @@ def select(ask: Ask, query: str, **values: list[Any]) -> list[list[Any]]:
     return [[native(term) for term in row] for row in ask(with_values(query, values)).parsed()]
 
 
-def _iri(text: str) -> IRI | None:
-    prefix, _, rest = text.partition(":")
-    if prefix in PREFIXES and re.fullmatch(r"\w+", rest):
-        return IRI(PREFIXES[prefix] + rest)
-    if not re.match(r"<\w+:.*>$|https?://|urn:", text):
-        return None
-    try:
-        return IRI(ox.NamedNode(text.removeprefix("<").removesuffix(">")).value)
-    except ValueError:
-        raise Refusal(f"'{text}' is not a valid IRI.") from None
-
-
 def _number(text: str) -> int | float | None:
     if not _NUMBER.fullmatch(text):
         return None
@@ -103,7 +97,7 @@ def _number(text: str) -> int | float | None:
 def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = False) -> list[Any]:
     """The members that are called `text`, or their labels. An exact label wins over a synonym or another spelling."""
     pattern = " UNION ".join(
-        f"{{ {membership} ?term {_NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for membership in members
+        f"{{ {membership} ?term {NAMES} ?name OPTIONAL {{ ?term rdfs:label ?label }} }}" for membership in members
     )
     rows = select(ask, f"SELECT DISTINCT ?name ?label {'' if labels else '?term'} {{ {pattern} }}")
     candidates = [
@@ -119,22 +113,44 @@ def _named(ask: Ask, members: list[str], name: str, text: str, labels: bool = Fa
     if len(namesakes) > 1:
         raise Refusal(f"{len(namesakes)} studies are called {text}. Say which: {listing(namesakes)}.")
     if not matches:
-        raise Refusal(f"There is no {name} '{text}'. {suggest(text, sorted({word for word, _, _ in candidates}))}")
+        raise Refusal(f"There is no {name} '{text}'. {_advice(text, {word for word, _, _ in candidates})}".strip())
     return sorted(set(matches))
 
 
-def _declared(ask: Ask, name: str, kind: str, value: Any) -> list[Any]:
+def _advice(text: str, names: set[str]) -> str:
+    by_folded = {folded(name): name for name in sorted(names, reverse=True)}
+    if near := nearest_name(text, by_folded):
+        return f"Did you mean '{by_folded[near]}'?"
+    return f"Choose from: {listing(sorted(names), _MOST_CHOICES)}." if 0 < len(names) <= _MOST_CHOICES else ""
+
+
+def _term(ask: Ask, loaded: LoadedTerms, name: str, text: str) -> list[Any]:
+    """The terms that are called `text`: those in view, or those of a loaded vocabulary, which nothing may use yet."""
+    if iri := loaded.iri(text):
+        return [iri]
+    called = loaded.all_called(text)
+    try:
+        return [*called, *_named(ask, [_OF_NO_STUDY], name, text)]
+    except Refusal:
+        if called:
+            return called
+        raise
+
+
+def _declared(ask: Ask, loaded: LoadedTerms, name: str, kind: str, value: Any) -> list[Any]:
     """The RDF terms that a value stands for, as a saved question's parameter of this kind."""
     text = str(value).strip()
     if kind == "text":
         return [str(value)]
+    if kind == "term":
+        return _term(ask, loaded, name, text)
     if kind in ("number", "iri"):
-        term = _number(text) if kind == "number" else _iri(text)
+        term = _number(text) if kind == "number" else iri_of(text)
         if term is None:
             raise Refusal(f"{name} takes {'a number' if kind == 'number' else 'an IRI'}, not '{text}'.")
         return [term]
     how, _, of = kind.rstrip(")").rpartition("(")
-    iri = None if how == "name" else _iri(text)
+    iri = None if how == "name" else iri_of(text)
     if iri:
         return [iri]
     link = "rdfs:subClassOf*" if how == "subclass" else "a"
@@ -150,13 +166,13 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
         return [value]
     if len(value) > 1 and value[0] == value[-1] == '"':
         return [value[1:-1]]
-    if iri := _iri(value):
+    if iri := iri_of(value):
         return [iri]
-    words = [token[0] for token in _tokens(query)]
+    words = words_of(query)
     for before, word, after in zip(words, words[1:], words[2:], strict=False):
         if word not in (f"?{name}", f"${name}"):
             continue
-        predicate = _iri(before)
+        predicate = iri_of(before)
         examples = select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate]) if predicate else []
         if examples:
             example = examples[0][0]
@@ -168,15 +184,17 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
             if number is not None:  # a pattern matches 5.0 only as 5.0
                 return [float(number) if isinstance(example, float) else number]
         elif (
-            before == "a" or (before in "{.}" and (after == "a" or _iri(after))) or (before in "*+" and after in ".;}")
+            before == "a"
+            or (before in "{.}" and (after == "a" or iri_of(after)))
+            or (before in "*+" and after in ".;}")
         ):
             return _named(ask, [""], name, value)
     number = {"true": True, "false": False}.get(value, _number(value))
     return [str(value) if number is None else number]
 
 
-def bound(question: Question, given: Mapping[str, Any], ask: Ask) -> str:
-    """The question's text with these values. A list gives a variable several. `ask` serves to look names up."""
+def bound(question: Question, given: Mapping[str, Any], ask: Ask, loaded: LoadedTerms) -> str:
+    """The question's text with these values. A list gives a variable several. `ask` and `loaded` look names up."""
     check_text(question.text)
     declared = {parameter.name: parameter for parameter in question.parameters}
     given = {name.lstrip("?$"): value for name, value in given.items() if value is not None}
@@ -190,7 +208,10 @@ def bound(question: Question, given: Mapping[str, Any], ask: Ask) -> str:
         terms = []
         for member in value if isinstance(value, list | tuple) else [value]:
             kind = declared[name].kind if declared else None
-            terms += _declared(ask, name, kind, member) if kind else _undeclared(ask, question.text, name, member)
+            if kind:
+                terms += _declared(ask, loaded, name, kind, member)
+            else:
+                terms += _undeclared(ask, question.text, name, member)
         values[name] = list(dict.fromkeys(terms))
     for name, parameter in declared.items():
         if parameter.required and name not in values:

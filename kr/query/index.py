@@ -17,6 +17,7 @@ import pyoxigraph as ox
 from kr import digest
 from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
 from kr.ontology.files import ontology_digest
+from kr.query.annotations import beside_commits
 from kr.query.snapshot import cached_triples
 from kr.query.view_graphs import ViewGraph, view_graphs
 from kr.store import atomic
@@ -41,12 +42,13 @@ def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None =
     `open_views` keeps the last view that was opened, which serves again while its content and files are the same.
     """
     graphs, open_views = view_graphs(store, scope), {} if open_views is None else open_views
-    key = digest.of_data([ontology_digest(), graphs])[:32]
+    beside = beside_commits(store)
+    key = digest.of_data([ontology_digest(), graphs, digest.of_bytes(beside)])[:32]
     checkpoint = store.root / "index" / scope / key
     view = open_views.get(_state(checkpoint))
     if view is None:
         open_views.clear()
-        view = _view(store, scope, graphs, key)
+        view = _view(store, scope, graphs, beside, key)
         open_views[_state(checkpoint)] = view
     return view
 
@@ -57,15 +59,15 @@ def _state(checkpoint: Path) -> str:
     return str(checkpoint)
 
 
-def _view(store: Store, scope: str, graphs: list[ViewGraph], key: str) -> ox.Store:
+def _view(store: Store, scope: str, graphs: list[ViewGraph], beside: bytes, key: str) -> ox.Store:
     folder = store.root / "index" / scope
     if sum(graph.stored.triples for graph in graphs) > IN_MEMORY_TRIPLES:
         for rebuild in (False, True):
             with suppress(OSError, RuntimeError, ValueError, TypeError, AttributeError):
-                return _open(store, graphs, folder / key, rebuild)
+                return _open(store, graphs, beside, folder / key, rebuild)
 
     def triples() -> bytes:
-        return entailed_ontology() + _triples(store, graphs)
+        return entailed_ontology() + beside + _triples(store, graphs)
 
     view = ox.Store()  # also where a full or read-only disk has no room for an index
     view.load(
@@ -75,7 +77,7 @@ def _view(store: Store, scope: str, graphs: list[ViewGraph], key: str) -> ox.Sto
     return view
 
 
-def _open(store: Store, graphs: list[ViewGraph], checkpoint: Path, rebuild: bool) -> ox.Store:
+def _open(store: Store, graphs: list[ViewGraph], beside: bytes, checkpoint: Path, rebuild: bool) -> ox.Store:
     if rebuild or not checkpoint.is_dir():
         from filelock import FileLock
 
@@ -84,11 +86,11 @@ def _open(store: Store, graphs: list[ViewGraph], checkpoint: Path, rebuild: bool
             if rebuild:
                 shutil.rmtree(checkpoint.parent, ignore_errors=True)
             if not checkpoint.is_dir():
-                _publish(_caught_up(store, graphs, checkpoint.parent), checkpoint)
+                _publish(_caught_up(store, graphs, beside, checkpoint.parent), checkpoint)
     return ox.Store.read_only(str(checkpoint))
 
 
-def _caught_up(store: Store, graphs: list[ViewGraph], folder: Path) -> ox.Store:
+def _caught_up(store: Store, graphs: list[ViewGraph], beside: bytes, folder: Path) -> ox.Store:
     """The writer, holding `graphs`. Its state file is away while it changes, so a killed update ends in a rebuild."""
     state_path = folder / "state.json"
     state = json.loads(state_path.read_bytes()) if state_path.exists() else {}
@@ -104,7 +106,7 @@ def _caught_up(store: Store, graphs: list[ViewGraph], folder: Path) -> ox.Store:
         shutil.rmtree(folder / "writer", ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
         writer = ox.Store(str(folder / "writer"))
-        everything = _Stream([entailed_ontology()], (_triples(store, [graph]) for graph in graphs))
+        everything = _Stream([entailed_ontology(), beside], (_triples(store, [graph]) for graph in graphs))
         writer.bulk_load(everything, ox.RdfFormat.N_TRIPLES, lenient=True)  # type: ignore[arg-type]
     else:
         writer = ox.Store(str(folder / "writer"))
@@ -112,6 +114,10 @@ def _caught_up(store: Store, graphs: list[ViewGraph], folder: Path) -> ox.Store:
             set(_triples(store, (g for g in version if g.stored.role in _SHARED_ROLES)).splitlines(keepends=True))
             for version in (indexed, wanted)
         )
+        before |= set(state.get("beside", "").encode().splitlines(keepends=True))
+        after |= set(beside.splitlines(keepends=True))
+        if before - after:
+            after |= before & set(entailed_ontology().splitlines(keepends=True))
         gone, new = (
             _triples(store, (g for g in changes if g.stored.role not in _SHARED_ROLES))
             for changes in (indexed - wanted, wanted - indexed)
@@ -122,7 +128,7 @@ def _caught_up(store: Store, graphs: list[ViewGraph], folder: Path) -> ox.Store:
     writer.flush()
     atomic.write(
         state_path,
-        digest.canonical({"ontology": ontology_digest(), "graphs": graphs}),
+        digest.canonical({"ontology": ontology_digest(), "graphs": graphs, "beside": beside.decode()}),
     )
     return writer
 

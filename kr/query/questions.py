@@ -12,13 +12,13 @@ _FOLDER = ONTOLOGIES / "queries"
 _OPENING = re.compile(r"(?:\s*#.*)*")
 _PARAMETER = re.compile(
     r"@param\s+(?P<name>\w+)(?P<optional>\?|=(?P<default>\S+))?\s+"
-    r"(?P<kind>text|number|iri|\w+:\w+|(?:name|subclass)\(\w+:\w+(?:,\w+:\w+)*\))(?:\s+(?P<description>.*))?"
+    r"(?P<kind>text|number|iri|term|\w+:\w+|(?:name|subclass)\(\w+:\w+(?:,\w+:\w+)*\))(?:\s+(?P<description>.*))?"
 )
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """`kind` is text, number, iri, a class, `name(CLASS)` for a member's label, or `subclass(CLASS)`."""
+    """`kind` is text, number, iri, term, a class, `name(CLASS)` for a member's label, or `subclass(CLASS)`."""
 
     name: str
     kind: str

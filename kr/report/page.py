@@ -10,6 +10,7 @@ from typing import Any
 from kr.errors import unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
+from kr.query.annotations import annotations_of_run
 from kr.query.outdated import why_outdated
 from kr.report.drawings.brain import coverage, on_cortex, on_head
 from kr.report.drawings.multiverse import specification_curve
@@ -22,6 +23,7 @@ from kr.report.output import Drawable
 from kr.report.participants import design_facts, design_tables
 from kr.report.tables import Table
 from kr.report.templating import environment
+from kr.runs.annotations import Shown
 from kr.runs.exclusions import count_exclusions
 from kr.runs.listing import notices
 from kr.runs.multiverse import Robustness, robustness, specifications
@@ -57,6 +59,7 @@ class Report:
         run.require_results()
         self.run = run
         self.notices = notices(run.record.commit, store)
+        self.annotations = [Shown.of(annotation) for annotation in annotations_of_run(store, run.record)]
         self.is_outdated = bool(why_outdated(store, run.record.commit))
 
     @property

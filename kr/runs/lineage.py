@@ -1,14 +1,17 @@
 """Where a result came from."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from kr.errors import listing
 from kr.rows import Rows
+from kr.runs.annotations import Shown
 from kr.runs.recorded import Evidence, RecordedRun, Result, Stage
 from kr.runs.tracing import Trace
 from kr.runs.warnings import finding_text
+from kr.store.annotations.record import Annotation
 from kr.store.record import RawFile
 from kr.terms import IRI, KR, RDF
 
@@ -59,6 +62,13 @@ class Lineage:
     contributions: list[Contribution]
     files: dict[IRI, RawFile]
     digits: int
+    annotations: list[Shown]
+
+    def annotation_entries(self) -> list[Entry]:
+        return [
+            Entry("annotation", f"{shown.kind} {shown.address}", f"{shown.body} ({shown.signature})", shown.iri)
+            for shown in self.annotations
+        ]
 
     def heading(self) -> list[Entry]:
         """The result, the verdicts that rest on it, and its setting."""
@@ -69,15 +79,15 @@ class Lineage:
         return [Entry("result", result.address, cells, iri), *verdicts, *self.setting]
 
     def rows(self) -> Rows:
-        entries = self.heading()
+        entries = self.heading() + self.annotation_entries()
         for part in self.contributions:
             entries += [Entry("step", part.stage.name, part.call, part.stage.iri), *part.remarks]
         entries += [Entry("file", file.path, f"sha256 {file.sha256}", iri) for iri, file in self.files.items()]
         return Rows(["kind", "name", "detail", "iri"], [list(vars(entry).values()) for entry in entries])
 
 
-def lineage_of(result: Result, digits: int = 15) -> Lineage:
-    """Its texts give long numbers to so many significant `digits`."""
+def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: int = 15) -> Lineage:
+    """It has those of the run's `annotations` that bear on the result. Long numbers get so many significant `digits`."""
     stage, run = result.stage, result.stage.run
     makers = [node for node in stage.executions if node.leaf in ("table", result.cells.get("recording"))]
     trace = Trace(run)
@@ -90,7 +100,27 @@ def lineage_of(result: Result, digits: int = 15) -> Lineage:
             contributions.append(Contribution(earlier, recordings, _remarks(earlier, executions, digits)))
     by_path = sorted(run.record.raw_files.items(), key=lambda pair: pair[1].path)
     files = {iri: file for iri, file in by_path if iri in reached}
-    return Lineage(result, result.evidence, _setting(run, stage), contributions, files, digits)
+    sources = _sources(result, contributions, reached) if annotations else set()
+    bearing = [Shown.of(annotation) for annotation in annotations if annotation.target.iri in sources]
+    return Lineage(result, result.evidence, _setting(run, stage), contributions, files, digits, bearing)
+
+
+def _sources(result: Result, contributions: list[Contribution], reached: set[IRI]) -> set[IRI]:
+    """The result, its run and study, and the steps, files, people, channels and so on that it rests on or is about."""
+    run = result.stage.run
+    study, described = run.record.commit.study, run.description
+    recordings = {recording for node in reached for recording in run.graph.all(node, KR.recording)}
+    people = {person for recording in recordings for person in described.all(recording, KR.participant)}
+    if not people and "participant" not in result.cells:  # it pools a table of people
+        people = set(described.all(study, KR.hasParticipant))
+    named = list(result.cells.items())
+    for predictor in result.comparison.term if result.comparison else ():
+        named += [(predictor.column, level) for level in predictor.levels]
+    parts = {study.child(column.removesuffix("_2"), cell) for column, cell in named}
+    parts |= {channel for part in parts for channel in described.all(part, KR.hasChannel)}
+    parts |= {study.child("hypothesis", evidence.name) for evidence in result.evidence}
+    steps = {part.stage.step for part in contributions}
+    return {result.iri, run.iri, study, *reached, *recordings, *people, *parts, *steps}
 
 
 def _shown(value: Any, digits: int) -> str:

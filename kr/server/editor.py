@@ -1,6 +1,7 @@
 """The SPARQL editor's page, its answers and downloads, and the words that it completes."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -10,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 
 from kr.errors import Refusal
 from kr.ontology.graph import native
+from kr.query.hints import text_for_things
 from kr.query.isolation import Answer
 from kr.query.questions import read_question, saved_question, saved_questions
 from kr.query.scopes import SCOPES
@@ -43,7 +45,7 @@ def editor(request: Request) -> Response:
     saved = saved_question(given["question"]) if given.get("question") else None
     text = given.get("query") or (saved.text if saved else _EXAMPLE)
     status = 200
-    shown: dict[str, Any] = {"parameters": (), "error": None, "columns": None}
+    shown: dict[str, Any] = {"parameters": (), "error": None, "columns": None, "hints": []}
     try:
         shown["parameters"] = read_question(text).parameters
         # A field of the last query may still be in the form.
@@ -58,6 +60,7 @@ def editor(request: Request) -> Response:
             columns, rows = _table(answer)
             if "download" in given:
                 return spreadsheet(chain([columns], rows), "answer")
+            asker = partial(project.asked, scope=given.get("scope") or "current")
             first = list(islice(rows, SHOWN))
             total = max(len(first), answer.content.count(b"\n") - (not answer.triples))
             shown |= {
@@ -66,6 +69,7 @@ def editor(request: Request) -> Response:
                 "numeric": Table(columns, list(first)).numeric,
                 "total": total,
                 "triples": answer.triples,
+                "hints": [] if any(map(any, first)) else text_for_things(text, asker),
             }
     except Refusal as refusal:
         shown["error"], status = str(refusal), status_of(refusal)

@@ -14,8 +14,10 @@ from kr.query.scopes import SCOPES
 from kr.runs.recorded import RecordedRun
 from kr.server.memory import Memory
 from kr.server.workers import Workers
+from kr.store.annotations.files import state_of
 from kr.store.log import Store
 from kr.store.record import find_run
+from kr.store.vocabularies import loaded_terms
 
 if TYPE_CHECKING:
     from kr.report.page import Report
@@ -32,8 +34,8 @@ class Served:
         self._of_commit, self._of_state, self._runs, self._reports = Memory(512), Memory(512), Memory(16), Memory(16)
 
     def state(self) -> frozenset[str]:
-        """The digests of the commits. When one has gone, a participant was forgotten, and so is all that was kept."""
-        now = frozenset(commit.digest for commit in self.store.commits())
+        """The digests of commits and annotations. When one has gone, as in forgetting, so does all that was kept."""
+        now = frozenset(commit.digest for commit in self.store.commits()) | state_of(self.store)
         if now != self._state:
             gone = () if now >= self._state else (self._of_commit, self._runs)
             for memory in (self._of_state, self._reports, *gone):
@@ -67,7 +69,8 @@ class Served:
         """Unlike `query`, this never takes its text for the name of a file."""
         question = read_question(query)
         scope = scope or question.scope or "current"
-        return self.asked(bound(question, bind, partial(self.asked, scope=scope)), scope, **types)
+        text = bound(question, bind, partial(self.asked, scope=scope), loaded_terms(self.store))
+        return self.asked(text, scope, **types)
 
     def select(self, query: str, scope: str = "current") -> list[dict[str, Any]]:
         """For the site's own queries, whose answers change only with the store."""

@@ -8,7 +8,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kr.errors import Refusal, listing, unknown
+from kr.query.annotations import annotations_of_run, current_annotations
 from kr.runs.addresses import find_result
+from kr.runs.annotations import Shown
 from kr.runs.lineage import lineage_of
 from kr.runs.listing import notices
 from kr.runs.recorded import RecordedRun
@@ -98,6 +100,7 @@ def _page(project: Served, iri: IRI) -> str:
     mine = [
         hypothesis for hypothesis in hypotheses_of(project) if iri in (hypothesis["study"], hypothesis["hypothesis"])
     ]
+    annotations = project.kept("annotations", lambda: current_annotations(project.store))
     return rendered(
         "thing",
         facts=facts,
@@ -121,13 +124,14 @@ def _page(project: Served, iri: IRI) -> str:
         kinds=facts.stated.get(RDF.type, []),
         step=step,
         hypotheses=mine,
+        annotations=[Shown.of(a) for a in annotations if iri in (a.target.iri, a.target.study, a.term)],
         runs=[listed for listed in runs_of(project) if listed["study_iri"] == iri] if KR.Study in kinds else [],
     )
 
 
 def _lineage(project: Served, iri: IRI, run: RecordedRun) -> str:
     try:
-        lineage = lineage_of(find_result(run, iri))
+        lineage = lineage_of(find_result(run, iri), annotations_of_run(project.store, run.record))
     except Refusal as refusal:
         raise HTTPException(404, str(refusal)) from None
     warned = notices(run.record.commit, project.store)

@@ -177,11 +177,13 @@ class Draft:
     """A commit and its content by digest, held in memory until the store takes it whole.
 
     `seal` is what the export that it came from states of itself. It is not stored.
+    `annotations` came with it in an export, and are no part of the commit.
     """
 
     commit: Commit
     content: dict[str, bytes] = field(default_factory=dict)
     seal: str | None = None
+    annotations: list[bytes] = field(default_factory=list)
 
     def _keep(self, content: bytes) -> str:
         name = digest.of_bytes(content)

@@ -177,7 +177,7 @@ class StoreFolder:
 
         (self.root / "local").mkdir(parents=True, exist_ok=True)
         with FileLock(self.root / "local" / "write.lock"):
-            for folder in ("commits", "graphs", "files", "tombstones", "receipts", "removals"):
+            for folder in ("commits", "graphs", "files", "tombstones", "receipts", "removals", "annotations"):
                 atomic.clear_strays(self.root / folder, 0)
             for path in (self.root, self.root / "local", *self.root.glob("cache/*/"), *self.root.glob("index/*/")):
                 atomic.clear_strays(path, _STRAY_AFTER_S)

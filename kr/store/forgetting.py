@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from kr.errors import Refusal, listing, unknown
+from kr.store.annotations.files import is_forgotten
+from kr.store.annotations.placing import Placer
 from kr.store.commit import Commit, Draft, parse
 from kr.store.erasure.rewriting import cleaned, load_draft, may_not_list_everyone, undescribed_people
 from kr.store.erasure.roster import PersonalFile, Roster, key_of
@@ -32,6 +34,7 @@ class Forgetting:
     outdated_runs: list[str] = field(default_factory=list)
     raw_files: list[str] = field(default_factory=list)
     other_names: list[str] = field(default_factory=list)
+    annotations: int = 0
 
 
 def _versions(store: Store, commits: list[Commit], study: IRI) -> list[Roster]:
@@ -135,6 +138,8 @@ def forget(
     plan = Forgetting(participant, recordings=len(holder.recordings))
     plan.raw_files = sorted({file.path for file in holder.files})
     plan.other_names = sorted(name for name in holder.names if key_of(name) != key_of(participant))
+    placer = Placer(store, commits)
+    plan.annotations = sum(is_forgotten(annotation, placer, [tombstone]) for annotation in store.annotations())
     prepared = _rehearse(store, commits, tombstone, plan)
     if not dry_run:
         if confirm and not confirm(plan):

@@ -13,6 +13,8 @@ from kr import digest
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
 from kr.store import atomic, identities
+from kr.store.annotations.files import stored_annotations, sweep
+from kr.store.annotations.record import Annotation
 from kr.store.commit import Ancestry, Commit, Draft, StoredGraph, parse
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
@@ -113,8 +115,14 @@ class Store(StoreFolder):
                 self.sweep_removed()
         if tombstones and not self._honoured(commits, tombstones):
             with self.locked():
-                return self._finish_forgetting()
+                commits = self._finish_forgetting()
+        sweep(self, commits, self.tombstones)
         return commits
+
+    def annotations(self) -> list[Annotation]:
+        """As they were written, oldest first, less any that a merge brought back after their person was forgotten."""
+        self.commits()
+        return stored_annotations(self)
 
     def _honoured(self, commits: list[Commit], tombstones: set[str]) -> bool:
         no_duplicates = len({commit.identity for commit in commits}) == len(commits)
@@ -188,7 +196,7 @@ class Store(StoreFolder):
             migrate(self.root)
             atomic.write(self.root / "tombstones" / digest.of_bytes(content), content)
             atomic.settle(self.root / "tombstones")
-            self._finish_forgetting(prepared)
+            sweep(self, self._finish_forgetting(prepared), self.tombstones)
 
 
 def _heads(commits: list[Commit]) -> list[str]:

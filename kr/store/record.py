@@ -43,6 +43,7 @@ class Record:
         assert commit.run is not None
         self.commit, self.run, self.quads, self._file = commit, commit.run, quads, file
         self.graphs = {graph.iri: graph for graph in commit.graphs}
+        self.annotation_quads = b""  # no part of the run; an export has them beside it
 
     def file(self, name: str) -> bytes:
         """A stored file. The name comes from RDF, so only one that the commit lists is ever made into a path."""

@@ -9,6 +9,8 @@ from kr.store.commit import Commit
 from kr.store.folder import name_of
 from kr.store.log import Store
 
+_HASHED = ("commits", "tombstones", "graphs", "files", "annotations", "vocabularies")
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -56,7 +58,7 @@ def _hashed(path: Path) -> str | None:
 def _check(store: Store) -> Verification:
     # Each is listed before what it names, which was written earlier, so a writer at work causes no false alarm.
     receipts = [path.name for path in store.listed("receipts")]
-    paths = [path for folder in ("commits", "tombstones", "graphs", "files") for path in store.listed(folder)]
+    paths = [path for folder in _HASHED for path in store.listed(folder)]
     hashes = {path: _hashed(path) for path in paths}
     sound = {path: sha256 == name_of(path) for path, sha256 in hashes.items() if sha256}
     commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]

@@ -230,6 +230,7 @@ def test_hbo_without_hbr_pairs_rows_by_all_their_keys(project):
 
 def test_every_question_is_tested_and_is_standard_sparql():
     tested = {each[0] for each in (*KNOWN, *AMONG)} | {"what-produced", "warnings"}
+    tested |= {"annotations", "annotated-with", "studies-by-term", "tests-by-class"}  # in tests/notes
     tested |= {"area-effects", "channel-areas", "placements"}  # in tests/anatomy
     assert {each.name for each in saved_questions()} == tested
     for each in saved_questions():

@@ -52,6 +52,12 @@ class Tombstone:
     def knows(self, name: str) -> bool:
         return self._mark(key_of(name)) in self.marks
 
+    def is_person(self, study: IRI, name: str, samples: Iterable[str]) -> bool:
+        """Whether it is about the one who has this name in this study, and signal files with these hashes."""
+        marks = set(map(self._mark, samples))
+        by_name = study == self.study and self.knows(name) and marks.isdisjoint(self.others)
+        return by_name or not marks.isdisjoint(self.marks)
+
     def knows_loosely(self, cell: str) -> bool:
         """Also as a spreadsheet respells a name: `Sub-01`, or 7 for `007`."""
         bare = key_of(cell.casefold())

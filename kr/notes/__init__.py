@@ -1,0 +1,1 @@
+"""Notes and terms that people attach to studies, runs and their parts."""
