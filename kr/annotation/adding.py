@@ -1,7 +1,7 @@
 """Describes a study for a store, and adds it."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -122,9 +122,10 @@ def described_study(
 
 
 def note_whereabouts(store: Store, commit: Commit, described: Described, place: Place) -> None:
-    """Note where this copy saw the study's file and its data."""
-    remember(store, commit.study, described.folders)
-    note_place(store, commit, place)
+    """Note where this copy saw the study's file and its data. A disk that is now full must not fail a recorded run."""
+    with suppress(OSError):
+        remember(store, commit.study, described.folders)
+        note_place(store, commit, place)
 
 
 def add_study(

@@ -25,7 +25,8 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
             error.filename, error.filename2 = str(path), None
         raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # a read-only disk refuses even this, which would hide the first error
+            temporary.unlink()
 
 
 def write(path: Path, content: bytes, durable: bool = True) -> None:

@@ -193,6 +193,7 @@ class Store(StoreFolder):
         """Forget its participant. Once the tombstone is durable, whoever loads the store next finishes the work."""
         content = tombstone.encode()
         with self.locked():
+            self.clear_derived()  # they must go anyway, and a full disk then has room for the tombstone
             migrate(self.root)
             atomic.write(self.root / "tombstones" / digest.of_bytes(content), content)
             atomic.settle(self.root / "tombstones")

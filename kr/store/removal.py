@@ -6,6 +6,7 @@ from kr.errors import Refusal, listing, unknown
 from kr.store import atomic
 from kr.store.commit import Ancestry, Commit, Draft
 from kr.store.folder import name_of
+from kr.store.identities import is_minted
 from kr.store.log import Store
 from kr.store.migrations import migrate
 
@@ -46,9 +47,11 @@ def remove_run(store: Store, name: str) -> str:
             if commit.identity in chosen.identities and _holds_the_current_description(store, commit, kept):
                 store.put(_description_alone(commit.as_stored))
         lost = [loss for loss in store.losses if loss.identity in chosen.identities]
-        sound = {commit.identity: commit.as_stored for commit in commits}
+        written = {commit.identity: commit.as_stored for commit in commits}
+        # Only format 1 needs it, and an empty file fits on a full disk.
+        needs_ancestry = not all(is_minted(commit.study) for commit in written.values())
         for identity in chosen.identities:
-            ancestry = Ancestry.of(sound[identity]).encode() if identity in sound else b""
+            ancestry = Ancestry.of(written[identity]).encode() if needs_ancestry and identity in written else b""
             atomic.write(store.root / "removals" / identity, ancestry)
         atomic.settle(store.root / "removals")
         store.sweep_removed()

@@ -122,7 +122,7 @@ def test_recorded_parameters_win_over_todays_defaults(simulated, project, other_
 
 def test_a_rule_that_is_newer_than_the_run_does_not_stop_its_reproduction(simulated, project, other_kr):
     Path("tree/ontologies/rules/methods.ttl").unlink()
-    filtered = {"low": {"use": "band_pass", "high_hz": 0.2}, "betas": FIRST_LEVEL["betas"]}
+    filtered = {"low": {"use": "band_pass", "high_hz": 0.05}, "betas": FIRST_LEVEL["betas"]}
     steps = {name: FIRST_LEVEL[name] for name in ("density", "hb")} | filtered
     assert not kr("run", analysis(steps), "--study", simulated, **other_kr).returncode
     done = project.reproduce()

@@ -1,9 +1,13 @@
-"""Labs with small studies of tables, which run in a moment, and stores that they share."""
+"""Labs with small studies of tables and short recordings, which run in a moment, and stores that they share."""
 
 import json
 import shutil
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kr.simulation.physiology import Scenario, simulate
 
 REGIONAL = {
     "analysis": "regional",
@@ -19,7 +23,26 @@ DOSED = {
         "slope": {"use": "correlation", "against": "dose"},
     },
 }
+RECORDED = {
+    "analysis": "recorded",
+    "steps": {
+        "density": {"use": "optical_density"},
+        "hb": {"use": "beer_lambert"},
+        "betas": {"use": "glm"},
+        "regions": {"use": "region_average", "where": {"chromophore": "hbo"}},
+        "group": {"use": "one_sample_t", "tests": "all"},
+    },
+}
 CHANNELS = ["S1_D1", "S2_D2", "S3_D3"]
+
+
+@cache
+def snirf(lab, person, take):
+    """The bytes of a recording that is unlike any other's."""
+    scenario = Scenario(long_channels=3, short_channels=0, duration_s=120, sampling_rate=4)
+    with TemporaryDirectory() as folder:
+        simulate(scenario, 100 * lab + 10 * take + int(person[-1])).save(Path(folder, "r.snirf"), person)
+        return Path(folder, "r.snirf").read_bytes()
 
 
 def merge(source, target):
@@ -42,6 +65,7 @@ class Lab:
     people: tuple = tuple(f"sub-0{n}" for n in range(1, 8))
     dose_offset: int = 0
     height: int = 170
+    take: int | None = None  # of their recordings, if they have any
     more: dict = field(default_factory=dict)
 
     def value(self, person, channel="S1_D1"):
@@ -67,5 +91,11 @@ class Lab:
             "regions": {"motor": {"channels": list(self.region)}},
             "hypotheses": {"rise": {"claim": self.claim, "where": {"region": "motor"}, "expect": "positive"}},
         }
+        if self.take is not None:
+            study["recordings"] = "{participant}.snirf"
+            for file in folder.glob("*.snirf"):
+                file.unlink()
+            for who in self.people:
+                (folder / f"{who}.snirf").write_bytes(snirf(self.number, who, self.take))
         (folder / "study.yaml").write_text(json.dumps(study | ({"id": self.id} if self.id else {}) | self.more))
         return folder / "study.yaml"

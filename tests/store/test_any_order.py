@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from kr import Project
+from kr import Project, digest
 from kr.errors import Refusal
 from kr.query.index import open_view
 from kr.terms import PREFIXES
-from tests.store.labs import CHANNELS, DOSED, REGIONAL, Lab, merge
+from tests.store.labs import CHANNELS, DOSED, RECORDED, REGIONAL, Lab, merge, snirf
 from tests.store.test_forgetting import everything
 
 TEMPLATE_ID = "7d444840-9dc0-11d1-b245-5ffdce74fad2"
@@ -32,6 +32,8 @@ class Event:
 
     def read(self, lab):
         """What its analysis reads of a lab's files."""
+        if self.analysis == "recorded":
+            return lab.people, lab.region, lab.claim, lab.take
         return (lab.people, lab.region, lab.claim) if self.analysis == "regional" else (lab.people, lab.dose_offset)
 
 
@@ -66,7 +68,8 @@ VIEWS = {"current": {}, "history": {}}
 class World:
     def __init__(self, seed):
         self.random, self.clock, self.exports, self.done = random.Random(seed), count(), [], Counter()
-        self.labs = [Lab(0, TEMPLATE_ID), Lab(1, TEMPLATE_ID), Lab(2)]  # two copied one template, and one has no id
+        # Two copied one template, and one has no id.
+        self.labs = [Lab(0, TEMPLATE_ID, take=0), Lab(1, TEMPLATE_ID), Lab(2, take=0)]
         self.copies = [Copy(Project(f"store{number}")) for number in range(3)]
 
     def step(self):
@@ -94,6 +97,7 @@ class World:
             "claim": self.random.choice(["It rises.", "It grows."]),
             "region": tuple(self.random.sample(CHANNELS, self.random.randint(1, 2))),
             "dose_offset": self.random.randrange(2),
+            "take": None if lab.take is None else 1 - lab.take,
         }
         self.labs[number] = replace(lab, **dict([self.random.choice(list(edits.items()))]))
         self.add(number, copy)
@@ -103,8 +107,10 @@ class World:
         self.add(number, copy)
 
     def run(self, number, copy):
-        lab, analysis = self.labs[number], self.random.choice([REGIONAL, REGIONAL, DOSED])
-        run = copy.project.run(analysis, lab.write())
+        lab = self.labs[number]
+        analysis = self.random.choice([REGIONAL, DOSED, REGIONAL if lab.take is None else RECORDED])
+        run = copy.project.run(analysis, lab.write(), jobs=1)
+        self.done[run.analysis] += 1
         copy.take(run.iri, Event(next(self.clock), lab, run.analysis), set(lab.people))
 
     def forget(self, number, copy):
@@ -158,6 +164,7 @@ class World:
             lab = self.labs[number]
             secrets = [lab.value(person, channel) for channel in CHANNELS]
             secrets += [replace(lab, dose_offset=offset).dose(person) for offset in range(2)]
+            secrets += [digest.of_bytes(snirf(number, person, take)) for take in range(2) if lab.take is not None]
             assert not [secret for secret in secrets if f'"{secret}"'.encode() in content]
 
     def check(self, copy):
@@ -170,9 +177,10 @@ class World:
         self.check_outdated(copy, latest)
         for run in copy.people:  # nobody else's data has gone
             lab, recorded = copy.events[run].lab, copy.project.get_run(run)
-            first = recorded.columns(recorded.steps[0])
+            is_table = recorded.analysis != "recorded"
+            first = recorded.columns(recorded.steps[0] if is_table else "betas")
             assert set(first["participant"]) >= copy.without_forgotten(run)
-            assert all(0 < value - 1 - lab.number < 1 for value in first["estimate"])
+            assert not is_table or all(0 < value - 1 - lab.number < 1 for value in first["estimate"])
         self.require_gone(copy, everything(copy.project.store.root))
 
     def check_joins(self, copy):
@@ -186,7 +194,7 @@ class World:
             for run, who, dose in copy.select(DOSES, scope):
                 assert float(dose) == float(copy.events[run].lab.dose(who))
             self.done["joins"] += len(joined)
-        assert set(joined) == {run for run in copy.people if copy.events[run].analysis == "regional"}
+        assert set(joined) == {run for run in copy.people if copy.events[run].analysis != "dosed"}
 
     def check_outdated(self, copy, latest):
         marked = {run for (run,) in copy.select(MARKED, "history")}
@@ -212,4 +220,4 @@ def explore(seed, steps):
 
 def test_no_order_of_work_joins_falsely_loses_data_or_keeps_the_forgotten():
     done = explore(seed=1, steps=30)
-    assert {"edit", "run", "rename", "forget", "export", "import_", "merge", "joins"} <= set(+done)
+    assert {"edit", "run", "rename", "forget", "export", "import_", "merge", "joins", "recorded"} <= set(+done)
