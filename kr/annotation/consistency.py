@@ -8,7 +8,7 @@ from typing import Any
 from kr.annotation.inventory import Inventory
 from kr.annotation.probe import distinct_probes
 from kr.annotation.spellings import check_spellings
-from kr.engine.covariates import key_of
+from kr.engine.covariates import as_meant, key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.readers.bids.columns import PERSONAL_ROLES
 from kr.steps.signal.intake import event_row, marker_code, name_trials
@@ -140,7 +140,7 @@ def _check_markers(inventory: Inventory) -> None:
     markers = sorted({row["marker"] for row in events}, key=natural)
     spellings: dict[str, str] = {}
     for marker in () if study.conditions else markers:
-        first = spellings.setdefault(marker_code(marker).casefold(), marker)
+        first = spellings.setdefault(as_meant(marker_code(marker)), marker)
         if first != marker:
             cause = f"The recordings have both marker '{first}' and '{marker}'."
             raise Refusal(f"{cause} List the `conditions`, to say whether they are one.", at=("study",))

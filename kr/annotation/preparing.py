@@ -151,4 +151,4 @@ def _plan_remarks(plan: Plan) -> list[Remark]:
     for finding in plan.findings:
         waived = f" Waived: {finding.waiver}" if finding.waiver else ""
         remarks.append(Remark("warning", f"steps.{finding.step.name}", finding.message + waived))
-    return remarks
+    return list(dict.fromkeys(remarks))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kr.annotation.inventory import Inventory
-from kr.engine.covariates import key_of
+from kr.engine.covariates import as_meant, key_of
 from kr.errors import Refusal
 from kr.values.people import people_column
 
@@ -81,7 +81,7 @@ def _check_keys(inventory: Inventory) -> None:
         for file in files:
             for column in inventory.tables[file].keys() & {*study.design.sources, *study.design.measured}:
                 for name in _texts(inventory.tables[file][column].tolist()):
-                    other = seen.setdefault((column, key_of(column, name.casefold())), name)
+                    other = seen.setdefault((column, key_of(column, as_meant(name))), name)
                     if other != name and name not in study.conditions:
                         raise Refusal(
                             f"Column '{column}' has both '{other}' and '{name}'. Use one spelling.", file=file.path

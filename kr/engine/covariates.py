@@ -48,11 +48,16 @@ def respelt(column: str, cells: np.ndarray, proper: Collection[str | None]) -> n
     return np.array([changes.get(cell, cell) for cell in cells], dtype=object) if changes else cells
 
 
+def as_meant(label: str) -> str:
+    """A label without the slips of typing: letter case, a full stop after it, full-width letters."""
+    return normalize("NFKC", label).casefold().removesuffix(".")
+
+
 def refuse_mixed_case(factor: str, cells: np.ndarray, file: str | None = None) -> None:
-    """Refuse a factor whose levels differ only in letter case."""
+    """Refuse a factor whose levels differ only in how they were typed."""
     spellings: dict[str, str] = {}
     for cell in dict.fromkeys(filter(None, cells.tolist())):
-        first = spellings.setdefault(str(cell).casefold(), cell)
+        first = spellings.setdefault(as_meant(str(cell)), cell)
         if first != cell:
             cause = f"Column '{factor}' has both '{first}' and '{cell}'."
             advice = "List its `levels` under the study's `factors`, to say whether they are one."

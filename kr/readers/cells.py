@@ -96,9 +96,9 @@ def _choose_mark(name: str, column: Cells, lines: list[int], proven: set[str], d
     if not marked:
         return "."
     usual = proven or {"," if delimiter == ";" else "."}
-    # A workbook's numbers are exact. Only its text can end in a decimal 0.
-    is_exact = not delimiter and not any(cell.endswith("0") for _, cell in marked)
-    in_thousands = strict and not proven and not is_exact and _dwarfed(column)
+    # Whoever writes 980 does not pad 1.2 to 1.200. Without that sign, a workbook's numbers and a log's times are exact.
+    is_padded = any(cell.endswith("0") for _, cell in marked)
+    in_thousands = not proven and (is_padded or (strict and bool(delimiter))) and _dwarfed(column)
     for line, cell in marked:
         if in_thousands or usual != {"." if "." in cell else ","}:
             cause = f"'{cell}' in column '{name}' may be a decimal or a number in thousands."

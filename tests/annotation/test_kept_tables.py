@@ -79,6 +79,11 @@ def test_a_mean_is_known_under_any_label_and_rounding(values, decimals):
         read(f"participant,rt\n{rows}xyz,{np.mean(values):.{decimals}f}\n")
 
 
+def test_onsets_with_a_dot_for_thousands_are_refused():
+    with pytest.raises(Refusal, match="may be a decimal"):
+        read_table(saved("onset\tduration\n980\t5\n1.200\t5\n"))
+
+
 def test_a_merged_cell_holds_for_all_that_it_covers(project):
     book = Workbook()
     for row in (["Reaction times"], ["participant", "rt"], ["P1", 1], [None, 7], ["P2", 5], ["P3", 8]):
@@ -103,9 +108,10 @@ def test_spellings_are_compared_between_files_and_in_key_columns(project):
     saved("participant,age\np1,20\nP2,30\n", "people.csv")
     with pytest.raises(Refusal, match=r"'p1', and there is also 'P1' in t\.csv"):
         project.add(STUDY | {"participants": "people.csv"})
-    saved("participant,condition,rt\nP1,left,1\nP2,Left,2\n")
-    with pytest.raises(Refusal, match="both 'left' and 'Left'"):
-        project.add(STUDY)
+    for other in ("Left", "left."):
+        saved(f"participant,condition,rt\nP1,left,1\nP2,{other},2\n")
+        with pytest.raises(Refusal, match=f"both 'left' and '{other}'"):
+            project.add(STUDY)
     saved("participant,rt\n1-11,1\n11-1,2\n111,3\n")
     assert project.add(STUDY).participants == 3
 
