@@ -10,4 +10,4 @@ steps:
   dimension: {use: intrinsic_dimension, features: {across: [channel, chromophore]}, by: []}
   linear:    {use: embed, from: trials, method: pca, features: {across: [channel, chromophore]}, by: []}
   map:       {use: embed, from: trials, method: isomap, features: {across: [channel, chromophore]}, by: []}
-  kinds:     {use: k_means, features: [component_1, component_2], standardize: false, unit_of_analysis: observation, by: []}
+  kinds:     {use: k_means, from: linear, features: [component_1, component_2], standardize: false, unit_of_analysis: observation, by: []}

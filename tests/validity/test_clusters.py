@@ -61,7 +61,7 @@ def manifold_clusters(noise, seed):
     """The steps of the ready analysis from `trials` on, for invented trials in one recording."""
     steps = YAML(typ="safe").load(ROOT / "analyses" / "manifold.yaml")["steps"]
     table = with_trials(noise, (2.0, (6.0, 10.0)), np.random.default_rng(seed))
-    for name in ("trials", "map", "kinds"):
+    for name in ("trials", "linear", "kinds"):
         given = {key: value for key, value in steps[name].items() if key not in ("use", "from")}
         table = output(
             steps[name]["use"], table, {"seed": seed, "design": Design(sources=("participant", "trial"))}, **given
