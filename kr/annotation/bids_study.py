@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from kr.annotation.bids import DESCRIPTION, Scan, Tree, is_fetched
+from kr.annotation.credit import take_credit
 from kr.annotation.inventory import Inventory
 from kr.annotation.outlining import Outliner
 from kr.annotation.sidecars import Sidecars
@@ -66,6 +67,7 @@ def _open_folder(inventory: Inventory) -> BidsFolder:
     inventory.dataset = Dataset.of(sidecars.json(root / DESCRIPTION, DESCRIPTION))
     if inventory.dataset.name:
         declared.setdefault("title", inventory.dataset.name)
+    take_credit(declared, inventory.dataset)
     return BidsFolder(anchor, Tree(root), sidecars)
 
 

@@ -18,7 +18,7 @@ from kr.annotation.probe import distinct_probes, probe_facts, probe_key, write_p
 from kr.engine.run import Described
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
-from kr.store.rows import Vocabulary
+from kr.store.rows import Vocabulary, clashing
 from kr.syntax.records import thing, write_entries, write_fields
 from kr.terms import IRI, KR, PROV, RDF, RDFS
 from kr.values.recording import Event
@@ -43,6 +43,15 @@ def write_description(inventory: Inventory) -> Described:
     return described
 
 
+def _apart(inventory: Inventory) -> set[str]:
+    """The columns that need a property of their own. Ages such as 20-25 or `young` are no kr:age."""
+    study = inventory.study
+    keys = {key for recording in study.recordings for key in recording.keys}
+    ages = [inventory.tables[file]["age"] for file in study.covariates if "age" in file.columns]
+    are_words = "age" in {*keys, *study.design.factors} or any(cells.dtype == object for cells in ages)
+    return clashing({*study.columns, *keys}, study.catalogue) | ({"age"} if are_words else set())
+
+
 def _without_duration(trials: list[Event]) -> list[str]:
     """The conditions that a model would need the length of, and that have a trial of unknown length."""
     return sorted({trial.condition for trial in trials if trial.role != "ignored" and not trial.has_duration})
@@ -57,7 +66,7 @@ class _Description:
     def __init__(self, inventory: Inventory) -> None:
         self.inventory, self.study, self.graph = inventory, inventory.study, Graph()
         study = self.study
-        self.vocabulary = Vocabulary(study.iri, list(study.design.factors), study.catalogue)
+        self.vocabulary = Vocabulary(study.iri, list(study.design.factors), study.catalogue, _apart(inventory))
         self.graph.describe(study.iri, KR.Study, study.declared["study"], {KR.flaw: inventory.flaws})
         read_optode_names(inventory)
         write_own_atlas(self.graph, inventory)

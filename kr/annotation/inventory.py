@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from kr.annotation.dictionaries import interpret
+from kr.annotation.dictionaries import age_heading, interpret
 from kr.annotation.patterns import anchored
 from kr.annotation.sidecars import Acquisition
 from kr.annotation.vocabulary import Terms
@@ -68,17 +68,20 @@ class Inventory:
         return self.read(file)
 
     def covariate_table(self, path: str, role: str, *at: str | int) -> SourceFile:
-        """A table that is read as its data dictionary says, if it is a TSV file with one beside it, as in BIDS."""
+        """A table with its ages in years, read as its data dictionary says if it is a TSV file with one beside it."""
         with located("study", *at):
             folder, within = self.anchor(path)
             file = self.file(folder, within, role)
         dictionary = (folder / within).with_suffix(".json")
         if within.endswith(".tsv") and dictionary.is_file():
-            meanings = self.meanings[file.path] = column_meanings(read_json(dictionary))
-            written = self.without_identifying(read_table(folder / within, ["participant"]))
-            interpretation = interpret(written, meanings, self.study.declared.get("variables", {}))
-            self.flaws += [f"{file.path}: {message}" for message in interpretation.flaws]
-            file = replace(file, readings=tuple(reading for _, reading in sorted(interpretation.readings.items())))
+            self.meanings[file.path] = column_meanings(read_json(dictionary))
+        written = self.without_identifying(read_table(folder / within, ["participant"]))
+        if any(age_heading(other.columns) for other in self.study.covariates) and not age_heading(written):
+            written = {name: cells for name, cells in written.items() if not name.casefold().startswith("age")}
+        variables = self.study.declared.get("variables", {})
+        interpretation = interpret(written, self.meanings.get(file.path, {}), variables)
+        self.flaws += [f"{file.path}: {message}" for message in interpretation.flaws]
+        file = replace(file, readings=tuple(reading for _, reading in sorted(interpretation.readings.items())))
         return self.read(file)
 
     def without_identifying(self, written: Columns) -> Columns:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from kr.annotation.cohorts import add_traits
+from kr.annotation.credit import add_credit
+from kr.annotation.holdings import add_short_channels, add_trial_counts
 from kr.annotation.inventory import Inventory
 from kr.errors import Place, Refusal
 from kr.ontology.classification import Classifier
@@ -16,6 +19,9 @@ from kr.values.missing import is_missing
 def add_meaning(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study
     _link(graph, inventory, study.iri, study.catalogue.shape(KR.Study), study.declared, ("study",))
+    add_credit(graph, inventory)
+    add_traits(graph, inventory)
+    add_trial_counts(graph, inventory)
     _devices(graph, inventory)
     _modality(graph, inventory)
     _companion_signals(graph, inventory)
@@ -23,6 +29,7 @@ def add_meaning(graph: Graph, inventory: Inventory) -> None:
     _visits_and_series(graph, inventory)
     _model(graph, inventory)
     _classify(graph, inventory)
+    add_short_channels(graph, inventory)
     _threats(graph, inventory)
     for triple in inventory.terms.local:
         graph.add(*triple)
@@ -139,7 +146,8 @@ def _visits_and_series(graph: Graph, inventory: Inventory) -> None:
 
 def _model(graph: Graph, inventory: Inventory) -> None:
     study = inventory.study.iri
-    factors, targets = graph.all(study, KR.hasFactor), graph.all(study, KR.hasTarget)
+    factors = graph.all(study, KR.hasFactor)
+    targets = [variable for variable in graph.all(study, KR.hasTarget) if not graph.one(variable, KR.isAbout)]
     if targets:
         facts = {KR.modelInput: factors, KR.modelOutput: targets}
         graph.add(study, KR.hasModel, graph.describe(study.child("model"), KR.ExperimentalModel, None, facts))

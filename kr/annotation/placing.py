@@ -7,6 +7,7 @@ from pathlib import Path
 from kr import digest
 from kr.anatomy import template
 from kr.anatomy.registration import Registration, UnplacedError, register
+from kr.annotation.cohorts import age_of
 from kr.annotation.inventory import Inventory
 from kr.annotation.probe import short_channels
 from kr.errors import Refusal, located, unknown
@@ -91,10 +92,10 @@ def _register(outline: Recording, inventory: Inventory) -> Registration | str:
 
 
 def _is_too_young(recording: RecordingEntry, inventory: Inventory) -> bool:
-    if inventory.study.declared.get("template") or "age" in inventory.placeholders:
+    if inventory.study.declared.get("template"):
         return False
-    age = inventory.attributes[recording].get("age")
-    return isinstance(age, int | float) and age < YOUNGEST_YEARS
+    age = age_of(inventory.attributes[recording], inventory)
+    return age is not None and age < YOUNGEST_YEARS
 
 
 @cache

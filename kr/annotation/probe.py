@@ -12,7 +12,7 @@ SHORT_MM = 15
 
 def short_channels(outline: Recording) -> set[str] | None:
     """The names of the channels shorter than SHORT_MM, or None if the distances are unknown or in doubt."""
-    if "distance" in outline.doubts:
+    if "distance" in outline.doubts or not all(channel.distance_mm for channel in outline.channels):
         return None
     return {name for name, short in zip(outline.names, outline.is_short(SHORT_MM), strict=True) if short}
 

@@ -27,13 +27,18 @@ def fresh_id() -> str:
     return str(uuid.uuid4())
 
 
+def bare_doi(text: str) -> str | None:
+    """A DOI from its `10.` on, or None if the text is none."""
+    bare = unquote(_DOI_PREFIX.sub("", text.strip())).lower()
+    return bare if _DOI.fullmatch(bare) and not _PLACEHOLDER.search(bare) else None
+
+
 def _doi(text: str) -> str | None:
     """Without its version, as each version of a dataset is the same study."""
-    bare = unquote(_DOI_PREFIX.sub("", text.strip())).lower()
-    return _VERSION.sub("", bare) if _DOI.fullmatch(bare) and not _PLACEHOLDER.search(bare) else None
+    return _VERSION.sub("", bare_doi(text) or "") or None
 
 
-def _is_iri(text: str) -> bool:
+def is_iri(text: str) -> bool:
     try:
         ox.NamedNode(text)
     except ValueError:
@@ -48,7 +53,7 @@ def normalised(text: str) -> str:
     match = _UUID.fullmatch(text)
     if match and uuid.UUID(match[2]).int:
         return str(uuid.UUID(match[2]))
-    if not match and _DOI_PREFIX.sub("", text) == text and _is_iri(text):
+    if not match and _DOI_PREFIX.sub("", text) == text and is_iri(text):
         return text
     raise Refusal(f"'{text}' is not a DOI, an IRI or a UUID. Here is a fresh one: {fresh_id()}", at=("study", "id"))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from kr import digest
+from kr.engine.agent import stated_agent
 from kr.engine.dyads import strangers
 from kr.engine.environment import environment
 from kr.engine.execution import Execution
@@ -15,14 +16,14 @@ from kr.hypotheses.evidence import StageEvidence
 from kr.ontology.graph import Graph
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry, SourceFile
-from kr.readers.bids.columns import PERSONAL_ROLES, owner_of
+from kr.readers.bids.columns import PERSONAL_ROLES, age_unit, owner_of
 from kr.store.commit import FORMAT_VERSION, Draft
 from kr.store.comparisons import write_comparison
 from kr.store.record import rows_iri
-from kr.store.rows import Vocabulary, write_rows
+from kr.store.rows import Vocabulary, clashing, write_rows
 from kr.syntax.analysis import choice_iri
 from kr.syntax.records import thing
-from kr.terms import IRI, KR, PROV, RDF
+from kr.terms import DCTERMS, IRI, KR, PROV, RDF
 from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, pack
 
@@ -35,7 +36,8 @@ class Recorder:
     def __init__(self, draft: Draft, run: IRI, plan: Plan, graph: Graph) -> None:
         """`graph` holds the plan's RDF, and receives the provenance."""
         self.draft, self.run, self.plan, self.graph = draft, run, plan, graph
-        self.vocabulary = Vocabulary(plan.study.iri, list(plan.study.design.factors), plan.catalogue)
+        self.vocabulary = Vocabulary(plan.study.iri, list(plan.study.design.factors), plan.catalogue, _apart(plan))
+        self.agent = stated_agent()
         self.executions: dict[Stage, list[IRI]] = {}
         self.entities: dict[Source, list[IRI]] = {}
         # Called on the whole draft of a complete run, just before it is stored.
@@ -94,6 +96,7 @@ class Recorder:
             KR.run: self.run,
             KR.stage: self.stage_iri(stage),
             KR.executes: step,
+            PROV.qualifiedAssociation: self._add_association(node, step),
             KR.recording: recording and recording.iri,
             PROV.used: self._used(stage, recording),
             PROV.startedAtTime: execution.started,
@@ -135,6 +138,23 @@ class Recorder:
             keys = self.vocabulary.facts((recording.keys if recording else {}) | exclusion.keys)
             graph.describe(node.child("exclusion", index), KR.Exclusion, None, keys | facts)
         return node
+
+    def _add_association(self, activity: IRI, plan: IRI) -> IRI:
+        """How PROV says that an activity followed a plan."""
+        facts = {RDF.type: [PROV.Association], PROV.hadPlan: [plan], PROV.agent: [self._software]}
+        node = IRI(f"{activity}/_association")
+        self.graph.facts[node] = facts
+        return node
+
+    @cached_property
+    def _software(self) -> IRI:
+        return self.run.child("environment")
+
+    def _add_person(self) -> IRI | None:
+        if not self.agent:
+            return None
+        name, facts = self.agent.name or self.agent.address, {DCTERMS.identifier: self.agent.address}
+        return self.graph.describe(self.run.child("agent"), PROV.Person, name, facts)
 
     def add_preview(self, stage: Stage, table: Columns) -> None:
         self.graph.add(self.stage_iri(stage), KR.preview, self.draft.add_file(pack(table)))
@@ -216,7 +236,7 @@ class Recorder:
         """Describe the run itself, from its commit, and add its graphs to the draft."""
         commit, graph, run = self.draft.commit, self.graph, self.run
         used = environment(step.type for step in self.plan.analysis.steps)
-        agent = run.child("environment")
+        agent = self._software
         packages = [graph.describe(agent.child(n), KR.Package, n, {KR.version: v}) for n, v in used.packages.items()]
         facts = {KR.codeDigest: used.code, KR.ontologyDigest: used.ontology, KR.platform: used.platform}
         graph.describe(
@@ -233,7 +253,8 @@ class Recorder:
             KR.plan: run.child("plan"),
             KR.status: commit.status,
             KR.reproduces: commit.reproduces,
-            PROV.wasAssociatedWith: agent,
+            PROV.wasAssociatedWith: [agent, self._add_person()],
+            PROV.qualifiedAssociation: self._add_association(run, run.child("plan")),
             PROV.startedAtTime: started,
             PROV.endedAtTime: commit.time,
         }
@@ -249,6 +270,14 @@ class Recorder:
         self.draft.add_graph(run.child("names"), "names", "current", self.vocabulary.names)
         if self.epilogue and commit.status == KR.Complete:
             self.epilogue()
+
+
+def _apart(plan: Plan) -> set[str]:
+    """The study's columns that need a property of their own. In a result, a column such as `estimate` is kr's."""
+    study = plan.study
+    apart = clashing(study.columns, plan.catalogue) - set(plan.catalogue.columns)
+    unit = study.declared.get("variables", {}).get("age", {}).get("unit", "")
+    return apart if age_unit(unit) == "year" and "age" not in study.design.factors else apart | {"age"}
 
 
 def _concerning(recording: RecordingEntry, files: list[SourceFile]) -> list[IRI]:

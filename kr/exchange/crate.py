@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 from urllib.parse import quote
 
 import pyoxigraph as ox
 
 from kr.engine.settings import recorded_plan, requirements
 from kr.exchange.archive import GRAPH, METADATA, open_crate
+from kr.exchange.credit import Credit, JsonLd, link
 from kr.exchange.rdf_files import write_rdf
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import ONTOLOGIES, modules
@@ -38,17 +38,13 @@ _MEDIA = {
     ".txt": "text/plain",
     ".py": "text/x-python",
 }
-JsonLd = dict[str, Any]  # one entity of the crate's metadata, as it is written
+_HOME = "https://w3id.org/fnirs-kr"
 
 
 def _member(file: RawFile) -> str:
     """Where a raw file lies in a crate. One from outside the study's folder goes under the start of its hash."""
     parts = plain_parts(file.path)
     return "/".join(["data", *(parts if "/".join(parts) == file.path else (quote(file.sha256[:16], safe=""), *parts))])
-
-
-def _link(identifier: str) -> dict[str, str]:
-    return {"@id": identifier}
 
 
 def _file(name: str, description: str) -> JsonLd:
@@ -112,47 +108,55 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
             else:
                 entity |= {"@id": f"#{quote(name)}", "@type": "CreativeWork", "description": "A raw file, not included"}
             inputs.append(entity)
-        archive.writestr(METADATA, json.dumps(_metadata(record, inputs, results, others), indent=1))
+        metadata = _metadata(record, Credit(record, catalogue), inputs, results, others)
+        archive.writestr(METADATA, json.dumps(metadata, indent=1))
 
 
-def _metadata(record: Record, inputs: list[JsonLd], results: list[JsonLd], others: list[JsonLd]) -> JsonLd:
+def _metadata(
+    record: Record, credit: Credit, inputs: list[JsonLd], results: list[JsonLd], others: list[JsonLd]
+) -> JsonLd:
     commit, entities = record.commit, [*results, *inputs, *others]
     title = f"Analysis {commit.analysis} of the fNIRS study {record.description.one(commit.study, RDFS.label)}"
     complete = commit.status == KR.Complete
+    version = record.packages.get("fnirs-kr", "unknown")
+    software = f"{_HOME}/software/{quote(version)}"
     head = [
-        {"@id": METADATA, "@type": "CreativeWork", "conformsTo": _link(_SPECIFICATION), "about": _link("./")},
+        {"@id": METADATA, "@type": "CreativeWork", "conformsTo": link(_SPECIFICATION), "about": link("./")},
         {
             "@id": "./",
             "@type": "Dataset",
             "name": title,
             "description": f"Run {record.run.leaf} of kr. `kr reproduce` on this zip checks its numbers.",
             "datePublished": datetime.now(UTC).date().isoformat(),
-            "license": "No licence is granted here. Ask the study's authors.",
-            "conformsTo": _link(_PROFILE),
-            "mentions": _link(record.run),
-            "hasPart": [_link(entity["@id"]) for entity in entities if entity["@type"] == "File"],
+            **credit.root,
+            "conformsTo": link(_PROFILE),
+            "mentions": link(record.run),
+            "hasPart": [link(entity["@id"]) for entity in entities if entity["@type"] == "File"],
         },
         {"@id": _PROFILE, "@type": "CreativeWork", "name": "Process Run Crate", "version": "0.5"},
         {
-            "@id": "#kr",
+            "@id": software,
             "@type": "SoftwareApplication",
             "name": "kr",
-            "softwareVersion": record.packages.get("fnirs-kr", "unknown"),
+            "url": _HOME,
+            "softwareVersion": version,
         },
         {
             "@id": record.run,
             "@type": "CreateAction",
             "name": title,
-            "instrument": _link("#kr"),
+            "description": f"The steps of analysis {commit.analysis}, each with every parameter, as {GRAPH} records them.",
+            **credit.action,
+            "instrument": link(software),
             "startTime": str(record.graph.one(record.run, PROV.startedAtTime)).replace(" ", "T"),
             "endTime": commit.time.isoformat(),
-            "actionStatus": _link(f"http://schema.org/{'Completed' if complete else 'Failed'}ActionStatus"),
-            "object": [_link(entity["@id"]) for entity in inputs],
-            "result": [_link(entity["@id"]) for entity in results],
+            "actionStatus": f"http://schema.org/{'Completed' if complete else 'Failed'}ActionStatus",
+            "object": [link(entity["@id"]) for entity in inputs],
+            "result": [link(entity["@id"]) for entity in results],
         },
     ]
     context = [f"{_SPECIFICATION}/context", {"sha256": "https://w3id.org/ro/terms/workflow-run#sha256"}]
-    return {"@context": context, "@graph": [*head, *entities]}
+    return {"@context": context, "@graph": [*head, *credit.entities.values(), *entities]}
 
 
 @contextmanager

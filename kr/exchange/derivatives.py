@@ -178,7 +178,7 @@ def _write_participants(record: Record, study: Study, people: dict[str, str], ro
     if not people:
         return
     graph, catalogue = record.description, study.catalogue
-    vocabulary = Vocabulary(study.iri, list(study.design.factors), catalogue)
+    vocabulary = Vocabulary.of(graph, study.iri, catalogue)
     nodes = {key_of("participant", node.leaf): node for node in graph.all(study.iri, KR.hasParticipant)}
     columns = sorted({name for file in study.covariates for name in file.columns} - {"participant", "HED"})
     rows = []

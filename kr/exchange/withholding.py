@@ -54,14 +54,29 @@ def add_participant_columns(description: Graph, other: Graph, study: IRI) -> boo
         if description.one(file, KR.sha256) != other.one(file, KR.sha256):
             continue
         for column in sorted(set(other.all(file, KR.hasColumn)) - set(description.all(file, KR.hasColumn))):
-            added, vocabulary = True, Vocabulary(study, [], catalogue())
-            term = vocabulary.property(column)
+            added, vocabulary = True, Vocabulary.of(other, study, catalogue())
+            terms = {vocabulary.property(column), *_traits(other, study, {column})}
             description.add(file, KR.hasColumn, column)
             description.facts = vocabulary.names.facts | description.facts
             for person in description.all(study, KR.hasParticipant):
-                if term not in description.facts.get(person, {}):
+                for term in (term for term in terms if term not in description.facts.get(person, {})):
                     description.add(person, term, *other.all(person, term))
+            for term in _diagnoses(other, study) if KR.hasDiagnosis in terms else ():
+                description.facts.setdefault(term, other.facts[term])
     return added
+
+
+def _traits(description: Graph, study: IRI, columns: set[str]) -> set[IRI]:
+    """The properties, such as kr:hasSex, whose values follow from these columns."""
+    nodes = (node for node in description.all(study, KR.hasTraitColumn) if description.one(node, KR.name) in columns)
+    traits = (trait for node in nodes for trait in description.all(node, KR.isAbout))
+    return {catalogue().graph.one(trait, KR.statedBy) for trait in traits}
+
+
+def _diagnoses(description: Graph, study: IRI) -> set[IRI]:
+    """Those that the description itself labels."""
+    people = description.all(study, KR.hasParticipant)
+    return {term for person in people for term in description.all(person, KR.hasDiagnosis)} & set(description.facts)
 
 
 def _copy(graph: Graph) -> Graph:
@@ -75,7 +90,7 @@ class _Description:
 
     def __init__(self, graph: Graph, study: IRI) -> None:
         self.graph, self.study, self.changed = _copy(graph), study, False
-        self.property = Vocabulary(study, [], catalogue()).property
+        self.property = Vocabulary.of(graph, study, catalogue()).property
         self.people = graph.all(study, KR.hasParticipant)
         self.covariate_files = graph.all(study, KR.hasCovariateFile)
         keys = (graph.one(key, KR.key) for key in graph.subjects(KR.key) if key.startswith(f"{study}/recording/"))
@@ -98,6 +113,12 @@ class _Description:
     def unread_by(self, run: Graph) -> set[str]:
         """The columns of covariates that no key of the study and no parameter of a step names."""
         declared = read_fields(self.graph, self.study, catalogue().shape(KR.Study), ("study",))
+        # To say what a column's codes mean is not to ask that it be shared.
+        declared["variables"] = {
+            name: stated
+            for name, stated in declared.get("variables", {}).items()
+            if not {"about", "codes"} & set(stated)
+        }
         columns = self._columns() - set(catalogue().columns_with(KR.Source))
         return columns - columns_named(columns, (*parameter_texts(run), *texts_in(list(declared.values()))))
 
@@ -105,6 +126,9 @@ class _Description:
         graph = self.graph
         terms = {self.property(column) for column in columns}
         terms -= {self.property(column) for column in self._columns() - columns}
+        terms |= _traits(graph, self.study, columns)
+        for diagnosis in _diagnoses(graph, self.study) if KR.hasDiagnosis in terms else ():
+            del graph.facts[diagnosis]
         for person in self.people:
             for term in terms & set(graph.facts.get(person, ())):
                 del graph.facts[person][term]

@@ -219,7 +219,9 @@ def _scalp(result: Result) -> Text:
     stage, run = result.stage, result.stage.run
     of_scalp = [peer for peer in stage.peers if upstream(peer, KR.measuresScalp)]
     if not of_scalp and KR.ShortChannelStudy not in run.description.all(run.study_iri, RDF.type):
-        return say("The study has no short channels, so a response of the scalp cannot be told from one of the brain.")
+        is_known = run.description.one(run.study_iri, KR.hasShortChannels) is False
+        lack = "The study has no short channels" if is_known else "No channel of the study is known to be short"
+        return say(f"{lack}, so a response of the scalp cannot be told from one of the brain.")
     same_place = (result.twin(peer) for peer in of_scalp if peer.kind == stage.kind)
     twin = next(
         (row for row in same_place if row and "estimate" in row.cells and _question(row) == _question(result)), None

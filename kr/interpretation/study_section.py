@@ -65,7 +65,7 @@ def participants(run: RecordedRun) -> Text:
         )
         for name, levels in groups.items()
     ]
-    ages = span(run, people, run.vocabulary.property("age"))
+    ages = span(run, people, KR.age)
     opening = say(
         "The study describes {}{}, before exclusions.",
         _count(run, KR.hasParticipant, "participant"),

@@ -120,7 +120,7 @@ class _Version:
         return columns_named(columns, (*self.inputs.texts, *texts_in(stated)))
 
     def cells(self, column: str) -> dict[IRI, list[Any]]:
-        term = Vocabulary(self.study, [], self.catalogue).property(column)
+        term = Vocabulary.of(self.graph, self.study, self.catalogue).property(column)
         return {person: self.graph.all(person, term) for person in self.graph.all(self.study, KR.hasParticipant)}
 
     def covariate_files(self, column: str | None = None) -> set[tuple[str, str]]:

@@ -38,7 +38,7 @@ def design_facts(run: RecordedRun) -> list[tuple[str, str]]:
     counted = f"{len(people)}, of whom {recorded} have recordings" if 0 < recorded < len(people) else len(people)
     kinds = [catalogue.label(kind) for kind in graph.all(study.iri, RDF.type) if kind != KR.Study]
     facts: list[tuple[str, Any]] = [("Design", ", ".join(kinds)), ("Participants", counted)]
-    vocabulary = Vocabulary(study.iri, list(study.design.factors), catalogue)
+    vocabulary = Vocabulary.of(graph, study.iri, catalogue)
     for column in dict.fromkeys(name for file in study.covariates for name in file.columns):
         stated = (graph.one(person, vocabulary.property(column)) for person in people)
         if values := [cell_of(value, catalogue) for value in stated if value is not None]:

@@ -100,7 +100,7 @@ class RecordedRun:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.study_iri, [], self.catalogue)
+        return Vocabulary.of(self.description, self.study_iri, self.catalogue)
 
     def named(self, kind: IRI, name: str) -> IRI:
         return thing(self.study_iri, kind, name)

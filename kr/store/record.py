@@ -146,7 +146,14 @@ class Record:
 
     @cached_property
     def environment(self) -> IRI:
-        return self.graph.need(self.run, PROV.wasAssociatedWith)
+        agents = [agent for agent in self.graph.all(self.run, PROV.wasAssociatedWith) if agent != self.agent]
+        return agents[0] if len(agents) == 1 else self.graph.need(self.run, PROV.wasAssociatedWith)
+
+    @property
+    def agent(self) -> IRI | None:
+        """The person who started the run, if they gave their name."""
+        node = self.run.child("agent")
+        return node if node in self.graph.facts else None
 
     @cached_property
     def packages(self) -> dict[str, str]:

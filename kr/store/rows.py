@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import isnan
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph, double_literals, ntriples_term
 from kr.store.commit import ending
-from kr.terms import IRI, KR, RDF, RDFS, camel
+from kr.terms import IRI, KR, RDF, RDFS, SH, camel
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
@@ -21,20 +21,49 @@ Layout = list[tuple[str, IRI, str]]
 _RESERVED = {KR.run, KR.study, KR.step, KR.output, KR.sha256, KR.name, KR.position, KR.testsComparison}
 
 
-class Vocabulary:
-    """Turns the cells of one study's tables into RDF, and gathers the labels of the IRIs that it makes."""
+def clashing(columns: Collection[str], catalogue: Catalogue) -> set[str]:
+    """Those of a study's own columns whose names kr uses for something else, such as `size` or `status`."""
+    graph = catalogue.graph
+    taken = {*graph.facts, *(graph.one(shape, SH.path) for shape in graph.subjects(SH.path))} - {KR.age}
+    keys = {*catalogue.columns_with(KR.Source), *catalogue.columns_with(KR.Measured)}
+    return {column for column in columns if column not in keys and _plain_property(column) in taken}
 
-    def __init__(self, study: IRI, factors: list[str], catalogue: Catalogue) -> None:
-        self.study, self.factors, self.catalogue = study, factors, catalogue
+
+def _plain_property(column: str) -> IRI:
+    return KR[quote(camel(column), safe="")]
+
+
+def own_property(column: str) -> IRI:
+    return IRI(_plain_property(column) + "Label")
+
+
+class Vocabulary:
+    """Turns the cells of one study's tables into RDF, and gathers the labels of the IRIs that it makes.
+
+    The columns that stand `apart` get a property of their own, whatever their name.
+    """
+
+    def __init__(self, study: IRI, factors: list[str], catalogue: Catalogue, apart: Collection[str] = ()) -> None:
+        self.study, self.factors, self.catalogue, self.apart = study, factors, catalogue, apart
         self.names = Graph()
+
+    @classmethod
+    def of(cls, description: Graph, study: IRI, catalogue: Catalogue) -> "Vocabulary":
+        """The one in which a stored description speaks of its participants, whichever terms kr had at the time."""
+        people = description.all(study, KR.hasParticipant)
+        used = {term for person in people for term in description.facts.get(person, ())}
+        files = description.all(study, KR.hasCovariateFile)
+        columns = {column for file in files for column in description.all(file, KR.hasColumn)}
+        return cls(study, [], catalogue, {column for column in columns if own_property(column) in used})
 
     def property(self, column: str) -> IRI:
         """A column's property: the ontology's, or else one made from its name that clashes with none of kr's."""
-        if column in self.catalogue.columns:
+        if column in self.catalogue.columns and column not in self.apart:
             return self.catalogue.columns[column].property
-        term = KR[quote(camel(column), safe="")]
-        if term in _RESERVED or self.catalogue.graph.one(term, KR.columnName) or not re.match("[a-z]", column):
-            term = KR[quote(camel(column), safe="") + "Label"]
+        term = _plain_property(column)
+        is_taken = column in self.apart or term in _RESERVED or self.catalogue.graph.one(term, KR.columnName)
+        if is_taken or not re.match("[a-z]", column):
+            term = own_property(column)
         if term not in self.catalogue.graph.facts:
             self.names.facts[term] = {RDFS.label: [column]}
         return term
@@ -66,6 +95,8 @@ class Vocabulary:
         layout: Layout = []
         for name, column in columns.items():
             term = self.property(name)
+            if term == KR.age and type_of(column) == "text":
+                term = own_property(name)
             taken = any(term == other for _, other, _ in layout)
             layout.append((name, IRI(f"{term}{len(layout)}") if taken else term, type_of(column)))
         return layout

@@ -14,7 +14,7 @@ from kr.ontology.graph import Graph
 from kr.ontology.lookup import Glossary, folded
 from kr.terms import IRI, KR, OWL, PREFIXES, RDF, RDFS, SH, SKOS
 
-STANDARD = ("https://w3id.org/fnirs-kr", "https://creativecommons.org/", "_:")
+STANDARD = ("https://w3id.org/fnirs-kr", "https://creativecommons.org/", "https://opendatacommons.org/", "_:")
 STANDARD += tuple(base for prefix, base in PREFIXES.items() if prefix not in ("obo", "prov"))
 
 

@@ -70,6 +70,7 @@ class Dataset:
     doi: str = ""
     license: str = ""
     authors: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
     funding: tuple[str, ...] = ()
@@ -83,8 +84,9 @@ class Dataset:
         return cls(
             name=text_of(content, "Name"),
             doi=text_of(content, "DatasetDOI"),
-            license=text_of(content, "License"),
+            license=text_of(content, "License") or text_of(content, "Licence"),
             authors=texts_of(content, "Authors"),
+            sources=_sources(content.get("SourceDatasets")),
             keywords=texts_of(content, "Keywords"),
             references=texts_of(content, "ReferencesAndLinks"),
             funding=texts_of(content, "Funding"),
@@ -93,6 +95,12 @@ class Dataset:
             bids_version=text_of(content, "BIDSVersion"),
             kind=text_of(content, "DatasetType") or "raw",
         )
+
+
+def _sources(stated: Any) -> tuple[str, ...]:
+    entries = [entry for entry in stated if isinstance(entry, dict)] if isinstance(stated, list) else []
+    addresses = (text_of(entry, "DOI") or text_of(entry, "URL") for entry in entries)
+    return tuple(address for address in addresses if address.startswith(("doi:", "10.", "http")))
 
 
 @dataclass(frozen=True)
@@ -113,6 +121,22 @@ class ColumnMeaning:
     term_url: str = ""
     levels: dict[str, Level] = field(default_factory=dict)
     annotations: Json = field(default_factory=dict)
+
+    @property
+    def about(self) -> str:
+        """What Neurobagel's annotation says that the column is about, such as nb:Age."""
+        url = text_of(object_of(self.annotations, "IsAbout"), "TermURL")
+        return url.replace("http://neurobagel.org/vocab/", "nb:")
+
+    @property
+    def missing_values(self) -> list[str]:
+        stated = self.annotations.get("MissingValues")
+        return [str(value) for value in stated] if isinstance(stated, list) else []
+
+    def level(self, code: str) -> Level:
+        """What a code stands for. Neurobagel's annotation wins over the plain level."""
+        plain, annotated = self.levels.get(code, Level()), object_of(object_of(self.annotations, "Levels"), code)
+        return Level(text_of(annotated, "Label") or plain.description, text_of(annotated, "TermURL") or plain.term_url)
 
 
 def column_meanings(dictionary: Json) -> dict[str, ColumnMeaning]:
