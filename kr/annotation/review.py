@@ -46,8 +46,9 @@ def gaps(described: Described) -> Iterator[Remark]:
         return bool(study.recordings) and not graph.one(study.iri, predicate)
 
     columns = {column.casefold() for file in study.covariates for column in file.columns}
+    columns |= {"sex"} if graph.subjects(KR.hasSex) else set()
     traits = {
-        "age": KR.AgeRecorded in graph.all(study.iri, KR.usesMitigation),
+        "age": KR.AgeRecorded in graph.all(study.iri, KR.usesMitigation) or bool(graph.subjects(KR.age)),
         "sex": bool(columns & {"sex", "gender"}),
     }
     for trait in (
@@ -85,7 +86,8 @@ def gaps(described: Described) -> Iterator[Remark]:
     for name, region in declared.get("regions", {}).items():
         wanted.append(("anatomy" not in region, f"regions.{name}", "It names no brain area.", "anatomy: left M1"))
     for name, variable in declared.get("variables", {}).items():
-        wanted.append(("scale" not in variable, f"variables.{name}", "Its scale is not stated.", "scale: interval"))
+        is_unscaled = not {"scale", "about", "codes"} & set(variable)
+        wanted.append((is_unscaled, f"variables.{name}", "Its scale is not stated.", "scale: interval"))
     for name, claim in declared.get("hypotheses", {}).items():
         wanted.append(("claim" not in claim, f"hypotheses.{name}", "It is not put in words.", "claim: A sentence."))
     for missing, key, message, line in wanted:

@@ -148,8 +148,10 @@ def _metadata(
             "description": f"The steps of analysis {commit.analysis}, each with every parameter, as {GRAPH} records them.",
             **credit.action,
             "instrument": link(software),
-            "startTime": str(record.graph.one(record.run, PROV.startedAtTime)).replace(" ", "T"),
-            "endTime": commit.time.isoformat(),
+            "startTime": record.graph.one(record.run, PROV.startedAtTime, commit.time).isoformat(
+                timespec="milliseconds"
+            ),
+            "endTime": commit.time.isoformat(timespec="milliseconds"),
             "actionStatus": f"http://schema.org/{'Completed' if complete else 'Failed'}ActionStatus",
             "object": [link(entity["@id"]) for entity in inputs],
             "result": [link(entity["@id"]) for entity in results],

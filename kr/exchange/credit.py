@@ -55,7 +55,7 @@ class Credit:
         )
         self.action = _stated({"agent": agent})
 
-    def _add(self, identifier: str, kind: str, **facts: Any) -> dict[str, str]:
+    def _add(self, identifier: str, kind: str, /, **facts: Any) -> dict[str, str]:
         self.entities.setdefault(identifier, {"@id": identifier, "@type": kind} | _stated(facts))
         return link(identifier)
 

@@ -232,6 +232,7 @@ def test_every_question_is_tested_and_is_standard_sparql():
     tested = {each[0] for each in (*KNOWN, *AMONG)} | {"what-produced", "warnings"}
     tested |= {"annotations", "annotated-with", "studies-by-term", "tests-by-class"}  # in tests/notes
     tested |= {"area-effects", "channel-areas", "placements"}  # in tests/anatomy
+    tested |= {"cohort", "reusable-datasets", "trials"}  # in tests/annotation/test_public_studies.py
     assert {each.name for each in saved_questions()} == tested
     for each in saved_questions():
         prepareQuery(each.text, initNs=PREFIXES)
