@@ -71,11 +71,11 @@ def project(context: typer.Context, store: Path | None = None, plugins: list[Pat
     return Project(store or context.obj[0], plugins=[*context.obj[1], *(plugins or [])])
 
 
-def opened_run(context: typer.Context, store: Path | None, run: str | None) -> "Run":
+def opened_run(context: typer.Context, store: Path | None, run: str | None, plugins: list[Path] | None = None) -> "Run":
     """The run that a command is about. If it is outdated, the user is told first."""
     from kr.runs.listing import outdated_notice
 
-    recorded = project(context, store).get_run(run)
+    recorded = project(context, store, plugins).get_run(run)
     if reason := recorded.outdated:
         say(f"warning: {outdated_notice(reason)}")
     return recorded

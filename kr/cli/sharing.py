@@ -15,6 +15,7 @@ from kr.cli.app import (
     RunOption,
     StoreOption,
     app,
+    opened_run,
     project,
     say,
     warn_of_outdated,
@@ -51,9 +52,8 @@ def export(
     store: StoreOption = None,
 ) -> None:
     """Write a run, with all that it depends on, to one file."""
-    opened = project(context, store, plugins)
-    written = opened.export(
-        file, run=run, with_data=with_data, data=data, allow_identifying=allow_identifying, derivatives=derivatives
+    written = opened_run(context, store, run, plugins).export(
+        file, with_data=with_data, data=data, allow_identifying=allow_identifying, derivatives=derivatives
     )
     print(f"Wrote {written}.")
 

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from kr.errors import Refusal, unknown
+from kr.query.outdated import Currency
 from kr.report.output import as_frame
 from kr.report.tables import Table
 from kr.runs.listing import notices
@@ -129,6 +130,8 @@ def table(request: Request) -> Response:
     whole, choices = project.kept(("table", name, every), lambda: _loaded(run, name, every), run)
     frame = _filtered(whole, given)
     if "download" in given:
+        if Currency(project.store).has_changed_inputs(run.record.commit):  # the file has no notice above it
+            frame = frame.assign(outdated=True)
         return spreadsheet(chain([[*frame, "iri"]], ((*row[1:], row[0]) for row in frame.itertuples(name=None))), name)
     pages = math.ceil(len(frame) / PAGE_ROWS) or 1
     number = _page_number(given, pages)

@@ -64,6 +64,13 @@ def _study_of(store: Store, commits: list[Commit], name: str, study_name: str | 
         raise Refusal(f"The studies {choices} each have a {name}. Choose with --study.")
     if not theirs:
         raise unknown("participant", name, sorted(set().union(*people.values())))
+    # Typed a second time, the command must not fall on the only other person of that name.
+    done = {tombstone.study for tombstone in store.tombstones().values() if tombstone.knows(name)}
+    if done_in := sorted(labels[study] for study in studies if study in done and study != theirs[0]):
+        other = labels[theirs[0]]
+        raise Refusal(
+            f"{name} was already forgotten in {listing(done_in)}. To forget the {name} of {other}, add --study {other}."
+        )
     return theirs[0]
 
 

@@ -121,7 +121,9 @@ def test_the_reason_stands_wherever_the_run_or_its_verdict_does(project):
     assert project.query("evidence")[["verdict", "outdated"]].to_numpy().tolist() == [["outdated", reason]]
     assert reason in run.explain() and reason in run._repr_html_() and reason in run.view().notices[0]
     with project.serve(port=0) as site:
-        pages = [Client(site.url)(path).text for path in ("/hypotheses", "/runs")]
+        pages = [Client(site.url)(path).text for path in ("/hypotheses", "/runs", "/results")]
+        download = Client(site.url)(f"/results/{project.get_run().id}/group?download=csv").text
+    assert ",outdated," in download and reason in CliRunner().invoke(app, ["export", "run.nq"]).stderr
     assert all(reason in page and "Supported" not in page for page in pages)
     assert reason in CliRunner().invoke(app, ["why", "rise"]).stderr
     assert "Hypothesis rise: contradicted" in CliRunner().invoke(app, ["run", "--outdated"]).stdout

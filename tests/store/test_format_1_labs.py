@@ -68,6 +68,8 @@ def test_namesakes_stay_apart_in_a_merge_and_a_tombstone_keeps_to_its_own(source
     assert people(merged) == BOTH
     with pytest.raises(Refusal, match="--study"):
         merged.forget("sub-02", study="scores")
+    with pytest.raises(Refusal, match="sub-01 was already forgotten in scores@"):
+        merged.forget("sub-01", study="scores")
     merged.forget("sub-02", study=south.study)
     assert people(merged) == BOTH | {("south", "scores"): ["sub-01", "sub-03", "sub-04"]}
 
