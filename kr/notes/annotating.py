@@ -81,7 +81,10 @@ class _Annotator:
     def _terms_for(self, study: IRI) -> TermFinder:
         commit = self.targets.descriptions.get(study)
         quads = b"".join(map(self.store.quads, commit.descriptions if commit else ()))
-        return TermFinder(self.catalogue.graph, self.loaded, parse(quads))
+        described = parse(quads)
+        for triple in {triple for annotation in self.present.values() for triple in annotation.vocabulary}:
+            described.add(*triple)
+        return TermFinder(self.catalogue.graph, self.loaded, described)
 
     def add(self, request: Request) -> list[Annotated]:
         """A note and a term together make two annotations, as a Web Annotation has one kind of body."""

@@ -6,6 +6,7 @@ from functools import cache
 
 from kr.errors import Refusal, listing, suggest
 from kr.ontology.catalogue import Catalogue
+from kr.query.annotations import names_in
 from kr.query.scopes import current_descriptions, current_runs
 from kr.runs.addresses import bare, find_result, run_named_in
 from kr.runs.recorded import RecordedRun
@@ -70,11 +71,13 @@ class Targets:
         studies = [iri for iri in self.descriptions if only in (None, iri)]
         named = [pair for iri in studies for pair in self._parts(iri)] + self._runs(name, only, run)
         matches = _fitting(named, name, kind)
-        if not matches and kind in (None, "step", "result") and (latest := run or self._latest_run(only)):
+        if not matches and (latest := run or self._latest_run(only)):
             recorded = self._run(latest)
-            named += self._steps(recorded)
+            named += self._steps(recorded) + self._in_tables(recorded)
             matches = _fitting(named, name, kind)
-            if not matches and (kind == "result" or run_named_in(name) or re.fullmatch(r"[^/]+/\d+", name)):
+            if not matches and (
+                kind == "result" or (not kind and (run_named_in(name) or re.fullmatch(r"[^/]+/\d+", name)))
+            ):
                 return self._result(recorded, name, universe)
         if not matches:
             known = sorted({target.name for _, target in named if kind in (None, target.kind)})
@@ -129,6 +132,16 @@ class Targets:
     def _steps(self, run: RecordedRun) -> list[tuple[set[str], Target]]:
         steps = {stage.step: stage.name for stage in ([] if run.failure else run.primary)}
         return [({name, iri}, _in_run(run.record.commit, iri, "step", name)) for iri, name in steps.items()]
+
+    def _in_tables(self, run: RecordedRun) -> list[tuple[set[str], Target]]:
+        """The channels, regions and conditions that only a run's rows name."""
+        commit = run.record.commit
+        return [
+            ({iri.leaf, iri}, Target(iri, kind, iri.leaf, commit.study, commit.version.leaf))
+            for iri in names_in(run.record).facts
+            for kind in ("channel", "region", "condition")
+            if iri == commit.study.child(kind, iri.leaf)
+        ]
 
     def _result(self, run: RecordedRun, address: str, universe: str | None) -> Target:
         result = find_result(run, address, universe)

@@ -10,38 +10,47 @@ from kr.ontology.lookup import folded, nearest_name
 from kr.ontology.mappings import mappings
 from kr.ontology.reference import glossaries
 from kr.store.annotations.record import NEW_TERMS, Triple, vocabulary_of
-from kr.terms import DATA, IRI, KR, RDFS, SKOS
+from kr.terms import DATA, IRI, KR, OWL, RDFS, SKOS
+
+_PARTS = (f"{DATA}/run/", f"{DATA}/study/")
 
 
 def require_outside(iri: IRI) -> IRI:
     """An export holds one run of one study, and so cannot link to others."""
-    if iri.startswith((f"{DATA}/run/", f"{DATA}/study/")):
+    if iri.startswith(_PARTS):
         raise Refusal(f"<{iri}> is a part of a study or a run. It can be annotated, or named in a note.")
     return iri
 
 
 class TermFinder:
-    """`described` is a study's description, which has the lab's own terms."""
+    """`described` has the terms that a study's description and earlier annotations carry, such as the lab's own."""
 
     def __init__(self, installed: Graph, loaded: LoadedTerms, described: Graph) -> None:
         self.installed, self.loaded, self.described = installed, loaded, described
 
     @cached_property
     def _by_label(self) -> dict[str, IRI]:
-        """The terms that a study may name win over the lab's, and those over the terms that kr maps to."""
-        members = [term for glossary in glossaries(self.installed).values() for term in glossary.members]
-        labs = [term for term in self.described.subjects(RDFS.label) if not term.startswith((DATA, KR[""]))]
-        sources = ((self.described, labs), (self.installed, members))
-        return {folded(str(graph.one(term, RDFS.label))): term for graph, terms in sources for term in terms}
+        """The terms of kr's that a study may name. They win over a loaded vocabulary's."""
+        members = (term for glossary in glossaries(self.installed).values() for term in glossary.members)
+        return {folded(self.installed.one(term, RDFS.label, "")): term for term in members}
 
     @cached_property
     def _by_other_name(self) -> dict[str, IRI]:
-        mapped = {folded(mappings().one(term, RDFS.label)): term for term in mappings().subjects(RDFS.label)}
-        return mapped | {
+        """Weakest first: what kr maps to, its classes, synonyms, and the labels of the terms in use."""
+        in_use = [term for term in self.described.subjects(RDFS.label) if not term.startswith((*_PARTS, KR[""]))]
+        sources = [
+            (mappings(), mappings().subjects(RDFS.label), RDFS.label),
+            (self.installed, self.installed.instances(OWL.Class), RDFS.label),
+            (self.installed, list(self._by_label.values()), SKOS.notation),
+            (self.installed, list(self._by_label.values()), SKOS.altLabel),
+            (self.described, in_use, SKOS.altLabel),
+            (self.described, in_use, RDFS.label),
+        ]
+        return {
             folded(str(name)): term
-            for term in self._by_label.values()
-            for graph in (self.described, self.installed)
-            for name in (*graph.all(term, SKOS.altLabel), *graph.all(term, SKOS.notation))
+            for graph, terms, naming in sources
+            for term in terms
+            for name in graph.all(term, naming)
         }
 
     def _label(self, term: IRI) -> str | None:

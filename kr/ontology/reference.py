@@ -1,6 +1,6 @@
 """The steps, their parameters and the vocabulary, as tables to read."""
 
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue, Port
 from kr.ontology.checking import expected
 from kr.ontology.graph import Graph
@@ -75,7 +75,7 @@ def _loaded_rows(loaded: LoadedTerms, text: str, iri: IRI | None) -> list[list[s
                 rows[its_iri] = [
                     term.label,
                     vocabulary.short(its_iri),
-                    ", ".join(term.synonyms),
+                    listing(term.synonyms, 3),
                     term.definition,
                     its_iri,
                 ]

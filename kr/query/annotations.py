@@ -10,6 +10,7 @@ from kr.query.scopes import current_descriptions
 from kr.query.snapshot import cached_triples
 from kr.store.annotations.placing import Placer
 from kr.store.annotations.record import Annotation
+from kr.store.commit import parse
 from kr.store.log import Store
 from kr.store.record import Record
 from kr.store.vocabularies import loaded_terms
@@ -23,16 +24,25 @@ def current_annotations(store: Store) -> list[Annotation]:
     return list(filter(None, (placer.placed(annotation, descriptions) for annotation in stored)))
 
 
+def names_in(record: Record) -> Graph:
+    """The labels of what a run's rows name. The channels and conditions of a study's tables are in no description."""
+    return parse(b"".join(record.quads(graph) for graph in record.commit.graphs if graph.role == "names"))
+
+
 def annotations_of_run(store: Store, record: Record) -> list[Annotation]:
-    """Those on a run and its parts, and on the parts of its study that the run's description has."""
+    """Those on a run and its parts, and on the parts of its study that the run has."""
     commit, placer = record.commit, Placer(store, store.commits())
+    named = names_in(record).facts
     placed = (placer.placed(annotation, {commit.study: commit}) for annotation in store.annotations())
     return [
         annotation
         for annotation in placed
         if annotation
         and annotation.target.study == commit.study
-        and (annotation.target.run == record.run or annotation.target.iri in record.description.facts)
+        and (
+            annotation.target.run == record.run
+            or any(annotation.target.iri in part for part in (named, record.description.facts))
+        )
     ]
 
 

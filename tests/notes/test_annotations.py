@@ -51,14 +51,12 @@ def run(project):
 def test_each_kind_of_target_is_found_and_nothing_is_outdated(project, run):
     commits = [commit.digest for commit in project.store.commits()]
     targets = {"study": "recordings", "participant": "sub-03", "region": "motor", "hypothesis": "rise"}
-    targets |= {"run": run.id, "step": "regions", "result": "group/0", "file": "t.csv"}
+    targets |= {"run": run.id, "step": "regions", "result": "group/0", "file": "t.csv", "channel": "S1_D1"}
     for kind, name in targets.items():
         project.annotate(name, note=f"A {kind}.", by="0000-0002-1825-0097")
     rows = project.answer("annotations").records()
     assert [(row["kind"], row["target"], row["by"]) for row in rows] == [(*pair, ORCID) for pair in targets.items()]
-    described = (
-        "SELECT DISTINCT ?a { ?a a oa:Annotation ; oa:hasTarget/a ?class ; dcterms:creator ?by FILTER isIRI(?by) }"
-    )
+    described = "SELECT DISTINCT ?a { ?a a oa:Annotation ; oa:hasTarget/(a|rdfs:label) ?known ; dcterms:creator ?by FILTER isIRI(?by) }"
     assert len(project.answer(described).rows) == len(targets)
     assert [commit.digest for commit in project.store.commits()] == commits and not run.outdated
     assert not project.add(Lab(0).write()).changed
@@ -169,6 +167,8 @@ def test_a_note_follows_its_person_when_ids_are_swapped(project, simulated):
 def test_an_import_under_another_name_has_the_annotations_and_not_in_its_description(project, run):
     with pytest.warns(UserWarning, match="new term"):
         project.annotate("motor", term="hand knob")
+    with pytest.warns(UserWarning, match="Did you mean 'hand knob'"):
+        project.annotate(retract=project.annotate("motor", term="hand knobb")[0].id)
     other = Project("other")
     other.import_(run.export("run.ttl"), name="theirs")
     [row] = other.answer("annotated-with", bind={"term": "Hand knob"}).records()
