@@ -105,7 +105,10 @@ class Targets:
         named = [({label, commit.as_stored.study_name, commit.study_id or label, study}, whole)]
         for kind, its_class in _PARTS.items():
             samples = samples_of(roster, kind) if kind in ("participant", "recording") else {}
-            for iri in roster.graph.instances(its_class):
+            parts = roster.graph.instances(its_class)
+            if kind == "channel":  # a study of tables describes only those of its regions
+                parts = [iri for iri in roster.graph.facts if iri == study.child(kind, iri.leaf)]
+            for iri in parts:
                 name = roster.graph.one(iri, KR.path, iri.leaf)
                 names = {name, iri, name.rpartition("/")[2]} if kind == "file" else {name, iri}
                 if kind == "participant":

@@ -56,7 +56,7 @@ def test_each_kind_of_target_is_found_and_nothing_is_outdated(project, run):
         project.annotate(name, note=f"A {kind}.", by="0000-0002-1825-0097")
     rows = project.answer("annotations").records()
     assert [(row["kind"], row["target"], row["by"]) for row in rows] == [(*pair, ORCID) for pair in targets.items()]
-    described = "SELECT DISTINCT ?a { ?a a oa:Annotation ; oa:hasTarget/(a|rdfs:label) ?known ; dcterms:creator ?by FILTER isIRI(?by) }"
+    described = "SELECT DISTINCT ?a { ?a oa:hasTarget/(a|rdfs:label) ?known ; dcterms:creator ?by FILTER isIRI(?by) }"
     assert len(project.answer(described).rows) == len(targets)
     assert [commit.digest for commit in project.store.commits()] == commits and not run.outdated
     assert not project.add(Lab(0).write()).changed

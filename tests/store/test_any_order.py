@@ -1,4 +1,4 @@
-"""Three labs add, edit, run, rename, forget, export, import and merge in a random order, held against a plain model."""
+"""Three labs add, edit, run, rename, annotate, forget, export, import and merge in a random order, held against a plain model."""
 
 import random
 from collections import Counter
@@ -19,6 +19,9 @@ JOINS = """SELECT DISTINCT ?run ?claim ?channel {
 DOSES = """SELECT DISTINCT ?run ?who ?dose {
   ?r kr:step "people" ; kr:run ?run ; kr:participant ?p . ?p rdfs:label ?who ; kr:dose ?dose }"""
 STUDIES = "SELECT ?title ?label ?claim { ?s a kr:Study ; kr:title ?title ; rdfs:label ?label ; kr:hasHypothesis/kr:claim ?claim }"
+NOTES = """SELECT ?text ?title ?who {
+  ?a oa:bodyValue ?text ; kr:study/kr:title ?title ; oa:hasTarget ?target OPTIONAL { ?target kr:participant ?person }
+  BIND (STRAFTER(STR(COALESCE(?person, ?target)), "/participant/") AS ?who) }"""
 MARKED = "SELECT ?run { ?run a kr:Run ; kr:outdated true ; kr:outdatedBecause ?reason }"
 
 
@@ -37,6 +40,17 @@ class Event:
         return (lab.people, lab.region, lab.claim) if self.analysis == "regional" else (lab.people, lab.dose_offset)
 
 
+@dataclass(frozen=True)
+class Note:
+    """On a lab's person, or on their row in a run."""
+
+    text: str
+    id: str
+    lab: int
+    person: str
+    run: str | None
+
+
 @dataclass
 class Copy:
     """A store, and what it must hold. `people` are those of each run, and `forgotten` are pairs of lab and person."""
@@ -45,6 +59,11 @@ class Copy:
     events: dict = field(default_factory=dict)
     people: dict = field(default_factory=dict)
     forgotten: set = field(default_factory=set)
+    notes: set = field(default_factory=set)
+    retracted: set = field(default_factory=set)
+
+    def kept_notes(self):
+        return {note for note in self.notes - self.retracted if (note.lab, note.person) not in self.forgotten}
 
     def latest(self):
         events = sorted(self.events.values(), key=lambda event: event.time)
@@ -69,6 +88,7 @@ class World:
     def __init__(self, seed):
         self.random, self.clock, self.exports, self.done = random.Random(seed), count(), [], Counter()
         # Two copied one template, and one has no id.
+        self.annotating = random.Random(seed)
         self.labs = [Lab(0, TEMPLATE_ID, take=0), Lab(1, TEMPLATE_ID), Lab(2, take=0)]
         self.copies = [Copy(Project(f"store{number}")) for number in range(3)]
 
@@ -82,6 +102,26 @@ class World:
         if getattr(self, action)(number, self.copies[number]) is not False:
             self.done[action] += 1
             self.check(self.copies[number])
+        action = self.annotating.choice(["annotate", "annotate", "retract", None])
+        if action and self.copies[number].people and getattr(self, action)(self.copies[number]) is not False:
+            self.done[action] += 1
+
+    def annotate(self, copy):
+        run = self.annotating.choice(sorted(copy.people, key=lambda run: copy.events[run].time))
+        lab, recorded = copy.events[run].lab.number, copy.project.get_run(run)
+        people = list(recorded.columns(recorded.steps[0])["participant"])
+        person = self.annotating.choice(sorted(set(people) & set(copy.latest()[lab].people)))
+        on_row, text = self.annotating.random() < 0.5, f"Note {self.done['annotate']}."
+        target = f"{recorded.steps[0]}/{people.index(person)}" if on_row else person
+        [made] = copy.project.annotate(target, note=text, run=run)
+        copy.notes.add(Note(text, made.id, lab, person, run if on_row else None))
+
+    def retract(self, copy):
+        if not copy.kept_notes():
+            return False
+        note = self.annotating.choice(sorted(copy.kept_notes(), key=lambda note: note.text))
+        copy.project.annotate(retract=note.id)
+        copy.retracted.add(note)
 
     def add(self, number, copy):
         added = copy.project.add(self.labs[number].write())
@@ -134,12 +174,14 @@ class World:
         run = self.random.choice(sorted(copy.people, key=lambda run: copy.events[run].time))
         file = copy.project.export(f"export{len(self.exports)}.nq", run=run)
         self.require_gone(copy, file.read_bytes())
-        self.exports.append((file, run, copy.events[run], copy.without_forgotten(run)))
+        notes = {note for note in copy.kept_notes() if note.lab == copy.events[run].lab.number}
+        notes = {note for note in notes if note.run in (None, run) and note.person in copy.people[run]}
+        self.exports.append((file, run, copy.events[run], copy.without_forgotten(run), notes))
 
     def import_(self, number, copy):
         if not self.exports:
             return False
-        file, run, event, people = self.random.choice(self.exports)
+        file, run, event, people, notes = self.random.choice(self.exports)
         try:
             copy.project.import_(file)
         except Refusal:
@@ -148,6 +190,7 @@ class World:
             assert same_version and any(lab == event.lab.number for c in self.copies for lab, _ in c.forgotten)
             return False
         copy.take(run, event, people)
+        copy.notes |= notes
 
     def merge(self, number, copy):
         source = self.random.choice([other for other in self.copies if other is not copy])
@@ -156,6 +199,8 @@ class World:
         merge(source.project.store.root, copy.project.store.root)
         copy.events |= source.events
         copy.forgotten |= source.forgotten
+        copy.notes |= source.notes
+        copy.retracted |= source.retracted
         for run, people in source.people.items():
             copy.take(run, source.events[run], people)
 
@@ -174,6 +219,7 @@ class World:
         assert stated == sorted((f"lab{lab.number}", lab.name, lab.claim) for lab in latest.values())
         assert len({label for _, label, _ in studies}) == len(studies)
         self.check_joins(copy)
+        self.check_notes(copy)
         self.check_outdated(copy, latest)
         for run in copy.people:  # nobody else's data has gone
             lab, recorded = copy.events[run].lab, copy.project.get_run(run)
@@ -182,6 +228,13 @@ class World:
             assert set(first["participant"]) >= copy.without_forgotten(run)
             assert not is_table or all(0 < value - 1 - lab.number < 1 for value in first["estimate"])
         self.require_gone(copy, everything(copy.project.store.root))
+
+    def check_notes(self, copy):
+        """Each is there once, on its own lab's person or on that person's row, and the others have left no trace."""
+        kept = copy.kept_notes()
+        assert sorted(copy.select(NOTES, "history")) == sorted([n.text, f"lab{n.lab}", n.person] for n in kept)
+        content = everything(copy.project.store.root)
+        assert not [note for note in copy.notes - kept if note.text.encode() in content]
 
     def check_joins(self, copy):
         for scope in VIEWS:
@@ -221,3 +274,4 @@ def explore(seed, steps):
 def test_no_order_of_work_joins_falsely_loses_data_or_keeps_the_forgotten():
     done = explore(seed=1, steps=30)
     assert {"edit", "run", "rename", "forget", "export", "import_", "merge", "joins", "recorded"} <= set(+done)
+    assert done["annotate"] > done["retract"] > 0

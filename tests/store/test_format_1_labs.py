@@ -74,6 +74,16 @@ def test_namesakes_stay_apart_in_a_merge_and_a_tombstone_keeps_to_its_own(source
     assert people(merged) == BOTH | {("south", "scores"): ["sub-01", "sub-03", "sub-04"]}
 
 
+def test_annotations_stay_with_their_own_namesake():
+    north, south = Project("north/store"), Project("south/store")
+    for lab, project in (("north", north), ("south", south)):
+        project.annotate("sub-02", note=lab, study="recordings")
+    south.annotate("sub-01", note="south", study="recordings")  # north has forgotten its own sub-01
+    merge("south/store", "north/store")
+    query = "SELECT ?lab ?note { ?a oa:bodyValue ?note ; oa:hasTarget/kr:study/kr:title ?lab } ORDER BY ?lab"
+    assert north.answer(query).rows == [["north", "north"], ["south", "south"], ["south", "south"]]
+
+
 def test_a_tombstone_that_comes_alone_is_known_by_its_files():
     for tombstone in Path("north/store/tombstones").iterdir():
         if b"/recordings>" in tombstone.read_bytes():
