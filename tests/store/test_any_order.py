@@ -109,10 +109,11 @@ class World:
     def annotate(self, copy):
         run = self.annotating.choice(sorted(copy.people, key=lambda run: copy.events[run].time))
         lab, recorded = copy.events[run].lab.number, copy.project.get_run(run)
-        people = list(recorded.columns(recorded.steps[0])["participant"])
+        step = "people" if "people" in recorded.steps else "regions"
+        people = list(recorded.columns(step)["participant"])
         person = self.annotating.choice(sorted(set(people) & set(copy.latest()[lab].people)))
         on_row, text = self.annotating.random() < 0.5, f"Note {self.done['annotate']}."
-        target = f"{recorded.steps[0]}/{people.index(person)}" if on_row else person
+        target = f"{step}/{people.index(person)}" if on_row else person
         [made] = copy.project.annotate(target, note=text, run=run)
         copy.notes.add(Note(text, made.id, lab, person, run if on_row else None))
 
