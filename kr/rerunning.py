@@ -11,6 +11,7 @@ from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
 from kr.ontology.catalogue import Catalogue
+from kr.planning.from_design import before_choosing
 from kr.planning.study import read_study
 from kr.query.outdated import Currency
 from kr.query.scopes import current_descriptions
@@ -57,7 +58,7 @@ class Rerun:
         return sorted(waiting, key=lambda commit: bool(currency.drift(commit).pooled))
 
     def _again(self, outdated: Commit) -> Record:
-        analysis = recorded_plan(Record.stored(self.store, outdated), self.catalogue)
+        analysis = before_choosing(recorded_plan(Record.stored(self.store, outdated), self.catalogue))
         current = current_descriptions(self.store.commits())[outdated.study]
         seen = last_seen(self.store).get(outdated.study)
         with Workers(self.jobs, self.progress, self.scheduler) as workers:

@@ -5,6 +5,7 @@ from collections.abc import Container
 from itertools import islice
 from typing import Any
 
+from kr.annotation.factors import check_factor_declarations
 from kr.annotation.inventory import Inventory
 from kr.annotation.probe import distinct_probes
 from kr.annotation.spellings import check_spellings
@@ -200,6 +201,7 @@ def _could_match(where: Where, row: dict[str, Any]) -> bool:
 def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
     study = inventory.study
     design = study.design
+    check_factor_declarations(study)
     for name, condition in study.conditions.items():
         for factor, level in (condition["factors"] or {}).items():
             at: Place = ("study", "conditions", name, "factors", factor)
@@ -209,8 +211,6 @@ def _check_factors(inventory: Inventory, sets: list[Rows]) -> None:
                 raise unknown(f"level of {factor} called", level, design.factors[factor].levels, at)
     for name, declared in design.factors.items():
         at = ("study", "factors", name)
-        if name in (*design.sources, *design.measured, *design.computed):
-            raise Refusal(f"'{name}' is a key or result column, so no factor can have that name.", at=at)
         if len(set(declared.levels)) < len(declared.levels):
             raise Refusal("A level is listed twice.", at=(*at, "levels"))
         stated = study.declared["factors"][name]

@@ -159,9 +159,10 @@ class _Description:
         for name in study.design.factors:
             seen = [levels_of_condition.get(name) for levels_of_condition in study.design.conditions.values()]
             seen += [cell for table in self.inventory.tables.values() for cell in table.get(name, ())]
+            seen += [recording.keys.get(name) for recording in study.recordings]
             levels = study.design.levels(name, [*study.design.factors[name].levels, *filter(None, seen)])
             for position, level in enumerate(levels):
-                node = graph.describe(self.vocabulary.value(name, level), KR.Level, None, {KR.position: position})
+                node = graph.describe(self.vocabulary.level(name, level), KR.Level, None, {KR.position: position})
                 graph.add(thing(study.iri, KR.Factor, name), KR.hasLevel, node)
         for predicate in (KR.hasFactor, KR.hasCondition, KR.hasRegion, KR.hasContrast, KR.hasHypothesis, KR.hasTarget):
             for node in graph.all(study.iri, predicate):

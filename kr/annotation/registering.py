@@ -13,6 +13,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, unknown
 from kr.hypotheses.registration import register
 from kr.ontology.catalogue import Catalogue
+from kr.planning.from_design import fitted_to_study
 from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.store.places import note_place
@@ -37,7 +38,8 @@ def register_files(
 ) -> Registration:
     with open_analysis(analysis, catalogue) as opened, open_study(study, catalogue) as declared:
         hypotheses = list(declared.get("hypotheses", {}))
-        if not hypotheses or not any(step.tests for step in opened.steps):
+        fitted = fitted_to_study(opened, declared, catalogue)
+        if not hypotheses or not any(step.tests for step in fitted.steps):
             raise Refusal("There is nothing to register: the study needs `hypotheses`, and a step `tests`.")
         for step in opened.steps:
             for name in step.tests:
@@ -48,7 +50,7 @@ def register_files(
         with suppress(Refusal), Workers() as workers:  # its data need not exist yet
             inventory = take_inventory(deepcopy(declared), place.data, catalogue, Sources(Cache(None)), workers, True)
         study_iri = recognise(store, newcomer(declared, place, inventory), continues)
-        iri, graph = register(store, study_iri, opened, declared, catalogue)
+        iri, graph = register(store, study_iri, fitted, declared, catalogue)
     commits = [commit for commit in store.commits() if commit.study == study_iri]
     if not any(commit.descriptions for commit in commits):
         note_place(store, commits[-1], place)

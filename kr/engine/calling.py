@@ -19,7 +19,7 @@ from kr.values.comparison import COMPARISON, LOOKS, Comparison, Predictor, level
 from kr.values.outcome import Outcome
 
 # The parameters that take effect whether or not the function reads them.
-_APPLIED_BY_KR = (KR.SelectionRole, KR.CorrectionRole, KR.FamilyRole, KR.AlphaRole)
+APPLIED_BY_KR = (KR.SelectionRole, KR.CorrectionRole, KR.FamilyRole, KR.FamilySizeRole, KR.AlphaRole)
 
 
 def call_function(step: StepType, arguments: Mapping[str, Any]) -> Outcome:
@@ -34,7 +34,7 @@ def call_function(step: StepType, arguments: Mapping[str, Any]) -> Outcome:
 
 def _refuse_unread_settings(step: StepType, arguments: Mapping[str, Any], unread: set[str]) -> None:
     """The record must not say that a test was one-sided, say, if its function never heard of it."""
-    applied = {step.parameter(role) for role in _APPLIED_BY_KR}
+    applied = {step.parameter(role) for role in APPLIED_BY_KR}
     for key, field in step.fields.items():
         if key in unread - applied and arguments[key] not in (field.default_given(dict(arguments)), None, []):
             cause = f"The function of {step.name} takes no `{key}`, which is {arguments[key]} here."
@@ -100,7 +100,11 @@ def _corrected(
         # `family` names columns of the main output, which another need not have.
         split_by = [column for column in split_by if column in table]
     members = families(table, list(dict.fromkeys(split_by)), counted)
-    if method in step.inherited(KR.ownCorrection) or method not in CORRECTIONS:
+    sizes = {name: len(rows) for name, rows in members.items()}
+    if size := _size_of_wider_family(step, arguments, table):
+        p_adjusted = np.where(counted, np.minimum(p * size, 1), np.nan)
+        sizes = dict.fromkeys(sizes, size)
+    elif method in step.inherited(KR.ownCorrection) or method not in CORRECTIONS:
         if "p_adjusted" not in table:
             raise StepFailure(f"The correction {method} is {step.name}'s own, so its function must give `p_adjusted`.")
         p_adjusted = np.asarray(table["p_adjusted"], dtype=float)
@@ -111,7 +115,19 @@ def _corrected(
     columns = {"p_adjusted": p_adjusted}
     for column in graph.all(port.node, KR.marksRejectionIn):
         columns[column] = p_adjusted <= step.setting(KR.AlphaRole, arguments)
-    return columns, {name: len(rows) for name, rows in members.items()}
+    return columns, sizes
+
+
+def _size_of_wider_family(step: StepType, arguments: Mapping[str, Any], table: Any) -> int | None:
+    """The stated size of a family that spans steps. It is never below the number of times that this step's test is made."""
+    size = step.setting(KR.FamilySizeRole, arguments)
+    if size is None:
+        return None
+    if step.setting(KR.CorrectionRole, arguments) != "bonferroni":
+        cause = "A family that spans steps can only be corrected by its size. Set `correction: bonferroni`."
+        raise Refusal(cause, at=(str(step.parameter(KR.FamilySizeRole)),))
+    by = [column for column in step.setting(KR.SplitRole, arguments, []) if column in table]
+    return max(size, len(families(table, by, np.ones(len(table["p"]), dtype=bool))))
 
 
 def _default_comparisons(step: StepType, arguments: Mapping[str, Any], table: Any) -> list[Comparison]:

@@ -27,6 +27,7 @@ from kr.hypotheses.robustness import Robustness
 from kr.ontology.graph import Graph
 from kr.planning.checks import make_plan
 from kr.planning.columns import named_columns
+from kr.planning.from_design import fitted_to_study
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry, Study
 from kr.store.commit import Commit, Draft
@@ -68,6 +69,8 @@ class Runner:
         suffix = f"{self.started.microsecond // 1000:03}{os.urandom(3).hex()}"
         self.run = run_iri(f"{self.started:%Y%m%d-%H%M%S}-{suffix}")
         catalogue, self.graph = described.study.catalogue, Graph()
+        if not reproduces:
+            analysis = fitted_to_study(analysis, described.study.declared, catalogue)
         written = write_plan(self.graph, self.run, analysis, catalogue)
         # A reproduction has not yet found its files, and repeats what was run whatever today's rules say of it.
         read = None if reproduces else partial(described.sources.joined, study=described.study)
@@ -221,9 +224,11 @@ def _record_outputs(
         ]
         table = gather(context, [(recording.keys if recording else {}, packed) for recording, packed in made])
         if context.plan.catalogue.is_a(stage.kind(name), KR.Signal):
+            design = context.plan.study.design
+            joined = set(design.factors) - {*design.sources, *design.measured}
             recorder.add_preview(
                 stage,
-                {column: cells for column, cells in table.items() if column not in context.plan.study.design.factors},
+                {column: cells for column, cells in table.items() if column not in joined},
             )
         else:
             for level in stage.step.type.inherited(KR.givesLevel) if name == next(iter(stage.kinds)) else ():

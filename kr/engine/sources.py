@@ -74,7 +74,7 @@ class Sources:
         spellings = {
             name: frozenset(recording.keys.get(name) for recording in study.recordings) for name in design.sources
         }
-        spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items()}
+        spellings |= {name: frozenset(factor.levels) for name, factor in design.factors.items() if factor.levels}
         text += [name for name, _ in file.keys]
         text += [reading.heading for reading in file.readings if reading.is_text]
         personal = file.role in PERSONAL_ROLES

@@ -8,15 +8,13 @@ from kr.hypotheses.matching import Match, NoMatch, StepResults, TestedOutput, fi
 from kr.hypotheses.verdicts import Verdict, decide
 from kr.planning.checks import does_not_compare
 from kr.planning.columns import resolve_by
-from kr.planning.hypothesis import Hypothesis
+from kr.planning.hypothesis import FAR_ENDS, Hypothesis
 from kr.planning.plan import Plan, Stage
 from kr.terms import KR
 from kr.values.packing import Columns
 
 # The column that a hypothesis is about, unless it names another.
 _RESPONSE = "estimate"
-# A hypothesis is about an edge only if it names the edge's far end.
-_FAR_ENDS = ("channel_2", "region_2")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Judge:
         step, evidence = stage.step, self.by_stage[stage]
         if step.tests_all and not hypothesis.value and self._tests_another_variable(results, given):
             return
-        if step.tests_all and any(end in results.split_by and end not in hypothesis.where for end in _FAR_ENDS):
+        if step.tests_all and any(end in results.split_by and end not in hypothesis.where for end in FAR_ENDS):
             return
         result = find_result(hypothesis, results) if results.outputs else None
         if isinstance(result, Match):
@@ -109,7 +107,20 @@ class Judge:
         for hypothesis in self.plan.study.hypotheses.values():
             if not hypothesis.value:
                 self._keep_to_one_variable(hypothesis)
+        self._point_to_chosen_models()
         return self.by_stage
+
+    def _point_to_chosen_models(self) -> None:
+        """Say how to test the hypotheses about responses that `tests: all` has not reached."""
+        stages = [stage for stage in self.by_stage if stage.primary and stage.step.tests_all]
+        if not stages or not any(KR.ResponseEstimation in earlier.step.type.lineage for earlier in stages[-1].upstream):
+            return
+        judged = {judgement.hypothesis.name for seen in self.by_stage.values() for judgement in seen.judgements}
+        hypotheses = self.plan.study.hypotheses
+        untested = [name for name in hypotheses if name not in judged and not hypotheses[name].is_about_edge]
+        if untested:
+            advice = "`kr run hypotheses` tests each with the model that the design calls for."
+            self.by_stage[stages[-1]].warnings.append(f"This analysis leaves {listing(untested)} untested. {advice}")
 
     def _keep_to_one_variable(self, hypothesis: Hypothesis) -> None:
         """A hypothesis without `value` is about what the steps that name it test, or else the one column in question."""

@@ -18,7 +18,7 @@ from kr.ontology.shapes import Shape
 from kr.terms import DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS
 
 # What an analysis file, or a recorded plan, says of a step beside its parameters.
-_RESERVED_KEYS = ("use", "from", "tests", "waive", "vary")
+_RESERVED_KEYS = ("use", "from", "tests", "waive", "because", "vary")
 _RESERVED_PATHS = (KR.name, KR.position, KR.variant, KR["from"], KR.tests, KR.waive, KR.run, KR.inPlan, KR.study)
 
 

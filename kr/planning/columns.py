@@ -56,6 +56,7 @@ def resolve_by(step: Step, columns: Collection[str], design: Design) -> list[str
     compared = {unit, *named_columns(step, KR.Compared, columns), *kind.inherited(KR.compares)}
     wanted = {
         *design.measured,
+        *design.occasions,
         *(design.sources if "sources" in keeps else ()),
         *(design.factors if "factors" in keeps else ()),
         *(f"{name}_2" for name in kept),  # a dyad's row is its partner's too

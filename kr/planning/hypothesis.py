@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from kr.errors import Place, listing
 from kr.values.selection import Where
 
+# A hypothesis is about an edge only if it names the edge's far end.
+FAR_ENDS = ("channel_2", "region_2")
 _DIRECTIONS = {"positive": 1, "negative": -1, "different": 0}
 
 
@@ -33,6 +35,10 @@ class Hypothesis:
     def predictor(self) -> str | None:
         """The column whose effect it is about. None for one mean, or for a term that `where` names."""
         return self.factor or self.against
+
+    @property
+    def is_about_edge(self) -> bool:
+        return any(end in self.where for end in FAR_ENDS)
 
     @property
     def at(self) -> Place:

@@ -16,6 +16,9 @@ from kr.terms import IRI, KR, RDF, RDFS
 from kr.values.anatomy import Anatomy
 from kr.values.design import ChannelPlace, Design, Factor, Membership
 
+# The keys whose values are single things, and never the levels of a factor.
+IDENTIFYING_KEYS = ("participant", "recording", "trial")
+
 
 @dataclass(frozen=True)
 class SourceFile:
@@ -152,17 +155,29 @@ class Study:
             for name, condition in self.conditions.items()
             if condition["role"] == "interest"
         }
-        factors = self._filled("factors", KR.Factor).items()
+        factors = [(name, factor) for name, factor in self._filled("factors", KR.Factor).items() if not factor["scale"]]
+        sources = tuple(dict.fromkeys([*self.catalogue.columns_with(KR.Source), *placeholders]))
         return Design(
             factors={
                 name: Factor(factor["varies"], factor["role"], tuple(factor["levels"] or ()))
                 for name, factor in factors
             },
             conditions=reported,
-            sources=tuple(dict.fromkeys([*self.catalogue.columns_with(KR.Source), *placeholders])),
+            sources=sources,
             measured=measured,
             computed=self.catalogue.columns_with(KR.Figure),
+            occasions=tuple(filter(self._is_occasion, sources)),
         )
+
+    def _is_occasion(self, column: str) -> bool:
+        """Whether a factor or a contrast names this key, and it changes within a participant."""
+        factors, contrasts = self.declared.get("factors", {}), self.declared.get("contrasts", {}).values()
+        if column in IDENTIFYING_KEYS or not any(column in named for named in (factors, *contrasts)):
+            return False
+        if varies := factors.get(column, {}).get("varies"):
+            return varies == "within"
+        held = {(recording.keys.get("participant"), recording.keys.get(column)) for recording in self.recordings}
+        return column in self.catalogue.columns or len(held) > len({participant for participant, _ in held})
 
 
 def _readings(graph: Graph, file: IRI) -> tuple[ColumnReading, ...]:

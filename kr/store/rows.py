@@ -44,8 +44,11 @@ class Vocabulary:
     """
 
     def __init__(self, study: IRI, factors: list[str], catalogue: Catalogue, apart: Collection[str] = ()) -> None:
-        self.study, self.factors, self.catalogue, self.apart = study, factors, catalogue, apart
+        self.study, self.catalogue, self.apart = study, catalogue, apart
         self.names = Graph()
+        # A session or a task is the same thing whether or not the study makes a factor of it.
+        keys = catalogue.columns_with(KR.Source, KR.Measured)
+        self.factors = [name for name in factors if name not in keys or catalogue.columns[name].yields_to_study]
 
     @classmethod
     def of(cls, description: Graph, study: IRI, catalogue: Catalogue) -> "Vocabulary":
@@ -83,6 +86,14 @@ class Vocabulary:
         iri = owner.child(cell)
         self.names.facts[iri] = {RDFS.label: [cell]}
         return iri
+
+    def level(self, factor: str, level: str) -> IRI:
+        """The node of a factor's level, also where its cells are plain text, as those of `run` are."""
+        node = self.value(factor, level)
+        if not isinstance(node, IRI):
+            node = self.study.child("factor", factor, "level", level)
+            self.names.facts[node] = {RDFS.label: [level]}
+        return node
 
     def facts(self, keys: dict[str, Any]) -> dict[IRI, Any]:
         """A row's key columns as properties and values, without those that are NaN."""

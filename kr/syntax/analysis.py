@@ -16,7 +16,10 @@ MAX_VARIANTS = 10_000
 
 @dataclass(eq=False)
 class Step:
-    """One variant of one named step. `chosen` are the parameters that the analyst gave."""
+    """One variant of one named step. `chosen` are the parameters that the analyst gave.
+
+    `because` says in words why the step is there, and `rule` is the design rule that added it, if one did.
+    """
 
     name: str
     position: int
@@ -29,6 +32,8 @@ class Step:
     choices: dict[str, str] = field(default_factory=dict)
     iri: IRI = field(default_factory=IRI)
     waive: dict[str, str] = field(default_factory=dict)
+    because: str | None = None
+    rule: IRI | None = None
 
     @property
     def tests_all(self) -> bool:
@@ -64,7 +69,7 @@ def _settings(stated: dict[str, Any], catalogue: Catalogue) -> dict[str, Any]:
     return with_defaults(shape, check_fields(shape, stated, ("analysis",)), ("analysis",))
 
 
-def _resolve(step: Step, stated: dict[str, Any]) -> Step:
+def resolve_step(step: Step, stated: dict[str, Any]) -> Step:
     """Check the step's parameters, and fill in the defaults."""
     if not step.name or "." in step.name or step.name == "study":
         raise Refusal("A step's name cannot be empty, be 'study' or hold a full stop.", at=step.at)
@@ -89,12 +94,13 @@ def from_data(data: dict[str, Any], catalogue: Catalogue) -> Analysis:
             if "use" not in keys:
                 raise Refusal("Say which step this is with `use:`. `kr steps` lists them.", at=at)
             kind = catalogue.step(check(catalogue.shape(KR.Text), keys.pop("use"), (*at, "use")), (*at, "use"))
-            source, tests, waive = (
+            source, tests, waive, because = (
                 check(catalogue.shape(shape), keys.pop(key), (*at, key)) if key in keys else None
-                for key, shape in (("from", KR.Text), ("tests", KR.Values), ("waive", KR.Waivers))
+                for key, shape in (("from", KR.Text), ("tests", KR.Values), ("waive", KR.Waivers), ("because", KR.Text))
             )
             step = Step(name, position, variant, kind, {}, list(keys), source, tests or [], choices, waive=waive or {})
-            steps.append(_resolve(step, keys))
+            step.because = because
+            steps.append(resolve_step(step, keys))
     return Analysis(settings, steps)
 
 
@@ -149,6 +155,7 @@ def write_plan(graph: Graph, run: IRI, analysis: Analysis, catalogue: Catalogue)
     for step in analysis.steps:
         node = run.child("alt", "step", step.name, step.variant) if step.variant else run.child("step", step.name)
         facts = {KR.name: step.name, KR.position: step.position, KR.variant: step.variant, KR["from"]: step.source}
+        facts |= {KR.because: step.because, KR.chosenByRule: step.rule}
         graph.describe(node, step.type.node, step.name, facts | {KR.inPlan: plan, KR.run: run, KR.tests: step.tests})
         write_fields(graph, node, step.type, step.parameters)
         write_fields(graph, node, catalogue.shape(KR.StepWaivers), {"waive": step.waive or None})
@@ -189,7 +196,9 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
     step = Step(name, position, variant, kind, {}, [], graph.one(node, KR["from"]), tests, choices, node)
     waivers = catalogue.shape(KR.StepWaivers)
     step.waive = check_fields(waivers, read_fields(graph, node, waivers, step.at), step.at).get("waive", {})
-    reserved = (KR.name, KR.variant, KR["from"], KR.tests, KR.waive, KR.inPlan, KR.hasChoice)
+    step.because, step.rule = graph.one(node, KR.because), graph.one(node, KR.chosenByRule)
+    reserved = {KR.name, KR.variant, KR["from"], KR.tests, KR.waive, KR.inPlan, KR.hasChoice}
+    reserved |= {KR.because, KR.chosenByRule}
     parameters_only = Graph()
     parameters_only.facts = graph.facts | {node: {p: v for p, v in graph.facts[node].items() if p not in reserved}}
     stated_parameters = read_fields(parameters_only, node, kind, step.at, strict)
@@ -202,7 +211,7 @@ def _read_step(graph: Graph, node: IRI, catalogue: Catalogue, strict: bool) -> S
         if graph.one(parameter, KR.origin) == KR.Default
     }
     step.chosen = [key for key in stated_parameters if key not in defaults]
-    return _resolve(step, stated_parameters)
+    return resolve_step(step, stated_parameters)
 
 
 def _step_type(classes: list[IRI], catalogue: Catalogue, at: Place) -> StepType:

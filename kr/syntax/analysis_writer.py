@@ -25,6 +25,7 @@ def _body(variants: list[Step], defaults: bool) -> dict[str, Any]:
         {"use": step.type.name, "from": step.source}
         | step.parameters
         | {"tests": "all" if step.tests == ["all"] else step.tests or None, "waive": step.waive or None}
+        | {"because": step.because}
         for step in variants
     ]
     for key in dict.fromkeys(key for variant_keys in keys for key in variant_keys):

@@ -74,6 +74,7 @@ def _analysis(catalogue: Catalogue) -> Schema:
         "use": {"anyOf": uses},
         "from": variable({"type": "string", "description": "The step, output or study table to read."}),
         "tests": _value(catalogue.shape(KR.Values)) | {"description": "The hypotheses to test, or all."},
+        "because": {"type": "string", "description": "Why the step is there. It is recorded, and changes nothing."},
         "vary": _map(step) | {"description": "Named alternatives for this step. The first is primary."},
     } | {key: _field(field) for key, field in catalogue.shape(KR.StepWaivers).fields.items()}
     # Nothing is required of a step, as a key may stand beside its `vary` or within it.

@@ -16,7 +16,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from kr.engine.calling import call_function
+from kr.engine.calling import APPLIED_BY_KR, call_function
 from kr.engine.execution import Context
 from kr.errors import Refusal, listing, unknown
 from kr.ontology import plugins
@@ -69,7 +69,7 @@ def check_declaration(step: StepType) -> None:
     _require(step.label and step.definition, f"{step.name} needs an rdfs:label and a skos:definition.")
     named = inspect.signature(step.function).parameters
     if not any(argument.kind is argument.VAR_KEYWORD for argument in named.values()):
-        applied_by_kr = map(step.parameter, (KR.SelectionRole, KR.CorrectionRole, KR.FamilyRole, KR.AlphaRole))
+        applied_by_kr = map(step.parameter, APPLIED_BY_KR)
         optional = {*applied_by_kr, *step.facts}
         if step.plugin:  # kr refuses an inherited setting that a plug-in would not read
             optional |= {

@@ -55,7 +55,8 @@ class Design:
     """`conditions` maps each reported condition to its factors' levels.
 
     `sources` are the columns that say whose data a row holds, `measured` those that say what was measured, and
-    `computed` those that hold computed values.
+    `computed` those that hold computed values. `occasions` are the sources, such as session, whose values a factor or a
+    contrast tells apart within a participant, and which no step pools unless it is told to.
     """
 
     factors: dict[str, Factor] = field(default_factory=dict)
@@ -63,6 +64,7 @@ class Design:
     sources: tuple[str, ...] = ()
     measured: tuple[str, ...] = ()
     computed: tuple[str, ...] = ()
+    occasions: tuple[str, ...] = ()
 
     @property
     def condition_factors(self) -> list[str]:

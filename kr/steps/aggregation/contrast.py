@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from kr.errors import Refusal, listing
+from kr.errors import Refusal, listing, unknown
 from kr.steps.kit.grouping import groups, numbers, records, shared_unit
 from kr.steps.kit.weights import cells
 from kr.values.design import Contrast, Design
@@ -16,6 +16,9 @@ Cells = list[tuple[dict[str, str], float]]
 def contrast(
     table: pd.DataFrame,
     *,
+    only: list[str] | None,
+    carry: list[str] | None,
+    baseline: dict[str, str] | None,
     value: str,
     unit_of_analysis: str,
     by: list[str],
@@ -25,9 +28,14 @@ def contrast(
     """Each of the study's contrasts, as a weighted sum of each unit's cells. A unit that lacks a cell is excluded."""
     if not contrasts:
         raise Refusal("The study has no `contrasts` to apply.")
+    for name in only or ():
+        if name not in contrasts:
+            raise unknown("contrast", name, contrasts, ("only",))
     outcome, parts = Outcome({}), []
-    for name, weights in contrasts.items():
-        weighted = cells(weights, design if "condition" in table else Design())
+    conditions = design if "condition" in table else Design()
+    for name in only or contrasts:
+        weights = contrasts[name]
+        weighted = cells(weights, conditions)
         compared = {column for cell, _ in weighted for column in cell}
         if lacking := sorted(compared - set(table)):
             outcome.warnings.append(f"The contrast {name} was not applied: the table has no {listing(lacking)}.")
@@ -39,16 +47,41 @@ def contrast(
         if part.empty:
             # No recording holds every cell, so the contrast lies across a participant's recordings.
             pooled = _pooled(table, kept, sorted(compared & set(table)), unit_of_analysis, design)
-            part, exclusions = _apply(table, value, [column for column in kept if column not in pooled], weighted, name)
+            kept = [column for column in kept if column not in pooled]
+            part, exclusions = _apply(table, value, kept, weighted, name)
             outcome.notes[f"pooled ({name})"] = listing(pooled) or "nothing"
         if part.empty:
             outcome.warnings.append(f"The contrast {name} has no result: no {unit_of_analysis} has all its cells.")
+        for column in carry or ():
+            own = _weights_along(table, column, weights, kept)
+            part[column] = _beside(part, table, column, kept, cells(own, conditions))
+            outcome.notes[f"{column} ({name})"] = f"contrasted over {listing(own)}" if own else "unchanged"
+        if baseline and set(baseline) <= set(weights):
+            at_baseline = weights | {column: {level: 1.0} for column, level in baseline.items()}
+            part["baseline_estimate"] = _beside(part, table, value, kept, cells(at_baseline, conditions))
         parts.append(part)
         outcome.exclusions += exclusions
     if not parts:
         raise Refusal(" ".join(outcome.warnings))
     outcome.outputs["table"] = pd.concat([part for part in parts if len(part)] or parts, ignore_index=True)
     return outcome
+
+
+def _weights_along(table: pd.DataFrame, column: str, weights: Contrast, kept: list[str]) -> Contrast:
+    """The part of a contrast along which a column changes. A score of each session changes by session, not by region."""
+    keys = list(dict.fromkeys(key for key in (*kept, *weights) if key in table))
+
+    def changes_along(key: str) -> bool:
+        codes = groups(table, [other for other in keys if other != key])[1]
+        return bool(table[column].groupby(codes).nunique().max() > 1)
+
+    return {key: of_key for key, of_key in weights.items() if key in table and changes_along(key)}
+
+
+def _beside(part: pd.DataFrame, table: pd.DataFrame, column: str, by: list[str], weighted: Cells) -> np.ndarray:
+    """Another weighted sum for each row of `part`. It is NaN where a cell is missing."""
+    sums = _apply(table, column, by, weighted, "")[0]
+    return part[by].merge(sums[[*by, "estimate"]], how="left", on=by)["estimate"].to_numpy()
 
 
 def _pooled(table: pd.DataFrame, kept: list[str], compared: list[str], unit: str, design: Design) -> list[str]:
