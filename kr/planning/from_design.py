@@ -6,7 +6,7 @@ from functools import cache
 from itertools import count
 from typing import Any
 
-from kr.errors import Refusal, listing
+from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue, StepType
 from kr.planning.question import Question, has_recordings
 from kr.planning.study import Study
@@ -37,7 +37,9 @@ class DesignRule:
     def reason(self, facts: dict[str, Any]) -> str:
         def in_words(slot: re.Match[str]) -> str:
             fact = facts[slot[1]]
-            return listing(fact) if isinstance(fact, list | dict) else str(fact)
+            if not isinstance(fact, list):
+                return str(fact)
+            return " and ".join(filter(None, [", ".join(fact[:-1]), *fact[-1:]]))
 
         return re.sub(r"\{\?(\w+)\}", in_words, self.message)
 
