@@ -1,6 +1,7 @@
 """Completes an analysis from a study's description: the levels that it leaves out, and a model for each hypothesis."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
@@ -11,7 +12,7 @@ from kr.ontology.catalogue import Catalogue, StepType
 from kr.planning.question import Question, has_recordings
 from kr.planning.study import Study
 from kr.syntax.analysis import Analysis, Step, resolve_step
-from kr.terms import IRI, KR, SH
+from kr.terms import IRI, KR, RDF, SH
 
 _SETTING = "choose_models"
 
@@ -45,11 +46,22 @@ class DesignRule:
 
 
 @cache
-def design_rules(catalogue: Catalogue, kind: IRI) -> list[DesignRule]:
-    """The rules of a class, in order. Each also sets the parameters that its class sets."""
+def preparation_rules(catalogue: Catalogue) -> list[DesignRule]:
+    return _read_rules(catalogue, catalogue.graph.instances(KR.PreparationRule))
+
+
+@cache
+def model_rules(catalogue: Catalogue) -> list[DesignRule]:
+    return _read_rules(catalogue, catalogue.graph.instances(KR.ModelRule))
+
+
+def _read_rules(catalogue: Catalogue, nodes: Iterable[IRI]) -> list[DesignRule]:
+    """In order. Each rule also sets the parameters that its class sets."""
     graph, rules = catalogue.graph, []
-    for node in sorted(graph.instances(kind), key=lambda rule: graph.need(rule, SH.order)):
-        stated = [*graph.all(kind, KR.setsParameter), *graph.all(node, KR.setsParameter)]
+    for node in sorted(nodes, key=lambda rule: graph.need(rule, SH.order)):
+        stated = [
+            setting for owner in (*graph.all(node, RDF.type), node) for setting in graph.all(owner, KR.setsParameter)
+        ]
         settings = {graph.need(setting, KR.key): setting for setting in stated}
         facts = {key: fact for key, setting in settings.items() if (fact := graph.one(setting, KR.fromFact))}
         constants = {key: graph.one(setting, SH.hasValue) for key, setting in settings.items() if key not in facts}
@@ -103,11 +115,11 @@ def _with_models(written: list[Step], study: Study) -> list[Step]:
     for hypothesis in family:
         question = Question(hypothesis, study, len(family))
         facts = question.facts()
-        model = next(rule for rule in design_rules(study.catalogue, KR.ModelRule) if rule.applies(facts))
+        model = next(rule for rule in model_rules(study.catalogue) if rule.applies(facts))
         if not model.kind:
             raise Refusal(model.reason(facts), at=hypothesis.at)
         source = f"study.{question.table}" if question.table else written[-1].name if written else "study"
-        for rule in design_rules(study.catalogue, KR.PreparationRule):
+        for rule in preparation_rules(study.catalogue):
             if rule.applies(facts):
                 source = chosen.shared(rule, facts, source)
         chosen.add(model, facts, source, hypothesis.name.replace(".", "_"), [hypothesis.name])

@@ -62,7 +62,9 @@ def trial(count, shape, random):
     )
     table = _table(count, shape, random, [16, 16], ("session", ["pre", "post"]))
     own = _of_person(table, shape(random, (count, 32)))
-    table["estimate"] = own + shape(random, len(table)) * np.where((table.group == "a") & (table.session == "post"), 2, 1)
+    table["estimate"] = own + shape(random, len(table)) * np.where(
+        (table.group == "a") & (table.session == "post"), 2, 1
+    )
     table["score"] = random.normal(size=len(table)) + 2 * ((table.group == "a") & (table.session == "post"))
     return study, table[(table.session == "pre") | (random.random(len(table)) > 0.1)]
 
