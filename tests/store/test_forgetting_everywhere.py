@@ -162,3 +162,12 @@ def test_what_pooled_their_study_is_outdated(three, query):
     run, _ = pool(project, f'{{sparql: "{query}"}}')
     assert run.id in project.forget("p1", study="b").outdated_runs
     assert project.results("group", run=run).outdated.all()
+
+
+@pytest.mark.parametrize("column", ["subject", "ID"])
+def test_nor_one_who_is_known_by_another_column(project, column):
+    pd.DataFrame({column: [1, 2, 3], "estimate": [1.5, 3, 77.125]}).to_csv("t.csv", index=False)
+    Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
+    project.run(analysis({"each": MEAN["each"] | {"by": [column]}}), "study.yaml")
+    with pytest.raises(Refusal, match="single participants"):
+        pool(project, '{sparql: "SELECT ?study ?estimate { ?r kr:study ?study ; kr:estimate ?estimate }"}')
