@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kr.errors import Refusal, unknown
+from kr.errors import Refusal, listing, unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
@@ -241,6 +241,19 @@ def _as_yaml(graph: Graph, value: Any, catalogue: Catalogue, seen: set[IRI]) -> 
     return "{" + ", ".join(f"{key}: {_as_yaml(graph, member, catalogue, seen)}" for key, member in pairs) + "}"
 
 
+def _latest_of(analysis: str, runs: list[Commit]) -> list[Commit]:
+    """Its latest run, if it has one. Between namesakes, the user must choose."""
+    theirs = [commit for commit in runs if commit.analysis == analysis]
+    name = theirs[-1].as_stored.study_name if theirs else None
+    latest = {commit.study_name: commit.run for commit in theirs if commit.as_stored.study_name == name}
+    if len(latest) > 1:
+        choices = listing(f"{run.leaf} (on {study})" for study, run in latest.items() if run)
+        raise Refusal(
+            f"{len(latest)} studies are called {name}, and each has a run of {analysis}. Say which: {choices}."
+        )
+    return theirs[-1:]
+
+
 def find_run(store: Store, name: str | None = None) -> Record:
     """The run with this IRI, id or part of an id, or the latest of this analysis; by default, the latest of all."""
     runs = [commit for commit in store.commits() if commit.run]
@@ -252,7 +265,7 @@ def find_run(store: Store, name: str | None = None) -> Record:
     ids = {commit.run.leaf: commit for commit in runs if commit.run}
     matches = (
         [commit for run_id, commit in ids.items() if name in (run_id, commit.run)]
-        or [commit for commit in proper if commit.analysis == name][-1:]
+        or _latest_of(name, proper)
         or [commit for run_id, commit in ids.items() if run_id.startswith(name) or run_id.endswith(name)]
     )
     if len(matches) > 1:

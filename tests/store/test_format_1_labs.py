@@ -61,6 +61,8 @@ def test_namesakes_stay_apart_in_a_merge_and_a_tombstone_keeps_to_its_own(source
     merged = Project(f"{target}/store")
     assert people(merged) == BOTH and merged.verify()
     assert len(set(merged.query("registrations").study)) == 2
+    with pytest.raises(Refusal, match=r"each has a run of mean\. Say which"):
+        merged.get_run("mean")
     south = merged.run("south/mean.yaml", "south/scores.yaml")
     assert south.study.startswith("scores@") and list(south.results("each").participant) == SOUTH
 
