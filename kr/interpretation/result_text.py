@@ -1,7 +1,7 @@
 """One result in words: its size, unit and interval, its test, and the step that it comes from."""
 
 from kr.interpretation.comparison_text import place, predictor_name, subject, varied
-from kr.interpretation.text import Part, Text, capitalised, joined, listed, say
+from kr.interpretation.text import Part, Text, capitalised, joined, listed, quoted, say
 from kr.interpretation.wording import annotation, glossary_entry, in_words
 from kr.runs.facts import Fact, stated
 from kr.runs.recorded import Result
@@ -177,6 +177,7 @@ def origin(result: Result, whole_table: bool = False) -> Text:
         [
             say("{} from {} ({}).", opening, source, joined(about, ", ")),
             None if whole_table else result.fact("chosen_because"),
+            joined(quoted(stage.run.graph, stage.step, KR.because)),
             correction_sentence(result),
         ]
     )
