@@ -17,7 +17,7 @@ from kr.errors import Refusal
 from kr.reproduction.locate import plain_parts
 
 _PATHS = ("recordings", "bids", "events", "participants", "covariates", "tables")
-_OF_THE_OLD_DATA = ("exclude", "conclusion")
+_OF_THE_OLD_DATA = ("exclude", "marks", "conclusion")
 _CARRIED = "Carried over. Keep only what is true of the new data."
 _REMARKS = dict.fromkeys(("mitigations", "addressed", "corrections"), _CARRIED) | {
     "terms": "These files must lie beside this one."

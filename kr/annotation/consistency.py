@@ -12,9 +12,10 @@ from kr.annotation.spellings import check_spellings
 from kr.engine.covariates import as_meant, key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.readers.bids.columns import PERSONAL_ROLES
-from kr.steps.signal.intake import event_row, marker_code, name_trials
+from kr.steps.signal.intake import event_row, name_trials
 from kr.values.annotations import marks_bad_span
 from kr.values.design import natural
+from kr.values.marks import marker_code
 from kr.values.missing import is_missing
 from kr.values.packing import Columns
 from kr.values.recording import CHROMOPHORES

@@ -19,6 +19,7 @@ from kr.engine.run import Described
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
 from kr.store.rows import Vocabulary, clashing
+from kr.syntax.marks import write_marks
 from kr.syntax.records import thing, write_entries, write_fields
 from kr.terms import IRI, KR, PROV, RDF, RDFS
 from kr.values.recording import Event
@@ -114,6 +115,7 @@ class _Description:
                 KR.hasRecording, recording.iri, KR.Recording, keys | {KR.position: position, KR.hasFile: files}
             )
             write_entries(graph, node, recording.keys, KR.hasKey)
+            write_marks(graph, node, recording.marks)
             graph.add(node, KR.absentSignal, recording.absent)
             if outline := self.inventory.outlines.get(recording):
                 timed_trials = [] if "events" in outline.doubts else self.inventory.trials[recording]

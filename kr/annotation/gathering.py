@@ -10,6 +10,7 @@ from kr.annotation.data_tables import take_data_tables
 from kr.annotation.dyad_roles import with_own_names
 from kr.annotation.frozen import freeze_answers
 from kr.annotation.inventory import Inventory, participants
+from kr.annotation.marks import take_marks
 from kr.annotation.patterns import find, on_disk
 from kr.annotation.vocabulary import Terms
 from kr.engine.covariates import key_of
@@ -80,6 +81,7 @@ def take_inventory(
         if not whole_exclusions(inventory.attributes[recording], study.exclude)
     ]
     _read_outlines(inventory, kept, workers, lenient)
+    take_marks(inventory)
     _note_flaws(inventory)
     return inventory
 

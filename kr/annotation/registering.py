@@ -1,19 +1,22 @@
 """Registers the hypotheses of a study file with the plan of an analysis file."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 
 from kr.annotation.adding import newcomer, place_of
 from kr.annotation.gathering import take_inventory
+from kr.annotation.marks import marks_path
 from kr.annotation.recognising import recognise
 from kr.annotation.study_id import settle_id
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, unknown
+from kr.hypotheses.frozen import with_marks_made
 from kr.hypotheses.registration import register
 from kr.ontology.catalogue import Catalogue
 from kr.planning.from_design import fitted_to_study
+from kr.readers.marks import read_marks
 from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.store.places import note_place
@@ -47,10 +50,14 @@ def register_files(
                     raise unknown("hypothesis", name, hypotheses, (*step.at, "tests"))
         place, inventory = place_of(study, None), None
         settle_id(declared, place.data)
-        with suppress(Refusal), Workers() as workers:  # its data need not exist yet
+        marks = marks_path(place.data, declared["marks"]) if "marks" in declared else None
+        has_marks = marks and marks.is_file() and read_marks(marks, ())
+        # Its data need not exist yet, unless they have been marked.
+        with nullcontext() if has_marks else suppress(Refusal), Workers() as workers:
             inventory = take_inventory(deepcopy(declared), place.data, catalogue, Sources(Cache(None)), workers, True)
         study_iri = recognise(store, newcomer(declared, place, inventory), continues)
-        iri, graph = register(store, study_iri, fitted, declared, catalogue)
+        recordings = inventory.study.recordings if inventory else []
+        iri, graph = register(store, study_iri, fitted, with_marks_made(declared, recordings), catalogue)
     commits = [commit for commit in store.commits() if commit.study == study_iri]
     if not any(commit.descriptions for commit in commits):
         note_place(store, commits[-1], place)

@@ -19,12 +19,15 @@ def inspect(
         list[str] | None,
         typer.Option("--correction", metavar="KEY=VALUE", help="Try one of a study's `corrections`: length_unit=cm."),
     ] = None,
+    events: Annotated[bool, typer.Option("--events", help="List each event, with its onset in seconds.")] = False,
     form: FormatOption = Format.table,
 ) -> None:
     """Say what kr reads in a recording, what it repairs, and what it would have to guess."""
 
     contents = project(context).inspect(file, dict(map(_correction, corrections or [])))
-    if form is Format.json:
+    if events:
+        show(Rows.of(contents["event_list"], "onset duration marker amplitude rejected"), form)
+    elif form is Format.json:
         print_json(contents)
     else:
         show(Rows(["item", "value"], _summary(contents)), form)

@@ -100,7 +100,8 @@ class RecordingJob:
         study = self.context.plan.study
         named = {column for rule in (*study.conditions.values(), *study.exclude) for column in rule["where"] or {}}
         attributes = {k: v for k, v in self.context.covariates.of_row(self.recording.keys).items() if k in named}
-        return {"attributes": attributes, "conditions": study.conditions, "exclude": study.exclude}
+        marks = self.recording.marks
+        return {"attributes": attributes, "conditions": study.conditions, "exclude": study.exclude, "marks": marks}
 
     def _compute(self, stage: Stage) -> Outcome:
         arguments = self._arguments(stage)

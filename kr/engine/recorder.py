@@ -22,6 +22,7 @@ from kr.store.comparisons import write_comparison
 from kr.store.record import rows_iri
 from kr.store.rows import Vocabulary, clashing, write_rows
 from kr.syntax.analysis import choice_iri
+from kr.syntax.marks import mark_iris
 from kr.syntax.records import thing
 from kr.terms import DCTERMS, IRI, KR, PROV, RDF
 from kr.values.comparison import Comparison
@@ -78,7 +79,8 @@ class Recorder:
             made = [self._execution_iri(source.stage, recording).child(source.output) for source in sources]
             return made + _concerning(recording, study.covariates if "covariates" in stage.step.type.facts else [])
         if recording:
-            return [file.iri for file in recording.files] + _concerning(recording, self._selecting)
+            marks = mark_iris(recording.iri, recording.marks)
+            return [file.iri for file in recording.files] + marks + _concerning(recording, self._selecting)
         read = study.tables[stage.table] if stage.table else []
         tables = [entity for source in stage.inputs.values() for entity in self.entities.get(source, [])]
         return [*tables, *(file.iri for file in (*read, *study.covariates))]

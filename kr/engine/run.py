@@ -20,7 +20,7 @@ from kr.engine.tables import gather, run_table_stage
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
 from kr.hypotheses.evidence import Judge
-from kr.hypotheses.frozen import statement
+from kr.hypotheses.frozen import statement, with_marks_made
 from kr.hypotheses.matching import TestedOutput
 from kr.hypotheses.registration import mark_standing
 from kr.hypotheses.robustness import Robustness
@@ -127,7 +127,9 @@ class Runner:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()
         if status == KR.Complete and not self.draft.commit.reproduces:
             plan = self.plan
-            stated = statement(plan.analysis, self.described.written, plan.catalogue)
+            stated = statement(
+                plan.analysis, with_marks_made(self.described.written, plan.study.recordings), plan.catalogue
+            )
             mark_standing(self.graph, self.run, stated, len(plan.universes), self.store, plan.study.iri)
         self.recorder.finish(self.started)
         return self.store.write(self.draft)

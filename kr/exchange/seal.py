@@ -13,6 +13,7 @@ from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph, ntriples_term
 from kr.store.commit import as_quads
 from kr.store.record import Record
+from kr.syntax.marks import marks_of
 from kr.syntax.records import read_fields
 from kr.terms import IRI, KR, RDF, RDFS
 
@@ -47,6 +48,10 @@ def _settings(record: Record) -> dict[str, str]:
     graph, study = record.graph, record.commit.study
     declared = read_fields(record.description, study, catalogue().shape(KR.Study), ("study",))
     stated = {f"the study's {key}": _rounded(value) for key, value in declared.items() if key not in NAMING_KEYS}
+    if "marks" in declared:
+        recordings = sorted(record.description.all(study, KR.hasRecording))
+        marks = [[node.leaf, *mark.effect] for node in recordings for mark in marks_of(record.description, node)]
+        stated["the study's marks"] = _rounded(marks)
     stated |= {graph.one(step, KR.name): _step_facts(graph, step, study) for step in graph.subjects(KR.inPlan)}
     return {name: digest.of_data(value)[:8] for name, value in stated.items()}
 

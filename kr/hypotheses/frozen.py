@@ -8,6 +8,7 @@ from typing import Any
 from kr import digest
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.study_keys import study_keys, with_placing_keys
+from kr.planning.study import RecordingEntry
 from kr.syntax.analysis import Analysis, Step
 from kr.terms import KR
 from kr.values.selection import excludes_span
@@ -71,6 +72,8 @@ class Statement:
         entry = self.entries.get(name, Entry(None))
         if name == "exclude":
             return "The exclusions have changed."
+        if name == "marks":
+            return "The marks have changed."
         if entry.is_hashed:
             return f"{name} has changed."
         was, now = (
@@ -85,6 +88,12 @@ def entry_name(study_key: str, member: str) -> str:
 
 def is_entry_of(name: str, study_key: str) -> bool:
     return name == study_key or name.startswith(entry_name(study_key, ""))
+
+
+def with_marks_made(declared: dict[str, Any], recordings: Collection[RecordingEntry]) -> dict[str, Any]:
+    """The study's keys, with what its marks do in place of their table's path. Their order and reasons do not count."""
+    made = [[recording.name, *mark.effect] for recording in recordings for mark in recording.marks]
+    return declared | {"marks": sorted(made, key=repr)}
 
 
 def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue) -> Statement:
@@ -128,7 +137,7 @@ def _of_step(step: Step) -> dict[str, Entry]:
 
 
 def _of_study_key(key: str, value: Any) -> dict[str, Entry]:
-    """Exclusions and queries may name people, so only their hashes are kept. Rewording a reason changes nothing."""
+    """Exclusions, marks and queries may name people, so only their hashes are kept. Rewording a reason changes nothing."""
     if not value:
         return {}
     if key == "exclude":
@@ -137,6 +146,8 @@ def _of_study_key(key: str, value: Any) -> dict[str, Entry]:
             for rule in value
         ]
         return {key: Entry(digest.of_data(selections), key, is_hashed=True)}
+    if key == "marks":
+        return {key: Entry(digest.of_data(value), key, is_hashed=True)}
     if key == "queries":
         return {
             entry_name(key, name): Entry(digest.of_data(query), key, is_hashed=True) for name, query in value.items()

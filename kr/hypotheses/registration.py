@@ -23,6 +23,7 @@ _FORMAT_1_KEYS = (
     "corrections",
     "causal_graph",
     "exclude",
+    "marks",  # there could be none, so any is a departure
 )
 _TRIED = re.compile(rb"<%s> \"(\w+) (\d+)\"" % KR.planVariants.encode())
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kr.interpretation import anatomy_text, study_section
+from kr.interpretation.marks import marks_made
 from kr.interpretation.references import bibtex, reference, works
 from kr.interpretation.robustness import standing
 from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
@@ -183,7 +184,7 @@ class _Writer:
         groups: dict[tuple[int, str, str], list[Exclusion]] = defaultdict(list)
         for exclusion in sorted(run.left_out, key=lambda exclusion: exclusion.iri):
             groups[order[exclusion.stage], exclusion.what, exclusion.reason or ""].append(exclusion)
-        said = []
+        said = [marked] if (marked := marks_made(run)) else []
         if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
                 reason = joined(quoted(run.description, node, KR.reason))
@@ -212,6 +213,8 @@ class _Writer:
                 continue
             if name in ("recording", "participant", "channel"):
                 parts.append(cell)
+            elif name == "from_s" and "to_s" not in exclusion.keys:
+                parts.append(say("at {} s", stated(self.graph, exclusion.iri, KR.fromS)))
             elif name == "from_s":
                 ends = (stated(self.graph, exclusion.iri, end) for end in (KR.fromS, KR.toS))
                 parts.append(say("from {} to {} s", *ends))

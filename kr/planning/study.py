@@ -11,10 +11,12 @@ from kr.ontology.graph import Graph
 from kr.planning.anatomy import read_anatomy
 from kr.planning.hypothesis import Hypothesis
 from kr.readers.bids.columns import ColumnReading
+from kr.syntax.marks import marks_of
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
 from kr.values.anatomy import Anatomy
 from kr.values.design import ChannelPlace, Design, Factor, Membership
+from kr.values.marks import Mark
 
 # The keys whose values are single things, and never the levels of a factor.
 IDENTIFYING_KEYS = ("participant", "recording", "trial")
@@ -55,6 +57,7 @@ class RecordingEntry:
     markers: dict[str, int] = field(default_factory=dict)
     onset_interval_s: float | None = None
     without_duration: list[str] = field(default_factory=list)  # names of conditions
+    marks: tuple[Mark, ...] = ()
 
     @property
     def name(self) -> str:
@@ -220,6 +223,7 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
         entry.absent, entry.onset_interval_s = graph.one(node, KR.absentSignal), graph.one(node, KR.onsetIntervalS)
         entry.without_duration = graph.all(node, KR.lacksDurationOf)
         entry.markers = {marker.leaf: graph.one(marker, RDF.value) for marker in sorted(graph.all(node, KR.hasMarker))}
+        entry.marks = marks_of(graph, node)
         study.recordings.append(entry)
     study.covariates = files(iri, KR.hasCovariateFile)
     study.tables = {graph.need(node, RDFS.label): files(node) for node in graph.instances(KR.DataTable) if files(node)}

@@ -16,6 +16,7 @@ from kr.ontology.shapes import Shape
 from kr.ontology.study_keys import keys_behind, study_keys, with_placing_keys
 from kr.query.columns import columns_named, parameter_texts, texts_in
 from kr.store.rows import Vocabulary
+from kr.syntax.marks import marks_of
 from kr.syntax.records import read_entries, read_fields, thing
 from kr.terms import IRI, KR, PROV, RDF
 
@@ -97,6 +98,11 @@ class _Version:
         nodes = self.graph.all(self.study, KR.hasRecording) if self.inputs.has_recordings else []
         return {node.leaf: (read_entries(self.graph, node, KR.hasKey), self._content(node)) for node in nodes}
 
+    def marks(self) -> dict[str, list[str]]:
+        """By recording. Their order and their reasons change no number, nor does the name of their table."""
+        nodes = self.graph.all(self.study, KR.hasRecording)
+        return {node.leaf: sorted(repr(mark.effect) for mark in marks_of(self.graph, node)) for node in nodes}
+
     def tables(self) -> dict[str, Any]:
         def keyed(table: IRI) -> list[tuple[str, list[Any]]]:
             files = self.graph.all(table, KR.hasFile)
@@ -148,6 +154,10 @@ def changes(inputs: Inputs, study: IRI, then: Graph, now: Graph, catalogue: Cata
             # Conditions stand in the order of the file, which decides the reference level.
             if field.record.node == KR.Condition and before == after and list(before) != list(after):
                 clauses.append(f"the order of the {key} has changed")
+        elif key in keys_read and field.path == KR.marksTable:
+            before, after = old.marks(), new.marks()
+            if marked := [name for name in before if name in after and before[name] != after[name]]:
+                clauses.append(f"the marks of {listing(marked, 3)} have changed")
         elif key in keys_read and old.setting(key) != new.setting(key):
             clauses.append(f"the study's `{key}` has changed")
     clauses += _differences("recording", "recordings", old.recordings(), new.recordings())

@@ -33,6 +33,16 @@ def inspection(recording: Recording) -> dict[str, Any]:
         "duration_s": recording.samples / recording.sampling_rate,
         "missing_samples": sum(int(np.isnan(series).sum()) for series in recording.series),
         "events": {marker: markers[marker] for marker in sorted(markers, key=natural)},
+        "event_list": [
+            {
+                "onset": event.onset_s,
+                "duration": event.duration_s if event.has_duration else None,
+                "marker": event.marker,
+                "amplitude": event.amplitude,
+                "rejected": event.rejected,
+            }
+            for event in recording.events
+        ],
         "distances_mm": [channel.distance_mm for channel in recording.channels],
         "aux": list(recording.aux_names),
         "flagged": recording.flagged,

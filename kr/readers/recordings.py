@@ -51,7 +51,7 @@ def with_events(recording: Recording, shared: dict[str, Path], corrections: dict
     if "events" in shared:
         clock = event_clock(read_inherited(shared, "event_columns"), corrections, recording.sampling_rate)
         untimed: list[str] = []
-        events = read_events(shared["events"], column, repairs, clock, untimed)
+        events = _shifted(read_events(shared["events"], column, repairs, clock, untimed), corrections)
         doubts = {topic: doubt for topic, doubt in recording.doubts.items() if topic not in ("events", "triggers")}
         doubts |= doubt_onsets(events, recording, corrections)
         recording = replace(recording, doubts=doubts, untimed=tuple(untimed))
@@ -60,9 +60,14 @@ def with_events(recording: Recording, shared: dict[str, Path], corrections: dict
                 f"The {len(events)} events of the event file replace the recording's {len(recording.events)}."
             )
     else:
-        events = [_marked_by(column, event) if column else event for event in recording.events]
+        events = _shifted([_marked_by(column, event) if column else event for event in recording.events], corrections)
     events = sorted(_distinct(events, repairs), key=lambda event: (event.onset_s, event.marker))
     return _with_bad_spans(replace(recording, events=tuple(events), repairs=tuple(repairs)))
+
+
+def _shifted(events: list[Event], corrections: dict[str, Any]) -> list[Event]:
+    shift_s = corrections.get("onset_shift_s")
+    return [replace(event, onset_s=event.onset_s + shift_s) for event in events] if shift_s else events
 
 
 def _with_bad_spans(recording: Recording) -> Recording:

@@ -13,6 +13,7 @@ from kr.runs.tracing import Trace
 from kr.runs.warnings import finding_text
 from kr.store.annotations.record import Annotation
 from kr.store.record import RawFile
+from kr.syntax.marks import marks_of
 from kr.terms import IRI, KR, RDF
 
 
@@ -154,6 +155,9 @@ def _remarks(stage: Stage, executions: list[IRI], digits: int) -> list[Entry]:
     ]
     settled: dict[str, list[Any]] = {}
     for execution in executions:
+        recording = graph.one(execution, KR.recording) if stage.is_source else None
+        marks = marks_of(run.description, recording) if recording else ()
+        remarks += [("mark", f"{execution.leaf}: {mark}") for mark in marks]
         remarks += [(kind, text) for kind in ("warning", "repair") for text in graph.all(execution, KR[kind])]
         for note in graph.all(execution, KR.hasNote):
             settled.setdefault(note.leaf, []).append(graph.one(note, RDF.value))

@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Exclusion:
-    """Something left out. `what` is channel, trial, span, recording, participant or row; `keys` say which.
+    """Something left out. `what` is channel, trial, event, span, recording, participant or row; `keys` say which.
 
     The engine adds the keys of the recording.
     """

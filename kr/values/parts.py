@@ -62,7 +62,7 @@ class Event:
 class BadSpan:
     """A stretch that must not be used, in seconds from the first sample. With no `channel`, it spoils them all.
 
-    `rule` says who marked it, as in an exclusion: "file" or "study".
+    `rule` says who marked it, as in an exclusion: "file", "study" or "mark".
     """
 
     start_s: float

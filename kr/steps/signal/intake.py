@@ -1,14 +1,15 @@
 """Applies a study's conditions and exclusions to a recording or a table as it comes in."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import filterfalse
 from typing import Any
-from unicodedata import normalize
 
 from kr.errors import Refusal, listing
 from kr.steps.signal.bad_spans import bridged
 from kr.steps.signal.invalid_samples import ENTERING_MAX_INVALID, mend_invalid
+from kr.values.marks import RULE, Mark, marker_code, with_marks
 from kr.values.outcome import Exclusion, Outcome
 from kr.values.packing import Columns
 from kr.values.recording import BASIC_TOPICS, BadSpan, Event, Montage, Recording
@@ -59,11 +60,6 @@ def _condition_of(event: Event, attributes: dict[str, Any], conditions: Conditio
     return fitting[0]
 
 
-def marker_code(marker: str) -> str:
-    """A marker without a trailing ".0", as MNE writes trigger 1 as "1.0", and with its accents composed."""
-    return normalize("NFC", marker).removesuffix(".0")
-
-
 def _unassigned(event: Event, listed: list[str], fitting: list[str]) -> Refusal:
     trial = f"Marker '{event.marker}' at {event.onset_s:.1f} s"
     if fitting:
@@ -86,25 +82,30 @@ def whole_exclusions(attributes: dict[str, Any], exclude: Rules) -> list[Exclusi
 
 
 def label_recording(
-    signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules
+    signal: Recording, *, attributes: dict[str, Any], conditions: Conditions, exclude: Rules, marks: Sequence[Mark] = ()
 ) -> Outcome:
     """Name a recording's trials by the study's conditions, and exclude the channels, trials and spans that are ruled out.
 
     `attributes` are the recording's keys and covariates, by which a `where` can select it. The output `signal` keeps
     its quantity and unit, and has a straight line through each bad span. Unless it is intensity, its invalid samples
-    are interpolated here.
+    are interpolated here. `marks` are made first, so trials are numbered as they leave them.
     """
     signal.require(*BASIC_TOPICS)
+    signal = with_marks(signal, marks)
     spans = [*signal.bad_spans, *_excluded_spans(signal, attributes, list(filter(excludes_span, exclude)))]
     clipped = (span.within(0, (signal.samples - 1) / signal.sampling_rate) for span in spans)
     signal = replace(signal, bad_spans=tuple(span for span in clipped if span))
     exclude = list(filterfalse(excludes_span, exclude))
-    exclusions = _excluded_channels(signal, attributes, exclude)
+    whole_channels = (mark for mark in marks if mark.channel and not mark.span)
+    exclusions = [Exclusion("channel", {"channel": mark.channel}, RULE, mark.why) for mark in whole_channels]
+    exclusions += _excluded_channels(signal, attributes, exclude)
     kept = bridged(signal.without({exclusion.keys["channel"] for exclusion in exclusions}))
     exclusions += map(_span_exclusion, kept.bad_spans)
     exclusions += [
         Exclusion("trial", {}, "no_onset", f"An event of marker '{marker}' has no onset.") for marker in signal.untimed
     ]
+    removals = (mark for mark in marks if mark.action == "remove")
+    exclusions += [Exclusion("event", {"from_s": mark.onset_s}, RULE, mark.why) for mark in removals]
     repairs = list(signal.repairs)
     if kept.quantity != "intensity" and kept.channels:
         mended = mend_invalid(kept, ENTERING_MAX_INVALID)
