@@ -50,7 +50,8 @@ def _term(graph: Graph, inventory: Inventory, node: IRI, field: Field, text: str
     terms, kind = inventory.terms, field.graph.one(field.node, KR.valuesFrom)
     if field.graph.one(field.node, KR.openEnded):
         return terms.find_or_create(kind, text)
-    first, _, rest = text.replace("_", " ").partition(" ")
+    first = text.replace("_", " ").partition(" ")[0]
+    rest = text[len(first) + 1 :]  # as it was typed, for it may be an IRI
     if kind == KR.BrainArea and not terms.glossary(kind).find(text) and rest:
         side = terms.glossary(KR.Hemisphere).find(first)
         if side and graph.one(node, KR.inHemisphere, side) != side:

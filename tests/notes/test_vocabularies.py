@@ -50,6 +50,15 @@ def test_a_study_names_loaded_terms_and_carries_only_those_with_their_ancestors(
         project.annotate("rise", term="cgo:wm")
 
 
+def test_a_diagnosis_is_found_under_a_loaded_term(project, concepts):
+    study = Lab(0).write()
+    study.with_name("people.csv").write_text(
+        "participant,diagnosis\n" + "".join(f"{who},digit span\n" for who in Lab(0).people)
+    )
+    project.add(study)
+    assert column(project, "studies-by-term", "as", term="memory") == ["diagnosis"]
+
+
 def test_a_later_release_takes_the_place_of_the_earlier(project, concepts):
     assert not project.load_terms("cog.ttl").replaced
     Path("cog.ttl").write_text(CONCEPTS.replace("digit span", "number span"), "utf-8")
@@ -62,7 +71,7 @@ def test_a_later_release_takes_the_place_of_the_earlier(project, concepts):
 
 def test_an_iri_stays_the_iri_that_it_is(project):
     task = "https://example.org/tasks/tsk_4a57"
-    regions = {"motor": {"channels": ["S1_D1"], "anatomy": "left UBERON:0001384"}}
+    regions = {"motor": {"channels": ["S1_D1"], "anatomy": "left obo:UBERON_0001384"}}
     added = project.add(Lab(0, more={"task": [task, "kr:FingerTapping"], "regions": regions}).write())
     assert any("No vocabulary" in warning for warning in added.warnings)
     used = "SELECT ?t { ?s kr:study? ?x . ?x a kr:Study . ?s kr:usesParadigm|kr:brainArea ?t }"
