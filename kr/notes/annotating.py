@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
+from kr.engine.agent import stated_agent
 from kr.errors import Refusal, listing
 from kr.notes.targets import Targets, words_of
 from kr.notes.terms import TermFinder, require_outside
@@ -59,6 +60,8 @@ class Annotated:
 
 
 def _creator(by: str | None) -> str | None:
+    if not by and (agent := stated_agent()):
+        by = agent.address or agent.name
     name = (by or "").strip()
     if orcid := _ORCID.fullmatch(name):
         return IRI(f"https://orcid.org/{orcid[1]}")

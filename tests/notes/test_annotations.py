@@ -65,6 +65,14 @@ def test_each_kind_of_target_is_found_and_nothing_is_outdated(project, run):
     assert not project.annotate("sub-03", note="A participant.", by=ORCID)[0].changed
 
 
+def test_the_creator_is_the_stated_agent_or_nobody(project, run, monkeypatch):
+    monkeypatch.delenv("KR_AGENT", raising=False)
+    project.annotate("motor", note="a")
+    monkeypatch.setenv("KR_AGENT", f"A Name <{ORCID}>")
+    project.annotate("motor", note="b")
+    assert [annotation.creator for annotation in current_annotations(project.store)] == [None, ORCID]
+
+
 def test_unclear_targets_are_refused(project, run):
     project.add(Lab(1, name="motor").write())
     for target, message in [("sub-03", "Choose with --study"), ("sub-3x", "There is no"), ("group/9", "has 1 rows")]:
