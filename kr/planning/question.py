@@ -10,7 +10,7 @@ from typing import Any
 
 from kr.errors import Refusal, listing, unknown
 from kr.planning.hypothesis import Hypothesis
-from kr.planning.study import Study
+from kr.planning.study import IDENTIFYING_KEYS, Study
 from kr.terms import KR
 from kr.values.predictors import columns_in
 from kr.values.selection import Where, matches
@@ -29,6 +29,7 @@ class Question:
     family_size: int
 
     def facts(self) -> dict[str, Any]:
+        self._require_unpooled()
         hypothesis, baseline = self.hypothesis, self._baseline()
         covariates = [*self.covariates, *([_BASELINE] if baseline else [])]
         crossed = [*self.compared, *self.open_factors]
@@ -124,6 +125,16 @@ class Question:
         """As stated, or else the second and the first of a factor that has just two."""
         declared = self.factors.get(self.hypothesis.factor or "", {}).get("levels", [])
         return list(self.hypothesis.levels) or (declared[::-1] if len(declared) == 2 else [])
+
+    def _require_unpooled(self) -> None:
+        """Sessions and runs that the study does not tell apart are averaged, so no hypothesis can name one."""
+        design = self.study.design
+        for key in (*self.hypothesis.where, *self.compared):
+            is_pooled = key in design.sources and key not in (*IDENTIFYING_KEYS, *self.factors, *design.occasions)
+            if is_pooled and self.about == "response":
+                cause = f"Each participant's recordings are averaged over {key}, unless it is a factor."
+                advice = f"Declare it under `factors`, as `{key}: {{varies: within}}`."
+                raise Refusal(f"{cause} {advice}", at=self.hypothesis.at)
 
     def _asks(self) -> str:
         hypothesis = self.hypothesis

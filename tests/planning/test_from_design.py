@@ -74,6 +74,7 @@ def test_the_factors_choose_the_model(hypothesis, keys, steps, predictors):
         ({"where": {"side": "left"}}, {}, "several levels of session.*Name one"),
         ({"where": CELL, "factor": "sex"}, {}, "whether sex changes within a participant"),
         ({"where": CELL, "factor": "arm"}, {"factors": FACTORS | {"age": {"role": "nuisance"}}}, "scale: ratio"),
+        ({"where": CELL | {"run": "1"}}, {}, "averaged over run, unless it is a factor"),
         ({"where": {"contrast": "chnage"}}, {}, "change"),
     ],
 )
