@@ -373,15 +373,22 @@ class Project:
         return impact(self.store, self.catalogue, thing, run).frame()
 
     def serve(
-        self, *, port: int = 8000, host: str = "127.0.0.1", token: str | None = None, timeout: float = 30
+        self,
+        *,
+        port: int = 8000,
+        host: str = "127.0.0.1",
+        token: str | None = None,
+        timeout: float = 30,
+        edit: bool = False,
     ) -> Server:
-        """Start the read-only site in the background, at `.url`, until `.stop()` or the end of a `with` block.
+        """Start the site in the background, at `.url`, until `.stop()` or the end of a `with` block.
 
-        A `host` other than loopback needs a `token`. `timeout` is a query's limit in seconds.
+        A `host` other than loopback needs a `token`. `timeout` is a query's limit in seconds. It is read-only, but
+        with `edit` its signal viewer writes to a study's table of marks.
         """
         from kr.server.running import Server
 
-        return Server(self.store, self.catalogue, host, port, token, timeout)
+        return Server(self.store, self.catalogue, host, port, token, timeout, edit)
 
     # Sharing and reproducing
 

@@ -15,13 +15,14 @@ from kr.server import editor, lists, protocol, results, things
 from kr.server.guard import Guard
 from kr.server.responses import TEMPLATES, failure
 from kr.server.served import Served
+from kr.server.viewer.routes import Viewer
 
 
 def _report_style(request: Request) -> Response:
     return Response(TEMPLATES.get_template("style.css").render(), media_type="text/css")
 
 
-def application(project: Served, token: str | None) -> ASGIApp:
+def application(project: Served, token: str | None, edit: bool = False) -> ASGIApp:
     routes = [
         Route("/", lists.front),
         Route("/studies", lists.studies),
@@ -37,6 +38,7 @@ def application(project: Served, token: str | None) -> ASGIApp:
         Route("/query", editor.editor),
         Route("/vocabulary.json", editor.vocabulary),
         Route("/sparql", protocol.sparql, methods=["GET", "POST"]),
+        *Viewer(project, edit).routes(),
         Route("/report.css", _report_style),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]

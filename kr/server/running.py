@@ -10,7 +10,7 @@ import uvicorn
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
 from kr.server.app import application
-from kr.server.guard import check_exposure
+from kr.server.guard import check_exposure, is_loopback
 from kr.server.protocol import MAX_REQUEST_BYTES
 from kr.server.served import Served
 from kr.store.log import Store
@@ -20,8 +20,19 @@ class Server:
     """Serves from another thread until `stop`, or the end of a `with` block."""
 
     def __init__(
-        self, store: Store, catalogue: Catalogue, host: str, port: int, token: str | None, timeout: float
+        self,
+        store: Store,
+        catalogue: Catalogue,
+        host: str,
+        port: int,
+        token: str | None,
+        timeout: float,
+        edit: bool = False,
     ) -> None:
+        if edit and not is_loopback(host):
+            raise Refusal(
+                f"Other computers could reach '{host}', so kr will not edit there. Leave out --host or --edit."
+            )
         check_exposure(host, token)
         self._project = Served(store, catalogue, timeout)
         try:
@@ -34,7 +45,7 @@ class Server:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each kept-alive answer waits 40 ms
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
-            application(self._project, token),
+            application(self._project, token, edit),
             http="h11",
             h11_max_incomplete_event_size=MAX_REQUEST_BYTES,
             ws="none",

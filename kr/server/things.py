@@ -21,6 +21,7 @@ from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
 from kr.server.results import run_named, tables_of
 from kr.server.served import Served
+from kr.server.viewer.routes import signals_address
 from kr.store.commit import moved_iri
 from kr.store.identities import study_names
 from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri, study_iri
@@ -121,6 +122,7 @@ def _page(project: Served, iri: IRI) -> str:
             SKOS.definition,
             *([SH.property] if step else []),
         ),
+        signals=signals_address(graph, iri) if facts.scope == "current" else None,
         kinds=facts.stated.get(RDF.type, []),
         step=step,
         hypotheses=mine,

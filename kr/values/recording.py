@@ -1,6 +1,6 @@
 """One recording: its series, channels and events."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from kr.values.parts import (
 )
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from mne.io import BaseRaw
 
 __all__ = [
@@ -73,6 +74,12 @@ class Recording(RecordingParts):
 
         self.require(*BASIC_TOPICS)
         write(self, Path(path), participant)
+
+    def plot(self, channels: Sequence[str] | None = None, start_s: float = 0, stop_s: float | None = None) -> "Figure":
+        """A matplotlib figure of these `channels`, or of all, with the events and bad spans."""
+        from kr.values.plotting import plot
+
+        return plot(self, [channels] if isinstance(channels, str) else channels, start_s, stop_s)
 
     @property
     def samples(self) -> int:

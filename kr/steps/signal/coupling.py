@@ -85,6 +85,18 @@ def _measure_pulse(
     return in_batches(lambda data: measure(cardiac_band(data, signal.sampling_rate, low_hz, high_hz)), signal.data)
 
 
+def pulse_coupling(signal: Recording) -> np.ndarray | None:
+    """Each channel's scalp coupling index, straight from a file's signal. None if that cannot show a pulse."""
+    if signal.quantity == "haemoglobin" or signal.data.shape[1] < 2 or signal.sampling_rate <= 2 * ADULT_HZ[1]:
+        return None
+    with np.errstate(all="ignore"):
+        density = -np.log(signal.data) if signal.quantity == "intensity" else signal.data
+    valid = np.isfinite(density)
+    means = density.sum(axis=2, keepdims=True, where=valid) / valid.sum(axis=2, keepdims=True).clip(1)
+    signal = signal.with_data(np.where(valid, density - means, 0), "optical_density")
+    return _measure_pulse(signal, *pulse_band(signal), coupling_index)
+
+
 def _by_window(
     signal: Recording, low_hz: float, high_hz: float, window_s: float, *measures: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
