@@ -102,7 +102,7 @@ def test_a_row_that_says_only_in_text_whom_it_compares_goes_too(project):
     """So it is in format 1."""
     compare_people(project)
     lines = project.export("run.nq").read_text().splitlines(keepends=True)
-    Path("old.nq").write_text("".join(line for line in lines if "/comparison/" not in line))
+    Path("old.nq").write_text("".join(line for line in lines if "/comparison/" not in line and "/seal>" not in line))
     old = Project("old")
     old.import_("old.nq")
     assert "zelda7" in old.results("everyone").compared[0]
