@@ -50,6 +50,8 @@ class Pilot:
 
 def _family_size(result: Result) -> int:
     stage, table = result.stage, result.output.columns
+    if stage.role(KR.FamilySizeRole):
+        return int(stage.role(KR.FamilySizeRole))
     ports = [port.node for port in stage.type.outputs if port.name == result.output.name]
     always_split_by = [column for port in ports for column in stage.run.ontology.all(port, KR.familyPer)]
     in_family = ~np.isnan(table["p_adjusted"])

@@ -53,20 +53,23 @@ def trial(count, shape, random):
         "group": BETWEEN | {"role": "manipulated", "randomised": True, "levels": ["a", "b"]},
         "session": WITHIN | {"levels": ["pre", "post"], "baseline": "pre"},
     }
+    left = {"region": "left"}
     study = _study(
         factors,
-        change={"factor": "group", "where": CHANGE},
-        paired={"factor": "session"},
-        gains={"against": "score", "where": CHANGE},
-        interaction={"where": {"term": "group:session"}},
+        change={"factor": "group", "where": CHANGE | left},
+        paired={"factor": "session", "where": left},
+        gains={"against": "score", "where": CHANGE | left},
+        interaction={"where": {"term": "group:session", "region": "right"}},
     )
-    table = _table(count, shape, random, [16, 16], ("session", ["pre", "post"]))
-    own = _of_person(table, shape(random, (count, 32)))
-    table["estimate"] = own + shape(random, len(table)) * np.where(
-        (table.group == "a") & (table.session == "post"), 2, 1
-    )
-    table["score"] = random.normal(size=len(table)) + 2 * ((table.group == "a") & (table.session == "post"))
-    return study, table[(table.session == "pre") | (random.random(len(table)) > 0.1)]
+    cells = _table(count, shape, random, [16, 16], ("session", ["pre", "post"]))
+    cells = cells[(cells.session == "pre") | (random.random(len(cells)) > 0.1)]
+    is_treated = (cells.group == "a") & (cells.session == "post")
+    cells = cells.assign(score=random.normal(size=len(cells)) + 2 * is_treated)
+    regions = []
+    for region in ("left", "right"):
+        estimate = _of_person(cells, shape(random, (count, 32))) + shape(random, len(cells)) * (1 + is_treated)
+        regions.append(cells.assign(region=region, estimate=estimate))
+    return study, pd.concat(regions, ignore_index=True)
 
 
 def clinic(count, shape, random):
