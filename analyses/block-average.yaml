@@ -3,6 +3,7 @@ title: What is the time course of each condition's response, and is its mean fro
 steps:
   density:  {use: optical_density}
   coupled:  {use: scalp_coupling, threshold: 0.5}
+  kept:     {use: inclusion, min_trials: auto, min_channel_share: 0.5}
   levelled: {use: spline}
   despiked: {use: wavelet}
   filtered: {use: low_pass, high_hz: 0.5}

@@ -4,6 +4,7 @@ seed: 0
 steps:
   density: {use: optical_density}
   coupled: {use: scalp_coupling, threshold: 0.5}
+  kept:    {use: inclusion, min_trials: auto, min_channel_share: 0.5}
   hb:      {use: beer_lambert, ppf: 6}
   cortex:  {use: short_channel_regression, short_channels: auto}
   steady:  {use: tddr}   # after the regression, as it bends each channel's share of the scalp differently

@@ -4,6 +4,7 @@ seed: 0
 steps:
   density:   {use: optical_density}
   coupled:   {use: scalp_coupling, threshold: 0.5}
+  kept:      {use: inclusion, min_trials: auto, min_channel_share: 0.5}
   steady:    {use: tddr}
   hb:        {use: beer_lambert, ppf: 6}
   trials:    {use: trial_features, measures: [mean], start_s: 2, end_s: 12}

@@ -7,6 +7,7 @@ sample: 100   # of 3,072; --sample changes it
 steps:
   density: {use: optical_density}
   coupled: {use: scalp_coupling, threshold: {vary: [0.5, 0.7]}}
+  kept:    {use: inclusion, min_trials: auto, min_channel_share: 0.5}
   motion:
     vary:
       none: {use: skip}

@@ -8,3 +8,4 @@ steps:
   windowed:  {use: windowed_coupling, from: density}
   pulse:     {use: peak_power, from: density}
   trials:    {use: reject_trials, from: coupled}
+  kept:      {use: inclusion}

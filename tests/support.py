@@ -48,7 +48,7 @@ def variant(study, old="", new="", extra=""):
     return {"study": Path("study.yaml"), "data": study.parent}
 
 
-def call(name, data, facts=None, **given):
+def call(name, data, facts=None, further_inputs=None, **given):
     """Call a step as the engine does, with the ontology's defaults. Returns an Outcome whose tables are DataFrames."""
     step = catalogue().step(name)
     arguments = with_defaults(step, check_fields(step, given, ()), ())
@@ -58,7 +58,8 @@ def call(name, data, facts=None, **given):
     known = {"design": Design(), "regions": [], "contrasts": {}, "covariates": {}, "seed": 0, "partner": None} | (
         facts or {}
     )
-    arguments |= {step.inputs[0].name: data} | {fact: known.get(fact, {}) for fact in step.facts}
+    arguments |= {step.inputs[0].name: data} | (further_inputs or {})
+    arguments |= {fact: known.get(fact, {}) for fact in step.facts}
     outcome = complete(step, arguments, call_function(step, arguments))
     outcome.outputs = {k: v if isinstance(v, Recording) else pd.DataFrame(v) for k, v in outcome.outputs.items()}
     return outcome

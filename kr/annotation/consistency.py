@@ -9,6 +9,7 @@ from kr.annotation.factors import check_factor_declarations
 from kr.annotation.inventory import Inventory
 from kr.annotation.probe import distinct_probes
 from kr.annotation.spellings import check_spellings
+from kr.annotation.trial_rules import check_trial_number, unjudged
 from kr.engine.covariates import as_meant, key_of
 from kr.errors import Place, Refusal, listing, located, suggest, unknown
 from kr.readers.bids.columns import PERSONAL_ROLES
@@ -18,8 +19,8 @@ from kr.values.design import natural
 from kr.values.marks import marker_code
 from kr.values.missing import is_missing
 from kr.values.packing import Columns
-from kr.values.recording import CHROMOPHORES
-from kr.values.selection import Where, excludes_span, matches, phrase, same, wanted
+from kr.values.parts import WITH_TOTAL
+from kr.values.selection import Where, bounds, check_range, excludes_span, matches, phrase, same, wanted
 
 Rows = list[dict[str, Any]]
 Values = dict[str, dict[Any, None]]  # each column's distinct values, in order of first occurrence
@@ -41,6 +42,7 @@ def check_study(inventory: Inventory) -> list[str]:
     for index, rule in enumerate(study.exclude):
         at = ("study", "exclude", index, "where")
         selectable = [recordings, channels] if excludes_span(rule) else [recordings, channels, trials, *tables]
+        check_trial_number(rule["where"], trials, study.design, at)
         _check_where(rule["where"], selectable, at, inventory)
         if rule.get("to_s") is not None and rule["to_s"] <= (rule.get("from_s") or 0):
             raise Refusal("to_s must come after from_s.", at=("study", "exclude", index, "to_s"))
@@ -52,7 +54,8 @@ def check_study(inventory: Inventory) -> list[str]:
     _check_contrasts(inventory, values)
     _check_hypotheses(inventory, values)
     _check_tasks_and_variables(inventory, values)
-    return _check_covariates(inventory)
+    unreported = set(study.conditions) - set(study.design.conditions)
+    return [*_check_covariates(inventory), *unjudged(study.exclude, recordings, trials, unreported)]
 
 
 def _channels(inventory: Inventory) -> Rows:
@@ -88,7 +91,7 @@ def _result_values(values: Values, inventory: Inventory) -> Values:
     study = inventory.study
     values["region"] |= dict.fromkeys(study.declared.get("regions") or values["channel"])
     values["contrast"] |= dict.fromkeys(study.declared.get("contrasts", {}))
-    values["chromophore"] |= dict.fromkeys(CHROMOPHORES)
+    values["chromophore"] |= dict.fromkeys(WITH_TOTAL)
     values["condition"] = dict.fromkeys(
         name for name in values["condition"] if name not in study.conditions or name in study.design.conditions
     )
@@ -106,10 +109,10 @@ def _check_tasks_and_variables(inventory: Inventory, values: Values) -> None:
     if "task" in values:
         for name in study.declared.get("tasks", {}):
             _check_values("task", [name], values, ("study", "tasks", name))
-    variables = [*CHROMOPHORES, *values, *study.catalogue.columns]
+    variables = [*WITH_TOTAL, *values, *study.catalogue.columns]
     for name in study.declared.get("variables", {}):
         if name not in variables:
-            offered = [*sorted(study.columns), *(CHROMOPHORES if study.recordings else ())]
+            offered = [*sorted(study.columns), *(WITH_TOTAL if study.recordings else ())]
             raise unknown("column or chromophore", name, offered, ("study", "variables", name))
 
 
@@ -183,9 +186,12 @@ def _check_where(where: Where, sets: list[Rows], at: Place, inventory: Inventory
     if not rows:
         raise Refusal(f"Nothing has all of {listing(where)}. A channel is excluded whole, not by trial.", at=at)
     for column, clause in where.items():
+        check_range(column, clause, columns[column], (*at, column))
         for text in wanted(clause):
             if not any(same(value, text) for value in columns[column]):
                 raise unknown(column, text, columns[column], (*at, column))
+    # A range is a criterion, set before the data were seen, so it may well match nothing.
+    where = {column: clause for column, clause in where.items() if not bounds(clause)}
     # A channel or trial of a recording that is itself excluded was never read, so it cannot be looked up.
     unread = [row for recording, row in inventory.attributes.items() if recording not in inventory.outlines]
     within_unread = any(_could_match(where, row) for row in unread)
@@ -257,6 +263,7 @@ def _check_hypotheses(inventory: Inventory, values: Values) -> None:
     for name, hypothesis in study.hypotheses.items():
         at = ("study", "hypotheses", name)
         for column, clause in hypothesis.where.items():
+            check_range(column, clause, values.get(column, ()), (*at, "where", column))
             if column in values or column not in study.catalogue.columns or column == "contrast":
                 _check_values(column, wanted(clause), values, (*at, "where", column))
         if hypothesis.factor and hypothesis.against:

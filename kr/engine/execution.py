@@ -18,6 +18,7 @@ from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located, without_folders
 from kr.planning.decisions import decision_table
 from kr.planning.plan import Plan, Stage
+from kr.planning.planned_trials import planned_trials
 from kr.planning.rules import unenforced
 from kr.planning.study import RecordingEntry
 from kr.terms import IRI, KR
@@ -84,6 +85,10 @@ class Context:
         with located(*stage.step.at, str(pairing_parameter(stage))):
             return partners(self.plan.study, self.covariates)
 
+    @cached_property
+    def planned_trials(self) -> dict[RecordingEntry, dict[str, int]]:
+        return planned_trials(self.plan.study)
+
     def facts(self, stage: Stage, recording: RecordingEntry | None) -> dict[str, Any]:
         study = self.plan.study
         seeded = [self.plan.analysis.settings["seed"], stage.step.name, recording and recording.name]
@@ -95,6 +100,7 @@ class Context:
             "anatomy": lambda: study.anatomy,
             "covariates": lambda: self.covariates.of_row(recording.keys) if recording else {},
             "keys": lambda: recording.keys if recording else {},
+            "planned_trials": lambda: self.planned_trials[recording] if recording else {},
             "partner": lambda: None,  # a dyad's job hands it over, as an input
             "strangers": lambda: None,  # likewise
             "decisions": lambda: decision_table(self.plan.catalogue),

@@ -169,7 +169,12 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
                 for recording, by_stage in zip(recordings, done, strict=True)
                 if stage.id in by_stage
             ]
-            _require_some(stage, [execution for _, execution in executions])
+            # A last step that screens recordings has done its job even if none passes.
+            if (
+                KR.QualityControl not in stage.step.type.lineage
+                or Source(stage, next(iter(stage.kinds))) in last_reader
+            ):
+                _require_some(stage, [execution for _, execution in executions])
             scalp.see(stage, executions)
         else:
             objection = scalp.objection(stage, tables)

@@ -17,7 +17,7 @@ from kr.values.clocks import on_one_clock
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, frame, length, pack, stacked, unpack
-from kr.values.selection import phrase, same, selected, wanted
+from kr.values.selection import check_range, phrase, same, selected, wanted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,6 +123,7 @@ def _check_input(stage: Stage, table: Columns, columns: dict[str, str], design: 
 def _select(table: "pd.DataFrame", where: dict[str, Any]) -> "pd.DataFrame":
     for column, clause in where.items():
         present = table[column].dropna().unique().tolist()
+        check_range(column, clause, present, (column,))
         for text in wanted(clause):
             if not any(same(value, text) for value in present):
                 raise unknown(f"row with {column}", text, present, (column,))

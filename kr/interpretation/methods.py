@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kr.interpretation import anatomy_text, study_section
+from kr.interpretation.flow_text import participant_flow
 from kr.interpretation.marks import marks_made
 from kr.interpretation.references import bibtex, reference, works
 from kr.interpretation.robustness import standing
@@ -181,16 +182,17 @@ class _Writer:
     def exclusions(self) -> list[Text]:
         run, graph = self.run, self.graph
         order = {stage.iri: index for index, stage in enumerate(run.primary)}
-        groups: dict[tuple[int, str, str], list[Exclusion]] = defaultdict(list)
+        groups: dict[tuple[int, str, str, str], list[Exclusion]] = defaultdict(list)
         for exclusion in sorted(run.left_out, key=lambda exclusion: exclusion.iri):
-            groups[order[exclusion.stage], exclusion.what, exclusion.reason or ""].append(exclusion)
+            threshold = str(exclusion.threshold)
+            groups[order[exclusion.stage], exclusion.what, exclusion.reason or "", threshold].append(exclusion)
         said = [marked] if (marked := marks_made(run)) else []
         if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):
                 reason = joined(quoted(run.description, node, KR.reason))
                 template = f"The study file excludes {'a span of ' if excludes_span(rule) else ''}{{}}: {{}}"
                 said.append(say(template, study_section.selection(rule["where"]), reason))
-        for (index, what, _), alike in sorted(groups.items()):
+        for (index, what, *_), alike in sorted(groups.items()):
             nodes = [exclusion.iri for exclusion in alike]
             stage, threshold = run.primary[index], stated(graph, nodes[0], KR.threshold)
             said.append(
@@ -203,7 +205,7 @@ class _Writer:
                     joined(quoted(graph, nodes[0], KR.reason)),
                 )
             )
-        return said or [say("Nothing was excluded.")]
+        return [participant_flow(run), *said] if said else [say("Nothing was excluded.")]
 
     def _excluded(self, exclusion: Exclusion) -> Text:
         """Which thing was left out, and the value that failed the rule."""
@@ -218,7 +220,9 @@ class _Writer:
             elif name == "from_s":
                 ends = (stated(self.graph, exclusion.iri, end) for end in (KR.fromS, KR.toS))
                 parts.append(say("from {} to {} s", *ends))
-            elif name != "to_s":
+            elif name == "onset_s":
+                parts.append(say("at {} s", stated(self.graph, exclusion.iri, KR.onsetS)))
+            elif name not in ("to_s", "trial_in_condition"):
                 number = stated(self.graph, exclusion.iri, self.run.catalogue.columns[name].property)
                 parts.append(say("{} {}", name, cell if isinstance(cell, str) else number))
         observed = stated(self.graph, exclusion.iri, KR.observed)

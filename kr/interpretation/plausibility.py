@@ -54,6 +54,8 @@ def _brief(result: Result) -> Text:
 
 
 def _chromophores(result: Result) -> Text:
+    if result.cells["chromophore"] not in _OTHER_CHROMOPHORE:
+        return Text()  # their sum has no opposite
     if coupled := upstream(result.stage, KR.tiesChromophores):
         return say("Step {} makes HbR a multiple of HbO, so their agreement is no evidence.", coupled.name)
     other = result.twin(result.stage, chromophore=_OTHER_CHROMOPHORE[result.cells["chromophore"]])

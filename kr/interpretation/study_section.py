@@ -9,6 +9,7 @@ from kr.runs.facts import Fact, shown, stated
 from kr.runs.recorded import RecordedRun
 from kr.syntax.records import in_order, read_entries
 from kr.terms import IRI, KR, RDF
+from kr.values.selection import range_phrase
 
 
 def span(run: RecordedRun, nodes: list[IRI], term: IRI) -> Text:
@@ -33,7 +34,8 @@ def selection(where: dict[str, Any]) -> Text:
 
     def clause(values: Any) -> Text:
         if isinstance(values, dict):
-            return say("not {}", clause(values["not"]))
+            ruled_out = say("not {}", clause(values["not"])) if "not" in values else None
+            return listed([range_phrase(values), ruled_out])
         return listed((level_name(str(value)) for value in ([values] if isinstance(values, str) else values)), "or")
 
     return joined((say("{} {}", column, clause(values)) for column, values in where.items()), ", ")

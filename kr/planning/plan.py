@@ -141,17 +141,22 @@ class _Wiring:
                 named[step.name] = sources[0]
                 continue
             ports = step.type.inputs
-            others = [
-                (p.name, self._source(step.parameters[p.name], named, step, p.name))
-                for p in ports[1:]
-                if step.parameters[p.name]
-            ]
+            further = {port.name: self._further_source(port, sources[0], named, step) for port in ports[1:]}
+            others = [(name, source) for name, source in further.items() if source]
             stage = self.stage(step, ((ports[0].name, sources[0]), *others))
             named[step.name] = Source(stage, step.type.outputs[0].name)
             stages += [*(source.stage for source in stage.inputs.values()), stage]
         if not stages:
             raise Refusal("Every step is `skip`, so there is nothing to compute.", at=("analysis", "steps"))
         return Universe(steps, list(dict.fromkeys(stages)))
+
+    def _further_source(self, port: Port, main: Source, named: dict[str, Source], step: Step) -> Source | None:
+        """What feeds an input after the first, if anything does."""
+        if self.catalogue.graph.one(port.node, KR.comesWithInput):
+            beside = (output for output in main.stage.kinds if main.stage.kind(output) in port.kinds)
+            return next((Source(main.stage, output) for output in beside), None)
+        reference = step.parameters[port.name]
+        return self._source(reference, named, step, port.name) if reference else None
 
     def _source(self, reference: str, named: dict[str, Source], step: Step, key: str) -> Source:
         name, _, output = reference.partition(".")

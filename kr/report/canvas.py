@@ -16,7 +16,7 @@ INK, GREY, FAINT = "#1c2128", "#6e7781", "#c9d1d9"
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#8c8c8c")
 MARKERS = "os^Dv<>P"
-CHROMOPHORES = {"hbo": "#cc3311", "hbr": "#1f64b4"}
+CHROMOPHORES = {"hbo": "#cc3311", "hbr": "#1f64b4", "hbt": "#117733"}
 # Red and blue mean HbO and HbR, so a sign is orange or purple.
 DIVERGING, SEQUENTIAL = "PuOr_r", "GnBu_r"
 WIDTH = 8.0

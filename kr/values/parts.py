@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 CHROMOPHORES = ("hbo", "hbr")
+WITH_TOTAL = (*CHROMOPHORES, "hbt")  # a signal holds the first two; a step adds their sum on request
 MICROMOLAR = "µM"
 CORRELATION = "r"  # the unit of an estimate that is a correlation
 BASIC_TOPICS = ("block", "time", "unit", "field", "events")  # a doubt about one of these spoils every step
@@ -35,6 +36,8 @@ class Event:
 
     Signal files write a duration of 0 where they know none, so a 0 counts only with `instant`: where a table of events
     or the study states it. Readers fill the fields up to `rejected`. The study gives `trial`, `condition` and `role`.
+    `trial` counts all of the recording's events, and `trial_in_condition` those of one condition. `lost_from` is the
+    reported condition for which an excluded trial would have counted.
     """
 
     onset_s: float
@@ -48,14 +51,24 @@ class Event:
     role: str = "interest"
     instant: bool = False
     is_excluded: bool = False
+    trial_in_condition: int = 0
+    lost_from: str | None = None
 
     @property
     def has_duration(self) -> bool:
         return self.duration_s > 0 or self.instant
 
+    @property
+    def keys(self) -> dict[str, Any]:
+        """What tells a reader which trial this is."""
+        counted = {"trial_in_condition": self.trial_in_condition} if self.trial_in_condition else {}
+        return {"trial": self.trial, "condition": self.condition, **counted, "onset_s": round(float(self.onset_s), 6)}
+
     def excluded(self) -> "Event":
         """An excluded trial still evokes a response, so it is modelled, as nuisance."""
-        return replace(self, condition=f"{self.condition} (excluded)", role="nuisance", is_excluded=True)
+        lost_from = self.condition if self.role == "interest" else self.lost_from
+        condition = f"{self.condition} (excluded)"
+        return replace(self, condition=condition, role="nuisance", is_excluded=True, lost_from=lost_from)
 
 
 @dataclass(frozen=True)
@@ -141,7 +154,7 @@ class RecordingParts:
     repairs: tuple[str, ...] = ()
     doubts: dict[str, Doubt] = field(default_factory=dict)
     flagged: dict[str, str] = field(default_factory=dict)
-    shortest_excluded_mm: float | None = None
+    excluded_mm: tuple[float | None, ...] = ()
     bad_spans: tuple[BadSpan, ...] = ()
     untimed: tuple[str, ...] = ()
     montage: Montage = field(default_factory=Montage)

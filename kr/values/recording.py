@@ -46,8 +46,8 @@ class Recording(RecordingParts):
 
     `aux` is one row for each of `aux_names`, on the same clock. `repairs` lists what reading mended. `doubts` maps
     a topic, such as "distance", to what would have to be guessed about it; a step that depends on it calls `require`.
-    `flagged` names the channels that the files mark as bad, each with the reason. `shortest_excluded_mm` is the
-    least distance among the channels that `without` removed. `bad_spans` are the stretches that must not be used.
+    `flagged` names the channels that the files mark as bad, each with the reason. `excluded_mm` has the
+    distance of each channel that `without` removed. `bad_spans` are the stretches that must not be used.
     `untimed` has the marker of each event that the files give no onset.
     `montage` is what the files say of the probe's place on the head; it describes the study, and reaches no step.
     """
@@ -141,13 +141,13 @@ class Recording(RecordingParts):
         kept = [index for index, channel in enumerate(self.channels) if channel.name not in names]
         if len(kept) == len(self.channels):
             return self
-        gone = [channel.distance_mm for channel in self.channels if channel.name in names] + [self.shortest_excluded_mm]
+        gone = [channel.distance_mm for channel in self.channels if channel.name in names]
         return replace(
             self,
             data=self.data[kept],
             bad_spans=tuple(span for span in self.bad_spans if span.channel is None or span.channel not in names),
             channels=tuple(self.channels[index] for index in kept),
-            shortest_excluded_mm=min((distance for distance in gone if distance is not None), default=None),
+            excluded_mm=(*self.excluded_mm, *gone),
         )
 
     def header(self) -> dict[str, Any]:

@@ -18,6 +18,7 @@ _KEYS = ("area", "hemisphere")
 
 def area_average(
     table: pd.DataFrame,
+    errors: pd.DataFrame | None = None,
     *,
     atlas: str,
     min_share: float,
@@ -51,6 +52,7 @@ def area_average(
     unplaced = [name for name in survey.unplaced if (people == name).any()]
     outcome = region_average(
         table[~people.isin(unplaced)],
+        errors,
         weights=weights,
         missing_channels="fit",
         value=value,

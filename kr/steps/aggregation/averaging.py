@@ -5,6 +5,7 @@ import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
 from kr.steps.aggregation.coverage import channel_offsets
+from kr.steps.aggregation.errors import ERROR_ROW, mean_errors, with_error_rows
 from kr.steps.kit.grouping import groups, missing, numbers, records, shared_unit
 from kr.values.design import Design, Membership
 from kr.values.outcome import Exclusion, Outcome
@@ -13,14 +14,23 @@ from kr.values.parts import CORRELATION
 _SHARE = "_share"  # the column of what each row's channel counts for in its region
 
 
-def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design) -> Outcome:
+def _means(
+    table: pd.DataFrame,
+    value: str,
+    by: list[str],
+    weights: str,
+    unit: str,
+    design: Design,
+    errors: pd.DataFrame | None = None,
+) -> Outcome:
     lacking, exclusions = missing(table, [value], [*by, *design.sources, "channel"])
     table = table[~lacking]
     shares = table[_SHARE].to_numpy() if _SHARE in table else 1.0
     table = table.drop(columns=_SHARE, errors="ignore")
     result, codes = groups(table, by)
     # What is true of a whole unit, such as an age, stays true of its mean.
-    others = [name for name in table if name not in {*by, value, *design.sources, *design.measured, *design.computed}]
+    varying = {*by, value, ERROR_ROW, *design.sources, *design.measured, *design.computed}
+    others = [name for name in table if name not in varying]
     if unit in by and others:
         constant = table.groupby(unit)[others].nunique(dropna=False).max() <= 1
         result = result.join(table[constant.index[constant]].groupby(codes).first())
@@ -33,6 +43,8 @@ def _means(table: pd.DataFrame, value: str, by: list[str], weights: str, unit: s
         result["estimate"] = np.tanh(np.bincount(codes, weight * fisher_z) / total)
     else:
         result["estimate"] = np.bincount(codes, weight * values) / total
+        if value == "estimate" and unit in by:
+            result = result.assign(**mean_errors(table, codes, weight / total[codes], errors))
     if value not in design.computed:
         result[value] = result["estimate"]
     return Outcome(
@@ -53,6 +65,7 @@ def average(
 
 def region_average(
     table: pd.DataFrame,
+    errors: pd.DataFrame | None = None,
     *,
     weights: str,
     missing_channels: str,
@@ -65,20 +78,22 @@ def region_average(
     """The mean of `value` over each region's channels. Without regions, each channel is its own.
 
     With `missing_channels` "fit", a channel that a recording lacks counts with its fitted value, and `coverage` is the
-    share of the region's channels that were measured.
+    share of the region's channels that were measured. The standard error is that of the measured channels' mean.
     """
     if "channel" not in table:
         raise unknown("column", "channel", table.columns)
     if "channel_2" in table:
         raise Refusal("Each row is an edge between two channels. Give the step that made them `between: regions`.")
+    if errors is not None and len(errors):
+        table = with_error_rows(table, errors)
     placed = _placed(table, regions) if regions else table.assign(region=table["channel"])
     if placed.empty:
         raise Refusal("None of the regions' channels is left in this table. Short channels are never fitted.")
     keys = list(dict.fromkeys([*by, "region"]))
     if regions and missing_channels == "fit" and "channel" not in by:
-        outcome = _whole_region_means(placed, value, keys, weights, unit_of_analysis, design, regions)
+        outcome = _whole_region_means(placed, value, keys, weights, unit_of_analysis, design, regions, errors)
     else:
-        outcome = _means(placed, value, keys, weights, unit_of_analysis, design)
+        outcome = _means(placed, value, keys, weights, unit_of_analysis, design, errors)
     sources = [name for name in by if name in design.sources]
     present = {tuple(row) for row in placed[[*sources, "region"]].drop_duplicates().to_numpy().tolist()}
     holders = groups(table, sources)[0]
@@ -92,7 +107,14 @@ def region_average(
 
 
 def _whole_region_means(
-    placed: pd.DataFrame, value: str, by: list[str], weights: str, unit: str, design: Design, regions: list[Membership]
+    placed: pd.DataFrame,
+    value: str,
+    by: list[str],
+    weights: str,
+    unit: str,
+    design: Design,
+    regions: list[Membership],
+    errors: pd.DataFrame | None,
 ) -> Outcome:
     """The means that all of each region's channels would have given, with the coverage."""
     values = numbers(placed, value).copy()
@@ -103,7 +125,7 @@ def _whole_region_means(
     members = pd.DataFrame([vars(member) for member in regions])
     offsets, coverage = channel_offsets(kept, values[has_value], holders, measured, members)
     values[has_value] -= offsets
-    outcome = _means(placed.assign(**{value: values}), value, by, weights, unit, design)
+    outcome = _means(placed.assign(**{value: values}), value, by, weights, unit, design, errors)
     codes = groups(kept, by)[1]
     outcome.outputs["table"]["coverage"] = np.bincount(codes, coverage) / np.bincount(codes)
     return outcome

@@ -16,6 +16,7 @@ from scipy.fft import dct
 
 from kr.steps.first_level.artefacts import find_motion
 from kr.steps.first_level.orthonormal import Orthonormal
+from kr.steps.kit.error_parts import directions
 
 _EDGE_HZ = 0.16
 _FADE_FROM = 0.3  # of the edge
@@ -56,8 +57,7 @@ class BandFit:
         All are NaN where the design cannot tell the sum, and the last two where the data are too few to judge it.
         """
         rotated = weights @ self.design.basis
-        reliance = np.square(rotated @ self.influence)
-        nearby = _smoothed(_smoothed(reliance, self.smoothing // 2), self.smoothing // 2)
+        reliance, nearby = self._reliance(rotated)
         free, power = self.free[:, None], np.square(self.residuals)[:, None]
         with np.errstate(invalid="ignore", divide="ignore"):
             expected = np.vecdot(nearby, free)
@@ -68,6 +68,16 @@ class BandFit:
         error, df = np.where(is_too_slow | (free.sum(axis=2) < _FREE_FOR_ERROR), np.nan, [error, df])
         is_estimable = self.design.can_tell(weights) & (free.sum(axis=2) >= _FREE_FOR_ESTIMATE)
         return np.where(is_estimable, [self.coefficients @ rotated.T, error, df], np.nan)
+
+    def error_directions(self, weights: np.ndarray) -> np.ndarray:
+        """Series × row of `weights` × part: from the residuals at the frequencies on which each estimate rests."""
+        nearby = self._reliance(weights @ self.design.basis)[1]
+        return directions(np.sqrt(nearby.clip(0)) * self.residuals[:, None])
+
+    def _reliance(self, rotated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How much each estimate rests on each cosine, and on the cosines around it."""
+        reliance = np.square(rotated @ self.influence)
+        return reliance, _smoothed(_smoothed(reliance, self.smoothing // 2), self.smoothing // 2)
 
 
 def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:

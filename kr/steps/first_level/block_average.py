@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from kr.steps.first_level.epochs import Epochs, cut_epochs
+from kr.steps.first_level.epochs import Epochs, cut_epochs, with_hbt
 from kr.steps.first_level.separation import Separated, responses_overlap, separate
 from kr.steps.signal.short_channels import ready_for_regression, scalp_groups, settled_method
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, stacked
+from kr.values.parts import WITH_TOTAL
 from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
 
 
 def block_average(
-    signal: Recording, *, start_s: float, end_s: float, overlap: str, short_channels: str, short_mm: float
+    signal: Recording, *, start_s: float, end_s: float, overlap: str, short_channels: str, short_mm: float, hbt: bool
 ) -> Outcome:
     """Average each condition's trials from `start_s` to `end_s` around their onsets, each less its mean before onset.
 
@@ -31,17 +32,20 @@ def block_average(
     separated = Separated(signal, {})
     if separates or short_channels != "none":
         separated = separate(signal, scalp_groups(signal, short_mm, short_channels), signal.usable(), separates)
-    outcome.outputs["curves"] = stacked([_mean_curves(epochs, condition, separated) for condition in epochs.trials])
+    outcome.outputs["curves"] = stacked(
+        [_mean_curves(epochs, condition, separated, hbt) for condition in epochs.trials]
+    )
     return outcome
 
 
-def _mean_curves(epochs: Epochs, condition: str, separated: Separated) -> Columns:
+def _mean_curves(epochs: Epochs, condition: str, separated: Separated, hbt: bool) -> Columns:
     """A channel whose every trial touches a bad span has no rows."""
-    total, squares = np.zeros((2, len(epochs.long), len(CHROMOPHORES), len(epochs.lags)))
+    total, squares = np.zeros((2, len(epochs.long), len(WITH_TOTAL if hbt else CHROMOPHORES), len(epochs.lags)))
     counts = np.zeros(len(epochs.long), dtype=int)
     for event in epochs.trials[condition]:
         usable = epochs.usable(event)
         epoch = epochs.less_baseline(separated.alone(event, epochs.samples(event))[epochs.long])
+        epoch = with_hbt(epoch) if hbt else epoch
         epoch[~usable] = 0
         total += epoch
         squares += epoch * epoch
@@ -61,7 +65,7 @@ def curve_rows(
     return {
         "channel": names[channel],
         "condition": np.array([condition], dtype=object).repeat(mean.size),
-        "chromophore": np.array(CHROMOPHORES, dtype=object)[chromophore],
+        "chromophore": np.array(WITH_TOTAL, dtype=object)[chromophore],
         "time": times[lag],
         "estimate": mean.ravel(),
         "standard_error": error.ravel(),

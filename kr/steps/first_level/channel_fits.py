@@ -8,6 +8,7 @@ import numpy as np
 from kr.steps.first_level.band_regression import BandModel
 from kr.steps.first_level.orthonormal import Orthonormal
 from kr.steps.first_level.serial_regression import Model
+from kr.steps.kit.error_parts import PARTS
 from kr.steps.signal.short_channels import Scalp
 from kr.values.recording import Recording
 
@@ -42,15 +43,23 @@ class Method:
 
 
 def fit_channels(
-    signal: Recording, usable: np.ndarray, shared: np.ndarray, groups: list[Scalp], weights: np.ndarray, method: Method
-) -> tuple[np.ndarray, np.ndarray]:
+    signal: Recording,
+    usable: np.ndarray,
+    shared: np.ndarray,
+    groups: list[Scalp],
+    weights: np.ndarray,
+    method: Method,
+    rows_with_parts: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fit every long channel at its `usable` samples, and evaluate each row of `weights` on its coefficients.
 
-    Returns (estimate, standard error, df) × channel × chromophore × row, with NaN for short channels; and, as channel ×
-    row, the variance that each estimate would have in white noise of variance 1.
+    Returns (estimate, standard error, df) × channel × chromophore × row, with NaN for short channels; as channel × row,
+    the variance that each estimate would have in white noise of variance 1; and, as channel × chromophore × row × part,
+    the directions of the errors of the first `rows_with_parts` rows.
     """
     statistics = np.full((3, *signal.data.shape[:2], len(weights)), np.nan)
     variance = np.zeros((len(signal.channels), len(weights)))
+    directions = np.full((*signal.data.shape[:2], rows_with_parts, PARTS), np.nan)
     slow_bytes = 16 * sum(weights.shape) * signal.samples // max(1, int(signal.sampling_rate))
     size = max(1, _BATCH_BYTES // (signal.data[0].nbytes + slow_bytes))
     scalp_is_seen = np.delete(usable, np.concatenate([group.channels for group in groups]), axis=0).any(axis=0)
@@ -63,10 +72,13 @@ def fit_channels(
             seen = Orthonormal.of(design * samples)
             variance[channels] = np.maximum(variance[channels], seen.white_variance(weights))
             for batch in np.split(channels, np.arange(size, len(channels), size)):
-                fitted = model.fit(signal.data[batch, chromophores].reshape(-1, signal.samples)).contrasts(weights)
+                fit = model.fit(signal.data[batch, chromophores].reshape(-1, signal.samples))
+                parts = fit.error_directions(weights[:rows_with_parts])
+                directions[batch, chromophores] = parts.reshape(len(batch), -1, rows_with_parts, PARTS)
+                fitted = fit.contrasts(weights)
                 fitted[..., ~seen.can_tell(weights)] = np.nan
                 statistics[:, batch, chromophores] = fitted.reshape(3, len(batch), -1, len(weights))
-    return statistics, variance
+    return statistics, variance, directions
 
 
 def _designs(shared: np.ndarray, groups: list[Scalp], method: Method) -> Iterator[tuple[Scalp, slice, np.ndarray]]:

@@ -129,7 +129,7 @@ def _modulator_heights(events: list[Event], name: str, outcome: Outcome) -> tupl
     outcome.exclusions += [
         Exclusion(
             "row",
-            {"trial": event.trial, "condition": event.condition, "term": name},
+            event.keys | {"term": name},
             "missing_value",
             f"The trial has no {name}, so it counts only towards its condition's mean response.",
         )

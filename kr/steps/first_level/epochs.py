@@ -46,6 +46,11 @@ class Epochs:
         return epoch - epoch[..., : max(1, -self.lags[0])].mean(axis=2, keepdims=True)
 
 
+def with_hbt(epoch: np.ndarray) -> np.ndarray:
+    """Channel × chromophore × lag, with the sum of HbO and HbR as a third."""
+    return np.concatenate([epoch, epoch.sum(axis=1, keepdims=True)], axis=1)
+
+
 def cut_epochs(signal: Recording, start_s: float, end_s: float, short_mm: float, outcome: Outcome) -> Epochs | None:
     """The epochs from `start_s` to `end_s` around each trial of interest, or None if there are none.
 
@@ -57,7 +62,7 @@ def cut_epochs(signal: Recording, start_s: float, end_s: float, short_mm: float,
     trials: dict[str, list[Event]] = {}
     names, spoilt = [signal.names[index] for index in long], {}
     for event in (event for event in signal.events if event.role == "interest"):
-        keys, onset = {"trial": event.trial, "condition": event.condition}, round(event.onset_s * rate)
+        keys, onset = event.keys, round(event.onset_s * rate)
         if not -first <= onset < signal.samples - last:
             reason = "Its epoch passes an end of the recording."
             outcome.exclusions.append(Exclusion("trial", keys, "outside_recording", reason))

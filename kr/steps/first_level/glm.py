@@ -1,6 +1,5 @@
 """The general linear model of one recording. Estimates are in µM."""
 
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
@@ -8,51 +7,30 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.steps.first_level.band_regression import band_edge_hz
-from kr.steps.first_level.block_average import curve_rows
 from kr.steps.first_level.channel_fits import Method, fit_channels
 from kr.steps.first_level.design import Effect, Regressors, aux_regressors, design_preview, trial_regressors
 from kr.steps.first_level.gaps import filled
+from kr.steps.first_level.glm_tables import (
+    KEY_COLUMNS,
+    Estimand,
+    curve_lags,
+    curve_table,
+    effect_table,
+    error_table,
+    with_total,
+)
 from kr.steps.first_level.hrf import FREE_SHAPES, Basis
-from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.weights import cells
 from kr.steps.signal.drift import cosines, polynomials
 from kr.steps.signal.intake import why_no_trials
 from kr.steps.signal.short_channels import scalp_groups
 from kr.values.design import Contrast, Design
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.packing import Columns, stacked
-from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
+from kr.values.recording import MICROMOLAR, Recording
 
-_KEY_COLUMNS = {"estimates": ("condition",), "contrasts": ("contrast",), "modulation": ("condition", "term")}
 _DERIVATIVES = ("none", "time", "time_and_width")
 # How many times an effect's variance may exceed that of the same trials, each alone.
 _DOUBTFUL_INFLATION, _HOPELESS_INFLATION = 30, 1000
-_NOT_ESTIMABLE = (
-    "Its regressor cannot be told from the others: it is constant, all but coincides with them, "
-    "or lies outside the recording or within its bad spans."
-)
-_NO_ERROR = (
-    "It has no standard error or p: the usable recording is too short, or the effect too slow for it, to measure the "
-    "noise. The estimate holds, and can be tested over participants."
-)
-
-
-@dataclass
-class _Estimand:
-    """A weighted sum of effects that is reported. `keys` are its cells in the key columns of the table `output`."""
-
-    output: str
-    keys: tuple[str, ...]
-    parts: list[tuple[Effect, float]]
-    unit: str = MICROMOLAR
-
-    @property
-    def trials(self) -> int:
-        return sum(effect.trials for effect, _ in self.parts)
-
-    @property
-    def best_variance(self) -> float:
-        return sum(weight**2 * effect.best_variance for effect, weight in self.parts)
 
 
 def glm(
@@ -74,10 +52,11 @@ def glm(
     drift_hz: float,
     drift_order: int,
     ar_max_s: float,
+    hbt: bool,
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
-    """Regress each long channel on the expected response to each condition .
+    """Regress each long channel on the expected response to each condition.
 
     `band_regression` fits in the band of the response, and `serial_regression` in the full band (Barker et al. 2013).
 
@@ -86,7 +65,7 @@ def glm(
 
     `estimates` for each condition and `contrasts` for each of the study's contrasts, in µM; `modulation`, if there are
     `modulators`, in µM for each of their units; and `curves`, the fitted response under a free shape. The output
-    `design` is the design matrix, thinned for drawing.
+    `design` is the design matrix, thinned for drawing, and `errors` has what the error of a mean over channels needs.
     """
     short, rate, outcome = signal.is_short(short_mm), signal.sampling_rate, Outcome({})
     _check_shape(hrf, derivatives, window_s, basis_step_s * rate)
@@ -120,20 +99,25 @@ def glm(
         outcome.notes["band_edge_hz"] = round(method.edge_hz or 0, 3)
     if signal.samples < method.least_samples(count):
         raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")
-    statistics, variance = fit_channels(signal, usable, rows, groups, weights, method)
+    with_parts = len(weights) if hbt else len(estimands)
+    statistics, variance, directions = fit_channels(signal, usable, rows, groups, weights, method, with_parts)
     _screen_collinear(statistics, variance, estimands, outcome)
 
     names, statistics = np.array(signal.names, dtype=object)[~short], statistics[:, ~short]
-    for output in _KEY_COLUMNS:
+    parts = directions[~short] * statistics[1, ..., :with_parts, None]
+    if hbt:
+        statistics, parts = with_total(statistics, parts)
+    for output in KEY_COLUMNS:
         if output != "modulation" or modulators:
-            outcome.outputs[output] = _table(names, statistics, estimands, output)
+            outcome.outputs[output] = effect_table(names, statistics, estimands, output)
     if curves:
-        outcome.outputs["curves"] = _curve_table(names, statistics[..., len(estimands) :], curves)
+        outcome.outputs["curves"] = curve_table(names, statistics[..., len(estimands) :], curves)
     outcome.outputs["design"] = design_preview(
         [*shared.names, *(name for group in groups for name in group.names)],
         [*shared.rows, *(row for group in groups for row in group.series)],
         rate,
     )
+    outcome.outputs["errors"] = error_table(names, parts, estimands)
     return outcome
 
 
@@ -141,7 +125,7 @@ def _automatic_scalp_method(signal: Recording, short_mm: float, outcome: Outcome
     """What `short_channels: auto` means for this recording: the mean of its short channels, if any are left."""
     if signal.is_short(short_mm).any():
         return "mean"
-    if (signal.shortest_excluded_mm or np.inf) < short_mm - 1e-4:
+    if any((distance or np.inf) < short_mm - 1e-4 for distance in signal.excluded_mm):
         outcome.warnings.append(
             "All its short channels were excluded, so its estimates still hold the scalp's signal. "
             "To treat all recordings alike, exclude it or use `short_channels: none`."
@@ -164,16 +148,16 @@ def _add_nuisance(
 
 def _estimands(
     regressors: Regressors, conditions: list[str], contrasts: dict[str, dict[str, float]], modulators: list[str]
-) -> list[_Estimand]:
+) -> list[Estimand]:
     """Each condition's effect, then each contrast, then each modulator's slope within each condition."""
     effects = regressors.effects
-    estimands = [_Estimand("estimates", (name,), [(effects[name, None], 1.0)]) for name in conditions]
+    estimands = [Estimand("estimates", (name,), [(effects[name, None], 1.0)]) for name in conditions]
     for name, weights in contrasts.items():
         parts = [(effects[condition, None], weight) for condition, weight in weights.items()]
-        estimands.append(_Estimand("contrasts", (name,), parts))
+        estimands.append(Estimand("contrasts", (name,), parts))
     for condition, name in product(conditions, modulators):
         slope = [(effects[condition, name], 1.0)]
-        estimands.append(_Estimand("modulation", (condition, name), slope, f"{MICROMOLAR}/{name}"))
+        estimands.append(Estimand("modulation", (condition, name), slope, f"{MICROMOLAR}/{name}"))
     return estimands
 
 
@@ -187,18 +171,14 @@ def _check_shape(hrf: str, derivatives: str, window_s: list[float] | None, sampl
         raise Refusal("The basis functions must be at least one sample apart.", at=("basis_step_s",))
 
 
-def _curve_lags(basis: Basis) -> np.ndarray:
-    return np.arange(2 * len(basis.knots) + 3) * basis.step_s / 2
-
-
-def _weights(estimands: list[_Estimand], curves: list[Effect], regressors: int) -> np.ndarray:
+def _weights(estimands: list[Estimand], curves: list[Effect], regressors: int) -> np.ndarray:
     """Weights on the coefficients: one row for each estimand, then one for each lag of each curve."""
     blocks = [np.zeros((len(estimands), regressors))]
     for row, estimand in zip(blocks[0], estimands, strict=True):
         for effect, weight in estimand.parts:
             row[effect.columns] += weight * effect.weights
     for effect in curves:
-        lags = _curve_lags(effect.basis)
+        lags = curve_lags(effect.basis)
         block = np.zeros((len(lags), regressors))
         block[:, effect.columns] = effect.basis.at(lags, effect.basis.duration_s).T
         blocks.append(block)
@@ -206,7 +186,7 @@ def _weights(estimands: list[_Estimand], curves: list[Effect], regressors: int) 
 
 
 def _screen_collinear(
-    statistics: np.ndarray, variance: np.ndarray, estimands: list[_Estimand], outcome: Outcome
+    statistics: np.ndarray, variance: np.ndarray, estimands: list[Estimand], outcome: Outcome
 ) -> None:
     """Warn of an estimand whose variance is inflated by collinearity, and set it to NaN in place if hopelessly so.
 
@@ -237,39 +217,3 @@ def _testable(
         else:
             testable[name] = {cell["condition"]: weight for cell, weight in weighted}
     return testable
-
-
-def _table(names: np.ndarray, statistics: np.ndarray, estimands: list[_Estimand], output: str) -> Columns:
-    """One row for each long channel, estimand of this `output`, and chromophore."""
-    indices = [index for index, estimand in enumerate(estimands) if estimand.output == output]
-    reported = [estimands[index] for index in indices]
-    statistics = statistics[..., indices].swapaxes(2, 3)
-    channel, effect, chromophore = np.indices(statistics.shape[1:]).reshape(3, -1)
-    estimate, error, df = statistics.reshape(3, -1)
-    keys = {
-        column: np.array([estimand.keys[position] for estimand in reported], dtype=object)[effect]
-        for position, column in enumerate(_KEY_COLUMNS[output])
-    }
-    table = {
-        "channel": names[channel],
-        **keys,
-        "chromophore": np.array(CHROMOPHORES, dtype=object)[chromophore],
-        **t_statistics(estimate, error, df, "two_sided", 0.05),
-        "n": np.array([estimand.trials for estimand in reported], dtype=int)[effect],
-        "unit": np.array([estimand.unit for estimand in reported], dtype=object)[effect],
-    }
-    if np.isnan(error).any():
-        reasons = np.array([None, _NO_ERROR, _NOT_ESTIMABLE], dtype=object)
-        table["not_estimable"] = reasons[np.isnan(error).astype(int) + np.isnan(estimate)]
-    return table
-
-
-def _curve_table(names: np.ndarray, statistics: np.ndarray, curves: dict[str, Effect]) -> Columns:
-    """Each condition's fitted response. The last axis of `statistics` has the lags of one curve after another's."""
-    tables, start = [], 0
-    for condition, effect in curves.items():
-        lags = _curve_lags(effect.basis)
-        estimate, error, _ = statistics[..., start : start + len(lags)]
-        tables.append(curve_rows(names, condition, lags, estimate, error, effect.trials))
-        start += len(lags)
-    return stacked(tables)

@@ -1,15 +1,18 @@
 """Mean, peak, latency, slope and area of a response within a window: for each trial, or for each averaged curve."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kr.errors import Refusal
-from kr.steps.first_level.epochs import cut_epochs
+from kr.steps.first_level.epochs import cut_epochs, with_hbt
 from kr.steps.kit.grouping import groups, numbers, shared_unit
+from kr.values.design import Design
+from kr.values.missing import is_missing
 from kr.values.outcome import Outcome
 from kr.values.packing import stacked
-from kr.values.recording import CHROMOPHORES, MICROMOLAR, Recording
+from kr.values.parts import WITH_TOTAL
+from kr.values.recording import CHROMOPHORES, MICROMOLAR, Event, Recording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,22 +49,25 @@ def trial_features(
     peak: str,
     baseline_s: float,
     short_mm: float,
+    hbt: bool,
+    design: Design,
 ) -> Outcome:
     """Measure each trial's response from `start_s` to `end_s`, less its mean over the `baseline_s` before onset.
 
     Takes haemoglobin in µM. Gives `features`, with a row for each trial, long channel, chromophore and measure: mean
     and peak in µM, latency in s, slope in µM/s and area in µM·s. The "expected" `peak` is HbO's highest and HbR's
-    lowest.
+    lowest. Each row also has its trial's onset, number within its condition, and event columns.
     """
     outcome, measures = Outcome({}), list(dict.fromkeys(measures))
     epochs = cut_epochs(signal, -baseline_s, end_s, short_mm, outcome)
     if epochs is None:
         return outcome
-    signs = np.tile([1, -1], len(epochs.long)) if peak == "expected" else None
-    channel, chromophore, measure = np.indices((len(epochs.long), 2, len(measures))).reshape(3, -1)
+    chromophores = np.array(WITH_TOTAL if hbt else CHROMOPHORES, dtype=object)
+    signs = np.tile(np.where(chromophores == "hbr", -1, 1), len(epochs.long)) if peak == "expected" else None
+    channel, chromophore, measure = np.indices((len(epochs.long), len(chromophores), len(measures))).reshape(3, -1)
     keys = {
         "channel": epochs.names[channel],
-        "chromophore": np.array(CHROMOPHORES, dtype=object)[chromophore],
+        "chromophore": chromophores[chromophore],
         "term": np.array(measures, dtype=object)[measure],
         "n": np.ones(len(measure), dtype=int),
         "unit": np.array([_UNITS[name].format(MICROMOLAR) for name in measures], dtype=object)[measure],
@@ -70,10 +76,9 @@ def trial_features(
     for event in sorted(
         (trial for events in epochs.trials.values() for trial in events), key=lambda trial: trial.trial
     ):
-        curves = epochs.of(event).reshape(-1, len(epochs.lags))
+        curves = (with_hbt(epochs.of(event)) if hbt else epochs.of(event)).reshape(-1, len(epochs.lags))
         measured = {
-            "condition": np.array([event.condition], dtype=object).repeat(len(measure)),
-            "trial": np.full(len(measure), event.trial),
+            **{name: _repeated(cell, len(measure)) for name, cell in _trial_cells(event, design).items()},
             "window_start_s": np.full(len(measure), event.onset_s - baseline_s, dtype=float),
             "window_stop_s": np.full(len(measure), event.onset_s + end_s, dtype=float),
             "estimate": _features(curves, epochs.times, (start_s, end_s), signs, measures).ravel(),
@@ -82,6 +87,17 @@ def trial_features(
         parts.append({name: cells[usable] for name, cells in (keys | measured).items()})
     outcome.outputs["features"] = stacked(parts)
     return outcome
+
+
+def _trial_cells(event: Event, design: Design) -> dict[str, Any]:
+    """An event's column is left out if its name means something else in a table of results."""
+    taken = {*design.sources, *design.measured, *design.computed, *design.condition_factors}
+    columns = {name: cell for name, cell in event.columns.items() if name not in taken and not is_missing(cell)}
+    return {"duration": event.duration_s, "amplitude": event.amplitude} | columns | event.keys
+
+
+def _repeated(cell: Any, count: int) -> np.ndarray:
+    return np.array([cell], dtype=object if isinstance(cell, str) else None).repeat(count)
 
 
 def response_features(

@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from kr.steps.first_level.orthonormal import Orthonormal
 from kr.steps.first_level.whitening import Whitener
+from kr.steps.kit.error_parts import directions
 from kr.steps.kit.robust import bisquare_root, robust_scale
 
 _SETTLED = 0.01  # of a standard error
@@ -28,7 +29,8 @@ _MIN_SMOOTHING_BINS = 4
 class Fit:
     """Each series' coefficients on the design's orthonormal regressors, and (X'X)⁻¹ and the error's variance.
 
-    `slow` has each series' whitened regressors, then its standardised residuals, summed over each second or so.
+    `slow` has each series' whitened regressors, then its standardised residuals, summed over each second or so. Under
+    white noise, `white_directions` are those of all of a series' errors.
     """
 
     design: Orthonormal
@@ -38,6 +40,7 @@ class Fit:
     variance: np.ndarray
     slow: np.ndarray | None = None
     duration_s: float = 0.0
+    white_directions: np.ndarray | None = None
 
     def contrasts(self, weights: np.ndarray) -> np.ndarray:
         """(Estimate, standard error, df) × series × row of `weights`; NaN where the design cannot tell the sum."""
@@ -48,14 +51,27 @@ class Fit:
         statistics = np.array(np.broadcast_arrays(self.coefficients @ rotated.T, np.sqrt(variance * excess), df))
         return np.where(self.design.can_tell(weights), statistics, np.nan)
 
+    def error_directions(self, weights: np.ndarray) -> np.ndarray:
+        """Series × row of `weights` × part: from the residuals at the frequencies on which each estimate rests."""
+        if self.slow is None:
+            assert self.white_directions is not None
+            return self.white_directions[:, None].repeat(len(weights), axis=1)
+        spectra = np.fft.rfft(self.slow, norm="ortho").view(float)
+        nearby = self._nearby(weights @ self.design.basis @ self.inverse, spectra[:, :-1])
+        return directions(np.sqrt(nearby.clip(0)).repeat(2, axis=2) * spectra[:, -1:])
+
+    def _nearby(self, influence: np.ndarray, regressors: np.ndarray) -> np.ndarray:
+        """How much each estimate rests on each frequency and those around it. `regressors` are spectra."""
+        reach = max(_MIN_SMOOTHING_BINS, round(_SMOOTHING_HZ * self.duration_s))
+        return _smoothed(_smoothed(_paired((influence @ regressors) ** 2), reach // 2), reach // 2)
+
     def _excess(self, influence: np.ndarray, slow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals' power where each estimate draws on them, over their mean power; and its df."""
         spectra = np.fft.rfft(slow, norm="ortho").view(float)  # real and imaginary parts in turn: twice as quick
         regressors, power = spectra[:, :-1], _paired(spectra[:, -1:] ** 2)
         # Fitting removes a share of the noise at each frequency: its leverage.
         free = (1 - _paired(np.einsum("skf,skf->sf", self.inverse @ regressors, regressors)[:, None])).clip(0)
-        reach = max(_MIN_SMOOTHING_BINS, round(_SMOOTHING_HZ * self.duration_s))
-        weight = _smoothed(_smoothed(_paired((influence @ regressors) ** 2), reach // 2), reach // 2)
+        weight = self._nearby(influence, regressors)
         with np.errstate(invalid="ignore"):
             expected = (weight * free).sum(axis=2)
             df = 2 * expected**2 / (weight**2 * free).sum(axis=2)
@@ -103,8 +119,9 @@ class Model:
         series = series if self.usable.all() else series * self.usable
         if serial is None:
             coefficients, df = series @ regressors.T, int(self.usable.sum()) - len(regressors)
-            variance = np.square(series - coefficients @ regressors).sum(axis=1) / df
-            return Fit(self.design, df, coefficients, np.eye(len(regressors))[None], variance)
+            residuals = series - coefficients @ regressors
+            variance, inverse = np.square(residuals).sum(axis=1) / df, np.eye(len(regressors))[None]
+            return Fit(self.design, df, coefficients, inverse, variance, white_directions=directions(residuals))
         size = 1 if self.noise == "ar_irls" else max(1, _BATCH_BYTES // regressors.nbytes)
         method = serial.robust if self.noise == "ar_irls" else serial.plain
         parts = [method(series[start : start + size]) for start in range(0, len(series), size)]

@@ -1,11 +1,15 @@
 """Tests of means by t and z, for every combination of `by` at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
 from kr.errors import Refusal
 from kr.steps.hypothesis_tests.assumptions import checks
+from kr.steps.hypothesis_tests.precision import first_level_errors, weighted_test
+from kr.steps.kit.grouping import numbers
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.samples import (
     CONSTANT,
@@ -49,16 +53,26 @@ def effect_name(samples: Samples) -> str:
 
 
 def _t_test(
-    samples: Samples,
+    table: pd.DataFrame,
+    samples_of: Callable[[pd.DataFrame], Samples],
+    weights: str,
     mu: float,
     alternative: str,
     alpha: float,
-    equal_variance: bool,
+    equal_variance: bool = False,
 ) -> Outcome:
+    samples = samples_of(table)
+    if weights == "equal":
+        tested = mean_test(samples, mu, alternative, alpha, equal_variance)
+    elif equal_variance:
+        raise Refusal("Under `weights: precision`, each group has its own variance.", at=("equal_variance",))
+    else:
+        errors = np.nan_to_num(first_level_errors(table, samples.outcome), posinf=0)
+        # In the estimates' place, and missing where they are, the errors fall into the same arrays.
+        errors = np.where(np.isfinite(numbers(table, "estimate")), errors, np.nan)
+        tested = weighted_test(samples, samples_of(table.assign(estimate=errors)), mu, alternative, alpha)
     notes = hypotheses(samples.subject("mean"), mu, alternative, effect_name(samples))
-    return samples.conclude(
-        *mean_test(samples, mu, alternative, alpha, equal_variance), notes, samples.comparison(mu, alternative)
-    )
+    return samples.conclude(*tested, notes, samples.comparison(mu, alternative))
 
 
 def one_sample_t(
@@ -70,9 +84,12 @@ def one_sample_t(
     value: str,
     unit_of_analysis: str,
     by: list[str],
+    weights: str = "equal",
 ) -> Outcome:
     """Student's test of whether the mean of `value` is `mu`."""
-    return _t_test(collect(table, value, unit_of_analysis, by, {}, {}), mu, alternative, alpha, False)
+    return _t_test(
+        table, lambda rows: collect(rows, value, unit_of_analysis, by, {}, {}), weights, mu, alternative, alpha
+    )
 
 
 def paired_t(
@@ -87,10 +104,17 @@ def paired_t(
     unit_of_analysis: str,
     by: list[str],
     design: Design,
+    weights: str = "equal",
 ) -> Outcome:
     """Student's test of whether each unit's first level less its second is `mu` on average."""
-    samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=True)
-    return _t_test(samples, mu, alternative, alpha, False)
+    return _t_test(
+        table,
+        lambda rows: one_or_two(rows, value, unit_of_analysis, by, factor, levels, design, paired=True),
+        weights,
+        mu,
+        alternative,
+        alpha,
+    )
 
 
 def two_sample_t(
@@ -106,10 +130,18 @@ def two_sample_t(
     unit_of_analysis: str,
     by: list[str],
     design: Design,
+    weights: str = "equal",
 ) -> Outcome:
     """Whether two independent groups' means differ by `mu`: Welch's test, or Student's with `equal_variance`."""
-    samples = one_or_two(table, value, unit_of_analysis, by, factor, levels, design, paired=False)
-    return _t_test(samples, mu, alternative, alpha, equal_variance)
+    return _t_test(
+        table,
+        lambda rows: one_or_two(rows, value, unit_of_analysis, by, factor, levels, design, paired=False),
+        weights,
+        mu,
+        alternative,
+        alpha,
+        equal_variance,
+    )
 
 
 @np.errstate(divide="ignore", invalid="ignore")

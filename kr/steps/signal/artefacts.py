@@ -126,7 +126,7 @@ def _failed_criteria(
     trial: Event, epoch: np.ndarray, moving: np.ndarray, channel_share: float, max_range: float | None
 ) -> list[Exclusion]:
     """An exclusion for each criterion, motion or range, that at least `channel_share` of the channels fail."""
-    keys = {"trial": trial.trial, "condition": trial.condition}
+    keys = trial.keys
     failures = []
     share = float(moving.any(axis=1).mean())
     if share and share >= channel_share:

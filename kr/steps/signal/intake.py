@@ -1,6 +1,7 @@
 """Applies a study's conditions and exclusions to a recording or a table as it comes in."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import filterfalse
@@ -29,12 +30,13 @@ def event_row(event: Event, conditions: Conditions) -> dict[str, Any]:
         "amplitude": event.amplitude,
     }
     levels = conditions.get(event.condition, {}).get("factors") or {}
-    return event.columns | basics | {"trial": event.trial, "condition": event.condition} | levels
+    return event.columns | basics | event.keys | levels
 
 
 def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Conditions) -> list[Event]:
     """The events, numbered from 1, each with its condition, role and duration. Without `conditions`, a marker is one."""
     events = []
+    counts: Counter[str] = Counter()
     for trial, event in enumerate(recording.events, 1):
         event = replace(event, trial=trial, condition=event.marker)
         if conditions:
@@ -43,7 +45,8 @@ def name_trials(recording: Recording, attributes: dict[str, Any], conditions: Co
             event = replace(event, condition=name, role=condition["role"])
             if condition["duration_s"] is not None:
                 event = replace(event, duration_s=condition["duration_s"], instant=condition["duration_s"] == 0)
-        events.append(event)
+        counts[event.condition] += 1
+        events.append(replace(event, trial_in_condition=counts[event.condition]))
     return events
 
 
@@ -116,10 +119,9 @@ def label_recording(
     for event in name_trials(signal, attributes, conditions):
         reasons = _reasons_to_exclude(event, event_row(event, conditions) | attributes, exclude, signal.duration_s)
         if reasons and event.role != "ignored":
-            for rule, reason in reasons:
-                keys = {"trial": event.trial, "condition": event.condition}
-                exclusions.append(Exclusion("trial", keys, rule, reason))
-            event = event.excluded()
+            exclusions += [Exclusion("trial", event.keys, rule, reason) for rule, reason in reasons]
+            is_set_aside = _sets_condition_aside(event, attributes, conditions, exclude)
+            event = replace(event.excluded(), lost_from=None) if is_set_aside else event.excluded()
         events.append(event)
     labelled = replace(kept, events=tuple(events), repairs=(), flagged={}, untimed=(), montage=Montage())
     outcome = Outcome({"signal": labelled}, exclusions, repairs=repairs)
@@ -182,6 +184,13 @@ def _reasons_to_exclude(event: Event, row: dict[str, Any], exclude: Rules, durat
     if event.onset_s + event.duration_s < -_RESPONSE_S:
         reasons.append(("outside_recording", "The trial and its response end before the first sample."))
     return reasons
+
+
+def _sets_condition_aside(event: Event, attributes: dict[str, Any], conditions: Conditions, exclude: Rules) -> bool:
+    """Whether a rule takes the trial's whole condition out of this recording, which says nothing of the rest of it."""
+    levels = conditions.get(event.condition, {}).get("factors") or {}
+    row = {"marker": event.marker, "condition": event.condition} | levels | attributes
+    return any(set(rule["where"]) <= set(row) and matches(rule["where"], row) for rule in exclude)
 
 
 def late_trials(signal: Recording) -> str | None:

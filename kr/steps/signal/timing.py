@@ -76,7 +76,7 @@ def crop(signal: Recording, *, start_s: float, end_s: float | None, around_trial
     for event in signal.events:
         # A trial before the cut still evokes a response after it, so it stays, as nuisance.
         if event.role == "interest" and not first - 1e-6 <= event.onset_s * rate < stop:
-            keys = {"trial": event.trial, "condition": event.condition}
+            keys = event.keys
             outcome.exclusions.append(Exclusion("trial", keys, "cropped", "It starts outside the part that is kept."))
             event = event.excluded()
         events.append(replace(event, onset_s=event.onset_s - first / rate))

@@ -99,7 +99,7 @@ def test_auto_falls_back_on_the_record_but_a_chosen_method_is_refused():
     long = TWO.without(["S2_D5", "S4_D6"])
     outcome = call("glm", long)
     assert outcome.notes["short_channels"] == "none" and "short channels were excluded" in outcome.warnings[0]
-    assert not call("glm", replace(long, shortest_excluded_mm=None), noise="ar").warnings
+    assert not call("glm", replace(long, excluded_mm=()), noise="ar").warnings
     with pytest.raises(Refusal, match="No usable channel"):
         call("glm", long, short_channels="mean")
 
