@@ -24,6 +24,7 @@ APPLIED_BY_KR = (KR.SelectionRole, KR.CorrectionRole, KR.FamilyRole, KR.FamilySi
 
 def call_function(step: StepType, arguments: Mapping[str, Any]) -> Outcome:
     """The function's outcome, as it gave it. `arguments` are the step's inputs, parameters and facts."""
+    arguments = {port.name: None for port in step.inputs[1:]} | dict(arguments)  # a further input may be absent
     named = signature(step.function).parameters
     if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in named.values()):
         _refuse_unread_settings(step, arguments, set(arguments) - set(named))

@@ -69,6 +69,9 @@ def _check_columns(plan: Plan, stage: Stage) -> None:
         for earlier in stage.upstream
     ):
         return
+    source = next(iter(stage.inputs.values()))
+    if source.stage.kind(source.output) == KR.TrialTable:
+        return  # it has the events' columns too, which only the recordings know
     study, table = plan.study, stage.upstream[-1].table
     known = [*study.design.factors, *(column for file in study.covariates for column in file.columns)]
     if table:

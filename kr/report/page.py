@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from kr.errors import unknown
+from kr.errors import listing, unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.methods import Methods, methods
 from kr.query.annotations import annotations_of_run
@@ -25,6 +25,7 @@ from kr.report.tables import Table
 from kr.report.templating import environment
 from kr.runs.annotations import Shown
 from kr.runs.exclusions import count_exclusions
+from kr.runs.flow import losses, recorded_people
 from kr.runs.listing import notices
 from kr.runs.multiverse import Robustness, robustness, specifications
 from kr.runs.recorded import RecordedRun, Stage
@@ -104,6 +105,23 @@ class Report:
     @property
     def exclusion_counts(self) -> dict[str, int]:
         return count_exclusions(self.run.left_out)
+
+    @property
+    def participant_flow(self) -> Table | None:
+        """How many remained after each stage that left out a recording. None if none did."""
+        people = recorded_people(self.run)
+        recorded = {"stage": "recorded", "participants left": len(set(people.values()))}
+        rows = [
+            {
+                "stage": f"step {loss.stage.name}" if loss.stage.inputs else "reading the data",
+                "participants left": len(loss.remaining),
+                "recordings left out": len(loss.recordings),
+                "participants left out": listing(loss.participants) or None,
+                "why": " ".join(loss.reasons),
+            }
+            for loss in losses(self.run)
+        ]
+        return Table.of([recorded, *rows]) if rows else None
 
     @property
     def exclusion_table(self) -> Table:

@@ -8,7 +8,7 @@ import pytest
 
 from kr.values.design import Design, Membership
 from tests.support import call
-from tests.validity.noise import HELD_OUT, recordings, with_trials
+from tests.validity.noise import recordings, with_trials
 
 DESIGN = Design(
     sources=("participant", "recording"),
@@ -19,22 +19,33 @@ BY = ["participant", "condition", "chromophore"]
 
 
 @cache
-def null_fits(design, draws, size=4, names=HELD_OUT, **settings):
-    """The channels' and the regions' estimates for invented trials. A region is `size` channels that follow each other."""
-    random, estimates, errors, members = np.random.default_rng(0), [], [], []
-    for index, noise in enumerate(recordings(names) * draws):
-        outputs = call("glm", with_trials(noise, design, random, ("a", "b")), hbt=True, **settings).outputs
-        keys = {"participant": f"p{index}", "recording": f"p{index}"}
-        estimates.append(outputs["estimates"].assign(**keys))
-        errors.append(outputs["errors"].assign(**keys))
-        channels = outputs["estimates"].channel.unique()
-        members += [Membership(f"r{place // size}", name, keys["participant"]) for place, name in enumerate(channels)]
-    estimates, errors = (pd.concat(tables, ignore_index=True) for tables in (estimates, errors))
-    facts = {"design": DESIGN, "regions": members}
-    regions = call(
-        "region_average", estimates, facts, {"errors": errors}, by=[*BY, "recording"], missing_channels="ignore"
-    )
-    return estimates, regions.outputs["table"]
+def null_channels(design):
+    """The GLM's estimates and their errors' parts, for 50 draws of invented trials in each held-out recording."""
+    random, estimates, errors = np.random.default_rng(0), [], []
+    for noise in recordings() * 50:
+        outputs = call("glm", with_trials(noise, design, random, ("a", "b")), hbt=True).outputs
+        estimates.append(outputs["estimates"])
+        errors.append(outputs["errors"])
+    names = np.repeat([f"p{index}" for index in range(len(estimates))], list(map(len, estimates)))
+    return [
+        pd.concat(tables, ignore_index=True).assign(participant=names, recording=names)
+        for tables in (estimates, errors)
+    ]
+
+
+@cache
+def null_fits(design, size):
+    """The channels' and the regions' estimates. A region is `size` channels that follow each other."""
+    estimates, errors = null_channels(design)
+    members = [
+        Membership(f"r{place // size}", name, person)
+        for person, channels in estimates.groupby("participant").channel.unique().items()
+        for place, name in enumerate(channels)
+    ]
+    facts, by = {"design": DESIGN, "regions": members}, [*BY, "recording"]
+    return estimates, call(
+        "region_average", estimates, facts, {"errors": errors}, by=by, missing_channels="ignore"
+    ).outputs["table"]
 
 
 def rate(p):
@@ -47,7 +58,7 @@ def individual(regions):
 
 @pytest.mark.parametrize(("design", "size"), [("blocks", 4), ("blocks", 12), ("events", 4)])
 def test_one_persons_region_holds_its_level(design, size):
-    channels, regions = null_fits(design, 50, size)
+    channels, regions = null_fits(design, size)
     rates = individual(regions).groupby("chromophore").p.apply(rate)
     print(design, size, len(regions) // 3, rates.round(3).to_dict(), rate(channels.query("chromophore == 'hbt'").p))
     assert list(rates.index) == ["hbo", "hbr", "hbt"]
@@ -56,8 +67,7 @@ def test_one_persons_region_holds_its_level(design, size):
 
 
 def test_it_would_not_if_channels_were_taken_as_independent():
-    channels, regions = null_fits("blocks", 50, 4)
-    hbo = channels.query("chromophore == 'hbo'")
+    hbo = null_fits("blocks", 4)[0].query("chromophore == 'hbo'")
     region = hbo.groupby(["participant", "condition"]).cumcount() // 4
     sums = (
         hbo.assign(variance=hbo.standard_error**2)
@@ -69,7 +79,7 @@ def test_it_would_not_if_channels_were_taken_as_independent():
 
 
 def test_a_mean_over_runs_holds_its_level():
-    regions = null_fits("blocks", 50, 4)[1]
+    regions = null_fits("blocks", 4)[1]
     runs = regions.assign(participant=regions.recording.str[1:].astype(int) // 2)
     people = call("average", runs, {"design": DESIGN}, by=[*BY, "region"]).outputs["table"]
     print("runs", len(people), rate(individual(people).p))
@@ -78,7 +88,7 @@ def test_a_mean_over_runs_holds_its_level():
 
 def groups(count, people, between, seed=0):
     """Experiments whose people are regions' estimates with their errors. `between` is their true SD, in typical errors."""
-    pool, random = null_fits("blocks", 50, 4)[1].query("chromophore == 'hbo'").dropna(), np.random.default_rng(seed)
+    pool, random = null_fits("blocks", 4)[1].query("chromophore == 'hbo'").dropna(), np.random.default_rng(seed)
     drawn = pool.iloc[random.integers(len(pool), size=count * people)]
     own = between * pool.standard_error.median() * random.normal(size=len(drawn))
     experiment, participant = np.divmod(np.arange(len(drawn)), people)
@@ -93,7 +103,8 @@ def weighted_p(step, table, weights="precision", **given):
 @pytest.mark.parametrize("between", [0, 1, 3])
 @pytest.mark.parametrize("people", [6, 12, 24])
 def test_weighting_by_precision_holds_the_level(people, between):
-    table, two = groups(3000, people, between), {"factor": "level", "levels": ["a", "b"]}
+    count = 100_000 // people
+    table, two = groups(count, people, between), {"factor": "level", "levels": ["a", "b"]}
     # A third of the people are in the group that is twice as noisy.
     gain = np.where(table.participant % 3 == 0, 2, 1)
     apart = table.assign(
@@ -101,7 +112,7 @@ def test_weighting_by_precision_holds_the_level(people, between):
         estimate=1 + gain * table.estimate,
         standard_error=gain * table.standard_error,
     )
-    pairs = pd.concat([table.assign(level="a"), groups(3000, people, between, seed=1).assign(level="b")])
+    pairs = pd.concat([table.assign(level="a"), groups(count, people, between, seed=1).assign(level="b")])
     rates = [rate(weighted_p("one_sample_t", table)), rate(weighted_p("paired_t", pairs, **two))]
     rates += [rate(weighted_p("two_sample_t", apart, **two))] if people > 6 else []
     print(people, between, np.round(rates, 3))

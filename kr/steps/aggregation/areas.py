@@ -18,7 +18,7 @@ _KEYS = ("area", "hemisphere")
 
 def area_average(
     table: pd.DataFrame,
-    errors: pd.DataFrame | None = None,
+    errors: pd.DataFrame | None,
     *,
     atlas: str,
     min_share: float,

@@ -21,7 +21,7 @@ def _means(
     weights: str,
     unit: str,
     design: Design,
-    errors: pd.DataFrame | None = None,
+    errors: pd.DataFrame | None,
 ) -> Outcome:
     lacking, exclusions = missing(table, [value], [*by, *design.sources, "channel"])
     table = table[~lacking]
@@ -65,7 +65,7 @@ def average(
 
 def region_average(
     table: pd.DataFrame,
-    errors: pd.DataFrame | None = None,
+    errors: pd.DataFrame | None,
     *,
     weights: str,
     missing_channels: str,

@@ -13,9 +13,9 @@ from kr.steps.kit.samples import CONSTANT, TOO_FEW, Samples, Statistics, group_s
 from kr.values.outcome import Outcome
 
 _ITERATIONS = 12
-# The variance between people counts as at least this share of the typical first-level one. Few people can make it seem
+# The variance between people counts as at least this many times the typical first-level one. Few people can make it seem
 # 0, and one precise person would then be the whole test.
-_LEAST_BETWEEN = 0.5
+_LEAST_BETWEEN = 1.0
 
 
 def first_level_errors(table: pd.DataFrame, value: str) -> np.ndarray:

@@ -84,7 +84,7 @@ def one_sample_t(
     value: str,
     unit_of_analysis: str,
     by: list[str],
-    weights: str = "equal",
+    weights: str,
 ) -> Outcome:
     """Student's test of whether the mean of `value` is `mu`."""
     return _t_test(
@@ -104,7 +104,7 @@ def paired_t(
     unit_of_analysis: str,
     by: list[str],
     design: Design,
-    weights: str = "equal",
+    weights: str,
 ) -> Outcome:
     """Student's test of whether each unit's first level less its second is `mu` on average."""
     return _t_test(
@@ -130,7 +130,7 @@ def two_sample_t(
     unit_of_analysis: str,
     by: list[str],
     design: Design,
-    weights: str = "equal",
+    weights: str,
 ) -> Outcome:
     """Whether two independent groups' means differ by `mu`: Welch's test, or Student's with `equal_variance`."""
     return _t_test(

@@ -106,7 +106,7 @@ def test_equal_errors_give_students_and_welchs_tests(error):
 
 
 def test_the_weighted_mean_is_that_of_reml_with_a_sandwich_error():
-    table = people(np.linspace(0.1, 1.2, 15))
+    table = people(np.linspace(0.1, 0.7, 15))
     values, variances, grid = table.estimate.to_numpy(), table.standard_error.to_numpy() ** 2, np.linspace(0, 3, 30001)
     weights = 1 / (variances + grid[:, None])
     residuals = values - np.average(np.broadcast_to(values, weights.shape), 1, weights)[:, None]
