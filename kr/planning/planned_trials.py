@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from kr.planning.study import RecordingEntry, Study
-from kr.steps.signal.intake import marker_code
+from kr.values.marks import marker_code
 
 _OCCASION = ("task", "session", "run")
 
