@@ -184,8 +184,8 @@ class _Writer:
         order = {stage.iri: index for index, stage in enumerate(run.primary)}
         groups: dict[tuple[int, str, str, str], list[Exclusion]] = defaultdict(list)
         for exclusion in sorted(run.left_out, key=lambda exclusion: exclusion.iri):
-            threshold = str(exclusion.threshold)
-            groups[order[exclusion.stage], exclusion.what, exclusion.reason or "", threshold].append(exclusion)
+            limit = str(exclusion.threshold)
+            groups[order[exclusion.stage], exclusion.what, exclusion.reason or "", limit].append(exclusion)
         said = [marked] if (marked := marks_made(run)) else []
         if rules := run.description.one(run.study_iri, KR.exclude):
             for node, rule in zip(run.description.members(rules), run.declared["exclude"], strict=True):

@@ -16,7 +16,7 @@ def planned_trials(study: Study) -> dict[RecordingEntry, dict[str, int]]:
     alike: dict[tuple[str | None, ...], list[RecordingEntry]] = defaultdict(list)
     for recording in study.recordings:
         alike[tuple(map(recording.keys.get, _OCCASION))].append(recording)
-    planned = {}
+    planned: dict[RecordingEntry, dict[str, int]] = {}
     for recordings in alike.values():
         tallies = Counter(pair for recording in recordings for pair in _trial_counts(study, recording).items())
         usual = {name: count for (name, count), tally in tallies.items() if 2 * tally > len(recordings)}

@@ -57,7 +57,7 @@ def average(
     table: pd.DataFrame, *, weights: str, value: str, unit_of_analysis: str, by: list[str], design: Design
 ) -> Outcome:
     """The mean of `value` for each combination of `by`, over whatever else tells its rows apart."""
-    outcome = _means(table, value, by, weights, unit_of_analysis, design)
+    outcome = _means(table, value, by, weights, unit_of_analysis, design, errors=None)
     pooled = [name for name in (*design.sources, *design.measured) if name in table and name not in by]
     outcome.notes["pooled"] = listing(pooled) or "nothing"
     return outcome
