@@ -178,4 +178,4 @@ def test_the_infant_example_finds_its_truth(project):
     assert run.results("people").standard_error.between(0, 0.5).all()
     flow = "Of 16 participants with recordings, step kept left out 3 (baby04, baby09 and baby13). That left 13 participants."
     assert flow in str(run.methods())
-    assert "Participants left" in run.report().read_text()
+    assert "participants left out" in run.report().read_text()
