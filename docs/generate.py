@@ -1,4 +1,4 @@
-"""Writes docs/reference from the ontology, the saved questions, the commands and the API. `--check` only compares."""
+"""Writes docs/reference and the ontology's root file, from the modules, the commands and the API. `--check` only compares."""
 
 import argparse
 import ast
@@ -19,6 +19,7 @@ from kr.ontology.catalogue import catalogue
 from kr.ontology.files import ONTOLOGIES, modules, ontology, parse
 from kr.ontology.graph import Graph
 from kr.ontology.reference import parameter_table, step_table
+from kr.ontology.release import release_files
 from kr.runs import recorded
 from kr.terms import DCTERMS, IRI, KR, OWL, RDF, RDFS, SKOS
 
@@ -184,8 +185,13 @@ def main() -> None:
             path.write_text(text, "utf-8", newline="\n")
         elif not path.exists() or path.read_text("utf-8") != text:
             stale.append(path.name)
+    for name, content in release_files().items():
+        if not check:
+            (ONTOLOGIES / name).write_bytes(content)
+        elif not (ONTOLOGIES / name).exists() or (ONTOLOGIES / name).read_bytes() != content:
+            stale.append(name)
     if stale:
-        sys.exit(f"Out of date in docs/reference: {', '.join(stale)}. Run `python docs/generate.py`.")
+        sys.exit(f"Out of date: {', '.join(stale)}. Run `python docs/generate.py`.")
 
 
 if __name__ == "__main__":

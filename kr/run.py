@@ -270,7 +270,7 @@ class Run(RecordedRun):
         allow_identifying: bool = False,
         derivatives: bool = False,
     ) -> Path:
-        """Write the run with all that it depends on as .nq, .trig, .ttl or .jsonld, or as an RO-Crate (.zip).
+        """Write the run with all that it depends on as .nq, .trig, .ttl, .jsonld or .owl, or as an RO-Crate (.zip).
 
         `with_data` puts the raw files in a .zip, but stops at any that identify people unless `allow_identifying`.
         With `derivatives`, `file` is a new folder, which gets the processed signals and the tables in BIDS form.

@@ -49,6 +49,9 @@ PREFIXES = {
 }
 KR, RDF, RDFS, OWL, XSD, PROV, SKOS, SH, DCTERMS, OBO, OA = (Namespace(base) for base in PREFIXES.values())
 
+# OWL keeps these words of RDF for its own syntax, so a file for its tools has kr's in their place.
+OWL_STAND_INS = {RDF.first: KR.listFirst, RDF.rest: KR.listRest, RDF.nil: KR.EmptyList, RDF.value: KR.hasValue}
+
 DATA = IRI("https://w3id.org/fnirs-kr/id")
 
 

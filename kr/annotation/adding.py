@@ -27,7 +27,7 @@ from kr.store.identities import data_hash
 from kr.store.log import Store
 from kr.store.places import Place, note_place
 from kr.store.vocabularies import loaded_terms
-from kr.syntax.files import STUDY_FILE, Given, data_folder, open_study
+from kr.syntax.files import STUDY_FILE, Given, data_folder, open_study, read_turtle_study
 from kr.terms import IRI, KR
 
 
@@ -80,6 +80,8 @@ def describe(
     if declared.get("queries"):  # only now is it known which results are its own, and so no data for it
         inventory = take_inventory(deepcopy(declared), place.data, catalogue, sources, workers, store=store, iri=iri)
     inventory.terms.loaded = loaded_terms(store)
+    if place.path and place.path.suffix.lower() == ".ttl" and place.path.is_file():
+        inventory.terms.take(read_turtle_study(place.path, catalogue).remarks(inventory.study.iri), place.path)
     described = replace(_under(write_description(inventory), iri), written=declared)
     current = current_descriptions(store.commits()).get(iri)
     if current and (old_name := current.as_stored.study_name) != declared["study"]:

@@ -1,6 +1,7 @@
 """The terms that a study may name: the ontology's, those of the lab's own Turtle files, and those of loaded vocabularies."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,16 +41,23 @@ class Terms:
                 return blanks.setdefault(node, self.study.child("term", path.name, len(blanks)))
             return node
 
-        for subject, predicate, value in read_turtle(path):
+        self.take(((named(s), predicate, named(value)) for s, predicate, value in read_turtle(path)), path)
+
+    def take(self, triples: Iterable[tuple[IRI, IRI, Any]], path: Path) -> None:
+        """Take in what a file says of a lab's terms, or of this study in other vocabularies."""
+        for subject, predicate, value in triples:
+            is_remark = f"{subject}/".startswith(f"{self.study}/")
             if predicate in (KR.implementedBy, OWL.imports, OWL.equivalentClass):
                 self.warnings.append(f"{path.name}: {predicate.rpartition('#')[2]} is not followed in a lab's terms.")
-            elif subject.startswith((KR[""], DATA.child("study"), DATA.child("run"))) and (
-                predicate not in _ADDABLE or subject not in self.installed.facts
+            elif (
+                not is_remark
+                and subject.startswith((KR[""], DATA.child("study"), DATA.child("run")))
+                and (predicate not in _ADDABLE or subject not in self.installed.facts)
             ):
                 cause = f"<{subject}> is in kr's namespace. Give your own terms a prefix of your own."
                 raise Refusal(cause, file=str(path))
             else:
-                self.state(named(subject), predicate, named(value))
+                self.state(subject, predicate, value)
         for subject in list(self.local.facts):
             kinds = [above for kind in self.local.all(subject, RDF.type) for above in ancestors(self.graph, kind)[1:]]
             self.local.add(subject, RDF.type, *kinds)

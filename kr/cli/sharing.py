@@ -38,7 +38,9 @@ _SHOWN_CHANGES = 12
 @app.command()
 def export(
     context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="Ends in .zip (an RO-Crate), .nq, .trig, .ttl or .jsonld.")],
+    file: Annotated[
+        Path, typer.Argument(help="Ends in .zip (an RO-Crate), .nq, .trig, .ttl, .jsonld or, for Protégé, .owl.")
+    ],
     run: RunOption = None,
     derivatives: Annotated[
         bool, typer.Option("--derivatives", help="Write processed SNIRF and tables to a folder, as a BIDS derivative.")

@@ -20,6 +20,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.ontology.files import ONTOLOGIES, modules
 from kr.ontology.mappings import MAPPINGS
 from kr.ontology.portable_shapes import portable_shapes
+from kr.ontology.release import release_files
 from kr.reproduction.locate import plain_parts
 from kr.store import atomic
 from kr.store.record import RawFile, Record
@@ -32,6 +33,8 @@ _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
 _MEDIA = {
     ".ttl": "text/turtle",
+    ".owl": "application/rdf+xml",
+    ".xml": "application/xml",
     ".csv": "text/csv",
     ".tsv": "text/tab-separated-values",
     ".yaml": "application/yaml",
@@ -100,6 +103,10 @@ def write_crate(record: Record, path: Path, catalogue: Catalogue, raw: list[RawF
         others += [
             add(f"ontology/mappings/{file.name}", "Links from kr's terms to other ontologies", file.read_bytes())
             for file in sorted(MAPPINGS.glob("*.t*"))
+        ]
+        others += [
+            add(f"ontology/{name}", "The whole ontology, as OWL's tools open it", content)
+            for name, content in release_files().items()
         ]
         for name, raw_file in {_member(raw_file): raw_file for raw_file in raw}.items():
             entity = _file(name, "A raw file") | {"contentSize": str(raw_file.size), "sha256": raw_file.sha256}

@@ -8,7 +8,7 @@ from kr import digest
 from kr.errors import Refusal
 from kr.exchange.annotations import annotation_quads
 from kr.exchange.opening import Folders, existing_folders
-from kr.exchange.rdf_files import write_export
+from kr.exchange.rdf_files import OWL_SUFFIX, write_export, write_owl
 from kr.exchange.withholding import for_export
 from kr.ontology.catalogue import Catalogue
 from kr.query.annotations import annotations_of_run
@@ -32,6 +32,8 @@ class Exporter:
             self._write_derivatives(path, existing_folders(data))
         elif is_crate:
             self._write_crate(path, with_data, data, allow_identifying)
+        elif path.suffix.lower() == OWL_SUFFIX:
+            write_owl(for_export(self.record), path)
         else:
             write_export(self._outgoing(), path)
         return path

@@ -30,10 +30,12 @@ from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS
 DEFAULT_MB = 500
 _MAX_DEPTH = 64
 _MAX_IRI = 500
+_PIECE_BYTES = 12_288
 _QUOTED = "It has quoted triples, which no export of kr has."
 _PROV_CLASSES = (PROV.Entity, PROV.Activity, PROV.Agent)
 _TYPED = re.compile(rb"^(<[^>]*> <%s>) <([^>]*)>( .*\n)" % re.escape(RDF.type.encode()), re.MULTILINE)
 _OF_PARTICIPANT = re.compile(rb"<%s/study/[^/]+/participant/[^/>]+> <([^>]*)>" % re.escape(DATA.encode()))
+OWL_SUFFIX = ".owl"
 FORMATS = {
     ".nq": ox.RdfFormat.N_QUADS,
     ".trig": ox.RdfFormat.TRIG,
@@ -44,8 +46,10 @@ FORMATS = {
 
 
 def _format(path: Path) -> ox.RdfFormat:
+    if path.suffix.lower() == OWL_SUFFIX:
+        raise Refusal("An .owl export is for OWL's tools. To read a run back, export it as .ttl.", file=str(path))
     if path.suffix.lower() not in FORMATS:
-        raise Refusal(f"The name of an export ends in one of {listing(FORMATS)}.", file=str(path))
+        raise Refusal(f"The name of an export ends in one of {listing([*FORMATS, OWL_SUFFIX])}.", file=str(path))
     return FORMATS[path.suffix.lower()]
 
 
@@ -59,9 +63,19 @@ def export_quads(record: Record) -> bytes:
             parts.append(as_quads(labels.lines(), graph.iri))
     files = record.run.child("content")
     contents = (
-        f"<{files.child(name)}> <{KR.content}> {ntriples_term(record.file(name))}" for name in record.commit.files
+        f"<{node}> <{KR.content}> {ntriples_term(piece)}"
+        for name in record.commit.files
+        for node, piece in _pieces(files.child(name), record.file(name), record.commit.format_version)
     )
     return b"".join([*parts, as_quads(contents, files)])
+
+
+def _pieces(node: IRI, content: bytes, format_version: int) -> list[tuple[IRI, bytes]]:
+    """Some parsers take quadratic time over a long literal. An export of format 1 stays as 0.1.0 reads it."""
+    if format_version == 1 or len(content) <= _PIECE_BYTES:
+        return [(node, content)]
+    starts = range(0, len(content), _PIECE_BYTES)
+    return [(node.child(f"{index:06}"), content[start : start + _PIECE_BYTES]) for index, start in enumerate(starts)]
 
 
 def write_rdf(record: Record, file: IO[bytes], syntax: ox.RdfFormat) -> None:
@@ -88,6 +102,16 @@ def write_export(record: Record, path: Path) -> None:
     syntax = _format(path)
     with atomic.replacing(path) as file:
         write_rdf(record, file, syntax)
+
+
+def write_owl(record: Record, path: Path) -> None:
+    """Write a run together with the ontology, as one document of OWL 2 DL."""
+    from kr.ontology.release import OwlDocument, version_iri
+
+    document = OwlDocument()
+    document.add_facts(parse(export_quads(record) + record.annotation_quads))
+    with atomic.replacing(path) as file:
+        file.write(document.as_xml(record.run.child("owl"), {RDFS.isDefinedBy: version_iri()}))
 
 
 def size_limit() -> int:
@@ -232,19 +256,24 @@ def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]])
     """Sort an export's triples back into the graphs and files of a commit."""
     draft = Draft(commit)
     graphs: dict[tuple[IRI, str, str], list[str]] = {}
+    files: dict[str, dict[str, bytes]] = {}
     typed = [f"> <{RDF.type}> <{kind}>" for kind in _PROV_CLASSES]
     for subject, lines in subjects.items():
         if subject.startswith(f"{run}/content/"):
             content = native(next(ox.parse(f"{next(iter(lines))} .", ox.RdfFormat.N_TRIPLES)).object)
-            if not isinstance(content, bytes) or digest.of_bytes(content) != subject.leaf:
-                raise Refusal(f"The stored file {subject.leaf} does not match its hash.")
-            draft.add_file(content)
+            name, _, number = subject.removeprefix(f"{run}/content/").partition("/")
+            files.setdefault(name, {})[number] = content if isinstance(content, bytes) else b"?"
         elif subject == seal_iri(run):
             draft.seal = str(parse(as_quads(lines, run)).one(subject, KR.seal))
         elif f"{subject}/".startswith((f"{run}/", f"{commit.study}/")) or may_keep_shared(subject, lines):
             for tail in typed:
                 lines.pop(f"<{subject}{tail}", None)  # a view entails these
             graphs.setdefault(_home(commit, run, subject, lines), []).extend(lines)
+    for name, pieces in files.items():
+        whole = b"".join(pieces[number] for number in sorted(pieces))
+        if digest.of_bytes(whole) != name:
+            raise Refusal(f"The stored file {name} does not match its hash.")
+        draft.add_file(whole)
     for (iri, role, scope), graph_lines in graphs.items():
         draft.add_quads(iri, role, scope, as_quads(graph_lines, iri))
     return draft

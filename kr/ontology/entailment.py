@@ -11,6 +11,7 @@ import pyoxigraph as ox
 from kr.ontology.classification import inferred_hierarchy, step_classes
 from kr.ontology.files import ONTOLOGIES, ontology, quads
 from kr.ontology.hierarchy import ancestors
+from kr.ontology.parameters import key_properties
 from kr.terms import IRI, PREFIXES, RDF
 
 _TYPE = f" <{RDF.type}> ".encode()
@@ -35,6 +36,7 @@ def entailed_ontology() -> bytes:
     """The installed ontologies as N-Triples, with each step placed under the defined classes that it fits."""
     stated = ox.serialize((quad.triple for quad in quads()), format=ox.RdfFormat.N_TRIPLES) or b""
     inferred = "".join(f"{line} .\n" for line in inferred_hierarchy(ontology()).lines())
+    inferred += "".join(f"<{path}>{_TYPE.decode()}<{key.kind}> .\n" for path, key in key_properties(ontology()).items())
     return with_superclasses(stated + inferred.encode())
 
 

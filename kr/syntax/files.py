@@ -16,6 +16,7 @@ from kr.ontology.graph import Graph
 from kr.syntax.analysis import Analysis, from_data, read_plan
 from kr.syntax.mappings import as_written
 from kr.syntax.records import read_fields
+from kr.syntax.turtle_study import TurtleStudy
 from kr.syntax.yaml import Document, read_yaml
 from kr.terms import DATA, IRI, KR
 
@@ -39,6 +40,11 @@ def _only(graph: Graph, kind: IRI, path: Path) -> IRI:
     if len(instances) != 1:
         raise Refusal(f"It must describe one kr:{kind.rpartition('#')[2]}, and has {len(instances)}.", file=str(path))
     return instances[0]
+
+
+def read_turtle_study(path: Path, catalogue: Catalogue) -> TurtleStudy:
+    graph = read_turtle(path)
+    return TurtleStudy(graph, _only(graph, KR.Study, path), catalogue.shape(KR.Study))
 
 
 @contextmanager
@@ -110,8 +116,8 @@ def open_study(source: Given, catalogue: Catalogue) -> Iterator[dict[str, Any]]:
     document = Document("study", path) if turtle else read_yaml(path, "study")
     with _locating(document):
         if turtle:
-            graph = read_turtle(path)
-            document.data = read_fields(graph, _only(graph, KR.Study, path), shape, ("study",), strict=True)
+            written = read_turtle_study(path, catalogue)
+            document.data = read_fields(written.graph, written.study, shape, ("study",), strict=True)
         declared = check_fields(shape, document.data, ("study",))
         # Terms lie beside the study file, wherever its data are.
         usual = path.with_name(LAB_TERMS)

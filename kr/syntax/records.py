@@ -10,11 +10,11 @@ from kr.terms import IRI, KR, OWL, RDF, RDFS
 _MAX_DEPTH = 32
 
 
-def _fitting(shape: Shape, form: type) -> Shape:
+def fitting(shape: Shape, form: type) -> Shape:
     """Of the alternatives that `shape` allows, the one for values of this `form`: list, dict, or str for any scalar."""
     if shape.record:
-        return _fitting(shape.record, form)
-    for option in (_fitting(option, form) for option in shape.options):
+        return fitting(shape.record, form)
+    for option in (fitting(option, form) for option in shape.options):
         if (list if option.member else dict if option.entry or option.fields else str) is form:
             return option
     return shape
@@ -60,7 +60,7 @@ def in_order(graph: Graph, nodes: list[IRI]) -> list[IRI]:
 def _write(graph: Graph, node: IRI, shape: Shape, value: Any) -> Any:
     if not isinstance(value, dict | list):
         return shape.literal(value)
-    shape = _fitting(shape, type(value))
+    shape = fitting(shape, type(value))
     if isinstance(value, list):
         assert shape.member
         members = [_write(graph, node.child(index), shape.member, member) for index, member in enumerate(value)]
@@ -90,13 +90,17 @@ def read_fields(graph: Graph, node: IRI, shape: Shape, at: Place, strict: bool =
         if stated and field.keyed:
             values[key] = {}
             for named in in_order(graph, stated):
-                name = graph.one(named, RDFS.label) or _short(named)
+                name = name_of(graph, named)
                 values[key][name] = _read(graph, named, field, (*at, key, name), strict)
         elif len(stated) > 1:
             raise Refusal(f"It has {len(stated)} values. Give one, or a list in parentheses.", at=(*at, key))
         elif stated:
             values[key] = _read(graph, stated[0], field, (*at, key), strict)
     return values
+
+
+def name_of(graph: Graph, part: IRI) -> str:
+    return graph.one(part, RDFS.label) or _short(part)
 
 
 def _short(term: IRI) -> str:
@@ -107,13 +111,13 @@ def _read(graph: Graph, value: Any, shape: Shape, at: Place, strict: bool) -> An
     if len(at) > _MAX_DEPTH:
         raise Refusal(f"It is nested deeper than the limit of {_MAX_DEPTH} levels.", at=at[:4])
     if graph.is_list(value):
-        member = _fitting(shape, list).member or shape
+        member = fitting(shape, list).member or shape
         return [_read(graph, item, member, (*at, index), strict) for index, item in enumerate(graph.members(value))]
-    record = _fitting(shape, dict)
+    record = fitting(shape, dict)
     if isinstance(value, IRI) and record.entry:
         entries = read_entries(graph, value).items()
         return {key: _read(graph, entry, record.entry, (*at, key), strict) for key, entry in entries}
     if isinstance(value, IRI) and record.fields:
         return read_fields(graph, value, record, at, strict)
-    words = {term: word for word, term in _fitting(shape, str).choices.items()}
+    words = {term: word for word, term in fitting(shape, str).choices.items()}
     return words.get(value, value)

@@ -86,6 +86,7 @@ def shortest_mm(folder):
                 if row.get(axes[0], "n/a") != "n/a":
                     places[row["name"]] = [float(row[axis]) for axis in axes]
             pairs = {(row["source"], row["detector"]) for row in table(path)}
+            pairs = {(f"S{a}", f"D{b}") if a.isdigit() else (a, b) for a, b in pairs}
             lengths = [math.dist(places[a], places[b]) for a, b in pairs if a in places and b in places]
             lengths = [length for length in lengths if length]  # optodes at one place were not digitised
             distances += [min(lengths) * (1000 if max(lengths) < 1 else 1)] if lengths else []

@@ -74,7 +74,11 @@ def test_prov_recognises_entities_activities_and_relations(original):
     document = ProvDocument.deserialize(str(original.export("run.ttl")), format="rdf", rdf_format="turtle")
     kinds = Counter(type(each).__name__ for each in document.get_records())
     executions = 2 * (1 + len(STEPS))
-    assert (kinds["ProvActivity"], kinds["ProvUsage"], kinds["ProvAssociation"]) == (executions + 1, executions, 1)
+    assert (kinds["ProvActivity"], kinds["ProvUsage"], kinds["ProvAssociation"]) == (
+        executions + 1,
+        executions,
+        executions + 1,
+    )
     assert kinds["ProvAgent"] == 1 and kinds["ProvEntity"] > kinds["ProvGeneration"] > len(original.results("betas"))
 
 

@@ -35,6 +35,7 @@ def test_every_outside_iri_is_in_the_checked_sources(shared):
     }
     uberon = re.findall(r"^id: UBERON:(\d+)", (folder / "uberon-nervous-minimal.obo").read_text("utf-8"), re.MULTILINE)
     known |= {f"{PREFIXES['obo']}UBERON_{number}" for number in uberon} | set(Graph(parse(folder / "prov-o.ttl")).facts)
+    known |= set(Graph(ox.parse(path=folder / "EXPO.owl", format=ox.RdfFormat.RDF_XML)).instances(OWL.Class))
     used = {each for triple in (*ontology(), *Graph(parse(BRIDGE))) for each in triple if isinstance(each, IRI)}
     assert {each for each in used if not each.startswith(STANDARD)} - known == set()
 
