@@ -68,7 +68,7 @@ class Drawable:
     def keys(self) -> list[str]:
         """The columns that say what a row is about, as opposed to where it came from or what was found."""
         frame, design = self.frame, self.run.described.design
-        other = {*self.run.catalogue.columns_with(KR.Figure), *design.sources}
+        other = {*self.run.catalogue.columns_with(KR.Figure), *design.sources} - set(design.occasions)
         if "participant" in frame:
             other |= {name for name, factor in design.factors.items() if factor.varies == "between"}
         return [name for name in frame if name not in other and (frame[name].dtype == object or name in _IDENTIFYING)]

@@ -66,6 +66,11 @@ def design_tables(study: Study) -> list[Table]:
         {"factor": name, "varies": factor.varies, "role": factor.role, "levels": ", ".join(factor.levels) or None}
         for name, factor in study.design.factors.items()
     ]
+    factors += [
+        {"factor": name, "varies": factor.get("varies"), "role": factor.get("role"), "levels": "a quantity"}
+        for name, factor in study.declared.get("factors", {}).items()
+        if "scale" in factor
+    ]
     conditions = [
         {
             "condition": name,
