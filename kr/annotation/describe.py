@@ -96,11 +96,19 @@ class _Description:
         return self.graph.describe(file.iri, KR.File, file.path, facts | {KR.hasColumn: file.columns})
 
     def _participants(self) -> None:
+        between = [name for name, factor in self.study.design.factors.items() if factor.varies == "between"]
+        groups_in_path = {
+            recording.keys.get("participant"): {
+                name: recording.keys[name] for name in between if name in recording.keys
+            }
+            for recording in self.study.recordings
+        }
         for name in participants(self.inventory).values():
             covariates = self.inventory.covariates.of_row({"participant": name})
             covariates = {
                 column: cell for column, cell in covariates.items() if column not in self.inventory.placeholders
             }
+            covariates |= groups_in_path.get(name, {})
             iri = self.vocabulary.value("participant", covariates.pop("participant"))
             self._part(KR.hasParticipant, iri, KR.Participant, self.vocabulary.facts(covariates))
 

@@ -181,3 +181,4 @@ def test_the_clinical_example_finds_its_truth(tmp_path):
     means = temporal.groupby(["group", "participant"]).estimate.mean()
     assert stats.ttest_ind(means["patient"], means["control"]).pvalue < 0.05  # what age alone makes it seem
     assert "adjusted for age and sex" in run.report().read_text()
+    assert "18 control and 14 patient" in run.methods()
