@@ -7,13 +7,14 @@ const TOP = 18, BOTTOM = 22;
 /** A canvas's context in CSS pixels, cleared, with its width and height. */
 export function prepared(canvas) {
   const { width, height } = canvas.getBoundingClientRect(), ratio = devicePixelRatio;
-  canvas.width = Math.round(width * ratio);
-  canvas.height = Math.round(height * ratio);
-  const pen = canvas.getContext("2d");
+  canvas.width = Math.round(width * ratio) || 1;
+  canvas.height = Math.round(height * ratio) || 1;
+  const pen = canvas.getContext("2d", { willReadFrequently: true });
+  pen.fillStyle = "#fff";
+  pen.fillRect(0, 0, canvas.width, canvas.height);
   pen.scale(ratio, ratio);
   pen.font = "11px system-ui, sans-serif";
   pen.textBaseline = "middle";
-  pen.lineJoin = "bevel";
   return { pen, width, height };
 }
 
@@ -144,25 +145,34 @@ function scaled(rows, view) {
   });
 }
 
-function drawSeries(pen, frame, series, middleY) {
-  const { bounds, traces } = series, perUnit = series.range ? .9 * frame.rowHeight / series.range : 0;
-  const firstX = frame.x(traces.first), stepX = traces.step * frame.perSecond, y = value => middleY - (value - series.middle) * perUnit;
-  // A band from each stretch's least to its greatest value, at least a line thick. A gap in the data is left open.
-  const isDense = stepX < 2.5, half = pen.lineWidth / 2;
-  pen.beginPath();
-  for (let start = 0, stop; start < traces.points; start = stop + 1) {
-    for (stop = start; stop < traces.points && Number.isFinite(bounds[2 * stop] + bounds[2 * stop + 1]); stop++);
-    if (stop === start) continue;
-    pen.moveTo(firstX + start * stepX, y(bounds[2 * start]));
-    if (!isDense) {
-      for (let point = start; point < stop; point++) for (const end of [0, 1]) pen.lineTo(firstX + point * stepX, y(bounds[2 * point + end]));
-      continue;
+/** Paints a band from each stretch's least to its greatest value into the image, one column of pixels at a time.
+ *  As paths, a hundred channels take the canvas far longer. A gap in the data stays open, as NaN paints nothing. */
+function paintSeries(image, frame, series, middleY, { colour, opacity, thickness }) {
+  const { bounds, traces } = series, { data, width } = image, ratio = devicePixelRatio, last = traces.points - 1;
+  const [red, green, blue] = colour.slice(1).match(/../g).map(part => parseInt(part, 16));
+  const perUnit = series.range ? .9 * frame.rowHeight * ratio / series.range : 0, zeroY = middleY * ratio + series.middle * perUnit;
+  const firstX = frame.x(traces.first) * ratio, stepX = traces.step * frame.perSecond * ratio, half = thickness * ratio / 2;
+  const highest = Math.max(frame.top, middleY - 1.5 * frame.rowHeight) * ratio, lowest = Math.min(frame.bottom, middleY + 1.5 * frame.rowHeight) * ratio;
+  const between = (place, end) => {
+    const point = Math.min(Math.floor(place), last - 1), before = bounds[2 * point + end];
+    return before + (place - point) * (bounds[2 * point + 2 + end] - before);
+  };
+  const stop = Math.min(frame.right * ratio, firstX + last * stepX);
+  for (let column = Math.floor(Math.max(frame.left * ratio, firstX)); column < stop; column++) {
+    const from = Math.max(0, (column - firstX) / stepX), to = Math.min(last, (column + 1 - firstX) / stepX);
+    let low = Math.min(between(from, 0), between(to, 0)), high = Math.max(between(from, 1), between(to, 1));
+    for (let point = Math.ceil(from); point < to; point++) {
+      low = Math.min(low, bounds[2 * point]);
+      high = Math.max(high, bounds[2 * point + 1]);
     }
-    const reach = (point, end, pick) => pick(bounds[2 * point + end], bounds[2 * Math.max(start, point - 1) + 1 - end]);
-    for (let point = start; point < stop; point++) pen.lineTo(firstX + point * stepX, y(reach(point, 0, Math.min)) + half);
-    for (let point = stop - 1; point >= start; point--) pen.lineTo(firstX + point * stepX, y(reach(point, 1, Math.max)) - half);
+    const top = Math.max(highest, zeroY - high * perUnit - half), bottom = Math.min(lowest, zeroY - low * perUnit + half);
+    for (let y = Math.floor(top); y < bottom && top < bottom; y++) {
+      const share = opacity * (Math.min(y + 1, bottom) - Math.max(y, top)), at = 4 * (y * width + column);
+      data[at] += (red - data[at]) * share;
+      data[at + 1] += (green - data[at + 1]) * share;
+      data[at + 2] += (blue - data[at + 2]) * share;
+    }
   }
-  if (isDense) pen.fill(); else pen.stroke();
 }
 
 function drawLabels(pen, frame, view, channels, rows) {
@@ -197,17 +207,15 @@ export function drawTraces(canvas, outline, view, layers, draft) {
   pen.rect(frame.left, 0, frame.right - frame.left, frame.bottom);
   pen.clip();
   drawEvents(pen, frame, outline.events);
-  channels.forEach((channel, row) => {
-    const top = frame.rowTop(view.first + row);
-    rows[row].forEach((layer, index) => layer.forEach(series => {
-      pen.globalAlpha = (channel.excluded.length ? .35 : 1) * (layers.length > 1 && !index ? .4 : .85);
-      pen.fillStyle = pen.strokeStyle = shade(series.traces.components[series.component][1], index);
-      pen.lineWidth = index ? 1.5 : 1;
-      drawSeries(pen, frame, series, top + frame.rowHeight / 2);
-    }));
-    pen.globalAlpha = 1;
-    if (!channel.excluded.length || frame.rowHeight < 11) return;
-    caption(pen, `Left out: ${channel.excluded[0]}`, frame.left + 3, top + frame.rowHeight / 2, LOST);
+  const image = pen.getImageData(0, 0, canvas.width, canvas.height), middleOf = row => frame.rowTop(view.first + row + .5);
+  channels.forEach((channel, row) => rows[row].forEach((layer, index) => layer.forEach(series => {
+    const opacity = (channel.excluded.length ? .35 : 1) * (layers.length > 1 && !index ? .45 : .85);
+    const colour = shade(series.traces.components[series.component][1], index);
+    paintSeries(image, frame, series, middleOf(row), { colour, opacity, thickness: index ? 1.5 : 1 });
+  })));
+  pen.putImageData(image, 0, 0);
+  channels.forEach(({ excluded }, row) => {
+    if (excluded.length && frame.rowHeight >= 11) caption(pen, `Left out: ${excluded[0]}`, frame.left + 3, middleOf(row), LOST);
   });
   drawSpans(pen, frame, outline);
   if (!draft) return;
