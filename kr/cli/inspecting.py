@@ -26,7 +26,10 @@ def inspect(
 
     contents = project(context).inspect(file, dict(map(_correction, corrections or [])))
     if events:
-        show(Rows.of(contents["event_list"], "onset duration marker amplitude rejected"), form)
+        listed = contents["event_list"]
+        if form is Format.table:  # which would round an onset too far for a mark to name it
+            listed = [event | {"onset": f"{event['onset']:.3f}"} for event in listed]
+        show(Rows.of(listed, "onset duration marker amplitude rejected"), form)
     elif form is Format.json:
         print_json(contents)
     else:

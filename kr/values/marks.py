@@ -111,7 +111,8 @@ def _check_fit(mark: Mark, recording: Recording) -> None:
 
 def _mend(events: list[_Mended], mark: Mark, near_s: float) -> None:
     if mark.action == "add":
-        mended = _Mended(*[_added(mark, [event.now for event in events])] * 2)
+        added = _added(mark, [event.now for event in events])
+        mended = _Mended(added, added)
         events.append(mended)
     else:
         mended = _named(events, mark, near_s)

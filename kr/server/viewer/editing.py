@@ -106,8 +106,9 @@ class Editor:
             marks = _marks_in(rows, target.study, target.recording)
             if type(index) is not int or index not in marks or str(marks[index]) != said:
                 raise Refusal(f"{target.path.name} has changed since this page was loaded. Reload it.")
-            if _fit(target.raw, list(marks.values())):  # or a table that is at fault could never be mended here
-                with_marks(target.raw, [mark for row, mark in marks.items() if row != index])
+            others = [mark for row, mark in marks.items() if row != index]
+            if _fit(target.raw, list(marks.values())) and not _fit(target.raw, others):
+                raise Refusal("A later mark rests on this one. Delete that first.")
             row = rows.pop(index)
             self._write(target, rows, row, f"{target.recording.name}: deleting “{row.mark.deed}”")
 
