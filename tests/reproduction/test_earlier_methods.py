@@ -6,7 +6,7 @@ import pytest
 
 from kr import Project, Refusal
 from kr.ontology.catalogue import catalogue
-from kr.steps.first_level import glm
+from kr.steps.first_level import glm_tables
 from kr.terms import IRI, KR, RDFS
 from tests.store.fixtures.make import write_recordings
 from tests.store.test_formats import unpack
@@ -29,8 +29,8 @@ def corrected_glm(monkeypatch):
 
 def test_a_correction_is_named_only_if_it_changes_the_numbers(old_project, corrected_glm, monkeypatch):
     assert "method" not in {change.kind for change in old_project.reproduce(data="data", jobs=1).changes}
-    statistics = glm.t_statistics
-    monkeypatch.setattr(glm, "t_statistics", lambda estimate, *rest: statistics(2 * estimate, *rest))
+    statistics = glm_tables.t_statistics
+    monkeypatch.setattr(glm_tables, "t_statistics", lambda estimate, *rest: statistics(2 * estimate, *rest))
     done = old_project.reproduce(data="data", jobs=1)
     assert done.verdict == "different"
     assert "method betas: Estimates were too small." in map(str, done.causes)
@@ -40,7 +40,7 @@ def test_a_correction_that_refuses_the_run_is_named(old_project, corrected_glm, 
     def refuse(*_):
         raise Refusal("No.")
 
-    monkeypatch.setattr(glm, "t_statistics", refuse)
+    monkeypatch.setattr(glm_tables, "t_statistics", refuse)
     with pytest.raises(Refusal, match="betas has changed since the run: Estimates were too small"):
         old_project.reproduce(data="data", jobs=1)
 
