@@ -246,6 +246,12 @@ def _check_values(column: str, texts: Any, values: Values, at: Place) -> None:
             raise unknown(column, text, values[column], at)
 
 
+def _comes_from_atlas(column: str, values: Values, inventory: Inventory) -> bool:
+    """Whether the column is one, such as hemisphere, whose values only a step can give."""
+    study = inventory.study
+    return column not in values and column in study.design.measured and study.catalogue.columns[column].yields_to_study
+
+
 def _check_contrasts(inventory: Inventory, values: Values) -> None:
     factors = inventory.study.design.factors
     for name, contrast in inventory.study.declared.get("contrasts", {}).items():
@@ -253,7 +259,8 @@ def _check_contrasts(inventory: Inventory, values: Values) -> None:
         if not contrast or not all(any(weights.values()) for weights in contrast.values()):
             raise Refusal("A contrast needs weights, such as {condition: {right: 1, left: -1}}.", at=at)
         for column, weights in contrast.items():
-            _check_values(column, weights, values, (*at, column))
+            if not _comes_from_atlas(column, values, inventory):
+                _check_values(column, weights, values, (*at, column))
             if column in factors and factors[column].varies == "between" and len(weights) > 1:
                 raise Refusal(f"No participant has two levels of {column}. Compare them in a test.", at=(*at, column))
 
@@ -274,7 +281,7 @@ def _check_hypotheses(inventory: Inventory, values: Values) -> None:
             raise Refusal(
                 "A direction needs `levels`: the difference is the first minus the second.", at=(*at, "factor")
             )
-        if hypothesis.predictor:
+        if hypothesis.predictor and not _comes_from_atlas(hypothesis.predictor, values, inventory):
             key = "factor" if hypothesis.factor else "against"
             _check_values(hypothesis.predictor, list(hypothesis.levels), values, (*at, key))
 

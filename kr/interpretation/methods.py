@@ -136,6 +136,7 @@ class _Writer:
         return joined(
             [
                 say("{}: {}", opening, definition) if definition else say("{}.", opening),
+                joined(quoted(self.graph, stage.step, KR.because)),
                 settings and say("Its settings were {}.", settings),
                 _notes(stage),
             ]

@@ -92,7 +92,8 @@ def _condition(run: RecordedRun, name: str, condition: dict[str, Any]) -> Text:
         duration and say("{} s", duration),
         {"interest": None, "nuisance": say("modelled as nuisance"), "ignored": say("part of the baseline")}[role],
     ]
-    return say("{} ({})", name, joined(about, ", "))
+    details = joined(about, ", ")
+    return say("{} ({})", name, details) if details else say("{}", name)
 
 
 def _contrast(run: RecordedRun, node: IRI) -> Text:

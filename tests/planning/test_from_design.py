@@ -45,6 +45,7 @@ def steps_for(hypothesis, **keys):
         ({"where": CELL}, AGE, "average one_sample_t", None),
         ({"where": CELL | {"region": "r"}}, {}, "region_average average one_sample_t", None),
         ({"where": CELL | {"area": "a", "hemisphere": "left"}}, {}, "area_average average one_sample_t", None),
+        ({"where": CELL | {"area": "a"}, "factor": "hemisphere", "levels": ["left", "right"]}, {}, "area_average average paired_t", None),
         ({"where": {"side": "left"}, "factor": "session"}, AGE, "average paired_t", None),
         ({"where": {"session": "pre"}, "factor": "condition", "levels": ["left", "right"]}, {}, "average paired_t", None),
         ({"where": CELL, "factor": "arm"}, {}, "average two_sample_t", None),
