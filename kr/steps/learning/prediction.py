@@ -84,9 +84,14 @@ def _split_participants(unit: str) -> str:
     )
 
 
+def _seen_units(model: Model, observed: Observations, unit: str) -> list[str]:
+    fitted_on = set(model.fitted_on)
+    return [name for name in unit_names(observed, unit) if name in fitted_on]
+
+
 def _check_unseen(model: Model, observed: Observations, unit: str, port: str) -> list[str]:
     """What a model has seen cannot test it. Returns the warnings."""
-    if seen := [name for name in unit_names(observed, unit) if name in set(model.fitted_on)]:
+    if seen := _seen_units(model, observed, unit):
         whom = f"{unit} {listing(seen, 4)}"
         if model.tuned_on and not model.classes:
             cause = f"The encoder was fine-tuned on the labels of {whom}, so its features give them away. Leave those rows out."
@@ -204,6 +209,7 @@ def apply_model(
     features: Any,
     feature_value: str,
     observation: list[str] | None,
+    same_names: str,
     alpha: float,
     unit_of_analysis: str,
     by: list[str],
@@ -215,13 +221,21 @@ def apply_model(
     def fit(keys: dict[str, Any], rows: pd.DataFrame) -> Outcome:
         fitted = read_model(model, keys, "model")
         observed = layout.read(rows, keys, fitted.features)
-        warnings = _check_unseen(fitted, observed, unit_of_analysis, "model")
+        is_scored = bool(fitted.classes and value and words(observed.rows[value]).notna().any())
+        if same_names == "refused" and is_scored and (seen := _seen_units(fitted, observed, unit_of_analysis)):
+            raise Refusal(
+                f"The model was fitted on {unit_of_analysis} {listing(seen, 4)}, so it cannot be scored on them. Leave "
+                "those rows out, or cross-validate with classify. If they only share names, give `same_names: others`.",
+                at=("model",),
+            )
+        warnings = [] if same_names == "others" else _check_unseen(fitted, observed, unit_of_analysis, "model")
         with recorded(warnings):
             outputs = through(fitted.stages, observed.matrix)
         if not fitted.classes:
             return Outcome({"applied": coordinates(observed.rows, outputs)}, observed.exclusions, warnings)
         predicted, tables = outputs.argmax(axis=1), {}
-        if value and (stated := words(observed.rows[value])).notna().any():
+        if is_scored:
+            stated = words(observed.rows[value])
             if new := sorted(set(stated.dropna()) - set(fitted.classes)):
                 cause = f"The model knows {listing(fitted.classes)}, and not {listing(new)}."
                 raise Refusal(cause, at=("value",))

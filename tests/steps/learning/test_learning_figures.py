@@ -43,7 +43,9 @@ def test_a_scores_interval_is_wilsons_at_the_sample_size_that_clustered_errors_i
     given = {"features": named(table), "alpha": 0.1}
     outputs = call("classify", table, **given | UNTESTED).outputs
     if step == "apply_model":
-        outputs = with_model(step, table, {"model": outputs["model"]}, value="label", **given).outputs
+        outputs = with_model(
+            step, table, {"model": outputs["model"]}, value="label", same_names="scored", **given
+        ).outputs
     rows = outputs["predictions" if step == "classify" else "applied"]
     right, groups = (rows.predicted == rows.label) * 1.0, {"groups": pd.factorize(rows.participant)[0]}
     summary = outputs["summary"].set_index("term")
@@ -240,9 +242,8 @@ def test_a_pivoted_observation_keeps_what_is_true_of_all_its_rows_even_without_a
 def test_a_class_that_new_data_lack_has_no_part_in_the_balanced_accuracy():
     table = trials(classes="abc", each=9, shift=1)
     model = call("classify", table, features=named(table), **UNTESTED).outputs["model"]
-    outputs = with_model(
-        "apply_model", table[table.label != "c"], {"model": model}, features=named(table), value="label"
-    ).outputs
+    given = {"features": named(table), "value": "label", "same_names": "scored"}
+    outputs = with_model("apply_model", table[table.label != "c"], {"model": model}, **given).outputs
     rows = outputs["applied"]
     assert outputs["summary"].estimate[0] == pytest.approx(
         (rows.label == rows.predicted).groupby(rows.label).mean().mean()

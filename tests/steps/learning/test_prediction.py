@@ -147,6 +147,17 @@ def test_an_encoder_serves_other_people_and_never_those_whose_labels_it_saw():
     )
 
 
+def test_a_classifier_is_not_scored_on_the_people_that_it_was_fitted_on():
+    table = trials()
+    given = {"features": named(table), "value": "label"}
+    model = {"model": call("classify", table, features=named(table), **QUICK).outputs["model"]}
+    with pytest.raises(Refusal, match="fitted on participant p0.*same_names: others"):
+        with_model("apply_model", table, model, **given)
+    namesakes = with_model("apply_model", trials(1), model, same_names="others", **given)
+    assert figure(namesakes.outputs["summary"], "balanced_accuracy") > 0.75 and not namesakes.warnings
+    assert "optimistic" in with_model("apply_model", table, model, same_names="scored", **given).warnings[0]
+
+
 def test_a_model_for_each_part_meets_its_own_rows_and_says_what_it_lacks():
     def parts(seed):
         table = trials(seed, prefix=f"s{seed}")
