@@ -43,10 +43,10 @@ DESIGNS = {
 
 @cache
 def real_noise(name: str) -> Recording:
-    """The haemoglobin of a recording's well-coupled channels, without events. Its data are shared, so read-only."""
+    """The haemoglobin of the channels that pass MNE's coupling index, without events. Its data are shared, so read-only."""
     need(SHARED.is_dir(), "the public test data in ../shared")
     density = output("optical_density", read(SHARED / "data" / f"{name}.nirs"))
-    recording = replace(output("beer_lambert", output("scalp_coupling", density)), events=())
+    recording = replace(output("beer_lambert", output("scalp_coupling", density, glitches="counted")), events=())
     recording.data.flags.writeable = False
     return recording
 

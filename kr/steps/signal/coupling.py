@@ -9,12 +9,15 @@ from numpy.fft import irfft, rfft, rfftfreq
 from kr.errors import Refusal
 from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.batches import in_batches
+from kr.steps.signal.glitches import pulse_likeness, without_glitches
 from kr.steps.signal.pulse_band import ADULT_HZ, pulse_band
 from kr.steps.signal.quality import screen_channels
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
 
 _EDGE_HZ = 0.3  # the band falls to zero over this width on each side
+_USUAL_THRESHOLD = 0.5
+_REFERENCE_CHANNELS = 8
 
 
 def cardiac_band(data: np.ndarray, rate: float, low_hz: float, high_hz: float) -> np.ndarray:
@@ -85,6 +88,31 @@ def _measure_pulse(
     return in_batches(lambda data: measure(cardiac_band(data, signal.sampling_rate, low_hz, high_hz)), signal.data)
 
 
+def _checked_index(signal: Recording, low_hz: float, high_hz: float, threshold: float) -> np.ndarray:
+    """Each channel's index. One that passes by its glitches alone, and has no pulse, gets its index without them.
+
+    A low index without the glitches is not enough to exclude: it is common where one wavelength is noisy in the cardiac
+    band, and such channels measure a slow response as well as the others do.
+    """
+    rate = signal.sampling_rate
+
+    def both(pulse: np.ndarray) -> np.ndarray:
+        return np.stack([coupling_index(pulse), coupling_index(without_glitches(pulse, rate))], axis=1)
+
+    def quiet_pulse(data: np.ndarray) -> np.ndarray:
+        return without_glitches(cardiac_band(data, rate, low_hz, high_hz), rate)
+
+    index, quiet_index = _measure_pulse(signal, low_hz, high_hz, both).T
+    doubted = np.flatnonzero((index >= threshold) & (quiet_index < threshold))
+    best = np.argsort(-quiet_index)[: min(_REFERENCE_CHANNELS, (quiet_index >= threshold).sum())]
+    if doubted.size and best.size:
+        coupled = quiet_pulse(signal.data[best])
+        likeness = in_batches(lambda data: pulse_likeness(quiet_pulse(data), coupled), signal.data[doubted])
+        doubted = doubted[likeness < threshold]
+    index[doubted] = quiet_index[doubted]
+    return index
+
+
 def pulse_coupling(signal: Recording) -> np.ndarray | None:
     """Each channel's scalp coupling index, straight from a file's signal. None if that cannot show a pulse."""
     if signal.quantity == "haemoglobin" or signal.data.shape[1] < 2 or signal.sampling_rate <= 2 * ADULT_HZ[1]:
@@ -94,7 +122,7 @@ def pulse_coupling(signal: Recording) -> np.ndarray | None:
     valid = np.isfinite(density)
     means = density.sum(axis=2, keepdims=True, where=valid) / valid.sum(axis=2, keepdims=True).clip(1)
     signal = signal.with_data(np.where(valid, density - means, 0), "optical_density")
-    return _measure_pulse(signal, *pulse_band(signal), coupling_index)
+    return _checked_index(signal, *pulse_band(signal), _USUAL_THRESHOLD)
 
 
 def _by_window(
@@ -115,14 +143,21 @@ def _by_window(
 
 
 @around_bad_spans()
-def scalp_coupling(signal: Recording, *, threshold: float, low_hz: float | None, high_hz: float | None) -> Outcome:
+def scalp_coupling(
+    signal: Recording, *, threshold: float, glitches: str, low_hz: float | None, high_hz: float | None
+) -> Outcome:
     """Exclude the channels whose scalp coupling index is below `threshold` (Pollonini et al. 2014).
 
     Takes optical density. The index is the correlation of a channel's wavelengths between `low_hz` and `high_hz`. Gives
-    `signal` without those channels, and `quality` with every channel's index.
+    `signal` without those channels, and `quality` with every channel's index. If `glitches` are "checked", they cannot
+    pass a channel that has no pulse.
     """
     low_hz, high_hz = _band(signal, low_hz, high_hz)
-    measures = {"scalp_coupling": _measure_pulse(signal, low_hz, high_hz, coupling_index)}
+    if glitches == "checked":
+        index = _checked_index(signal, low_hz, high_hz, threshold)
+    else:
+        index = _measure_pulse(signal, low_hz, high_hz, coupling_index)
+    measures = {"scalp_coupling": index}
     outcome = screen_channels(signal, measures, "scalp_coupling", "Its scalp coupling is too low.", least=threshold)
     return _noting_band(outcome, low_hz, high_hz)
 

@@ -94,7 +94,7 @@ def processed(recording):
     cardiac = {"threshold": -1, "low_hz": 0.5, "high_hz": 2.5}
     return {
         "ratio": signal_to_noise(light, threshold=0).outputs["quality"],
-        "coupling": scalp_coupling(density, **cardiac).outputs["quality"],
+        "coupling": scalp_coupling(density, glitches="checked", **cardiac).outputs["quality"],
         "windows": windowed_coupling(density, min_peak_power=0, window_s=5, min_share=0, **cardiac).outputs["quality"],
     }, {
         "density": density,

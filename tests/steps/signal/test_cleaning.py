@@ -59,10 +59,11 @@ def test_distance_keeps_a_channel_at_the_limit():
     assert outcome.outputs["signal"].names == LIGHT.names[:4]
 
 
-def test_a_shared_glitch_inflates_whole_coupling_but_not_windowed():
+def test_a_shared_glitch_passes_a_dead_channel_only_by_the_plain_correlation():
     density = output("optical_density", simulate(replace(SCENARIO, uncoupled=(1,)), 0))
     density.data[:, :, 0] += 3
-    assert dropped(call("scalp_coupling", density)) == []
+    assert dropped(call("scalp_coupling", density, glitches="counted")) == []
+    assert dropped(call("scalp_coupling", density)) == ["S2_D2"]
     assert dropped(call("windowed_coupling", density)) == dropped(call("peak_power", density)) == ["S2_D2"]
 
 

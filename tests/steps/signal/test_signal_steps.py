@@ -44,7 +44,7 @@ def test_density_tddr_and_beer_lambert_agree_with_mne(pair):
 
 
 def test_scalp_coupling_agrees_with_mne_and_records_what_it_excludes(pair):
-    outcome = call("scalp_coupling", output("optical_density", pair[0]), threshold=0.8)
+    outcome = call("scalp_coupling", output("optical_density", pair[0]), threshold=0.8, glitches="counted")
     quality = outcome.outputs["quality"]
     np.testing.assert_allclose(
         quality.estimate, nirs.scalp_coupling_index(nirs.optical_density(pair[1]))[::2], atol=0.005
