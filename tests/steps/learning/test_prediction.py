@@ -151,7 +151,7 @@ def test_a_classifier_is_not_scored_on_the_people_that_it_was_fitted_on():
     table = trials()
     given = {"features": named(table), "value": "label"}
     model = {"model": call("classify", table, features=named(table), **QUICK).outputs["model"]}
-    with pytest.raises(Refusal, match="fitted on participant p0.*same_names: others"):
+    with pytest.raises(Refusal, match=r"fitted on participant p0.*same_names: others"):
         with_model("apply_model", table, model, **given)
     namesakes = with_model("apply_model", trials(1), model, same_names="others", **given)
     assert figure(namesakes.outputs["summary"], "balanced_accuracy") > 0.75 and not namesakes.warnings
