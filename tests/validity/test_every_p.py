@@ -58,7 +58,7 @@ def gives_a_p(step):
     if {KR.Inference, KR.Clustering} & set(step.lineage):
         return True
     module = (step.graph.one(step.node, KR.implementedBy) or "").partition(":")[0]
-    return bool(module and re.search(r'"p"|\bp=|t_statistics\(', getsource(import_module(module))))
+    return bool(module and re.search(r'"p"|\bp=|t_statistics\(|effect_table\(', getsource(import_module(module))))
 
 
 def test_no_step_that_gives_a_p_lacks_a_scenario():
