@@ -42,6 +42,11 @@ class Method:
         return BandModel(design, rate, self.edge_hz, usable, scalp_rows, robust=self.noise == "ar_irls")
 
 
+def keeps_to_band(noise: str, band: str) -> bool:
+    """Whether a GLM with these parameters fits only the band of the response."""
+    return band == "response" and noise != "ols"
+
+
 def fit_channels(
     signal: Recording,
     usable: np.ndarray,
@@ -84,8 +89,8 @@ def fit_channels(
 def _designs(shared: np.ndarray, groups: list[Scalp], method: Method) -> Iterator[tuple[Scalp, slice, np.ndarray]]:
     """Each group's design, with the chromophores that it serves. Scalp series that they do not take are zeros."""
     for group in groups:
-        if method.hbr_apart:
-            scalp_hbo, scalp_hbr = group.series
+        if method.hbr_apart and group.hbo_series:
+            scalp_hbo, scalp_hbr = np.split(group.series, [group.hbo_series])
             yield group, slice(0, 1), np.vstack([shared, scalp_hbo, scalp_hbr])
             yield group, slice(1, 2), np.vstack([shared, np.zeros_like(scalp_hbo), scalp_hbr])
         else:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kr.steps.first_level.channel_fits import keeps_to_band
 from kr.steps.first_level.design import Effect, aux_regressors, trial_regressors
 from kr.steps.first_level.hrf import FREE_SHAPES, Basis
 from kr.steps.signal.drift import cosines, polynomials
@@ -68,7 +69,8 @@ def _add_rest(course: np.ndarray, signal: Recording, other_rows: np.ndarray, par
     shared = [*other_rows, *drift, *aux_regressors(signal, parameters["aux"] or []).values()]
     short_mm, usable = parameters["short_mm"], signal.usable().any(axis=0)
     method = settled_method(signal, short_mm, parameters["short_channels"])
-    for group in scalp_groups(signal, short_mm, method, parameters["short_variance"]):
+    mixed = not keeps_to_band(parameters["noise"], parameters["band"])
+    for group in scalp_groups(signal, short_mm, method, parameters["short_variance"], mixed):
         design = np.array([*shared, *group.series])
         design /= np.linalg.norm(design, axis=1, keepdims=True).clip(1e-300)
         seen = design * usable

@@ -7,7 +7,7 @@ import numpy as np
 
 from kr.errors import Refusal, listing
 from kr.steps.first_level.band_regression import band_edge_hz
-from kr.steps.first_level.channel_fits import Method, fit_channels
+from kr.steps.first_level.channel_fits import Method, fit_channels, keeps_to_band
 from kr.steps.first_level.design import Effect, Regressors, aux_regressors, design_preview, trial_regressors
 from kr.steps.first_level.gaps import filled
 from kr.steps.first_level.glm_tables import (
@@ -77,7 +77,7 @@ def glm(
         short_channels = _automatic_scalp_method(signal, short_mm, outcome)
     outcome.notes["short_channels"] = short_channels
     signal, usable = filled(signal, short)
-    groups = scalp_groups(signal, short_mm, short_channels, short_variance)
+    groups = scalp_groups(signal, short_mm, short_channels, short_variance, mixed=not keeps_to_band(noise, band))
 
     modulators = list(dict.fromkeys(modulators or []))
     basis = partial(Basis, hrf, derivatives=_DERIVATIVES.index(derivatives), step_s=basis_step_s, tail_s=basis_tail_s)
@@ -95,7 +95,7 @@ def glm(
     elif band == "full":
         method = Method(noise, None, max(1, round(ar_max_s * rate)))
     else:
-        method = Method(noise, band_edge_hz(rows, weights, rate), 0, hbr_apart=short_channels in ("mean", "nearest"))
+        method = Method(noise, band_edge_hz(rows, weights, rate), 0, hbr_apart=True)
         outcome.notes["band_edge_hz"] = round(method.edge_hz or 0, 3)
     if signal.samples < method.least_samples(count):
         raise Refusal(f"Its {signal.samples} samples are too few for {count} regressors and this noise model.")

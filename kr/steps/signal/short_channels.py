@@ -16,19 +16,28 @@ _SAME_WAVELENGTH_NM = 15
 
 @dataclass
 class Scalp:
-    """Some long channels, by index, and the named series that stand for their scalp."""
+    """Some long channels, by index, and the named series that stand for their scalp.
+
+    The first `hbo_series` of those are made of HbO alone.
+    """
 
     channels: np.ndarray
     names: list[str]
     series: np.ndarray
+    hbo_series: int = 1
 
 
-def scalp_groups(signal: Recording, short_mm: float, method: str, variance: float = 1.0) -> list[Scalp]:
-    """The long channels, in groups that share their scalp series."""
+def scalp_groups(
+    signal: Recording, short_mm: float, method: str, variance: float = 1.0, mixed: bool = True
+) -> list[Scalp]:
+    """The long channels, in groups that share their scalp series.
+
+    Principal components explain the share `variance` of both chromophores if they are `mixed`, and otherwise of each.
+    """
     short = signal.is_short(short_mm)
     long, near = np.flatnonzero(~short), np.flatnonzero(short)
     if method == "none":
-        return [Scalp(long, [], np.empty((0, signal.samples)))]
+        return [Scalp(long, [], np.empty((0, signal.samples)), 0)]
     if not near.size:
         raise Refusal(
             f"No usable channel is shorter than {short_mm:g} mm. Do without short channels, or exclude this recording.",
@@ -39,9 +48,7 @@ def scalp_groups(signal: Recording, short_mm: float, method: str, variance: floa
             Scalp(long, [f"short mean {chromophore}" for chromophore in CHROMOPHORES], signal.data[near].mean(axis=0))
         ]
     if method == "pca":
-        rows = signal.data[near].reshape(-1, signal.samples)
-        courses = leading_components(rows - rows.mean(axis=1, keepdims=True), variance)
-        return [Scalp(long, [f"short component {index + 1}" for index in range(len(courses))], courses)]
+        return [_components(long, signal.data[near], variance, mixed)]
     nearest = _nearest(signal, long, near)
     return [
         Scalp(
@@ -51,6 +58,20 @@ def scalp_groups(signal: Recording, short_mm: float, method: str, variance: floa
         )
         for index in np.unique(nearest)
     ]
+
+
+def _components(long: np.ndarray, short: np.ndarray, variance: float, mixed: bool) -> Scalp:
+    centred = short - short.mean(axis=2, keepdims=True)
+    if mixed:
+        courses = leading_components(centred.reshape(-1, centred.shape[2]), variance)
+        return Scalp(long, [f"short component {index + 1}" for index in range(len(courses))], courses, 0)
+    hbo, hbr = (leading_components(rows, variance) for rows in centred.swapaxes(0, 1))
+    names = [
+        f"short component {index + 1} {chromophore}"
+        for chromophore, courses in zip(CHROMOPHORES, (hbo, hbr), strict=True)
+        for index in range(len(courses))
+    ]
+    return Scalp(long, names, np.vstack([hbo, hbr]), len(hbo))
 
 
 def _nearest(signal: Recording, long: np.ndarray, near: np.ndarray) -> np.ndarray:
