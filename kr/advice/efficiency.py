@@ -1,10 +1,12 @@
 """The variance that a schedule of trials gives its contrasts under autocorrelated noise, and a search for a better one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 
 import numpy as np
+from scipy.fft import dct
 
 from kr.steps.first_level.hrf import response
 from kr.values.recording import Event
@@ -12,35 +14,52 @@ from kr.values.recording import Event
 _MOVES = 1500
 _LONGEST_RUN = 3
 _LEAST_REST_S = 2.0
+_RIDGE = 1e-9
 
 
 @dataclass
 class Efficiency:
-    """`nuisance` is regressor × time. `ar` are the noise's coefficients, and `contrasts` weights on conditions."""
+    """`nuisance` is regressor × time. `ar` are the noise's coefficients, and `contrasts` weights on conditions.
+
+    `fade` is the factor on the weight of each cosine that the fit uses, from the slowest. Without it, all count in full.
+    """
 
     hrf: str
     times: np.ndarray
     nuisance: np.ndarray
     ar: np.ndarray
     contrasts: dict[str, dict[str, float]]
+    fade: np.ndarray | None = None
 
-    def _whitened(self, rows: np.ndarray) -> np.ndarray:
+    def within(self, band: Callable[[np.ndarray, np.ndarray], np.ndarray], trials: list[Event]) -> "Efficiency":
+        """The same, for a fit in the `band` that a `PlanningModel` takes for these trials."""
+        responses, weights = self._responses(trials)
+        return replace(self, fade=band(np.vstack([responses, self.nuisance]), weights))
+
+    def _responses(self, trials: list[Event]) -> tuple[np.ndarray, np.ndarray]:
+        """Each condition's regressor, and the contrasts' weights on those followed by the nuisance."""
+        names = sorted({trial.condition for trial in trials})
+        rows = np.array([response(self.hrf, self.times, [t for t in trials if t.condition == name]) for name in names])
+        weights = np.array([[contrast.get(name, 0.0) for name in names] for contrast in self.contrasts.values()])
+        return rows, np.pad(weights, [(0, 0), (0, len(self.nuisance))])
+
+    def _whitened_cosines(self, rows: np.ndarray) -> np.ndarray:
         windows = np.lib.stride_tricks.sliding_window_view(rows, len(self.ar) + 1, axis=1)
-        return windows @ np.append(-self.ar[::-1], 1)
+        cosines = dct(windows @ np.append(-self.ar[::-1], 1), norm="ortho")
+        return cosines if self.fade is None else cosines[:, : len(self.fade)]
 
     @cached_property
     def _slow(self) -> np.ndarray:
-        return np.linalg.qr(self._whitened(self.nuisance).T)[0]
+        return self._whitened_cosines(self.nuisance)
 
     def variances(self, trials: list[Event]) -> np.ndarray:
-        """Of each contrast's generalised least-squares estimate, in units of the innovations' variance."""
-        names = sorted({trial.condition for trial in trials})
-        rows = np.array([response(self.hrf, self.times, [t for t in trials if t.condition == name]) for name in names])
-        rows = self._whitened(rows)
-        rows -= rows @ self._slow @ self._slow.T
-        weights = np.array([[contrast.get(name, 0.0) for name in names] for contrast in self.contrasts.values()])
+        """Of each contrast's estimate from the whitened series, in units of the innovations' variance."""
+        responses, weights = self._responses(trials)
+        design = np.vstack([self._whitened_cosines(responses), self._slow])
+        weighted = design if self.fade is None else design * self.fade[: design.shape[1]]
         # The ridge gives a contrast that cannot be estimated a vast variance, where a pseudo-inverse would give none.
-        return (weights.T * np.linalg.solve(rows @ rows.T + 1e-9 * np.eye(len(names)), weights.T)).sum(axis=0)
+        solved = np.linalg.solve(weighted @ design.T + _RIDGE * np.eye(len(design)), weights.T).T
+        return np.square(solved @ weighted).sum(axis=1) + _RIDGE * np.square(solved).sum(axis=1)
 
 
 def rests(trials: list[Event]) -> np.ndarray:

@@ -92,7 +92,7 @@ def timing(context: Context, stage: Stage, recordings: list[RecordingEntry], see
     ar = solve_toeplitz(correlation[:-1], correlation[1:])
     efficiency = Efficiency(
         model.response_shape, times, model.drift(len(times)), ar, _contrasts(study, signal.conditions)
-    )
+    ).within(model.band, trials)
     better = improve(efficiency, trials, np.random.default_rng(seed))
     gains = dict(
         zip(efficiency.contrasts, (efficiency.variances(trials) / efficiency.variances(better)).tolist(), strict=True)

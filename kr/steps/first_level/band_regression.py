@@ -100,6 +100,11 @@ def _fade(count: int) -> np.ndarray:
     return np.cos(np.pi / 2 * beyond.clip(0)) ** 2
 
 
+def cosine_weights(samples: int, rate: float, edge_hz: float) -> np.ndarray:
+    """The factor on the weight of a series' first cosines, from the constant to the edge."""
+    return np.r_[1, _fade(min(int(2 * samples / rate * edge_hz), samples - 1))]
+
+
 def band_edge_hz(design: np.ndarray, weights: np.ndarray, rate: float) -> float:
     """Where the band ends: at the usual edge, or as far above as the design needs to tell the sums in `weights`.
 
@@ -111,11 +116,11 @@ def band_edge_hz(design: np.ndarray, weights: np.ndarray, rate: float) -> float:
     allowed = _TOLERATED_INFLATION * np.square(rotated).sum(axis=1)
     cosines, edge = dct(whole.regressors, norm="ortho"), _EDGE_HZ
     while edge < rate / 2:
-        count = int(2 * design.shape[1] / rate * edge)
-        seen = cosines[:, : count + 1] * np.sqrt(np.r_[1, _fade(count)])
+        fade = cosine_weights(design.shape[1], rate, edge)
+        seen = cosines[:, : len(fade)] * np.sqrt(fade)
         information = seen @ seen.T + 1e-12 * np.eye(len(seen))
         variance = np.vecdot(rotated, np.linalg.solve(information, rotated.T).T)
-        if count >= 2 * weights.shape[1] and (variance <= allowed).all():
+        if len(fade) > 2 * weights.shape[1] and (variance <= allowed).all():
             return edge
         edge *= _WIDENING
     return rate / 2
