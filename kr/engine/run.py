@@ -83,6 +83,10 @@ class Runner:
         commit = self.draft.commit
         commit.run, commit.analysis, commit.reproduces = self.run, analysis.name, reproduces
         self.recorder = Recorder(self.draft, self.run, self.plan, self.graph)
+        for kind in {kind for step in self.plan.analysis.steps if step.type.plugin for kind in step.type.lineage}:
+            if not kind.startswith(KR[""]) and catalogue.graph.one(kind, SKOS.closeMatch):  # to STATO or OBI
+                links = {term: catalogue.graph.all(kind, term) for term in (SKOS.closeMatch, SKOS.notation)}
+                self.recorder.vocabulary.names.describe(kind, None, None, links)
         self.graph.add(self.run, KR.warning, *described.warnings)
         for index, finding in enumerate(self.plan.findings):
             facts = {KR.run: self.run, KR.breaks: finding.rule, KR.about: finding.step.iri, KR.waiver: finding.waiver}

@@ -25,7 +25,7 @@ from kr.store import atomic
 from kr.store.commit import Commit, Draft, as_quads, ending, moved, parse
 from kr.store.identities import mint
 from kr.store.record import Record
-from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS
+from kr.terms import DATA, IRI, KR, PREFIXES, PROV, RDF, RDFS, SKOS
 
 DEFAULT_MB = 500
 _MAX_DEPTH = 64
@@ -286,7 +286,8 @@ def _home(commit: Commit, run: IRI, subject: IRI, lines: dict[str, None]) -> tup
         if subject.startswith(f"{graph}/rows/"):
             return IRI(subject.rpartition("/")[0]), "rows", scope
         return graph, "run", scope
-    if all(line.startswith(f"<{subject}> <{RDFS.label}> ") for line in lines):
+    namings = tuple(f"<{subject}> <{term}> " for term in (RDFS.label, SKOS.notation, SKOS.closeMatch))
+    if all(line.startswith(namings) for line in lines):
         return run.child("names"), "names", "current"
     return commit.version, "description", "current"
 

@@ -17,8 +17,8 @@ from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
 from kr.ontology.parameters import PROPERTY_KINDS
 from kr.ontology.release import release_files
-from kr.terms import IRI, KR, OWL, RDF, RDFS
-from tests.support import need
+from kr.terms import IRI, KR, OBO, OWL, RDF, RDFS
+from tests.support import ROOT, need
 
 STUDY = """
 @prefix kr: <https://w3id.org/fnirs-kr#> . @prefix : <https://example.org/s#> .
@@ -139,3 +139,16 @@ def test_no_literal_of_an_export_is_long(tapping):
     contents = Graph(ox.parse(path=tapping.export("run.ttl"), format=ox.RdfFormat.TURTLE))
     sizes = [len(contents.one(node, KR.content)) for node in contents.subjects(KR.content)]
     assert max(sizes) <= 2**14 < sum(sizes)
+
+
+def test_a_plug_in_step_keeps_its_link_to_obi(simulated):
+    shutil.copy(ROOT / "examples/plugin/fir.py", ".")
+    link = f"lab:FirLowPass skos:closeMatch <{OBO.OBI_0200170}> ."
+    Path("fir.ttl").write_text((ROOT / "examples/plugin/fir.ttl").read_text("utf-8") + link)
+    steps = {"density": {"use": "optical_density"}, "smooth": {"use": "fir_low_pass"}}
+    project = Project(plugins=["fir.ttl"])
+    project.run({"analysis": "a", "steps": steps}, simulated)
+    other = Project("other")
+    other.import_(project.export("run.ttl"))
+    for store in (project, other):
+        assert store.query("tests-by-class", bind={"class": "OBI:0200170"}).step.tolist() == ["smooth"]
