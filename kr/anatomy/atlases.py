@@ -23,6 +23,10 @@ def sample_volume(path: Path) -> np.ndarray:
         voxels, to_voxel = np.squeeze(np.asanyarray(image.dataobj)), np.linalg.inv(image.affine)  # type: ignore[attr-defined]
     except (nibabel.filebasedimages.ImageFileError, OSError, EOFError) as error:
         raise Refusal(f"It is not a NIfTI image: {error}", file=str(path)) from None
+    header = image.header
+    if not isinstance(header, nibabel.Nifti1Header) or not (header["sform_code"] or header["qform_code"]):
+        cause = "It does not say which side is left. Save it as NIfTI, with its place in MNI152 space (the sform)."
+        raise Refusal(cause, file=str(path))
     if voxels.ndim != 3:
         raise Refusal("An atlas must be one volume, with a whole number for each area.", file=str(path))
     cortex = template.cortex()

@@ -44,8 +44,17 @@ class Similarity:
         return points @ self.matrix + self.shift
 
 
-def flat_onto_scalp(drawing: np.ndarray, is_anchor: np.ndarray, sites: np.ndarray) -> tuple[np.ndarray, float]:
-    """Wrap a flat drawing round the scalp, with its anchors on their `sites`. Gives the points, and the anchors' error.
+@dataclass(frozen=True, eq=False)
+class Wrapping:
+    """A drawing's `points` on the scalp. `error` is its anchors', and `mirrored_error` theirs with it turned over."""
+
+    points: np.ndarray
+    error: float
+    mirrored_error: float
+
+
+def flat_onto_scalp(drawing: np.ndarray, is_anchor: np.ndarray, sites: np.ndarray) -> Wrapping:
+    """Wrap a flat drawing round the scalp, with its anchors on their `sites`, whichever way up fits them better.
 
     The scalp is flattened so that distances and bearings from the sites' middle are kept. What error the best
     similarity leaves at the anchors is then spread over their neighbours.
@@ -60,11 +69,11 @@ def flat_onto_scalp(drawing: np.ndarray, is_anchor: np.ndarray, sites: np.ndarra
     targets = radius * unit @ tangents.T / np.sinc(angles / np.pi)[:, None]
 
     fits = [Similarity.fit(plane[is_anchor], targets, mirrored) for mirrored in (False, True)]
-    fit = min(fits, key=lambda fit: fit.error)
+    fit, turned_over = sorted(fits, key=lambda fit: fit.error)
     laid = fit.apply(plane)
     closeness = 1 / (((laid[:, None] - laid[is_anchor]) ** 2).sum(axis=2) + 1e-9)
     laid += closeness @ (targets - laid[is_anchor]) / closeness.sum(axis=1, keepdims=True)
 
     angles = np.linalg.norm(laid, axis=1, keepdims=True) / radius
     wrapped = np.cos(angles) * middle + np.sinc(angles / np.pi) * (laid / radius) @ tangents
-    return template.scalp_towards(wrapped), fit.error
+    return Wrapping(template.scalp_towards(wrapped), fit.error, turned_over.error)

@@ -12,11 +12,14 @@ from kr.values.parts import Channel, Montage
 
 WORST_FIT_MM = 15.0  # root mean square, of landmarks from their sites and of optodes from the scalp
 _LEAST_HEIGHT_MM = 15.0  # of a probe above landmarks in a plane, to tell up from down
+_CLEARLY_BETTER_MM = 5.0  # by which a fit must beat its mirror image
 _NAME_THEM = "Name the optodes' 10-5 positions in the study, as in `optodes: {S1: C3, D1: FC3}`."
 # Frames that are defined by the nasion and the ears, by the direction of their x axis, and frames of the template.
 _X_TO_THE_RIGHT = ("captrak", "elektaneuromag", "neuromagelektamegin", "chietiitab", "head")
 _X_FORWARDS = ("ctf", "4dbti", "kityokogawa", "eeglab", "eeglab-hj")
-_TEMPLATE_FRAMES = ("mni", "fsaverage", "icbm452", "ixi549")
+_TEMPLATE_FRAMES = ("mni", "fsaverage", "icbm152", "icbm452", "ixi549")
+# MNE gives a recording without landmarks those of fsaverage, whatever frame its optodes are in.
+_MNE_STAND_INS = np.array([[-80.62, -29.09, -41.31], [1.47, 85.07, -34.84], [84.36, -28.5, -41.28]])
 
 
 class UnplacedError(Exception):
@@ -76,9 +79,10 @@ def register(channels: list[Channel], montage: Montage, named: dict[str, str]) -
     has_positions = bool(np.isfinite(probe.positions).all())
     is_solid = has_positions and not is_flat(probe.positions)
     landmarks = _known_landmarks(montage)
+    if _are_stand_ins(landmarks) and not (montage.coordinate_system or "").casefold().startswith(_TEMPLATE_FRAMES):
+        landmarks, montage = [], Montage(sites=montage.sites)
     if is_solid and len(landmarks) >= 3:
-        stated = [(probe.positions[row], site) for row, site in anchors.items()]
-        return _by_landmarks(probe, landmarks + stated, montage.coordinate_system)
+        return _by_landmarks(probe, landmarks, anchors, montage.coordinate_system)
     anchors = probe.anchors(montage.sites | named)
     if len(anchors) == len(probe.labels):
         return _by_names(probe, anchors)
@@ -87,14 +91,19 @@ def register(channels: list[Channel], montage: Montage, named: dict[str, str]) -
         raise UnplacedError(f"The files do not give the position of {listing(lacking, 4)}. {_NAME_THEM}")
     if not is_solid:
         return _by_anchors(probe, anchors)
-    if len(anchors) >= 3:
-        return _by_landmarks(probe, [(probe.positions[row], site) for row, site in anchors.items()], None)
+    if len(anchors) >= 3 and _frame_of(montage.coordinate_system) is None:
+        return _by_landmarks(probe, [], anchors, None)
     return _by_frame(probe, montage.coordinate_system, anchors)
 
 
 def _known_landmarks(montage: Montage) -> list[tuple[np.ndarray, np.ndarray]]:
     pairs = [(np.array(position), template.site(name)) for name, position in montage.landmarks.items()]
     return [(position, site) for position, site in pairs if site is not None and np.isfinite(position).all()]
+
+
+def _are_stand_ins(landmarks: list[tuple[np.ndarray, np.ndarray]]) -> bool:
+    stated = np.array([position for position, _ in landmarks]).reshape(-1, 1, 3)
+    return bool((np.linalg.norm(stated - _MNE_STAND_INS, axis=2) < 0.1).any(axis=0).all())
 
 
 def _by_names(probe: _Probe, anchors: dict[int, np.ndarray]) -> Registration:
@@ -111,7 +120,10 @@ def _by_names(probe: _Probe, anchors: dict[int, np.ndarray]) -> Registration:
     return Registration(probe.at(points), "names", root_mean_square(errors[:, None]) if len(errors) else None)
 
 
-def _by_landmarks(probe: _Probe, pairs: list[tuple[np.ndarray, np.ndarray]], frame: str | None) -> Registration:
+def _by_landmarks(
+    probe: _Probe, landmarks: list[tuple[np.ndarray, np.ndarray]], anchors: dict[int, np.ndarray], frame: str | None
+) -> Registration:
+    pairs = landmarks + [(probe.positions[row], site) for row, site in anchors.items()]
     measured, sites = (np.array(side) for side in zip(*pairs, strict=True))
     if _spread(sites)[1] < 8:
         raise UnplacedError(f"Its landmarks or named optodes lie on a line. {_NAME_THEM}")
@@ -121,15 +133,19 @@ def _by_landmarks(probe: _Probe, pairs: list[tuple[np.ndarray, np.ndarray]], fra
         cause = f"Its landmarks or named optodes miss their places on the template by {best:.0f} mm."
         raise UnplacedError(f"{cause} Check their names. {_NAME_THEM}")
     # Landmarks in a plane fit as well either way round. The optodes then tell which side of it is up.
-    fits = [fit for fit in fits if fit.error <= min(best + 5, WORST_FIT_MM)]
+    fits = [fit for fit in fits if fit.error <= best + _CLEARLY_BETTER_MM]
+    nearest = min((fit.apply(probe.positions) for fit in fits), key=_off_scalp)
+    _require_on_scalp(nearest, "With its landmarks on the template's")
     if len(fits) == 2:
         fits = _upright(fits, probe.positions)
     if len(fits) != 1 or (fits[0].mirrored and _frame_of(frame) is not None):
         cause = "Its coordinates could be mirrored, so left and right are in doubt."
         raise UnplacedError(f"{cause} Give a landmark on the crown, such as Cz, and the true frame. {_NAME_THEM}")
     points = fits[0].apply(probe.positions)
-    _require_on_scalp(points, "With its landmarks on the template's")
-    return Registration(probe.at(template.onto_scalp(points)), "landmarks", fits[0].error)
+    _require_over_brain(points, "With its landmarks on the template's")
+    points = template.onto_scalp(points)
+    _require_at_sites(probe, points, anchors, "By its landmarks")
+    return Registration(probe.at(points), "landmarks", fits[0].error)
 
 
 def _spread(points: np.ndarray) -> np.ndarray:
@@ -139,7 +155,10 @@ def _spread(points: np.ndarray) -> np.ndarray:
 
 def _upright(fits: list[Similarity], positions: np.ndarray) -> list[Similarity]:
     """Of a fit and its mirror image, those that could be right: on the scalp, and not hanging below the other."""
-    fits = [fit for fit in fits if _off_scalp(fit.apply(positions)) <= WORST_FIT_MM] or fits[:1]
+    gaps = [_off_scalp(fit.apply(positions)) for fit in fits]
+    fits = [
+        fit for fit, gap in zip(fits, gaps, strict=True) if gap <= max(WORST_FIT_MM, min(gaps) + _CLEARLY_BETTER_MM)
+    ]
     heights = [fit.apply(positions)[:, 2].mean() for fit in fits]
     lowest_seen = min(site[2] for site in template.sites().values()) + 2 * _LEAST_HEIGHT_MM
     return [
@@ -158,6 +177,21 @@ def _require_on_scalp(points: np.ndarray, given: str) -> float:
     if not error <= WORST_FIT_MM:
         raise UnplacedError(f"{given}, the optodes lie {error:.0f} mm off the scalp. {_NAME_THEM}")
     return error
+
+
+def _require_over_brain(points: np.ndarray, given: str) -> float:
+    """Gives the optodes' distance from the scalp."""
+    error = _require_on_scalp(points, given)
+    if np.median(points[:, 2]) < template.sites()["Nz"][2]:
+        raise UnplacedError(f"{given}, the probe lies under the brain. {_NAME_THEM}")
+    return error
+
+
+def _require_at_sites(probe: _Probe, points: np.ndarray, anchors: dict[int, np.ndarray], given: str) -> None:
+    for row, site in anchors.items():
+        if (miss := np.linalg.norm(points[row] - site)) > 2 * WORST_FIT_MM:
+            cause = f"{given}, {probe.labels[row]} lies {miss:.0f} mm from the site that it is named for."
+            raise UnplacedError(f"{cause} Correct its name, or name them all under `optodes`.")
 
 
 def _frame_of(name: str | None) -> tuple[np.ndarray, np.ndarray] | None:
@@ -186,14 +220,9 @@ def _by_frame(probe: _Probe, name: str | None, anchors: dict[int, np.ndarray]) -
     # Heads differ in size, and the frame says nothing of that.
     scales = np.linspace(0.8, 1.3, 51)
     points = origin + turned * min(scales, key=lambda scale: _off_scalp(origin + turned * scale))
-    error = _require_on_scalp(points, f"In the frame {name}")
-    if np.median(points[:, 2]) < template.sites()["Nz"][2]:
-        raise UnplacedError(f"In the frame {name}, the probe lies under the brain. {_NAME_THEM}")
+    error = _require_over_brain(points, f"In the frame {name}")
     points = template.onto_scalp(points)
-    for row, site in anchors.items():
-        if (miss := np.linalg.norm(points[row] - site)) > 2 * WORST_FIT_MM:
-            cause = f"In the frame {name}, {probe.labels[row]} lies {miss:.0f} mm from the site that it is named for."
-            raise UnplacedError(f"{cause} Name them all under `optodes`.")
+    _require_at_sites(probe, points, anchors, f"In the frame {name}")
     return Registration(probe.at(points), "frame", error)
 
 
@@ -207,14 +236,14 @@ def _by_anchors(probe: _Probe, anchors: dict[int, np.ndarray]) -> Registration:
             points[rows] = sites
             continue
         labels = listing([probe.labels[row] for row in rows], 4)
-        if len(sites) < 3 or _spread(sites)[1] < 8:
+        wrapping = flat_onto_scalp(probe.positions[rows], is_anchor, sites) if len(sites) >= 3 else None
+        if wrapping and not wrapping.error <= WORST_FIT_MM / 1.5:
+            cause = f"The named optodes among {labels} miss their sites by {wrapping.error:.0f} mm"
+            raise UnplacedError(f"{cause} when the drawing is laid on them. Correct them under `optodes`, or name all.")
+        # Sites along one line of the scalp, such as Fz, Cz and Pz, fit as well with the drawing turned over.
+        if not wrapping or wrapping.mirrored_error < wrapping.error + 2 * _CLEARLY_BETTER_MM:
             cause = f"Its positions are a flat drawing. Name the 10-5 positions of three or more of {labels}"
             raise UnplacedError(f"{cause}, not on one line, as in `optodes: {{S1: C3, D1: FC3, D2: C5}}`.")
-        points[rows], error = flat_onto_scalp(probe.positions[rows], is_anchor, sites)
-        if not error <= WORST_FIT_MM / 1.5:
-            cause = (
-                f"The named optodes among {labels} miss their sites by {error:.0f} mm when the drawing is laid on them."
-            )
-            raise UnplacedError(f"{cause} Correct them under `optodes`, or name them all.")
-        errors.append(error)
+        points[rows] = wrapping.points
+        errors.append(wrapping.error)
     return Registration(probe.at(points), "anchors", max(errors, default=0.0))

@@ -45,7 +45,9 @@ def test_no_change_of_frame_changes_a_label_or_a_side(turn, shift, scale, mirror
     assert [side for side, _ in labels] == ["left"] * 8 + ["right"] * 2 and misses(moved).max() < 4
 
 
-@pytest.mark.parametrize(("frame", "size"), [("CapTrak", 1), ("CapTrak", 0.9), ("CTF", 1), ("MNI152NLin2009cAsym", 1)])
+@pytest.mark.parametrize(
+    ("frame", "size"), [("CapTrak", 1), ("CapTrak", 0.9), ("CTF", 1), ("MNI152NLin2009cAsym", 1), ("ICBM152", 1)]
+)
 def test_a_known_frame_places_a_probe_without_landmarks(frame, size):
     fiducials = [template.site(name) for name in ("Nz", "LPA", "RPA")]
     to_head = mne.transforms.get_ras_to_neuromag_trans(*fiducials)
@@ -79,6 +81,14 @@ def flattened(point):
     return point * [1, 1, 0]
 
 
+MIDLINE = ["Fz-FCz", "Cz-FCz", "Cz-CPz", "Pz-CPz", "Cz-C1", "C3-C1"]
+ACROSS = ["C3-C1", "Cz-C1", "Cz-C2", "C4-C2", "C3-FC3"]
+STAND_INS = {
+    name: tuple(fiducial["r"] * 1000)
+    for name, fiducial in zip(("LPA", "Nasion", "RPA"), mne.coreg.get_mni_fiducials("fsaverage"), strict=True)
+}
+
+
 def lowered(point):
     return point * [1, 1, -1] - [0, 0, 45]
 
@@ -94,6 +104,12 @@ def mirrored(point):
         (probe(MOTOR, flattened)[0], Montage(), {"S1": "C3", "D1": "FC3", "D3": "C5"}, "three or more of S4, D5"),
         (probe(LEFT_PATCH, flattened)[0], Montage(), {"S1": "C3", "D1": "FC3", "D2": "CP3"}, "not on one line"),
         (probe(LEFT_PATCH, flattened)[0], Montage(), {"S1": "C3", "D1": "FC4", "D3": "C5"}, "miss their sites"),
+        # These are on no straight line, but on one line of the scalp.
+        (probe(MIDLINE, flattened)[0], Montage(), {"S1": "Fz", "S2": "Cz", "S3": "Pz"}, "not on one line"),
+        (probe(ACROSS, flattened)[0], Montage(), {"S1": "C3", "S2": "Cz", "S3": "C4"}, "not on one line"),
+        (CHANNELS, Montage(None, landmarks(template.sites())), {"S1": "C4"}, "S1 lies 1.. mm from the site"),
+        (CHANNELS, Montage("CapTrak", STAND_INS), {}, "neither three landmarks nor a frame"),
+        (CHANNELS, Montage(None, landmarks(["Nz", "LPA", "RPA"], lambda point: point * 1e6)), {}, "under the brain"),
         (without_positions(CHANNELS), Montage(), {"S1": "C3"}, "do not give the position of S2"),
         (CHANNELS, Montage("Other"), {}, "neither three landmarks nor a frame"),
         (probe(MOTOR, lambda point: point / 10)[0], Montage("CapTrak"), {}, "off the scalp"),

@@ -185,6 +185,10 @@ def test_a_labs_own_atlas_names_areas_and_regions(project):
     seen = project.query("channel-areas", bind={"study": "a", "atlas": "own"}).query("share > 0.9")
     assert len(seen) > 3 and ((seen.y > -15) == (seen.area == "front half")).all()
 
+    nibabel.Nifti1Image(voxels, None).to_filename("halves.nii.gz")
+    with pytest.raises(Refusal, match="which side is left"):
+        project.add(study)
+
 
 def first_person(name):
     """A copy of a public study with only its first participant."""
