@@ -13,6 +13,7 @@ from kr.readers.contents import Aux, Column, Contents, Optodes, Request
 from kr.readers.fields import account_for
 from kr.readers.formats import GZIP
 from kr.readers.limits import MAX_FIF_BYTES, check_limit
+from kr.values.mne_raw import filters_of
 from kr.values.recording import Position, Recording
 
 
@@ -47,7 +48,7 @@ def _raw(path: Path) -> mne.io.Raw:
 def read_fif(request: Request) -> Contents:
     raw = _raw(request.files["signal"])
     contents = _contents(Recording.from_mne(raw))
-    unfiltered = {"lowpass"} if raw.info["lowpass"] > 0.49 * raw.info["sfreq"] else set()
+    unfiltered = {"highpass", "lowpass"} - set(filters_of(raw))
     present = [name for name, value in raw.info.items() if name not in unfiltered and value]
     account_for("fif", present, contents, request.corrections)
     return contents

@@ -9,9 +9,9 @@ import numpy as np
 
 from kr.readers import hdf5
 from kr.readers.contents import Contents
-from kr.readers.fields import is_ignored
+from kr.readers.fields import account_for, is_ignored
 from kr.values.recording import BadSpan
-from kr.values.snirf_file import TAGS
+from kr.values.snirf_file import FILTER_TAG, TAGS
 
 _MNE_HEAD_FRAME = "4"
 
@@ -23,6 +23,8 @@ def read_tags(tags: h5py.Group, contents: Contents, corrections: dict[str, Any])
     ignored = is_ignored("metaDataTags/saturationFlags", corrections)
     if "saturationFlags" in names and contents.saturated is None and not ignored:
         _flag_saturated(hdf5.array(tags, "saturationFlags").ravel(), contents)
+    if FILTER_TAG in names:
+        account_for("snirf", [f"metaDataTags/{FILTER_TAG}"], contents, corrections)
     if names.intersection(TAGS):
         _read_own_tags(tags, contents)
 

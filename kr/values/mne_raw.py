@@ -91,6 +91,9 @@ def from_raw(raw: "BaseRaw") -> RecordingParts:
     aux = [index for index, kind in enumerate(types) if kind in ("misc", "stim")]
     events, bad_spans = _events_and_spans(raw, set(pairs))
     unplaced = [channel.name for channel in channels if not channel.distance_mm]
+    doubts = {"distance": Doubt(f"The Raw has no positions for {listing(unplaced, 4)}.")} if unplaced else {}
+    if filters := filters_of(raw):
+        doubts["filter"] = Doubt(f"MNE filtered it: {listing(f'{name} {hz:g} Hz' for name, hz in filters.items())}.")
     return RecordingParts(
         data=data.reshape(len(channels), -1, data.shape[-1]),
         quantity=quantity,
@@ -99,11 +102,17 @@ def from_raw(raw: "BaseRaw") -> RecordingParts:
         events=tuple(events),
         aux=raw.get_data(aux) if aux else np.empty((0, 0)),
         aux_names=tuple(raw.ch_names[index] for index in aux),
-        doubts={"distance": Doubt(f"The Raw has no positions for {listing(unplaced, 4)}.")} if unplaced else {},
+        doubts=doubts,
         flagged={_pair(name): "MNE marks it as bad." for name in raw.info["bads"] if _pair(name) in pairs},
         bad_spans=tuple(bad_spans),
         montage=_montage(raw),
     )
+
+
+def filters_of(raw: "BaseRaw") -> dict[str, float]:
+    """The edges, `highpass` and `lowpass`, of the filters that MNE has applied."""
+    is_applied = {"highpass": raw.info["highpass"] > 0, "lowpass": raw.info["lowpass"] <= 0.49 * raw.info["sfreq"]}
+    return {name: float(raw.info[name]) for name in is_applied if is_applied[name]}
 
 
 def _pair(series_name: str) -> str:
@@ -132,7 +141,10 @@ def _montage(raw: "BaseRaw") -> Montage:
         return Montage()
     points = DigMontage(dig=[point for point in raw.info["dig"] if point["kind"] == 1]).get_positions()  # fiducials
     placed = {name: _position(points[key]) for key, name in _FIDUCIALS.items() if points[key] is not None}
-    return Montage(_FRAMES.get(points["coord_frame"]), {name: place for name, place in placed.items() if place})
+    # MNE calls every digitisation the head's, and only its channels say that their frame is unknown.
+    has_frame = any(described["coord_frame"] for described in raw.info["chs"])
+    frame = _FRAMES.get(points["coord_frame"]) if has_frame else None
+    return Montage(frame, {name: place for name, place in placed.items() if place})
 
 
 def _position(metres: np.ndarray) -> Position | None:

@@ -17,6 +17,7 @@ from kr.values.annotations import name_of
 from kr.values.parts import Channel, Event, Position, RecordingParts
 
 TAGS = ("krBadChannels", "krChannelBadSpans", "krDistancesMm", "krRejectedTrials", "krInstants")
+FILTER_TAG = "krFiltered"
 _PROCESSED = 99999
 _BLOCK_VALUES = 1 << 20
 _MOST_OPTODES = 10_000
@@ -93,7 +94,8 @@ def _own_tags(recording: RecordingParts) -> dict[str, str]:
         [[_name(event), event.onset_s] for event in recording.events if event.rejected],
         [[_name(event), event.onset_s] for event in recording.events if event.instant],
     )
-    return {tag: json.dumps(value) for tag, value in zip(TAGS, values, strict=True) if value}
+    filtered = {FILTER_TAG: recording.doubts["filter"].cause} if "filter" in recording.doubts else {}
+    return {tag: json.dumps(value) for tag, value in zip(TAGS, values, strict=True) if value} | filtered
 
 
 def _has_own_distance(channel: Channel) -> bool:
