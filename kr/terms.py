@@ -3,7 +3,7 @@
 from functools import lru_cache, partial
 from urllib.parse import quote, unquote
 
-_segment = lru_cache(maxsize=4096)(partial(quote, safe=""))
+_segment = lru_cache(maxsize=1 << 15)(partial(quote, safe=""))
 
 
 class IRI(str):

@@ -16,8 +16,19 @@ from kr.terms import KR
 
 # The parts of kr that only describe, start or read runs. All else counts in the cache key, so a new module does too.
 NOT_COMPUTING = (
-    *("__main__.py", "cli", "server", "project.py", "demo.py", "run.py", "launching.py", "report", "testing"),
-    *("annotation", "simulation", "interpretation", "advice", "runs", "exchange", "reproduction", "query"),
+    *("__main__.py", "cli", "server", "project.py", "demo.py", "run.py", "launching.py", "rerunning.py", "report"),
+    *(
+        "testing",
+        "notes",
+        "annotation",
+        "simulation",
+        "interpretation",
+        "advice",
+        "runs",
+        "exchange",
+        "reproduction",
+        "query",
+    ),
 )
 _MODULES = ("kr", "numpy", "scipy", "pandas", "h5py", "sklearn", "openpyxl", "mne", "pywt")  # those of _LIBRARIES
 _LIBRARIES = ("fnirs-kr", "numpy", "scipy", "pandas", "h5py", "scikit-learn", "openpyxl", "mne", "PyWavelets")

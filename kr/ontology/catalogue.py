@@ -229,6 +229,11 @@ class Catalogue:
             )
         return {column.name: column for column in sorted(found, key=lambda column: column.order)}
 
+    @cached_property
+    def words(self) -> dict[IRI, str]:
+        """What tables call the terms that stand in their cells."""
+        return {term: word for column in self.columns.values() for word, term in column.terms.items()}
+
     @cache  # noqa: B019 (a catalogue lives as long as the process)
     def columns_with(self, *roles: IRI) -> tuple[str, ...]:
         return tuple(name for name, column in self.columns.items() if set(roles) & set(column.roles))

@@ -71,8 +71,11 @@ class Graph:
         self.load(quads)
 
     def load(self, quads: Iterable[Any]) -> None:
+        names: dict[Any, IRI] = {}  # subjects and predicates repeat, and are converted once
         for subject, predicate, value, *_ in quads:
-            self.facts.setdefault(native(subject), {}).setdefault(native(predicate), []).append(native(value))
+            subject = names.get(subject) or names.setdefault(subject, native(subject))
+            predicate = names.get(predicate) or names.setdefault(predicate, native(predicate))
+            self.facts.setdefault(subject, {}).setdefault(predicate, []).append(native(value))
 
     def add(self, subject: IRI, predicate: IRI, *values: Any) -> None:
         """State each of `values` that is not None."""
@@ -139,4 +142,10 @@ class Graph:
 
     def lines(self) -> list[str]:
         """Each distinct triple in N-Triples, less its final full stop."""
-        return list(dict.fromkeys(f"{ntriples_term(s)} <{p}> {ntriples_term(o)}" for s, p, o in self))
+        lines = (
+            f"{subject} <{predicate}> {ntriples_term(value)}"
+            for subject, facts in zip(map(ntriples_term, self.facts), self.facts.values(), strict=True)
+            for predicate, values in facts.items()
+            for value in values
+        )
+        return list(dict.fromkeys(lines))

@@ -28,8 +28,8 @@ def motor_probe(wavelengths: tuple[float, ...]) -> tuple[tuple[Channel, ...], Mo
             Channel(f"{source}_{detector}", source, detector, wavelengths, start, end, math.dist(start, end))
         )
     for number, long in enumerate(channels[2::4], len(channels) + 1):
-        start = np.array(long.source_position)
-        x, y, z = (start + (np.array(long.detector_position) - start) * _SHORT_MM / (long.distance_mm or 1)).tolist()
+        source_at, detector_at = np.array([long.source_position, long.detector_position])
+        x, y, z = (source_at + (detector_at - source_at) * _SHORT_MM / math.dist(source_at, detector_at)).tolist()
         name, detector = f"{long.source}_D{number}", f"D{number}"
         channels.append(Channel(name, long.source, detector, wavelengths, long.source_position, (x, y, z), _SHORT_MM))
     return tuple(channels), Montage(landmarks={name: _digitised(name) for name in ("Nz", "Iz", "LPA", "RPA", "Cz")})

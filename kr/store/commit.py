@@ -1,9 +1,10 @@
 """A commit: which graphs and files one addition to a store consists of."""
 
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -14,6 +15,7 @@ from kr.ontology.graph import Graph
 from kr.store.migrations import FORMAT_VERSION, readable_format
 from kr.terms import DATA, IRI, KR, PROV
 
+_BLOCK_BYTES = 1 << 21
 _SELF = DATA.child("commit")
 
 
@@ -37,6 +39,12 @@ class StoredGraph:
         """Its N-Quads, from its file's content."""
         quads = gzip.decompress(packed)
         return moved(quads, self.written_as, self.read_as) if self.written_as else quads
+
+    def blocks(self, packed: bytes) -> Iterator[bytes]:
+        """The same, a few megabytes of whole lines at a time."""
+        with gzip.open(io.BytesIO(packed)) as file:
+            while quads := file.read(_BLOCK_BYTES) + file.readline():
+                yield moved(quads, self.written_as, self.read_as) if self.written_as else quads
 
 
 @dataclass

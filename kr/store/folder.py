@@ -186,6 +186,9 @@ class StoreFolder:
     def quads(self, graph: StoredGraph) -> bytes:
         return graph.read(self.read(self.graph_path(graph.digest)))
 
+    def blocks(self, graph: StoredGraph) -> Iterator[bytes]:
+        return graph.blocks(self.read(self.graph_path(graph.digest)))
+
     def file(self, name: str) -> bytes:
         return self.read(self.file_path(name))
 

@@ -3,7 +3,7 @@
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +14,8 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.comparisons import read_comparison
 from kr.store.log import Store
-from kr.store.rows import read_rows, rows_iri
+from kr.store.row_reading import objects_of, read_rows, values_of
+from kr.store.rows import rows_iri
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS
 from kr.values.comparison import Comparison
 
@@ -37,10 +38,20 @@ class RawFile(NamedTuple):
 
 
 class Record:
-    """A run's commit, with its graphs parsed when first needed. `quads` and `file` fetch the content."""
+    """A run's commit, with its graphs parsed when first needed. `quads` and `file` fetch the content.
 
-    def __init__(self, commit: Commit, quads: Callable[[StoredGraph], bytes], file: Callable[[str], bytes]) -> None:
+    `blocks` gives a graph in pieces, where it need not be held whole.
+    """
+
+    def __init__(
+        self,
+        commit: Commit,
+        quads: Callable[[StoredGraph], bytes],
+        file: Callable[[str], bytes],
+        blocks: Callable[[StoredGraph], Iterable[bytes]] | None = None,
+    ) -> None:
         assert commit.run is not None
+        self._blocks = blocks
         self.commit, self.run, self.quads, self._file = commit, commit.run, quads, file
         self.graphs = {graph.iri: graph for graph in commit.graphs}
         self.annotation_quads = b""  # no part of the run; an export has them beside it
@@ -53,7 +64,7 @@ class Record:
 
     @classmethod
     def stored(cls, store: Store, commit: Commit) -> "Record":
-        return cls(commit, store.quads, store.file)
+        return cls(commit, store.quads, store.file, store.blocks)
 
     @classmethod
     def drafted(cls, draft: Draft) -> "Record":
@@ -186,6 +197,10 @@ class Record:
         stored = self.graphs.get(self.rows_graph(output))
         return self.quads(stored) if stored else b""
 
+    def _row_blocks(self, output: IRI) -> Iterable[bytes]:
+        stored = self.graphs.get(self.rows_graph(output))
+        return self._blocks(stored) if stored and self._blocks else [self.row_quads(output)]
+
     def table(self, output: IRI, catalogue: Catalogue) -> "Columns":
         """An output's columns, from its result rows or from its stored file."""
         from kr.values.packing import unpack
@@ -196,14 +211,16 @@ class Record:
                 return unpack(self.file(self.graph.need(output, KR.digest)))
         rows = self.graph.need(output, KR.rowCount)
         with damaged(f"the table <{output}>"):
-            return read_rows(self.rows_graph(output), parse(self.row_quads(output)), layout, rows, catalogue)
+            return read_rows(self.rows_graph(output), self._row_blocks(output), layout, rows, catalogue)
 
     def comparisons(self, output: IRI) -> dict[int, Comparison]:
         """What each row of an output tests, for the rows that were recorded with that."""
-        link = f"> <{KR.testsComparison}> <".encode()
-        links = parse(b"".join(line for line in self.row_quads(output).splitlines(keepends=True) if link in line))
+        nodes: dict[int, IRI] = {}
         with damaged(f"what <{output}> compares"):
-            nodes = {int(row.leaf): node for row, predicate, node in links if predicate == KR.testsComparison}
+            for block in self._row_blocks(output):
+                rows, objects = objects_of(block, self.rows_graph(output), KR.testsComparison)
+                values = values_of(objects)
+                nodes |= {row: values[written] for row, written in zip(rows, objects, strict=True)}
             distinct = {node: read_comparison(self.graph, node) for node in set(nodes.values())}
         return {row: distinct[node] for row, node in nodes.items()}
 
@@ -213,7 +230,7 @@ def damaged(what: str) -> Iterator[None]:
     """Turn an error in decoding `what`, which may have been edited by hand, into a refusal."""
     try:
         yield
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
+    except (ValueError, SyntaxError, TypeError, LookupError, AttributeError, OverflowError, RecursionError):
         raise Refusal(f"The record is damaged: {what} cannot be read.") from None
 
 

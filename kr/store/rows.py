@@ -1,13 +1,11 @@
 """A table's rows as results in RDF, and back. The text is written directly: rows pass through no RDF library."""
 
-import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from math import isnan
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import Graph, double_literals, ntriples_term
 from kr.store.commit import ending
@@ -120,10 +118,7 @@ def rows_iri(stage: IRI, output: str) -> IRI:
 
 def cell_of(value: Any, catalogue: Catalogue) -> Any:
     """The table cell that an RDF value stands for."""
-    if not isinstance(value, IRI):
-        return value
-    words = {term: word for column in catalogue.columns.values() for word, term in column.terms.items()}
-    return words.get(value) or value.leaf
+    return (catalogue.words.get(value) or value.leaf) if isinstance(value, IRI) else value
 
 
 def write_rows(
@@ -162,27 +157,3 @@ def write_rows(
         (b"%s%d>" % (stem, index)).join([b"", *filter(None, row)])
         for index, row in enumerate(zip(*pieces, strict=True), first)
     )
-
-
-def read_rows(graph: IRI, facts: Graph, layout: str, rows: int, catalogue: Catalogue) -> "Columns":
-    """The table that `write_rows` wrote. `layout` is the output's JSON list of each column's name, property and type."""
-    import numpy as np
-
-    from kr.values.packing import DTYPES
-
-    if rows != len(facts.facts):
-        raise Refusal(f"The record is damaged: <{graph}> should have {rows} rows, and has {len(facts.facts)}.")
-    subjects = [facts.facts.get(IRI(f"{graph}/{index}"), {}) for index in range(rows)]
-    columns, stated = {}, json.loads(layout)
-    if rows * len(stated) > 10**6 + 100 * sum(map(len, subjects)):
-        raise Refusal(f"The record is damaged: <{graph}> claims far more cells than it has.")
-    for name, term, kind in stated:
-        values = [subject.get(term, (None,))[0] for subject in subjects]
-        if kind == "text":
-            cells = {value: cell_of(value, catalogue) for value in set(values)}
-            values = [cells[value] for value in values]
-        try:
-            columns[name] = np.array(values, dtype=DTYPES[kind])
-        except (TypeError, ValueError):
-            raise Refusal(f"The record is damaged: column '{name}' of <{graph}> is not all {kind}.") from None
-    return columns

@@ -1,9 +1,13 @@
 """A recording's marks as RDF. They stand under the recording, and so go with a participant who is forgotten."""
 
+from typing import TYPE_CHECKING
+
 from kr.ontology.graph import Graph
 from kr.syntax.records import in_order
 from kr.terms import IRI, KR
-from kr.values.marks import Mark
+
+if TYPE_CHECKING:
+    from kr.values.marks import Mark
 
 _TERMS = {
     "action": KR.markAction,
@@ -17,17 +21,19 @@ _TERMS = {
 }
 
 
-def mark_iris(recording: IRI, marks: tuple[Mark, ...]) -> list[IRI]:
+def mark_iris(recording: IRI, marks: tuple["Mark", ...]) -> list[IRI]:
     return [recording.child("mark", position) for position in range(len(marks))]
 
 
-def write_marks(graph: Graph, recording: IRI, marks: tuple[Mark, ...]) -> None:
+def write_marks(graph: Graph, recording: IRI, marks: tuple["Mark", ...]) -> None:
     for position, (node, mark) in enumerate(zip(mark_iris(recording, marks), marks, strict=True)):
         facts = {term: getattr(mark, name) for name, term in _TERMS.items()}
         graph.describe(node, KR.Mark, mark.deed, facts | {KR.recording: recording, KR.position: position})
         graph.add(recording, KR.hasMark, node)
 
 
-def marks_of(graph: Graph, recording: IRI) -> tuple[Mark, ...]:
+def marks_of(graph: Graph, recording: IRI) -> tuple["Mark", ...]:
+    from kr.values.marks import Mark  # loads NumPy, which the light commands do without
+
     nodes = in_order(graph, graph.all(recording, KR.hasMark))
     return tuple(Mark(**{name: graph.one(node, term) for name, term in _TERMS.items()}) for node in nodes)

@@ -21,6 +21,7 @@ factors:
 conditions:
   left: {marker: "1", factors: {side: left}}
   right: {marker: "2", factors: {side: right}}
+optodes: {S1: FC3, D1: C3, S2: FC1, D2: C1, S3: FC4, D3: C4, S4: FC2, D4: C2}
 regions:
   left_motor: {channels: [S1_D1, S2_D2]}
   right_motor: {channels: [S3_D3, S4_D4]}

@@ -8,7 +8,8 @@ steps:
   filtered:  {use: band_pass}
   curves:    {use: block_average}
   betas:     {use: glm, from: hb}
-  regions:   {use: region_average}
+  areas:     {use: area_average}
+  regions:   {use: region_average, from: betas}
   people:    {use: average}
   contrasts: {use: contrast}
   group:     {use: one_sample_t}

@@ -23,7 +23,7 @@ from kr.ontology.files import ANALYSES
         ),
         ("ppf: 6", "from: betas", r":8: .*no earlier step 'betas'"),
         ("ppf: 6", "from: coupled.qualty", r":8: .*Did you mean 'quality'"),
-        ("threshold: 0.5", "low_hz: 2", r":6: .*must be below high_hz"),
+        ("threshold: 0.5", "low_hz: 2, high_hz: 1.5", r":6: .*must be below high_hz"),
         ("noise: ar_irls", "noise: ar-irls", r":9: .*Did you mean 'ar_irls'"),
         ("tests: all", "tests: [rize]", r":12: .*Did you mean 'rise'"),
         ("tests: all", "by: regoin", r":12: .*Did you mean 'region'"),

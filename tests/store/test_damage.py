@@ -101,6 +101,7 @@ def test_an_index_that_crashes_the_engine_is_rebuilt(project, monkeypatch):
     monkeypatch.setattr(index, "IN_MEMORY_TRIPLES", 0)
     project.run(*table_study())
     assert count(project, "?r a kr:Result") == 5
+    index.open_view(project.store, "current")  # in this process, as a spawned worker does not see the patch
     (mark := Path("store/index/current/damaged")).touch()
 
     def crashing(store, scope, job):

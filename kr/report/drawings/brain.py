@@ -50,7 +50,7 @@ def _views(canvas: Canvas, titles: list[str], margin_mm: float = 2) -> list[list
     rows = ceil(len(titles) / columns)
     widths, tallest = np.tile(extents[:, 1] - extents[:, 0], columns), np.ptp(extents[:, 2:], axis=1).max()
     canvas.set_size_inches(WIDTH, rows * (6.8 * tallest / widths.sum() + 0.25) + 0.35)
-    grid = canvas.subplots(rows, len(widths), width_ratios=widths).reshape(-1, len(VIEWS))
+    grid = canvas.subplots(rows, len(widths), squeeze=False, width_ratios=widths.tolist()).reshape(-1, len(VIEWS))
     for axes in grid[len(titles) :].flat:
         axes.remove()
     for index, title in enumerate(titles):
