@@ -15,6 +15,16 @@ def test_false_positives(name):
     assert 0.03 <= (p.dropna() < 0.05).mean() <= 0.07
 
 
+def test_periodic_trials_find_the_harmonics_of_the_tappings_own_cycle_and_nothing_between():
+    noise, rates = recordings(short_channels=True), {}
+    for period_s in (7, 7.5, 8, 9, 10, 11, 12, 14, 15, 16):
+        p = scenarios.null_table(glm(), noise, 10, (2.0, (period_s - 2, period_s - 2))).p
+        rates[period_s] = (p < 0.05).mean()
+        print(f"every {period_s} s: {rates[period_s]:.1%} of {len(p)}")
+    assert min(rates[10], rates[15]) > 0.1
+    assert max(rate for period_s, rate in rates.items() if 30 % period_s) <= 0.07
+
+
 @pytest.mark.parametrize(
     ("design", "high_hz"), [("blocks", 0.5), ("events", 0.5), ("blocks", 0.2), ("events", 0.2), ("blocks", 0.1)]
 )
