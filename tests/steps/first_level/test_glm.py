@@ -48,7 +48,7 @@ def test_ols_agrees_with_statsmodels(source, request):
     design = np.column_stack([*trials, *cosines, *signal.data[short].mean(axis=0)])
     for index in np.flatnonzero(~short)[:3]:
         fitted = sm.OLS(signal.data[index, 1], design).fit()
-        rows = pd.concat(outputs.values()).query("chromophore == 'hbr'")
+        rows = pd.concat([outputs["estimates"], outputs["contrasts"]]).query("chromophore == 'hbr'")
         rows = rows[rows.channel == signal.names[index]]
         test = fitted.t_test(np.pad([[1, 0], [0, 1], [1, -1]], [(0, 0), (0, design.shape[1] - 2)]))
         expected = np.column_stack([test.effect, test.sd, test.pvalue, test.conf_int(), [fitted.df_resid] * 3])
