@@ -10,7 +10,7 @@ from kr.errors import Refusal
 from kr.steps.signal.bad_spans import around_bad_spans
 from kr.steps.signal.batches import in_batches
 from kr.steps.signal.glitches import pulse_likeness, without_glitches
-from kr.steps.signal.pulse_band import ADULT_HZ, pulse_band
+from kr.steps.signal.pulse_band import ADULT_HZ, pulse_band, was_low_passed
 from kr.steps.signal.quality import screen_channels
 from kr.values.outcome import Outcome
 from kr.values.recording import Recording
@@ -64,6 +64,11 @@ def _band(signal: Recording, low_hz: float | None, high_hz: float | None) -> tup
     if signal.data.shape[1] < 2:
         raise Refusal("Coupling compares two wavelengths, and this recording has one.")
     if low_hz is None and high_hz is None:
+        if was_low_passed(signal):
+            raise Refusal(
+                "It has been low-pass filtered, so it has no pulse to judge its channels by. Leave this step out of "
+                "a copy of the analysis file, or put it before the filter."
+            )
         return pulse_band(signal)
     low_hz, high_hz = low_hz or ADULT_HZ[0], high_hz or ADULT_HZ[1]
     if low_hz >= high_hz:
@@ -122,7 +127,7 @@ def pulse_coupling(signal: Recording) -> np.ndarray | None:
     valid = np.isfinite(density)
     means = density.sum(axis=2, keepdims=True, where=valid) / valid.sum(axis=2, keepdims=True).clip(1)
     signal = signal.with_data(np.where(valid, density - means, 0), "optical_density")
-    return _checked_index(signal, *pulse_band(signal), _USUAL_THRESHOLD)
+    return None if was_low_passed(signal) else _checked_index(signal, *pulse_band(signal), _USUAL_THRESHOLD)
 
 
 def _by_window(

@@ -9,6 +9,8 @@ ADULT_HZ = (0.7, 1.5)
 _SEARCHED_HZ = (0.6, 3.5)
 _WINDOW_S, _MOST_WINDOWS, _MOST_CHANNELS = 10.0, 24, 48
 _PROMINENCE = 3.0  # times the lower quartile of the power within 1 Hz
+_SLOW_HZ, _FAST_HZ = (0.1, 0.3), (1.2, 1.5)
+_LEAST_FAST_POWER = 1e-6  # of the slow power; unfiltered recordings have over 0.01
 
 
 def pulse_band(signal: Recording) -> tuple[float, float]:
@@ -18,6 +20,27 @@ def pulse_band(signal: Recording) -> tuple[float, float]:
         return ADULT_HZ
     high_hz = min(pulse_hz + half_width, 0.98 * signal.sampling_rate / 2)
     return round(pulse_hz - half_width, 2), round(high_hz, 2)
+
+
+def _fast_power(signal: Recording) -> float:
+    """The power at the top of the adult's cardiac band over that of slow waves, in a usual window and channel."""
+    width = round(_WINDOW_S * signal.sampling_rate)
+    if signal.samples < 2 * width or signal.sampling_rate <= 2 * ADULT_HZ[1]:
+        return np.nan
+    starts = np.linspace(0, signal.samples - width, 7).astype(int)
+    by_name = np.argsort(signal.names)[:: -(-len(signal.channels) // 8)]
+    windows = np.stack([signal.data[by_name, 0, start : start + width] for start in starts])
+    power = np.abs(np.fft.rfft((windows - windows.mean(axis=2, keepdims=True)) * np.kaiser(width, 12))) ** 2
+    frequencies = np.fft.rfftfreq(width, 1 / signal.sampling_rate).round(2)
+    slow, fast = (
+        power[..., (frequencies >= low) & (frequencies <= high)].mean(axis=2) for low, high in (_SLOW_HZ, _FAST_HZ)
+    )
+    return float(np.median(fast[slow > 0] / slow[slow > 0])) if (slow > 0).any() else np.nan
+
+
+def was_low_passed(signal: Recording) -> bool:
+    """Whether a filter has taken the pulse out, and with it the noise that any detector adds."""
+    return _fast_power(signal) < _LEAST_FAST_POWER
 
 
 def pulse_rate(signal: Recording) -> float | None:
