@@ -110,7 +110,9 @@ def steps(studies):
 
 
 def peers(cedalion):
-    scripts = "group_study scaling multiverse reading reproduce statistics_speed many_models dependence query questions report serving"
+    scripts = (
+        "defaults multiverse reading reproduce statistics_speed many_models dependence query questions report serving"
+    )
     for words in [
         *([name] for name in scripts.split()),
         *([["steps", "--cedalion", cedalion], ["ar_irls", cedalion]] if cedalion else []),

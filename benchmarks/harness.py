@@ -47,10 +47,13 @@ def environment():
     return kept | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
-def measure(*command):
-    """Wall time, and the peak memory of the largest process."""
+def measure(*command, **variables):
+    """Wall time, and the peak memory of the largest process. `variables` are added to its environment."""
     done = subprocess.run(
-        [sys.executable, "-c", _MEASURE, *map(str, command)], env=environment(), capture_output=True, text=True
+        [sys.executable, "-c", _MEASURE, *map(str, command)],
+        env=environment() | variables,
+        capture_output=True,
+        text=True,
     )
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")

@@ -1,5 +1,7 @@
-"""The work of group.yaml in MNE-NIRS at its best: two processes, one BLAS thread each, and no record.
+"""A group study in MNE-NIRS at its best: two processes, one BLAS thread each, and no record.
 
+It works at the full rate, with TDDR against motion. With `quickest` after the folder it does as MNE-NIRS's tutorials do:
+no motion correction, resampling to 0.6 Hz, and AR(1).
 With `multiverse` after the folder, it loops over the 24 universes of benchmarks/multiverse.py.
 """
 
@@ -27,6 +29,8 @@ def first_level(tddr, hrf, scalp, noise, path):
     density.drop_channels(list(np.array(density.ch_names)[nirs.scalp_coupling_index(density) < 0.5]))
     density = nirs.tddr(density) if tddr else density
     haemoglobin = nirs.beer_lambert_law(short_channel_regression(density) if scalp == "nearest" else density, ppf=6)
+    if noise == "ar1":
+        haemoglobin.resample(0.6)
     long = get_long_channels(haemoglobin)
     design = make_first_level_design_matrix(
         long, stim_dur=10, hrf_model=hrf, drift_model="cosine" if noise == "ols" else None
@@ -41,6 +45,8 @@ if __name__ == "__main__":
     universes = [(True, "spm", "mean", "auto")]  # auto is an autoregressive model of 4 s
     if "multiverse" in sys.argv[2:]:
         universes = product((False, True), ("spm", "glover"), ("mean", "nearest", "none"), ("auto", "ols"))
+    if "quickest" in sys.argv[2:]:
+        universes = [(False, "spm", "mean", "ar1")]
     with ProcessPoolExecutor(2) as pool:
         for choices in universes:
             betas = pd.concat(

@@ -1,0 +1,75 @@
+"""What a user waits for under default settings, as whole processes with all provenance. Needs the `benchmark` extra.
+
+The ready `activation` is timed beside MNE-NIRS. With --earlier, the dense study is timed beside another checkout of kr.
+"""
+
+import argparse
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from harness import GROUP_SCENARIO, KR, PEERS, measure, scratch, simulate_study, typical
+
+SHAPES = {
+    "group": (30, {}),
+    "short": (120, {"duration_s": 120, "long_channels": 16}),
+    "wide": (4, {"long_channels": 380, "short_channels": 20, "duration_s": 600}),
+}
+DENSE = replace(GROUP_SCENARIO, long_channels=4900, short_channels=100, duration_s=300)
+
+
+def first_run(study, **variables):
+    store = study.with_name("store")
+    shutil.rmtree(store, ignore_errors=True)
+    return measure(*KR, "--store", store, "run", "activation", "--study", study, "--jobs", 2, **variables)
+
+
+def beside_mne_nirs(name):
+    recordings, changes = SHAPES[name]
+    with scratch() as folder:
+        study = simulate_study(folder, recordings, replace(GROUP_SCENARIO, **changes), seed=5)
+        ours = typical([first_run(study) for _ in range(3)])
+        for route in ("full rate", "quickest") if name == "group" else ("full rate",):
+            peer = measure(sys.executable, PEERS / "mne_nirs_group.py", folder, route)
+            print(f"{name}: kr {ours}; MNE-NIRS, {route}, {peer}: {peer.seconds / ours.seconds:.1f} times", flush=True)
+
+
+def dense(earlier):
+    with scratch() as folder:
+        study = simulate_study(folder, 3, DENSE)
+        commands = {
+            "results": ["results", "betas", "--format", "csv"],
+            "why": ["why", "betas/5"],
+            "report": ["report", Path(folder, "report.html")],
+            "first query": ["query", "SELECT (COUNT(*) AS ?n) { ?r a kr:Result }"],
+        }
+        checkouts = {"kr": {}} | ({"earlier": {"PYTHONPATH": str(earlier), "PYTHONSAFEPATH": "1"}} if earlier else {})
+        for checkout, variables in checkouts.items():
+            print(f"dense, {checkout}: run {first_run(study, **variables)}", flush=True)
+            for name, words in commands.items():
+                cost = measure(*KR, "--store", Path(folder, "store"), *words, **variables)
+                print(f"dense, {checkout}: {name} {cost}", flush=True)
+            print(f"dense, {checkout}: the report has {Path(folder, 'report.html').stat().st_size / 1e6:.1f} MB")
+
+
+def growth():
+    costs = []
+    for recordings in (30, 300):
+        with scratch() as folder:
+            costs.append(first_run(simulate_study(folder, recordings, seed=3)))
+    few, many = costs
+    print(f"30 recordings {few}; 300 {many}: {many.megabytes / few.megabytes:.2f} times the memory")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("parts", nargs="*", default=[*SHAPES, "dense", "growth"])
+parser.add_argument("--earlier", type=Path)
+options = parser.parse_args()
+for part in options.parts:
+    if part == "dense":
+        dense(options.earlier)
+    elif part == "growth":
+        growth()
+    else:
+        beside_mne_nirs(part)
