@@ -1,11 +1,14 @@
 import json
+import os
+import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 
 import rocrate
-from rocrate_validator import models, services
 
 from kr import Project
+from tests.support import ROOT, need
 
 ORGANISATION = {"name": "The test's laboratory", "url": "https://example.org/"}
 ANALYSIS = {"analysis": "a", "steps": {"t": {"use": "one_sample_t", "from": "study.scores", "value": "score"}}}
@@ -23,14 +26,14 @@ def complaints(crate):
     metadata = json.loads(path.read_bytes())
     context = json.loads((Path(rocrate.__file__).parent / "data/ro-crate.jsonld").read_bytes())["@context"]
     path.write_text(json.dumps(metadata | {"@context": context | metadata["@context"][1]}))
-    settings = services.ValidationSettings(
-        rocrate_uri=str(path.parent.resolve()),
-        profile_identifier="process-run-crate",
-        requirement_severity=models.Severity.RECOMMENDED,
-        offline=True,
-        cache_path=Path("cache").resolve(),
-    )
-    return [issue.message for issue in services.validate(settings).get_issues()]
+    places = [str(ROOT / ".venv-roc-validator/bin"), os.environ["PATH"]]
+    validator = shutil.which("rocrate-validator", path=os.pathsep.join(places))
+    need(validator, "roc-validator, which .ci/needs/roc-validator.sh installs")
+    command = [validator, "-y", "validate", "crate", "-p", "process-run-crate", "-l", "recommended", "--offline"]
+    command += ["--cache-path", Path("cache").resolve(), "--no-paging", "-f", "json", "-o", "verdict.json"]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert Path("verdict.json").exists(), done.stdout + done.stderr
+    return [issue["message"] for issue in json.loads(Path("verdict.json").read_bytes())["issues"]]
 
 
 def test_a_crate_credits_the_data_and_passes_the_recommended_checks(project, monkeypatch):
