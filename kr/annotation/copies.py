@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from kr.errors import Refusal
 from kr.readers.formats import files_of
+from kr.values.recording import Recording
 
+Summary = tuple[int, float, list[float]]  # how far a recording is processed, its length and its onsets
 _QUANTITIES = ("intensity", "optical_density", "haemoglobin")
 _RAW = re.compile(r"raw(data)?|orig(inal)?s?|source(data)?|data|intensity|nirs|snirf")
 _DERIVED = re.compile(
@@ -24,7 +27,12 @@ def _words(path: str) -> frozenset[str]:
 
 
 def derived_copies(folder: Path, paths: list[str]) -> dict[str, str]:
-    """Each path that is a copy, with its original.
+    """Each path that is a copy, with its original."""
+    return copies_among(paths, cache(lambda path: _read(folder / path)))
+
+
+def copies_among(paths: list[str], summary: Callable[[str], Summary | None]) -> dict[str, str]:
+    """Each path that is a copy, with its original. `summary` gives None for one that cannot be read.
 
     A copy has all the words of its original's path. Its other words say that it is one, or else it is as long as the
     original, with the same events, and further on the way to haemoglobin.
@@ -34,7 +42,6 @@ def derived_copies(folder: Path, paths: list[str]) -> dict[str, str]:
     for path in paths:
         for word in words[path]:
             paths_with[word].append(path)
-    summary = cache(lambda path: _summary(folder / path))
 
     def is_copy(path: str, original: str) -> bool:
         added = words[path] - words[original]
@@ -58,12 +65,14 @@ def derived_copies(folder: Path, paths: list[str]) -> dict[str, str]:
     return copies
 
 
-def _summary(path: Path) -> tuple[int, float, list[float]] | None:
-    """How far a recording is processed, its length and its onsets; None if it cannot be read."""
+def _read(path: Path) -> Summary | None:
     from kr.readers.recordings import read_recording
 
     try:
-        recording = read_recording({role: [file] for role, file in files_of(path)}, {})
+        return summary_of(read_recording({role: [file] for role, file in files_of(path)}, {}))
     except Refusal:
         return None
+
+
+def summary_of(recording: Recording) -> Summary:
     return _QUANTITIES.index(recording.quantity), recording.duration_s, [event.onset_s for event in recording.events]

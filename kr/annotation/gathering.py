@@ -6,6 +6,7 @@ from typing import Any
 
 from kr.annotation.bids_study import take_bids
 from kr.annotation.bids_tables import take_bids_tables
+from kr.annotation.copies import copies_among, summary_of
 from kr.annotation.data_tables import take_data_tables
 from kr.annotation.dyad_roles import with_own_names
 from kr.annotation.frozen import freeze_answers
@@ -83,6 +84,8 @@ def take_inventory(
     _read_outlines(inventory, kept, workers, lenient)
     take_marks(inventory)
     _note_flaws(inventory)
+    if not lenient and not declared.get("bids"):
+        _check_copies(inventory)
     return inventory
 
 
@@ -137,6 +140,24 @@ def _note_flaws(inventory: Inventory) -> None:
         names = listing(twin.name for twin in twins)
         inventory.flaws.append(f"Recordings {names} are the same file, byte for byte. Replace or exclude the copies.")
     inventory.flaws += [f"{listing((name for name, _ in cases), 1)}: {cases[0][1]}" for cases in doubted.values()]
+
+
+def _check_copies(inventory: Inventory) -> None:
+    """A copy counts its recording twice, and brings back the channels that fail a quality check in the original."""
+    summaries = {
+        file.path: summary_of(outlined)
+        for recording, outlined in inventory.outlines.items()
+        for file in recording.files
+        if file.role == "signal"
+    }
+    for copy, original in copies_among(list(summaries), summaries.get).items():
+        message = (
+            f"'{copy}' seems made from '{original}', which would then count twice. "
+            "Add it to the study's `ignore` or, if it is a recording of its own, rename it."
+        )
+        if summaries[copy][0] > summaries[original][0]:
+            raise Refusal(message, at=("study", "recordings"))
+        inventory.flaws.append(message)  # only a word of its name says so, and that may be a task's
 
 
 def _match_key_spellings(inventory: Inventory) -> None:
