@@ -13,6 +13,7 @@ from kr.errors import Refusal, listing, located
 from kr.ontology.graph import native
 from kr.planning.study import SourceFile
 from kr.query.binding import Ask, bound, select
+from kr.query.hints import left_out
 from kr.query.index import open_view
 from kr.query.individuals import tells_of_one_person
 from kr.query.isolation import ask
@@ -65,7 +66,8 @@ def freeze_answers(inventory: Inventory, store: Store) -> None:
         with located("study", "queries", name):
             if name in study.tables:
                 raise Refusal("The study has a table of this name too.")
-            rows, results = _answer(query, store, study.iri)
+            rows, results, notes = _answer(query, store, study.iri)
+            inventory.flaws += notes
             file = restore_frozen(
                 SourceFile(study.iri, f"{name}.csv", "", 0, "query", frozen=_as_csv(rows)), inventory.sources
             )
@@ -95,8 +97,8 @@ def _about(asking: Ask, query: str, results: list[IRI]) -> list[list[Any]]:
     return [row for batch in batches for row in select(asking, query, result=batch)]
 
 
-def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[Row], list[IRI]]:
-    """The query's rows, without those from this study's own runs, and the results and studies that they come from."""
+def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[Row], list[IRI], list[str]]:
+    """The query's rows but those of this study's runs, the results and studies behind them, and what it leaves out."""
     if ("question" in query) == ("sparql" in query):
         raise Refusal("A query needs either `question` or `sparql`.")
     question = saved_question(query["question"]) if "question" in query else read_question(query["sparql"])
@@ -104,6 +106,7 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
     # A question that leaves outdated runs out must show them here, or a study would drop out of a pooling unseen.
     shown = {parameter.name: "yes" for parameter in question.parameters if parameter.name == "with_outdated"}
     text = bound(question, shown | query.get("bind", {}), asking, loaded_terms(store))
+    notes = left_out(question, query.get("bind", {}), asking, loaded_terms(store))
     solutions = asking(text).parsed()
     names = [variable.value for variable in getattr(solutions, "variables", ())]
     if not {"result", "study"} & set(names) or names == ["result"]:
@@ -127,7 +130,8 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
         kept.append(row)
         runs.setdefault(str(origin.study), set()).add(_cell(origin.run))
     if not kept:
-        raise Refusal("It has no answer in this store. Run or import the studies first, and try it with `kr query`.")
+        advice = " ".join(notes) or "Run or import the studies first, and try it with `kr query`."
+        raise Refusal(f"It has no answer in this store. {advice}")
     sources = sorted(iri for iri, label in labels.items() if label in runs)
     # A saved question takes its cells from each row's result, and _origin_of has seen whose that is.
     is_known = "question" in query and all(row.get("result") in origins for row in kept)
@@ -138,7 +142,7 @@ def _answer(query: dict[str, Any], store: Store, this_study: IRI) -> tuple[list[
         _require_one_scale(_results(kept), origins, asking)
     if "ORDER BY" not in question.text.upper():
         kept.sort(key=repr)
-    return kept, [*_results(kept), *sources]
+    return kept, [*_results(kept), *sources], notes
 
 
 def _may_rest_on(origin: _Origin, runs: list[Commit]) -> bool:

@@ -13,7 +13,7 @@ from kr.errors import Refusal, suggest
 from kr.ontology.files import ontology
 from kr.ontology.graph import native
 from kr.query.binding import bound
-from kr.query.hints import text_for_things
+from kr.query.hints import left_out, text_for_things
 from kr.query.isolation import Answer, ask
 from kr.query.questions import find_question
 from kr.rows import Rows
@@ -66,9 +66,9 @@ def answer(
     text, scope = prepared(store, query, scope, endpoint, timeout, bind)
     asker = partial(_ask, store, scope=scope, endpoint=endpoint, timeout=timeout)
     plain = _plain(asker(text))
-    if _says_nothing(plain):
-        for hint in text_for_things(text, asker):
-            warnings.warn(hint, stacklevel=3)
+    hints = text_for_things(text, asker) if _says_nothing(plain) else []
+    for hint in hints + left_out(find_question(query), bind or {}, asker, loaded_terms(store)):
+        warnings.warn(hint, stacklevel=3)
     return plain
 
 

@@ -1,16 +1,25 @@
-"""Why an answer may be empty, where the cause is in the query's wording."""
+"""Why an answer may be empty, or lack rows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from typing import Any
 
 from kr.errors import Refusal
+from kr.ontology.loaded import LoadedTerms
 from kr.ontology.lookup import folded
 from kr.ontology.mappings import iri_of
-from kr.query.binding import NAMES, Ask, select, words_of
+from kr.query.binding import NAMES, Ask, bound, select, words_of
+from kr.query.questions import Question, left_out_of
 from kr.terms import IRI, KR, RDF
 
 _MOST_HINTS = 3
+
+
+def left_out(question: Question, given: Mapping[str, Any], ask: Ask, loaded: LoadedTerms) -> list[str]:
+    """A sentence for each thing that a saved question leaves out with these values."""
+    asking_why = left_out_of(question)
+    return [str(note) for (note,) in select(ask, bound(asking_why, given, ask, loaded))] if asking_why else []
 
 
 def _is_text(word: str) -> bool:

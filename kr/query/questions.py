@@ -1,7 +1,7 @@
 """Saved questions: SPARQL files whose opening comments say what they ask, of which scope, and with what parameters."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -70,6 +70,14 @@ def saved_question(name: str) -> Question:
     if key not in saved:
         raise unknown("saved question", name, saved)
     return read_question(saved[key].read_text("utf-8"), key)
+
+
+def left_out_of(question: Question) -> Question | None:
+    """The query, with the same parameters, whose rows say what a saved question leaves out and why, if it has one."""
+    path = _FOLDER / "left-out" / f"{question.name}.rq"
+    if not path.is_file() or question != saved_question(question.name):
+        return None
+    return replace(question, text=path.read_text("utf-8"))
 
 
 def find_question(query: str | Path) -> Question:

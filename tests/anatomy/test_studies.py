@@ -13,6 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from kr import Project, Refusal
 from kr.anatomy import template
+from kr.report.drawings.curves import _by_region
+from kr.steps.dependence.nodes import Preparation
+from kr.values.design import Membership
 from kr.values.parts import Event, Montage
 from kr.values.recording import Recording
 from tests.anatomy.probes import MOTOR, landmarks, probe
@@ -28,7 +31,7 @@ def flat(point):
     return point * [1, 1, 0]
 
 
-def lab(name, links=MOTOR, move=flat, known=(), people=3, **keys):
+def lab(name, links=MOTOR, move=flat, known=(), people=3, trials=TRIALS, **keys):
     """A study whose channels respond by their nearness to the hand knob. `move` may differ by person."""
     random = np.random.default_rng(list(name.encode()))
     Path(name).mkdir()
@@ -39,7 +42,7 @@ def lab(name, links=MOTOR, move=flat, known=(), people=3, **keys):
         channels = [replace(channel, distance_mm=None) for channel in probe(links, moved)[0]]
         noise = random.normal(0, 0.1, (len(links), 2, 440))
         montage = Montage(landmarks=landmarks(known, moved))
-        recording = Recording(noise, "haemoglobin", 2.0, tuple(channels), TRIALS, montage=montage)
+        recording = Recording(noise, "haemoglobin", 2.0, tuple(channels), trials, montage=montage)
         peaks = (gains * random.normal(1, 0.1))[:, None] * [1, -0.3]
         recording.with_data(noise + peaks[..., None] * response(recording, "tap")).save(f"{name}/p{person}.snirf")
     return {"study": name, "recordings": f"{name}/{{participant}}.snirf", "task": "finger tapping"} | keys
@@ -104,6 +107,43 @@ def test_an_area_and_a_region_are_means_weighted_by_the_channels_shares(project)
     assert Project("other").reproduce(run.export("run.zip"), data="a").verdict == "identical"
     project.add(study | {"optodes": NAMES | {"D1": "FFC3h"}})
     assert project.runs().query("analysis == 'pooling'").status.tolist()[-2:] == ["outdated"] * 2
+
+
+def test_area_effects_answers_or_says_why_not(project):
+    project.run(BY_AREA, lab("two", optodes=NAMES, trials=(*TRIALS, Event(190.0, 5.0, "late", condition="late"))))
+    regions, conditions = {"r": {"anatomy": "left premotor cortex"}}, {"move": {"marker": "tap"}}
+    one = lab("one", optodes=NAMES, regions=regions, conditions=conditions)
+    project.run(BY_AREA, one)
+
+    def effects(area, **more):
+        return project.query("area-effects", bind={"area": area, "hemisphere": "left"} | more)
+
+    with pytest.warns(UserWarning, match="two is left out, as it has 2 effects there"):
+        assert effects("precentral gyrus").study.tolist() == ["one"]
+    asked = {"area": "precentral gyrus", "hemisphere": "left"}
+    pool = {"study": "pool", "queries": {"effects": {"question": "area-effects", "bind": asked}}}
+    assert any("two is left out" in warning for warning in project.add(pool).warnings)
+    asked["condition"] = ["tap", "move"]
+    step = {"use": "meta_analysis", "from": "study.effects", "unit_of_analysis": "study"}
+    assert project.run({"analysis": "meta", "steps": {"meta": step}}, pool).results("meta").n[0] == 2
+
+    with pytest.warns(UserWarning, match="`atlas: brodmann`"):
+        assert effects("BA6").empty
+    with pytest.warns(UserWarning, match="no single area of an atlas"):
+        assert effects("premotor cortex").empty
+    in_region = project.run(BY_REGION | {"analysis": "regions"}, one).results("group").query("chromophore == 'hbo'")
+    assert effects("premotor cortex").estimate.tolist() == in_region.estimate.tolist()
+    assert set(project.query("studies-by-brain-area", bind={"area": "premotor cortex"}).study) == {"one", "two"}
+
+
+def test_connectivity_and_curves_weight_a_regions_channels():
+    members = [Membership("r", "S1_D1", weight=0.75), Membership("r", "S1_D2", weight=0.25)]
+    data = np.random.default_rng(0).normal(size=(2, 2, 100))
+    signal = Recording(data, "haemoglobin", 2.0, tuple(probe(MOTOR[:2])[0]))
+    nodes, _ = Preparation(members, False, False, 15, None).nodes(signal, None)
+    assert np.corrcoef(nodes.series[0, 0], 3 * data[0, 0] + data[1, 0])[0, 1] > 0.99
+    curves = pd.DataFrame({"participant": "p", "channel": ["S1_D1", "S1_D2"], "time": 0.0, "estimate": [4.0, 8.0]})
+    assert _by_region(curves, members, ["channel"])[0].estimate.mean() == 5
 
 
 def test_people_have_their_own_placements_and_take_them_along_when_forgotten(project):

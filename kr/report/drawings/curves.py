@@ -42,7 +42,7 @@ def curves(output: Drawable) -> Iterator[Figure]:
         frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.run.described.conditions))
         pooled, what = frame, ""
         if "channel" in frame and "region" not in frame and "channel_2" not in frame:
-            pooled, what = _by_region(frame, output.run.described.regions)
+            pooled, what = _by_region(frame, output.run.described.regions, keys)
             keys = ["region", *(key for key in keys if key != "channel")]
         means = over_participants(pooled, [*keys, "time"])
         shown = facets(output, means, "time", "chromophore", most=12, keys=keys)
@@ -70,17 +70,22 @@ def _coarser(frame: pd.DataFrame, most: int) -> pd.DataFrame:
     return frame.assign(time=(np.bincount(bins, times) / np.bincount(bins))[bins[places]])
 
 
-def _by_region(frame: pd.DataFrame, members: list[Membership]) -> tuple[pd.DataFrame, str]:
-    """A channel's rows once for each region that it is in."""
-    table = pd.DataFrame(
-        [vars(member) for member in members], columns=["region", "channel", "participant"], dtype=object
-    )
+def _by_region(frame: pd.DataFrame, members: list[Membership], keys: list[str]) -> tuple[pd.DataFrame, str]:
+    """A channel's rows once for each region that it is in, scaled so that their mean is the weighted one."""
+    columns = ["region", "channel", "participant", "weight"]
+    table = pd.DataFrame([vars(member) for member in members], columns=columns, dtype=object)
+    table["region_weight"] = table.pop("weight").astype(float)
     shared = table["participant"].isna()
     parts = [table[shared].drop(columns="participant").merge(frame, on="channel")]
     if "participant" in frame and not shared.all():
         parts.append(table[~shared].merge(frame, on=["channel", "participant"]))
     if (regional := pd.concat(parts)).empty:
         return frame.assign(region="all channels"), " All channels are averaged first."
+    if (table["region_weight"] != 1).any():
+        regional = regional[regional["estimate"].notna()].reset_index(drop=True)
+        alike = ["region", *(key for key in ("participant", *keys, "time") if key in regional and key != "channel")]
+        mean_weights = regional.groupby(list(dict.fromkeys(alike)), dropna=False)["region_weight"].transform("mean")
+        regional["estimate"] *= regional["region_weight"] / mean_weights
     return regional, " A region's channels are averaged first."
 
 

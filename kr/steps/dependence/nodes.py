@@ -71,7 +71,8 @@ class Preparation:
         short = signal.is_short(self.short_mm)
         members = self._members(signal, short, participant)
         names = sorted(members, key=natural)
-        series = np.array([signal.data[members[name]].mean(axis=0) for name in names]).reshape(-1, signal.samples)
+        means = [np.average(signal.data[list(members[name])], 0, list(members[name].values())) for name in names]
+        series = np.array(means).reshape(-1, signal.samples)
         scalp = list(signal.data[short].mean(axis=0)) if self.remove_scalp and short.any() else []
         task = self._task(signal) if self.remove_task else []
 
@@ -97,16 +98,17 @@ class Preparation:
         has_short = _without_spoilt_channels(signal)[0].is_short(self.short_mm).any()
         return {"short_channels": "mean" if self.remove_scalp and has_short else "none"}
 
-    def _members(self, signal: Recording, short: np.ndarray, participant: str | None) -> dict[str, list[int]]:
+    def _members(self, signal: Recording, short: np.ndarray, participant: str | None) -> dict[str, dict[int, float]]:
+        """For each node, the weight of each of its channels, by index."""
         long = {name: index for index, name in enumerate(signal.names) if not short[index]}
         if self.regions is None:
-            return {name: [index] for name, index in long.items()}
+            return {name: {index: 1.0} for name, index in long.items()}
         if not self.regions:
             raise Refusal("The study has no `regions`.", at=("between",))
-        members: dict[str, list[int]] = {}
+        members: dict[str, dict[int, float]] = {}
         for membership in self.regions:
             if membership.channel in long and membership.participant in (None, participant):
-                members.setdefault(membership.region, []).append(long[membership.channel])
+                members.setdefault(membership.region, {})[long[membership.channel]] = membership.weight
         return members
 
     def _task(self, signal: Recording) -> list[np.ndarray]:
