@@ -17,6 +17,7 @@ from kr.planning.rules import violations
 from kr.planning.study import SourceFile, Study, read_study
 from kr.reproduction.changes import Change, causes, changes, hypothesis_changes, method_changes
 from kr.reproduction.compare import DIFFERENT, VERDICTS, StageVerdict, compare
+from kr.reproduction.guesses import former_guesses
 from kr.reproduction.locate import locate, needed_files
 from kr.store.cache import Cache
 from kr.store.log import Store
@@ -137,8 +138,7 @@ def reproduce(
     analysis = recorded_plan(original, catalogue)
     study, sources = read_study(original.description, original.commit.study, catalogue), Sources(Cache(None))
     _waive_later_rules(original, analysis, study)
-    if original.commit.format_version == 1:  # its readers guessed where today's raise a doubt
-        sources.guesses = catalogue.shape(KR.Corrections).former_values(study.corrections)
+    sources.guesses = former_guesses(original.commit, study, store)
     runner = Runner(
         analysis, Described(original.commit.version, original.description, study, sources), store, original.run
     )

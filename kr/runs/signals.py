@@ -16,6 +16,7 @@ from kr.errors import Refusal, listing, unknown
 from kr.planning.checks import make_plan
 from kr.planning.plan import Plan, Source
 from kr.planning.study import RecordingEntry
+from kr.reproduction.guesses import former_guesses
 from kr.reproduction.locate import locate, remembered
 from kr.runs.addresses import find_universe
 from kr.runs.recorded import RecordedRun, Stage, Universe
@@ -48,6 +49,7 @@ def read_signal(
     if entity not in run.graph.facts:
         raise _left_out(stage, recording)
     sources, known = Sources(Cache(store.root / "cache")), remembered(store, run.study_iri)
+    sources.guesses = former_guesses(run.record.commit, plan.study, store)
     with Workers(1, progress=False) as workers:
         cached = _from_cache(run, entity, Context(plan, sources, Covariates(plan.study.design, {}), workers))
         if cached:

@@ -6,6 +6,7 @@ import pytest
 
 from kr import Project, Refusal
 from kr.ontology.catalogue import catalogue
+from kr.readers.recordings import read_recording
 from kr.steps.first_level import glm_tables
 from kr.terms import IRI, KR, RDFS
 from tests.store.fixtures.make import write_recordings
@@ -49,3 +50,15 @@ def test_a_run_from_before_a_parameter_means_its_former_value(old_project):
     assert "band: full" in old_project.analysis()
     done = old_project.reproduce(data="data", jobs=1)
     assert done and not [change for change in done.changes if change.name == "betas.band"]
+
+
+def test_the_old_readers_guesses_hold_for_a_reproduction_of_a_reproduction(old_project, monkeypatch):
+    def doubting(files, corrections):
+        if "negative_amplitudes" not in corrections:
+            raise Refusal("A doubt that the old readers did not have.")
+        return read_recording(files, corrections)
+
+    monkeypatch.setattr("kr.readers.recordings.read_recording", doubting)
+    repeated = old_project.get_run(old_project.reproduce(data="data", jobs=1).run)
+    assert repeated.reproduce(data="data", jobs=1).verdict == "identical"
+    assert repeated.signal("study", participant=repeated.results("betas").participant[0], data="data").samples
