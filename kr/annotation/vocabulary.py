@@ -77,12 +77,17 @@ class Terms:
         iri = self.loaded.iri(text)
         if not iri and (term := glossary.find(text)):
             return term
-        iri = iri or self.loaded.find(text)
+        iri = iri or self.loaded.find(text, self._of_other_kinds(kind))
         return (glossary.with_iri(iri) or self._adopt(kind, iri)) if iri else None
+
+    def _of_other_kinds(self, kind: IRI) -> tuple[str, ...]:
+        """The namespaces whose terms are of another class. An abbreviation in a table of diagnoses may also be a nucleus's."""
+        others = (other for other in self.installed.subjects(KR.outsideNamespace) if other != kind)
+        return tuple(start for other in others for start in self.installed.all(other, KR.outsideNamespace))
 
     def _adopt(self, kind: IRI, iri: IRI) -> IRI:
         """An outside term enters the description with those above it. One that nothing describes is labelled by its end."""
-        if not is_foreign(iri):
+        if not is_foreign(iri) or iri.startswith(self._of_other_kinds(kind)):
             raise Refusal(f"<{iri}> is no {self.glossary(kind).label(kind)}. `kr terms` lists those.")
         for triple in self.loaded.with_ancestors([iri]):
             self.state(*triple)
@@ -100,7 +105,7 @@ class Terms:
         with located(*at):
             if term := self.find(kind, text):
                 return term
-        near = glossary.nearest(text) or self.loaded.nearest(text)
+        near = glossary.nearest(text) or self.loaded.nearest(text, self._of_other_kinds(kind))
         hint = (
             f"Did you mean '{near}'?" if near else f"Choose from: {listing(map(glossary.label, glossary.members), 40)}."
         )
@@ -111,7 +116,7 @@ class Terms:
         glossary = self.glossary(kind)
         if term := self.find(kind, text):
             return term
-        if near := glossary.nearest(text, _NEAR_MISS) or self.loaded.nearest(text):
+        if near := glossary.nearest(text, _NEAR_MISS) or self.loaded.nearest(text, self._of_other_kinds(kind)):
             self.warnings.append(f"'{text}' is taken as a new {glossary.label(kind)}. Did you mean '{near}'?")
         term = DATA.child(
             kind.rpartition("#")[2].lower(), text.strip() if kind == KR.RivalExplanation else folded(text)

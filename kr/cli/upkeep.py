@@ -40,7 +40,8 @@ def remove(
 
     opened = project(context, store)
     chosen = find_removable(opened.store, run)
-    print(f"Removing run {chosen.name} deletes its results and provenance, also in any copy that merges with this one.")
+    deleted = "its results, provenance and annotations"
+    print(f"Removing run {chosen.name} deletes {deleted}, also in any copy that merges with this one.")
     if not _agreed(yes):
         raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
     print(f"Run {opened.remove(chosen.name)} is removed.")

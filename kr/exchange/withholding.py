@@ -10,6 +10,7 @@ from kr import digest
 from kr.errors import without_folders
 from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph
+from kr.ontology.hierarchy import drop_unused_terms, terms_at_or_above
 from kr.query.columns import columns_named, parameter_texts, texts_in
 from kr.store.commit import Draft, StoredGraph, parse
 from kr.store.erasure.roster import Roster
@@ -74,9 +75,9 @@ def _traits(description: Graph, study: IRI, columns: set[str]) -> set[IRI]:
 
 
 def _diagnoses(description: Graph, study: IRI) -> set[IRI]:
-    """Those that the description itself labels."""
+    """Those that the description itself labels, and the terms above them, which would give them away."""
     people = description.all(study, KR.hasParticipant)
-    return {term for person in people for term in description.all(person, KR.hasDiagnosis)} & set(description.facts)
+    return terms_at_or_above(description, (term for one in people for term in description.all(one, KR.hasDiagnosis)))
 
 
 def _copy(graph: Graph) -> Graph:
@@ -127,11 +128,11 @@ class _Description:
         terms = {self.property(column) for column in columns}
         terms -= {self.property(column) for column in self._columns() - columns}
         terms |= _traits(graph, self.study, columns)
-        for diagnosis in _diagnoses(graph, self.study) if KR.hasDiagnosis in terms else ():
-            del graph.facts[diagnosis]
+        diagnoses = _diagnoses(graph, self.study) if KR.hasDiagnosis in terms else set()
         for person in self.people:
             for term in terms & set(graph.facts.get(person, ())):
                 del graph.facts[person][term]
+        drop_unused_terms(graph, diagnoses)
         for term in terms & set(graph.facts):
             del graph.facts[term]
         for file in self.covariate_files:

@@ -1,7 +1,11 @@
-"""Walks up the class hierarchy."""
+"""Walks up the hierarchy of classes, and that of other people's terms."""
+
+from collections.abc import Iterable
 
 from kr.ontology.graph import Graph
-from kr.terms import IRI, RDFS
+from kr.terms import IRI, KR, RDFS, SKOS
+
+UPWARD = (RDFS.subClassOf, SKOS.broader, KR.partOf)
 
 
 def ancestors(graph: Graph, kind: IRI) -> list[IRI]:
@@ -10,3 +14,21 @@ def ancestors(graph: Graph, kind: IRI) -> list[IRI]:
     for each in found:
         found += [p for p in graph.all(each, RDFS.subClassOf) if p not in found and not p.startswith("_:")]
     return found
+
+
+def terms_at_or_above(graph: Graph, terms: Iterable[IRI]) -> set[IRI]:
+    """Those that the graph describes, of these terms and all above them."""
+    reached, waiting = set(), list(terms)
+    for term in waiting:
+        if term in graph.facts and term not in reached:
+            reached.add(term)
+            waiting += [upper for link in UPWARD for upper in graph.all(term, link)]
+    return reached
+
+
+def drop_unused_terms(graph: Graph, terms: Iterable[IRI]) -> None:
+    """Delete these terms and those above them, unless something else in the graph still leads to them."""
+    if doubtful := terms_at_or_above(graph, terms):
+        used = (value for subject, _, value in graph if value in doubtful and subject not in doubtful)
+        for term in doubtful - terms_at_or_above(graph, used):
+            del graph.facts[term]

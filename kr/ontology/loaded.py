@@ -8,9 +8,7 @@ from kr.ontology.graph import Graph
 from kr.ontology.lookup import folded, nearest_name
 from kr.ontology.mappings import iri_of
 from kr.ontology.vocabulary_files import Term, Vocabulary
-from kr.terms import IRI, KR, RDFS, SKOS
-
-UPWARD = (RDFS.subClassOf, SKOS.broader, KR.partOf)
+from kr.terms import IRI, SKOS
 
 
 class LoadedTerms:
@@ -62,21 +60,26 @@ class LoadedTerms:
             return None
         return iri_of(text) or iri_of(text, {p: base for v in self.vocabularies for p, base in v.prefixes.items()})
 
-    def all_called(self, text: str) -> list[IRI]:
+    def all_called(self, text: str, outside: tuple[str, ...] = ()) -> list[IRI]:
         """The terms with this label or, failing that, this synonym."""
-        return self._by_label.get(folded(text)) or self._by_synonym.get(folded(text), [])
+        labelled, synonymous = (
+            [iri for iri in by_name.get(folded(text), ()) if not iri.startswith(outside)]
+            for by_name in (self._by_label, self._by_synonym)
+        )
+        return labelled or synonymous
 
-    def find(self, text: str) -> IRI | None:
-        """The one term that is called `text`. If several are, it asks which."""
-        called = self.all_called(text)
+    def find(self, text: str, outside: tuple[str, ...] = ()) -> IRI | None:
+        """The one term that is called `text`, `outside` these namespaces. If several are, it asks which."""
+        called = self.all_called(text, outside)
         called = [iri for iri in called if self.label(iri) == text.strip()] or called
         if len(called) > 1:
             choices = listing((f"<{iri}> ({self.label(iri)})" for iri in sorted(called)), 6)
             raise Refusal(f"'{text}' names {len(called)} terms. Give the IRI of one: {choices}.")
         return next(iter(called), None)
 
-    def nearest(self, text: str) -> str | None:
-        by_name = self._by_synonym | self._by_label
+    def nearest(self, text: str, outside: tuple[str, ...] = ()) -> str | None:
+        names = self._by_synonym | self._by_label
+        by_name = {name: iris for name, iris in names.items() if not iris[0].startswith(outside)}
         name = nearest_name(text, by_name)
         return self.label(by_name[name][0]) if name else None
 

@@ -13,7 +13,7 @@ from kr import digest
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
 from kr.store import atomic, identities
-from kr.store.annotations.files import stored_annotations, sweep
+from kr.store.annotations.files import delete_with_runs, stored_annotations, sweep
 from kr.store.annotations.record import Annotation
 from kr.store.commit import Ancestry, Commit, Draft, StoredGraph, parse
 from kr.store.erasure.tombstone import Tombstone
@@ -118,6 +118,12 @@ class Store(StoreFolder):
                 commits = self._finish_forgetting()
         sweep(self, commits, self.tombstones)
         return commits
+
+    def sweep_removed(self) -> None:
+        kept = self.commits_on_disk()
+        if self.removed_on_disk:
+            delete_with_runs(self, self.removed_on_disk, kept)
+        super().sweep_removed()
 
     def annotations(self) -> list[Annotation]:
         """As they were written, oldest first, less any that a merge brought back after their person was forgotten."""

@@ -64,8 +64,7 @@ def test_rocrate_opens_the_zip_and_its_tables_keep_every_digit(original):
     with zipfile.ZipFile("run.zip") as archive:
         assert {each.id for each in crate.data_entities} == set(archive.namelist()) - {"ro-crate-metadata.json"}
         assert "ontology/core.ttl" in archive.namelist() and not any(".snirf" in name for name in archive.namelist())
-        (name,) = (each for each in archive.namelist() if each.startswith("tables/betas.e"))
-        table = pd.read_csv(archive.open(name), converters={"estimate": float})
+        table = pd.read_csv(archive.open("tables/betas.estimates.csv"), converters={"estimate": float})
     assert table.estimate.tolist() == original.results("betas").estimate.tolist()
 
 

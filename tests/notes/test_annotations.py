@@ -208,6 +208,23 @@ def test_an_index_on_disk_keeps_up(project, run, monkeypatch):
     assert seen() == ["a"]
 
 
+def test_annotations_go_with_a_removed_run_and_come_back_with_its_export(project, run):
+    project.annotate("sub-01", note="On a person")
+    project.annotate("group/0", note="On a result")
+    exported, other = project.export("run.ttl"), Project("other")
+    other.import_(exported)
+    shutil.copytree("other", "copy")
+    name = next(commit.run.leaf for commit in other.store.commits() if commit.run)
+    other.remove(name)
+    merge("copy", "other")
+    assert other.store.annotations() == [] and not other.store.listed("annotations")
+    other.import_(exported)
+    assert notes(other) == notes(project)
+    project.run(DOSED, Lab(0).write())
+    project.remove(name)
+    assert [annotation.note for annotation in project.store.annotations()] == ["On a person"]
+
+
 def test_an_altered_annotation_is_named_and_left_out(project, run):
     project.annotate("motor", note="Sound")
     [file] = project.store.listed("annotations")

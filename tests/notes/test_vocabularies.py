@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from itertools import zip_longest
 from pathlib import Path
 
 import pytest
@@ -161,3 +162,34 @@ def test_text_where_a_thing_belongs_gets_a_hint(project, query, hint):
         warnings.simplefilter("always")
         project.answer(query)
     assert [hint in str(warning.message) for warning in caught] == ([True] if hint else [])
+
+
+def diagnosed(*first):
+    study = Lab(0).write()
+    rows = (f"{who},{name}\n" for who, name in zip_longest(Lab(0).people, first, fillvalue="healthy"))
+    study.with_name("people.csv").write_text("participant,diagnosis\n" + "".join(rows))
+    return study
+
+
+def test_a_diagnosis_and_those_above_it_go_with_its_column_or_its_last_person(project, concepts):
+    run = project.run(REGIONAL, diagnosed("digit span", "long-term memory", "zebra fever"))
+    exported = run.export("run.ttl").read_text("utf-8")
+    assert "example.org/cog" not in exported and "zebra" not in exported
+    project.forget("sub-01")
+    project.forget("sub-03")
+    left = project.query('SELECT DISTINCT ?s { ?s ?p ?o FILTER REGEX(STR(?s), "example.org/cog|zebra") }')
+    assert sorted(term.rpartition("/")[2] for term in left.s) == ["ltm", "memory"]
+
+
+def test_a_part_of_the_brain_is_no_diagnosis_and_a_disease_no_brain_area(project):
+    Path("mixed.obo").write_text(
+        '[Term]\nid: UBERON:1\nname: medial septum\nsynonym: "MS" EXACT []\n\n'
+        '[Term]\nid: MONDO:1\nname: multiple sclerosis\nsynonym: "MS" EXACT []\n'
+    )
+    project.load_terms("mixed.obo")
+    project.add(diagnosed("MS"))
+    assert column(project, "studies-by-term", "names", term="multiple sclerosis") == ["multiple sclerosis"]
+    for name in ("multiple sclerosis", "MONDO:1"):
+        regions = {"motor": {"channels": ["S1_D1"], "anatomy": name}}
+        with pytest.raises(Refusal, match="is no brain area"):
+            project.add(Lab(0, more={"regions": regions}).write())

@@ -72,6 +72,16 @@ def retract(store: StoreFolder, ids: Iterable[str]) -> None:
         path.unlink(missing_ok=True)
 
 
+def delete_with_runs(store: StoreFolder, removed: list[Commit], kept: list[Commit]) -> None:
+    """Those on removed runs, and on studies that went with them. No mark stays, as an import may bring the run again."""
+    runs = {commit.run for commit in removed} - {commit.run for commit in kept} - {None}
+    studies = {commit.study for commit in removed} - {commit.study for commit in kept}
+    for path, annotation in _files(store).items():
+        # A lost commit, which may yet be restored, could be of that study.
+        if annotation.target.run in runs or (annotation.target.study in studies and not store.losses):
+            path.unlink(missing_ok=True)
+
+
 def is_forgotten(annotation: Annotation, placer: Placer, tombstones: Iterable[Tombstone]) -> bool:
     """Whether it is about a forgotten person, or names one, or is on a result that went with one."""
     target = annotation.target

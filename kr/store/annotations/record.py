@@ -9,7 +9,7 @@ import pyoxigraph as ox
 
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
-from kr.ontology.loaded import UPWARD
+from kr.ontology.hierarchy import UPWARD
 from kr.ontology.vocabulary_files import is_foreign
 from kr.store.commit import moved_iri
 from kr.terms import DATA, DCTERMS, IRI, KR, OA, RDFS, SKOS

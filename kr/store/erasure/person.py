@@ -9,6 +9,7 @@ import numpy as np
 
 from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph, ntriples_term
+from kr.ontology.hierarchy import drop_unused_terms
 from kr.store.erasure.roster import Roster, key_of
 from kr.store.rows import Vocabulary
 from kr.terms import DATA, IRI, KR, RDF, RDFS
@@ -131,6 +132,8 @@ class Person:
                 ]
                 if kept:
                     graph.facts.setdefault(subject, {})[predicate] = kept
+        # A diagnosis that is described, and that nobody has, was theirs.
+        drop_unused_terms(graph, (term for node in gone for term in before.get(node, {}).get(KR.hasDiagnosis, ())))
 
     def _rules(self, graph: Graph) -> set[IRI]:
         """Take the exclusions that are about them alone, whose reasons are personal, out of the study's list."""
