@@ -28,7 +28,7 @@ STEPS = {
     "coupled": {"use": "scalp_coupling", "threshold": 0.5},
     "hb": {"use": "beer_lambert"},
     "cut": {"use": "crop", "start_s": 4},
-    "betas": {"use": "glm", "noise": "ols", "drift": "polynomial"},
+    "betas": {"use": "glm", "noise": "ols", "drift": "polynomial", "hbt": True},
     "free": {"use": "glm", "from": "cut", "noise": "ols", "drift": "polynomial", "hrf": "fir"},
 }
 SPAN = {"action": "exclude", "onset": 10, "duration": 5, "reason": "<b>cough</b>"}

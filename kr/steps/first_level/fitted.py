@@ -51,7 +51,8 @@ def _coefficients(signal: Recording, effect: Effect, condition: str, tables: Map
     """Channel × chromophore × function. A fixed shape's estimate is its coefficient; a free one's follow from its curve."""
     is_free = effect.basis.hrf in FREE_SHAPES
     table = tables["curves" if is_free else "estimates"]
-    table = {name: cells[table["condition"] == condition] for name, cells in table.items()}
+    is_drawn = (table["condition"] == condition) & np.isin(table["chromophore"], CHROMOPHORES)  # a signal has no HbT
+    table = {name: cells[is_drawn] for name, cells in table.items()}
     lags, lag = np.unique(table["time"] if is_free else np.zeros(len(table["estimate"])), return_inverse=True)
     index_of = {name: index for index, name in enumerate(signal.names)}
     channel = [index_of[name] for name in table["channel"]]
