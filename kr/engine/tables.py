@@ -14,6 +14,7 @@ from kr.planning.plan import Source, Stage
 from kr.planning.rules import counts_rows
 from kr.terms import KR, SKOS
 from kr.values.clocks import on_one_clock
+from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
 from kr.values.packing import Columns, frame, length, pack, stacked, unpack
@@ -30,7 +31,7 @@ def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Colum
         part = unpack(packed)
         tables.append({name: np.full(length(part), value, dtype=object) for name, value in keys.items()} | part)
     design = context.plan.study.design
-    table = context.covariates.join(stacked(tables), design.factors)
+    table = context.covariates.join(stacked(_typed_alike(tables)), design.factors)
     orders = {name: float(column.order) for name, column in context.plan.catalogue.columns.items()}
 
     def place(name: str) -> float:
@@ -41,6 +42,19 @@ def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Colum
         return orders["estimate"] - 0.5 if table[name].dtype.kind == "O" else orders["n"] - 0.5
 
     return {name: table[name] for name in sorted(table, key=place)}
+
+
+def _typed_alike(tables: list[Columns]) -> list[Columns]:
+    """A column that is text in one recording is text in all, so that the number 1 and the text "1" are one level."""
+    texts = {name for table in tables for name, column in table.items() if column.dtype == object}
+
+    def as_text(column: np.ndarray) -> np.ndarray:
+        return np.array([None if cell != cell else level_text(cell) for cell in column.tolist()], dtype=object)
+
+    return [
+        table | {name: as_text(table[name]) for name in texts & set(table) if table[name].dtype.kind == "f"}
+        for table in tables
+    ]
 
 
 def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns]) -> Execution:

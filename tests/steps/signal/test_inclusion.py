@@ -160,6 +160,17 @@ def test_a_range_may_match_nothing_and_event_columns_reach_the_trials(project):
     assert set(zip(run.results("watched").condition, run.results("watched").n, strict=True)) == {("a", 2)}
 
 
+def test_an_event_column_that_is_text_in_one_file_has_one_level_for_each_number(project):
+    for person, levels in (("p1", ["1", "2"]), ("p2", ["1", "catch"])):
+        REST.save(f"{person}.snirf")
+        rows = [f"{10 + 30 * n},10,a,{level}" for n, level in enumerate(levels)]
+        Path(f"{person}.csv").write_text("\n".join(["onset,duration,trial_type,load", *rows]))
+    Path("study.yaml").write_text('study: s\nrecordings: "{participant}.snirf"\nevents: "{participant}.csv"')
+    steps = "od: {use: optical_density}, hb: {use: beer_lambert}, trials: {use: trial_features}"
+    Path("trials.yaml").write_text(f"analysis: trials\nsteps: {{{steps}}}")
+    assert set(project.run("trials.yaml", "study.yaml", jobs=1).results("trials").load) == {"1", "2", "catch"}
+
+
 def test_quality_is_told_even_if_no_recording_passes(project):
     Path("strict.yaml").write_text("analysis: strict\nsteps:\n  kept: {use: inclusion, min_trials: 9}")
     counts = project.run("strict.yaml", study_with("{trial: 1}"), jobs=1).results("kept")
