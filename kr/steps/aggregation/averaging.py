@@ -44,7 +44,7 @@ def _means(
     else:
         result["estimate"] = np.bincount(codes, weight * values) / total
         if value == "estimate" and unit in by:
-            result = result.assign(**mean_errors(table, codes, weight / total[codes], errors))
+            result = result.assign(**mean_errors(table, codes, weight / total[codes], errors, design.sources))
     if value not in design.computed:
         result[value] = result["estimate"]
     return Outcome(

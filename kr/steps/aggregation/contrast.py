@@ -1,9 +1,12 @@
 """A study's contrasts, applied to the rows of a table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from kr.errors import Refusal, listing, unknown
+from kr.steps.aggregation.errors import mean_errors
 from kr.steps.kit.grouping import groups, numbers, records, shared_unit
 from kr.steps.kit.weights import cells
 from kr.values.design import Contrast, Design
@@ -25,7 +28,10 @@ def contrast(
     contrasts: dict[str, Contrast],
     design: Design,
 ) -> Outcome:
-    """Each of the study's contrasts, as a weighted sum of each unit's cells. A unit that lacks a cell is excluded."""
+    """Each of the study's contrasts, as a weighted sum of each unit's cells. A unit that lacks a cell is excluded.
+
+    A contrast whose rows all come from different recordings, as one of sessions does, has a standard error.
+    """
     if not contrasts:
         raise Refusal("The study has no `contrasts` to apply.")
     for name in only or ():
@@ -43,12 +49,14 @@ def contrast(
         if "condition" in compared:
             compared |= set(design.condition_factors)
         kept = [column for column in by if column not in compared]
-        part, exclusions = _apply(table, value, kept, weighted, name)
+        # First-level errors say nothing of how people differ, so only a contrast within one person has any.
+        sources = design.sources if value == "estimate" and unit_of_analysis in kept else None
+        part, exclusions = _apply(table, value, kept, weighted, name, sources)
         if part.empty:
             # No recording holds every cell, so the contrast lies across a participant's recordings.
             pooled = _pooled(table, kept, sorted(compared & set(table)), unit_of_analysis, design)
             kept = [column for column in kept if column not in pooled]
-            part, exclusions = _apply(table, value, kept, weighted, name)
+            part, exclusions = _apply(table, value, kept, weighted, name, sources)
             outcome.notes[f"pooled ({name})"] = listing(pooled) or "nothing"
         if part.empty:
             outcome.warnings.append(f"The contrast {name} has no result: no {unit_of_analysis} has all its cells.")
@@ -95,8 +103,9 @@ def _pooled(table: pd.DataFrame, kept: list[str], compared: list[str], unit: str
 
 
 def _apply(
-    table: pd.DataFrame, value: str, by: list[str], weighted: Cells, name: str
+    table: pd.DataFrame, value: str, by: list[str], weighted: Cells, name: str, sources: Sequence[str] | None = None
 ) -> tuple[pd.DataFrame, list[Exclusion]]:
+    """With `sources`, the columns that tell independent rows apart, the sums get standard errors where they can."""
     masks = [selected({column: [level] for column, level in cell.items()}, table) for cell, _ in weighted]
     relevant = np.any(masks, axis=0)
     table = table[relevant]
@@ -111,5 +120,12 @@ def _apply(
         for keys, gap in zip(records(result[~whole]), counts[:, ~whole].argmin(axis=0), strict=True)
     ]
     estimate = np.array([weight for _, weight in weighted]) @ (sums / np.maximum(counts, 1))
-    result = result.assign(contrast=name, estimate=estimate, n=counts.sum(axis=0), **shared_unit(table, value, codes))
+    result = result.assign(contrast=name, estimate=estimate)
+    if sources is not None:
+        cell_weights = np.array([weight for _, weight in weighted])[:, None] / np.maximum(counts, 1)
+        row_weights = (cell_weights[:, codes] * cell_rows).sum(axis=0)
+        counted = row_weights != 0
+        if errors := mean_errors(table[counted], codes[counted], row_weights[counted], None, sources):
+            result = result.join(pd.DataFrame(errors))
+    result = result.assign(n=counts.sum(axis=0), **shared_unit(table, value, codes))
     return result[whole], exclusions

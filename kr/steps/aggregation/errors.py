@@ -1,4 +1,6 @@
-"""The standard error of a mean of one participant's estimates."""
+"""The standard error of a mean, or a contrast, of one participant's estimates."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,15 +21,17 @@ def with_error_rows(table: pd.DataFrame, errors: pd.DataFrame) -> pd.DataFrame:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def mean_errors(
-    table: pd.DataFrame, codes: np.ndarray, weights: np.ndarray, errors: pd.DataFrame | None
+    table: pd.DataFrame, codes: np.ndarray, weights: np.ndarray, errors: pd.DataFrame | None, sources: Sequence[str]
 ) -> dict[str, np.ndarray]:
     """`standard_error` and `df` of each weighted sum of the rows that share a code. Nothing, if they cannot be known.
 
-    Recordings are independent. Within one, only the channels of one effect can be summed, and that needs `errors`.
+    Rows that differ in one of the `sources`, such as recording or session, are independent. Of the others, only the
+    channels of one effect can be summed, and that needs `errors`.
     """
-    if not {"standard_error", "df", "recording"} <= set(table) or table.empty:
+    keys = [name for name in dict.fromkeys(("recording", *sources)) if name in table]
+    if not {"standard_error", "df"} <= set(table) or not keys or table.empty:
         return {}
-    cells = groups(pd.DataFrame({"mean": codes, "recording": table["recording"].to_numpy()}), ["mean", "recording"])[1]
+    cells = groups(table[keys].assign(_mean=codes), ["_mean", *keys])[1]
     error, df, sizes = weights * numbers(table, "standard_error"), numbers(table, "df"), np.bincount(cells)
     if sizes.max() == 1:
         variance = error**2

@@ -68,6 +68,19 @@ def test_runs_are_independent():
     assert test.p[0] == pytest.approx(2 * stats.t.sf(2, mean.df[0]))
 
 
+def test_a_contrast_has_an_error_between_sessions_and_none_within_a_recording():
+    cells = pd.MultiIndex.from_product([["p", "q"], ["pre", "post"], ["a", "b"]])
+    table = cells.to_frame(index=False, name=["participant", "session", "condition"]).astype(object)
+    table = table.assign(estimate=[np.nan] * 2 + [1.0] * 6, standard_error=[0.3, 0.3, 0.4, 0.4] * 2, df=20.0)
+    contrasts = {"change": {"session": {"post": 2, "pre": -2}}, "sides": {"condition": {"a": 1, "b": -1}}}
+    facts = {"design": replace(DESIGN, sources=("participant", "session")), "contrasts": contrasts}
+    result = output("contrast", table, facts, by=list(table)[:3]).set_index("contrast")
+    assert result.standard_error["change"].tolist() == pytest.approx([1, 1])
+    assert result.df["change"].tolist() == pytest.approx([20 / (0.36**2 + 0.64**2)] * 2)
+    assert result.standard_error["sides"].isna().all()
+    assert "standard_error" not in output("contrast", table, facts, by=["session", "condition"])
+
+
 @pytest.mark.parametrize(
     ("step", "settings", "name"),
     [
