@@ -109,12 +109,16 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
 
 def _proposed(proposals: list[Proposal]) -> list[str]:
     lines = ["", "# kr proposes these from the files. A line counts only once you have removed its first #."]
+    evident = {proposal.key for proposal in proposals if proposal.is_evident}
     for key, alike in groupby(proposals, lambda proposal: proposal.key):
         for index, proposal in enumerate(alike):
             if proposal.name and not index:
-                lines.append(f"# {key}:")
+                lines.append(f"{key}:" if key in evident else f"# {key}:")
             lead = f"  {_quoted(proposal.name)}" if proposal.name else key
-            lines.append(_comment(f"{lead}: {_flow(proposal.value)}   # proposed: {proposal.reason}"))
+            line = f"{lead}: {_flow(proposal.value)}   # "
+            lines.append(
+                line + proposal.reason if proposal.is_evident else _comment(f"{line}proposed: {proposal.reason}")
+            )
     return lines if proposals else []
 
 

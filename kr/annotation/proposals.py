@@ -21,6 +21,7 @@ from kr.values.recording import Recording
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\dA-Z_]*|\d+")
 _GROUPING = re.compile(r"(\w+[_ ])?(group|cohort|diagnosis|arm|treatment)", re.IGNORECASE)
 _REFERENCE = re.compile(r"controls?|ctrl|hc|healthy|td|placebo|sham", re.IGNORECASE)
+_PHASES = ("baseline", "pre|before", "mid|during", "post|after", "follow[-_ ]?up|retention")
 _SERIAL = re.compile(r"(index|id|number|code)$", re.IGNORECASE)
 _README_CHARACTERS = 50_000
 _SHORTEST_BLOCK_S = 5
@@ -31,12 +32,16 @@ _MOST_LEVELS = 6
 
 @dataclass(frozen=True)
 class Proposal:
-    """A value for a key of the study file or, with a `name`, for one entry of that key."""
+    """A value for a key of the study file or, with a `name`, for one entry of that key.
+
+    One that `is_evident` is drafted as a line that counts.
+    """
 
     key: str
     value: Any
     reason: str
     name: str | None = None
+    is_evident: bool = False
 
 
 def propose(inventory: Inventory, folder: Path) -> list[Proposal]:
@@ -47,6 +52,7 @@ def propose(inventory: Inventory, folder: Path) -> list[Proposal]:
         *_device(inventory, readme),
         *_design(inventory, paradigms),
         *_tasks(inventory, paradigms),
+        *_path_factors(inventory),
         *_columns(inventory),
     ]
 
@@ -153,6 +159,34 @@ def _design(inventory: Inventory, paradigms: dict[str, tuple[IRI, str]]) -> Iter
         yield Proposal("design", list(reasons) if len(reasons) > 1 else min(reasons), "; ".join(reasons.values()))
 
 
+def _path_factors(inventory: Inventory) -> Iterator[Proposal]:
+    """Groups, and sessions such as pre and post, are factors. Sessions that are only numbered may be repeats."""
+
+    def levels_of(key: str) -> list[str]:
+        recordings = inventory.study.recordings
+        return sorted({recording.keys[key] for recording in recordings if key in recording.keys}, key=natural)
+
+    if len(groups := levels_of("group")) > 1:
+        reason = "from the paths; the first level is the reference"
+        yield Proposal("factors", {"varies": "between", "levels": _reference_first(groups)}, reason, "group", True)
+    if len(sessions := levels_of("session")) > 1:
+        phases = {session: _phase(session) for session in sessions}
+        is_evident = len(set(phases.values())) > 1
+        reason = "from the paths, in order of time" if is_evident else "unless sessions are repeats, to be averaged"
+        levels = sorted(sessions, key=phases.__getitem__)
+        yield Proposal("factors", {"varies": "within", "levels": levels}, reason, "session", is_evident)
+
+
+def _phase(session: str) -> int:
+    """Where a session's name puts it in a trial. A name that says nothing comes last."""
+    forms = (rf"(ses(sion)?[-_ ]?)?({words})[-_ ]?(test|op|training|treatment|\d*)" for words in _PHASES)
+    return next((rank for rank, form in enumerate(forms) if re.fullmatch(form, session, re.IGNORECASE)), len(_PHASES))
+
+
+def _reference_first(levels: list[str]) -> list[str]:
+    return sorted(levels, key=lambda level: not _REFERENCE.fullmatch(level))
+
+
 def _columns(inventory: Inventory) -> Iterator[Proposal]:
     """Groups as factors, and the other columns of the participants' table as variables."""
     factors, variables = [], []
@@ -163,7 +197,7 @@ def _columns(inventory: Inventory) -> Iterator[Proposal]:
             if len(values) < 2 or name in (*inventory.study.design.sources, *inventory.placeholders):
                 continue
             if _GROUPING.fullmatch(name) and cells.dtype == object and len(values) <= _MOST_LEVELS:
-                levels = sorted(values, key=lambda level: not _REFERENCE.fullmatch(level))
+                levels = _reference_first(values)
                 reason = f"a column of {file.path}; the first level is the reference"
                 factors.append(Proposal("factors", {"varies": "between", "levels": levels}, reason, name))
             elif variable := _variable(name, cells, values, meanings.get(name.casefold(), ColumnMeaning())):

@@ -218,6 +218,22 @@ def test_what_a_bids_folder_suggests_is_proposed_and_counts_once_confirmed(proje
     assert project.check(study=path).passed
 
 
+@pytest.mark.parametrize(
+    ("sessions", "is_factor"), [(["pre", "post", "followup"], True), (["visit2", "visit10"], False)]
+)
+def test_groups_and_named_sessions_of_the_paths_are_drafted_as_factors(project, simulated, sessions, is_factor):
+    recording = next(simulated.parent.rglob("*.snirf")).read_bytes()
+    for group, person in (("asd", "p1"), ("control", "p2")):
+        Path("folder", group).mkdir(parents=True)
+        for session in sessions:
+            Path("folder", group, f"{person}_{session}.snirf").write_bytes(recording)
+    path = project.init("folder")
+    session = {"session": {"varies": "within", "levels": sessions}}
+    group = {"group": {"varies": "between", "levels": ["control", "asd"]}}
+    assert YAML().load(path)["factors"] == group | (session if is_factor else {})
+    assert YAML().load(path.read_text().replace('#   "session"', '  "session"'))["factors"] == group | session
+
+
 def test_check_leads_with_the_studys_own_threats_and_folds_the_rest(simulated):
     printed = kr("check", "--study", simulated).stdout
     assert printed.startswith("Inferred: ") and "Melanin" not in printed
