@@ -15,6 +15,7 @@ from kr.values.selection import excludes_span
 
 # A selection by these columns names people, who may ask to be forgotten, so only its hash is kept.
 _PERSONAL_COLUMNS = {"participant", "recording"}
+_ORDER = "order of steps"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Statement:
     entries: dict[str, Entry]
     study_keys: list[str]
     former_defaults: dict[str, Any]  # by entry, for the parameters left at a default that has changed
+    chosen_steps: list[Step]  # those that design rules added
 
     @property
     def values(self) -> dict[str, Any]:
@@ -55,7 +57,8 @@ class Statement:
         """From the `frozen` values of a registration that covered the study's `frozen_keys`.
 
         A parameter that kr has gained since, left at its default or set to its former value, is no departure. Nor is a
-        change to a key of the study that the registration did not cover, or that no step reads.
+        change to a key of the study that the registration did not cover, or that no step reads. A hypothesis that was
+        added is one departure, whatever steps were chosen for it.
         """
         unread = [key for key in frozen_keys if key not in self.study_keys]
         names = [name for name in frozen if not any(is_entry_of(name, key) for key in unread)]
@@ -65,8 +68,23 @@ class Statement:
             if name not in frozen and not entry.is_default and entry.study_key in (None, *frozen_keys)
         ]
         values = self.values
+        frozen = frozen | self._for_added_hypotheses(frozen)
         changed = [name for name in names if frozen.get(name) != values.get(name)]
         return [Departure(name, self._sentence(name, frozen.get(name))) for name in changed]
+
+    def _for_added_hypotheses(self, frozen: dict[str, Any]) -> dict[str, Any]:
+        """The entries that follow from adding hypotheses: their own steps, and a stricter correction of the others."""
+        values, order, following, added = self.values, frozen.get(_ORDER, []), {}, []
+        for step in self.chosen_steps:
+            size = f"{_stem(step)}.{step.type.parameter(KR.FamilySizeRole)}"
+            if step.name not in order and not any(entry_name("hypotheses", name) in frozen for name in step.tests):
+                following |= {name: values.get(name) for name in _of_step(step)}
+                added.append(step.name)
+            elif size in frozen and values.get(size, 0) > frozen[size]:
+                following[size] = values[size]
+        if [name for name in values[_ORDER] if name not in added] == order:
+            following[_ORDER] = values[_ORDER]
+        return following
 
     def _sentence(self, name: str, then: Any) -> str:
         entry = self.entries.get(name, Entry(None))
@@ -99,7 +117,7 @@ def with_marks_made(declared: dict[str, Any], recordings: Collection[RecordingEn
 def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue) -> Statement:
     """`declared` are the keys of the study file. Where the data lie is not frozen, as they may not exist yet."""
     entries = {key: Entry(analysis.settings[key]) for key in ("seed", "sample", "waive")}
-    entries["order of steps"] = Entry(list(dict.fromkeys(step.name for step in analysis.steps)))
+    entries[_ORDER] = Entry(list(dict.fromkeys(step.name for step in analysis.steps)))
     for step in analysis.steps:
         entries |= _of_step(step)
     readers = [catalogue.types[KR.ReadRecording], catalogue.types[KR.ReadTable]]
@@ -115,7 +133,7 @@ def statement(analysis: Analysis, declared: dict[str, Any], catalogue: Catalogue
         for key, field in step.type.fields.items()
         if key not in step.chosen and field.former_default is not None
     }
-    return Statement(stated, keys, former_defaults)
+    return Statement(stated, keys, former_defaults, [step for step in analysis.steps if step.rule])
 
 
 def _stem(step: Step) -> str:

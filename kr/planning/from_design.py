@@ -51,6 +51,11 @@ def preparation_rules(catalogue: Catalogue) -> list[DesignRule]:
 
 
 @cache
+def processing_rules(catalogue: Catalogue) -> list[DesignRule]:
+    return _read_rules(catalogue, catalogue.graph.instances(KR.ProcessingRule))
+
+
+@cache
 def model_rules(catalogue: Catalogue) -> list[DesignRule]:
     return _read_rules(catalogue, catalogue.graph.instances(KR.ModelRule))
 
@@ -118,6 +123,9 @@ def _with_models(written: list[Step], study: Study) -> list[Step]:
         model = next(rule for rule in model_rules(study.catalogue) if rule.applies(facts))
         if not model.kind:
             raise Refusal(model.reason(facts), at=hypothesis.at)
+        for rule in processing_rules(study.catalogue):
+            if rule.applies(facts):
+                chosen.adjust(rule)
         source = f"study.{question.table}" if question.table else written[-1].name if written else "study"
         for rule in preparation_rules(study.catalogue):
             if rule.applies(facts):
@@ -139,6 +147,15 @@ class _ChosenSteps:
             if (step.rule, step.source) == (rule.iri, source) and self._given(step) == parameters:
                 return step.name
         return self.add(rule, facts, source, str(rule.name), [])
+
+    def adjust(self, rule: DesignRule) -> None:
+        """Give the rule's values to each step that has those parameters, unless the analyst has set them."""
+        for index, step in enumerate(self.steps):
+            unset = {
+                key: value for key, value in rule.constants.items() if key in step.type.fields.keys() - step.chosen
+            }
+            if unset:
+                self.steps[index] = replace(step, parameters=step.parameters | unset, chosen=[*step.chosen, *unset])
 
     @staticmethod
     def _given(step: Step) -> dict[str, Any]:

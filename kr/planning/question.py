@@ -40,6 +40,9 @@ class Question:
             "about": self.about,
             "place": self._place(),
             "asks": self._asks(),
+            "individual": _yes_or_no(self._is_about_one_person()),
+            "chromophore": "hbt" if "hbt" in self._named("chromophore") else "measured",
+            "contrasts_recordings": _yes_or_no(set(self.weights) <= set(self.study.design.sources)),
             "repeated": _yes_or_no(is_within),
             "has_open": _yes_or_no(self.open_factors),
             "adjusted": _yes_or_no(covariates),
@@ -135,6 +138,15 @@ class Question:
                 cause = f"Each participant's recordings are averaged over {key}, unless it is a factor."
                 advice = f"Declare it under `factors`, as `{key}: {{varies: within}}`."
                 raise Refusal(f"{cause} {advice}", at=self.hypothesis.at)
+
+    def _named(self, column: str) -> list[Any]:
+        """The values of a column that the hypothesis selects, contrasts or compares."""
+        clause, hypothesis = self.hypothesis.where.get(column), self.hypothesis
+        selected = clause if isinstance(clause, list) else []
+        return [*selected, *self.weights.get(column, ()), *(hypothesis.levels if hypothesis.factor == column else ())]
+
+    def _is_about_one_person(self) -> bool:
+        return self.about == "response" and len(self._named("participant")) == 1
 
     def _asks(self) -> str:
         hypothesis = self.hypothesis

@@ -12,6 +12,7 @@ from scipy import stats
 
 from kr import Project
 from kr.errors import Refusal
+from kr.terms import KR
 from kr.values.design import Design
 from tests.support import ROOT, analysis, output
 from tests.validity.designs import BETWEEN, CHANGE, WITHIN, chosen_steps
@@ -60,6 +61,7 @@ def steps_for(hypothesis, **keys):
         ({"where": CELL | {"term": "arm:site"}}, {}, "average linear_regression", "arm site arm:site"),
         ({"where": {"side": "left", "term": "session:arm"}}, {}, "average mixed_model", "session arm session:arm"),
         ({"where": {"session": "pre"}, "factor": "arm"}, {}, "average mixed_model", "arm side arm:side"),
+        ({"where": LEFT_CHANGE | {"participant": "p1"}}, {}, "average contrast individual_t", None),
         ({"value": "rating", "factor": "session"}, {}, "average wilcoxon", None),
     ],
 )  # fmt: skip
@@ -77,6 +79,7 @@ def test_the_factors_choose_the_model(hypothesis, keys, steps, predictors):
         ({"where": CELL, "factor": "sex"}, {}, "whether sex changes within a participant"),
         ({"where": CELL, "factor": "arm"}, {"factors": FACTORS | {"age": {"role": "nuisance"}}}, "scale: ratio"),
         ({"where": CELL | {"run": "1"}}, {}, "averaged over run, unless it is a factor"),
+        ({"where": {"participant": "p1", "session": "pre"}, "factor": "side"}, {}, "For one participant"),
         ({"where": {"contrast": "chnage"}}, {}, "change"),
     ],
 )
@@ -141,6 +144,22 @@ def test_chosen_steps_are_registered_printed_and_chosen_anew_after_an_edit(proje
     assert "rise: {use: one_sample_t" in project.analysis()
 
 
+def test_a_hypothesis_that_is_added_after_registering_spoils_only_itself(project):
+    rise, change = {"factor": "session", "levels": ["post", "pre"]}, {"where": CHANGE}
+
+    def standings(**hypotheses):
+        write_scores(**hypotheses)
+        run = project.run("hypotheses", "study.yaml")
+        evidence = run.graph.instances(KR.Evidence)
+        confirmed = [node for node in evidence if run.graph.one(node, KR.standing) == KR.Confirmatory]
+        return {run.graph.need(node, KR.hypothesis).leaf for node in confirmed}, len(run.departures)
+
+    write_scores(rise=rise, level={"where": {"session": "post"}})
+    project.register("hypotheses", "study.yaml")
+    assert standings(change=change, rise=rise, level={"where": {"session": "post"}}) == ({"rise", "level"}, 1)
+    assert not standings(rise=rise)[0]  # a smaller family is a milder correction
+
+
 def test_a_test_takes_two_declared_levels_from_the_study(project):
     scores = write_scores()
     step = {"use": "paired_t", "from": "study.scores", "value": "score", "factor": "session"}
@@ -172,6 +191,13 @@ def test_the_trial_example_finds_its_truth(tmp_path):
     activation = project.run("activation", study, jobs=1)
     assert set(activation.results("group").session) == {"pre", "post"}
     assert any("kr run hypotheses" in warning for warning in activation.warnings)
+
+    where = "{participant: p02, region: left, contrast: change, chromophore: hbt}"
+    study.write_text(f"{study.read_text()}  patient: {{where: {where}, expect: different}}\n")
+    run = project.run("hypotheses", study, jobs=1)
+    sessions = run.results("people").query("participant == 'p02' and region == 'left' and chromophore == 'hbt'")
+    t = (sessions.estimate * np.where(sessions.session == "post", 1, -1)).sum() / np.hypot(*sessions.standard_error)
+    assert run.results("patient").statistic[0] == pytest.approx(t)
 
 
 def test_the_clinical_example_finds_its_truth(tmp_path):
