@@ -69,7 +69,7 @@ def query(
         warn_of_outdated(opened.store)
     if isinstance(reply, Rows):
         show(reply, form)
-        say(*(f"warning: {warning}" for warning in ([] if reply.rows else unknown_terms(query))))
+        say(*(f"warning: {warning}" for warning in ([] if reply.rows else unknown_terms(query).values())))
     elif isinstance(reply, bool):
         print(str(reply).lower())
     else:

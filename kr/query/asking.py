@@ -1,6 +1,5 @@
 """Asks a user's question of the store or of a server, and gives the answer as Python values."""
 
-import re
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -12,7 +11,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal, suggest
 from kr.ontology.files import ontology
 from kr.ontology.graph import native
-from kr.query.binding import bound
+from kr.query.binding import bound, words_of
 from kr.query.hints import left_out, text_for_things
 from kr.query.isolation import Answer, ask
 from kr.query.questions import find_question
@@ -109,13 +108,14 @@ def as_rdflib(triples: Iterable[ox.Triple]) -> "rdflib.Graph":
     return graph
 
 
-def unknown_terms(query: str) -> list[str]:
+def unknown_terms(query: str) -> dict[str, str]:
     """A sentence for each `kr:` name in a query that the ontology lacks, which is a common cause of an empty answer."""
     graph = ontology()
     terms = (*graph.facts, *(graph.one(shape, SH.path) for shape in graph.subjects(SH.path)))
     known = dict.fromkeys(term.removeprefix(KR[""]) for term in terms if term.startswith(KR[""]))
-    names = dict.fromkeys(name for name in re.findall(r"\bkr:(\w+)", query) if name not in known)
-    return [
-        f"kr:{name} is not in the ontology, though it may be a column of yours. {suggest(name, known)}"
+    written = (word.removeprefix("kr:") for word in words_of(query) if word.startswith("kr:"))
+    names = dict.fromkeys(name for name in written if name and name not in known)
+    return {
+        f"kr:{name}": f"kr:{name} is not in the ontology, though it may be a column of yours. {suggest(name, known)}"
         for name in names
-    ]
+    }

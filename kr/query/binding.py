@@ -1,7 +1,7 @@
 """Gives a query's variables their values. Each is one RDF term in a VALUES block, which any server understands."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,27 +13,19 @@ from kr.ontology.mappings import iri_of
 from kr.query.isolation import Answer
 from kr.query.questions import Question
 from kr.query.sparql import check_text
+from kr.query.syntax import tokens_of
 from kr.terms import DATA, IRI
 
 Ask = Callable[[str], Answer]
 
-_TOKEN = re.compile(
-    r"""\#[^\r\n]* | <[^<>"{}|^`\x00-\x20]*> | [?$]\w+ | (?:[\w:%-]|\\.|\.(?=\w))+
-    | (\"{3}|'{3}) (?:\\.|[^\\])*? \1 | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n])*' | \S""",
-    re.VERBOSE | re.DOTALL,
-)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 NAMES = "rdfs:label|skos:prefLabel|skos:altLabel|skos:notation|skos:closeMatch|kr:name"
 _OF_NO_STUDY = f'FILTER (!STRSTARTS(STR(?term), "{DATA}/run/") && !STRSTARTS(STR(?term), "{DATA}/study/"))'
 _MOST_CHOICES = 20
 
 
-def _tokens(query: str) -> Iterator[re.Match[str]]:
-    return (token for token in _TOKEN.finditer(query) if token[0][0] != "#")
-
-
 def words_of(query: str) -> list[str]:
-    return [token[0] for token in _tokens(query)]
+    return [token[0] for token in tokens_of(query)]
 
 
 def _as_sparql(value: Any) -> str:
@@ -52,7 +44,7 @@ def _groups(query: str) -> list[_Group]:
     """The group patterns, each with the variables that it names."""
     groups: list[_Group] = []
     nested, before, data = [_Group(0, False)], ["", ""], False
-    for token in _tokens(query):
+    for token in tokens_of(query):
         word = token[0].upper()
         if word == "{":
             template = before[1] == "CONSTRUCT" or before == ["CONSTRUCT", "WHERE"]
@@ -198,7 +190,7 @@ def bound(question: Question, given: Mapping[str, Any], ask: Ask, loaded: Loaded
     check_text(question.text)
     declared = {parameter.name: parameter for parameter in question.parameters}
     given = {name.lstrip("?$"): value for name, value in given.items() if value is not None}
-    names = declared or {token[0][1:] for token in _tokens(question.text) if token[0][0] in "?$"}
+    names = declared or {token[0][1:] for token in tokens_of(question.text) if token[0][0] in "?$"}
     values = {}
     for name, value in (
         {parameter.name: parameter.default for parameter in declared.values() if parameter.default} | given

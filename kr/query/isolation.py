@@ -1,5 +1,6 @@
 """Asks a user's query of a store, in a worker process and within limits of time, size and memory."""
 
+import json
 import shutil
 from collections.abc import Callable
 from contextlib import closing
@@ -12,6 +13,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal
 from kr.query.index import open_view
 from kr.query.sparql import check_text
+from kr.query.syntax import InvalidQuery
 from kr.query.worker import Job, Reply, Status, Worker, can_fork
 from kr.store.log import Store
 
@@ -92,6 +94,8 @@ def ask(
         return Answer(reply.content, results_type, triples=False)
     if reply.status == Status.TRIPLES:
         return Answer(reply.content, triples_type, triples=True)
+    if reply.status == Status.INVALID:
+        raise InvalidQuery(*json.loads(reply.content))
     if reply.status == Status.TIMED_OUT:
         raise Refusal(f"The query was stopped at the time limit of {job.timeout_s:g} s. Narrow it, or raise the limit.")
     if reply.status == Status.CRASHED:

@@ -7,6 +7,7 @@ from typing import Any
 import pyoxigraph as ox
 
 from kr.errors import Refusal
+from kr.query.syntax import located
 from kr.terms import PREFIXES
 
 MAX_QUERY_CHARACTERS = 100_000
@@ -49,4 +50,4 @@ def evaluate(view: ox.Store, query: str) -> Any:
     except SyntaxError as error:
         if _UPDATE.search(query):
             raise Refusal("Only queries can be run. A store changes through add, run and import.") from None
-        raise Refusal(f"The query is not valid SPARQL: {' '.join(str(error).split())[:300]}") from None
+        raise located(query, error) from None

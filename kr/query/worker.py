@@ -21,6 +21,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal
 from kr.query.index import open_view
 from kr.query.sparql import evaluate
+from kr.query.syntax import InvalidQuery
 from kr.store.log import Store
 from kr.terms import PREFIXES
 
@@ -46,6 +47,7 @@ class Status(StrEnum):
     RESULTS = auto()  # of SELECT or ASK
     TRIPLES = auto()  # of CONSTRUCT or DESCRIBE
     REFUSED = auto()
+    INVALID = auto()  # the content is JSON: the message, and where the fault starts and ends
     NO_VIEW = auto()
     DAMAGED_INDEX = auto()
     TIMED_OUT = auto()
@@ -218,6 +220,8 @@ def _reply_to(view: ox.Store, job: Job) -> Reply:
             return Reply(Status.TRIPLES, output.getvalue())
         answer.serialize(output, ox.QueryResultsFormat.from_media_type(job.results_type))
         return Reply(Status.RESULTS, output.getvalue())
+    except InvalidQuery as fault:
+        return Reply(Status.INVALID, json.dumps([str(fault), fault.start, fault.end]).encode())
     except Refusal as refusal:
         return Reply(Status.REFUSED, str(refusal).encode())
     except (OSError, RuntimeError) as error:

@@ -3,8 +3,10 @@
 from typing import TYPE_CHECKING
 
 from kr.errors import Refusal, listing, unknown
+from kr.ontology.catalogue import Catalogue
 from kr.rows import Rows
 from kr.runs.recorded import Output, RecordedRun, Universe
+from kr.terms import KR
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
@@ -51,6 +53,16 @@ def result_columns(
             table = {"universe": np.full(output.row_count, universe.name, dtype=object)} | table
         parts.append(table)
     return stacked(parts)
+
+
+def key_columns(columns: list[str], numeric: list[bool], catalogue: Catalogue) -> list[str]:
+    """Those that say what a row is about: text, and numbers such as a time or a trial, but nothing computed."""
+    computed = catalogue.columns_with(KR.Figure)
+    return [
+        name
+        for name, is_number in zip(columns, numeric, strict=True)
+        if name not in computed and (name in catalogue.columns or not is_number)
+    ]
 
 
 def exclusion_table(run: RecordedRun) -> Rows:

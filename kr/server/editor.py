@@ -11,20 +11,26 @@ from starlette.responses import JSONResponse, Response
 
 from kr.errors import Refusal
 from kr.ontology.graph import native
+from kr.query.asking import unknown_terms
 from kr.query.hints import text_for_things
 from kr.query.isolation import Answer
 from kr.query.questions import read_question, saved_question, saved_questions
 from kr.query.scopes import SCOPES
+from kr.query.syntax import InvalidQuery, tokens_of
 from kr.report.tables import Table
 from kr.server.addresses import short
+from kr.server.parameters import meant, offers, shown_in_answer
 from kr.server.protocol import bindings
 from kr.server.responses import download, page, served, spreadsheet, status_of
+from kr.server.served import Served
 from kr.terms import IRI, PREFIXES, RDFS, SKOS
 
 SHOWN = 200
+_MOST_MISSPELT = 10
 _EXAMPLE = """\
-SELECT ?result ?step ?estimate ?p {
-  ?result kr:step ?step ;
+SELECT ?analysis ?step ?result ?estimate ?p {
+  ?result kr:run/kr:analysis ?analysis ;
+          kr:step ?step ;
           kr:estimate ?estimate ;
           kr:adjustedPValue ?p .
 }
@@ -40,40 +46,77 @@ def _table(answer: Answer) -> tuple[list[str], Iterator[list[Any]]]:
     return ["answer"], iter([[bool(parsed)]])
 
 
+def _misspelt(project: Served, text: str, scope: str) -> dict[str, str]:
+    """The query's terms that neither the ontology nor the store has. Under OPTIONAL, one only empties a column."""
+    unknown = list(unknown_terms(text).items())[:_MOST_MISSPELT]
+    used = "ASK {{ {{ ?s {0} ?o }} UNION {{ ?s ?p {0} }} }}"
+    return {term: hint for term, hint in unknown if not project.asked(used.format(term), scope).parsed()}
+
+
+def _fault_in(project: Served, text: str) -> list[tuple[int, int]]:
+    """Where the text, as it was typed, is invalid. The query that ran had its parameters' values written into it."""
+    try:
+        project.asked(text)
+    except Refusal as refusal:
+        return [(refusal.start, refusal.end)] if isinstance(refusal, InvalidQuery) else []
+    return []
+
+
+def _in_utf16(text: str, spans: list[tuple[int, int]]) -> list[list[int]]:
+    """Offsets as a browser counts them."""
+    return [[len(text[:offset].encode("utf-16-le")) // 2 for offset in span] for span in spans]
+
+
+def _answered(project: Served, text: str, scope: str, answer: Answer) -> dict[str, Any]:
+    columns, rows = _table(answer)
+    first = list(islice(rows, SHOWN))
+    misspelt = _misspelt(project, text, scope)
+    as_text = [] if any(map(any, first)) else text_for_things(text, partial(project.asked, scope=scope))
+    return {
+        "columns": columns,
+        "rows": first,
+        "numeric": Table(columns, list(first)).numeric,
+        "total": max(len(first), answer.content.count(b"\n") - (not answer.triples)),
+        "triples": answer.triples,
+        "hints": [*misspelt.values(), *as_text],
+        "faults": _in_utf16(text, [token.span() for token in tokens_of(text) if token[0] in misspelt]),
+    }
+
+
+def _downloaded(answer: Answer, name: str) -> Response:
+    if answer.triples:
+        return download(answer.content, answer.media_type, f"{name}.ttl")
+    columns, rows = _table(answer)
+    return spreadsheet(chain([columns], rows), name)
+
+
 def editor(request: Request) -> Response:
     project, given = served(request), dict(request.query_params)
     saved = saved_question(given["question"]) if given.get("question") else None
-    text = given.get("query") or (saved.text if saved else _EXAMPLE)
+    text = (given.get("query") or (saved.text if saved else _EXAMPLE)).replace("\r\n", "\n")
     status = 200
-    shown: dict[str, Any] = {"parameters": (), "error": None, "columns": None, "hints": []}
+    shown: dict[str, Any] = {"parameters": {}, "error": None, "columns": None, "hints": [], "faults": []}
     try:
-        shown["parameters"] = read_question(text).parameters
+        question, typed = read_question(text), bindings(given)
+        shown["parameters"] = {parameter: offers(project, parameter) for parameter in question.parameters}
         # A field of the last query may still be in the form.
-        bind = {name: value for name, value in bindings(given).items() if name in {p.name for p in shown["parameters"]}}
-        if "query" in given or (
-            saved and all(parameter.name in bind for parameter in shown["parameters"] if parameter.required)
-        ):
-            turtle = {"triples_type": "text/turtle"} if "download" in given else {}
-            answer = project.asked_by_visitor(text, given.get("scope"), bind, **turtle)
-            if turtle and answer.triples:
-                return download(answer.content, answer.media_type, "answer.ttl")
-            columns, rows = _table(answer)
+        filled = [parameter for parameter in question.parameters if parameter.name in typed]
+        bind = {parameter.name: meant(project, parameter, typed[parameter.name]) for parameter in filled}
+        is_complete = all(parameter in filled for parameter in question.parameters if parameter.required)
+        if "query" in given or (saved and is_complete):
+            scope = given.get("scope") or question.scope or "current"
             if "download" in given:
-                return spreadsheet(chain([columns], rows), "answer")
-            asker = partial(project.asked, scope=given.get("scope") or "current")
-            first = list(islice(rows, SHOWN))
-            total = max(len(first), answer.content.count(b"\n") - (not answer.triples))
-            shown |= {
-                "columns": columns,
-                "rows": first,
-                "numeric": Table(columns, list(first)).numeric,
-                "total": total,
-                "triples": answer.triples,
-                "hints": [] if any(map(any, first)) else text_for_things(text, asker),
-            }
+                answer = project.asked_by_visitor(text, scope, bind, triples_type="text/turtle")
+                return _downloaded(answer, saved.name if saved else "answer")
+            shown |= _answered(project, text, scope, project.asked_by_visitor(text, scope, bind))
     except Refusal as refusal:
         shown["error"], status = str(refusal), status_of(refusal)
-    return page("query", status, text=text, given=given, questions=saved_questions(), scopes=SCOPES, **shown)
+        if isinstance(refusal, InvalidQuery):
+            shown["faults"] = _in_utf16(text, _fault_in(project, text))
+    questions = saved_questions()
+    return page(
+        "query", status, text=text, given=given, questions=questions, scopes=SCOPES, named=shown_in_answer, **shown
+    )
 
 
 def vocabulary(request: Request) -> Response:

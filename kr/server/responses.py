@@ -42,14 +42,15 @@ def page(template: str, status: int = 200, **values: Any) -> Response:
 
 
 def download(content: str | bytes, media_type: str, name: str) -> Response:
-    plain = re.sub(r"[^A-Za-z0-9.-]+", "_", name)
+    plain = re.sub(r"[^A-Za-z0-9._-]+", "_", name)
     return Response(content, 200, {"Content-Disposition": f'attachment; filename="{plain}"'}, media_type)
 
 
 def spreadsheet(rows: Iterable[Iterable[Any]], name: str) -> Response:
     text = io.StringIO()
     write_csv(text, rows)
-    return download(text.getvalue(), "text/csv", f"{name}.csv")
+    # Without the byte-order mark, Excel reads µM as ÂµM.
+    return download(text.getvalue().encode("utf-8-sig"), "text/csv", f"{name}.csv")
 
 
 def status_of(refusal: Refusal) -> int:

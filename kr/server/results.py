@@ -1,6 +1,7 @@
 """A run's tables: listed, filtered, sorted, paged and downloaded."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -16,7 +17,7 @@ from kr.report.output import as_frame
 from kr.report.tables import Table
 from kr.runs.listing import notices
 from kr.runs.recorded import RecordedRun
-from kr.runs.tables import outputs_called, result_columns
+from kr.runs.tables import key_columns, outputs_called, result_columns
 from kr.server.lists import runs_of
 from kr.server.responses import page, served, spreadsheet
 from kr.server.served import Served
@@ -25,6 +26,8 @@ from kr.values.design import natural
 PAGE_ROWS = 100
 _RUNS_LISTED = 10
 _MOST_CHOICES = 500
+_LONGEST_FILE_NAME = 180
+_TESTS = ("is", "min", "max")
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,27 @@ def _loaded(run: RecordedRun, name: str, all_universes: bool) -> tuple[pd.DataFr
     }
 
 
+def _number(column: str, text: str) -> float:
+    """As people type it, or copy it from a page: with a decimal comma or a true minus sign."""
+    plain = text.strip().replace("−", "-")
+    if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain):
+        raise Refusal(f"'{text}' could be {plain.replace(',', '.')} or {plain.replace(',', '')}. Write one of these.")
+    try:
+        return float(plain.replace(",", "."))
+    except ValueError:
+        raise Refusal(f"{column} needs a number, such as 0.05, and '{text}' is not one.") from None
+
+
+def _file_name(run: RecordedRun, table: str, given: Mapping[str, str]) -> str:
+    """Such as `tapping_activation_group_chromophore-hbo_p-max-0.05`."""
+    parts = [run.study, run.analysis, table, *(["all-universes"] if given.get("universes") == "all" else [])]
+    for key, text in given.items():
+        test, _, column = key.partition(".")
+        if text and test in _TESTS:
+            parts.append(f"{column}-{text}" if test == "is" else f"{column}-{test}-{text.replace(',', '.')}")
+    return "_".join(parts)[:_LONGEST_FILE_NAME]
+
+
 def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
     """By `is.COLUMN`, `min.COLUMN` and `max.COLUMN`, then in the order of `sort=COLUMN` or `sort=-COLUMN`."""
 
@@ -100,7 +124,7 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
 
     for key, text in given.items():
         test, dot, name = key.partition(".")
-        if not (text and dot and test in ("is", "min", "max")):
+        if not (text and dot and test in _TESTS):
             continue
         cells = column(name)
         if cells.dtype.kind not in "fiu":
@@ -108,11 +132,7 @@ def _filtered(frame: pd.DataFrame, given: Mapping[str, str]) -> pd.DataFrame:
                 raise Refusal(f"The column {name} does not hold numbers.")
             frame = frame[cells.isin([cell for cell in cells.unique() if str(cell) == text])]
             continue
-        try:
-            bound = float(text)
-        except ValueError:
-            raise Refusal(f"{name} needs a number, such as 0.05, and '{text}' is not one.") from None
-        frame = frame[{"is": cells.eq, "min": cells.ge, "max": cells.le}[test](bound)]
+        frame = frame[{"is": cells.eq, "min": cells.ge, "max": cells.le}[test](_number(name, text))]
     if order := given.get("sort"):
         cells = column(name := order.removeprefix("-"))
         ranks = cells.dtype == object and {
@@ -127,12 +147,17 @@ def table(request: Request) -> Response:
     project, given, name = served(request), dict(request.query_params), request.path_params["name"]
     run = run_named(project, request.path_params["run"])
     every = given.get("universes") == "all"
+    if not every:  # the form that leads here from all universes still names one
+        given = {key: text for key, text in given.items() if key != "is.universe"}
+        if given.get("sort", "").removeprefix("-") == "universe":
+            del given["sort"]
     whole, choices = project.kept(("table", name, every), lambda: _loaded(run, name, every), run)
     frame = _filtered(whole, given)
     if "download" in given:
         if Currency(project.store).has_changed_inputs(run.record.commit):  # the file has no notice above it
             frame = frame.assign(outdated=True)
-        return spreadsheet(chain([[*frame, "iri"]], ((*row[1:], row[0]) for row in frame.itertuples(name=None))), name)
+        rows = ((*row[1:], row[0]) for row in frame.itertuples(name=None))
+        return spreadsheet(chain([[*frame, "iri"]], rows), _file_name(run, name, given))
     pages = math.ceil(len(frame) / PAGE_ROWS) or 1
     number = _page_number(given, pages)
     part = frame.iloc[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
@@ -148,6 +173,7 @@ def table(request: Request) -> Response:
         shown=shown.condensed() if pages == 1 else shown,
         unfiltered=len(whole),
         choices=choices,
+        keys=key_columns(shown.columns, shown.numeric, project.catalogue),
         p=next((column for column in ("p_adjusted", "p") if column in whole), None),
         given=given,
         number=number,

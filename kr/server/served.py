@@ -50,7 +50,7 @@ class Served:
             return self._of_commit.get((run.record.commit.digest, key), make)
         return self._of_state.get((state, key), make)
 
-    def run(self, name: str) -> RecordedRun:
+    def run(self, name: str | None) -> RecordedRun:
         record = find_run(self.store, name)
         return self._runs.get(record.commit.digest, lambda: RecordedRun(record, self.catalogue))
 

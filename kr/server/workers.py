@@ -60,7 +60,7 @@ class Workers:
             started = time.monotonic()
             reply = worker.answer(job)
             quick = time.monotonic() - started < min(_RETIRE_AFTER_S, job.timeout_s)
-            reusable = quick and reply.status in (Status.RESULTS, Status.TRIPLES, Status.REFUSED)
+            reusable = quick and reply.status in (Status.RESULTS, Status.TRIPLES, Status.REFUSED, Status.INVALID)
             return reply
         finally:
             with self._lock:

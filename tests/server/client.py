@@ -18,7 +18,7 @@ class Reply:
 
     @property
     def text(self):
-        return self.content.decode()
+        return self.content.decode("utf-8-sig")
 
     @property
     def links(self):

@@ -77,7 +77,7 @@ def test_the_editor_highlights_completes_and_runs(page):
     page.keyboard.type("sel")
     page.keyboard.press("Tab")
     page.keyboard.type(" ?result ?p { ?res")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Tab")
     page.keyboard.type(" kr:adjustedP")
     expect(page.get_by_role("option", name="kr:adjustedPValue")).to_contain_text("corrected")
     page.keyboard.press("Enter")

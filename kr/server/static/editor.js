@@ -23,6 +23,8 @@ const [layer, input, list] = editor.children;
 let vocabulary = { prefixes: {}, terms: {} };
 let offers = [];
 let chosen = 0;
+let isPicked = false; // whether the user has asked for the offers, or moved among them
+const faults = JSON.parse(editor.dataset.faults);
 
 function element(name, text, className = "") {
   return Object.assign(document.createElement(name), { textContent: text, className });
@@ -39,15 +41,33 @@ function tokens() {
 // Returns the tokens, each with the element that shows it.
 function highlight() {
   const found = tokens();
-  const shown = document.createDocumentFragment();
+  const text = input.value;
+  const marked = text === input.defaultValue ? faults : [];
+  const lines = [element("span", "", "line")];
+  const write = (start, end, kind) => {
+    const isFault = marked.some(([from, to]) => from < end && start < to);
+    const pieces = text.slice(start, end).split("\n").map((piece) => element(isFault ? "mark" : "span", piece, kind));
+    pieces.forEach((piece, index) => {
+      if (index) lines.push(element("span", "", "line"));
+      lines.at(-1).append(piece);
+      if (isFault) lines.at(-1).classList.add("faulty");
+    });
+    return pieces.at(-1);
+  };
+  const writePlain = (start, end) => {
+    for (const edge of [...marked.flat().filter((edge) => start < edge && edge < end), end]) {
+      write(start, edge, "");
+      start = edge;
+    }
+  };
   let at = 0;
   for (const token of found) {
-    token.element = element("span", token.text, token.kind);
-    shown.append(input.value.slice(at, token.start), token.element);
+    writePlain(at, token.start);
+    token.element = write(token.start, token.end, token.kind);
     at = token.end;
   }
-  shown.append(input.value.slice(at) + "\n");
-  layer.replaceChildren(shown);
+  writePlain(at, text.length);
+  layer.replaceChildren(...lines);
   return found;
 }
 
@@ -87,6 +107,7 @@ function offer(asked) {
   list.style.top = `${token.element.offsetTop + token.element.offsetHeight + 4}px`;
   list.style.left = `${Math.max(0, Math.min(token.element.offsetLeft - 10, editor.offsetWidth - list.offsetWidth))}px`;
   choose(0);
+  isPicked = asked;
 }
 
 function close() {
@@ -95,6 +116,7 @@ function close() {
 }
 
 function choose(index) {
+  isPicked = true;
   chosen = (index + offers.length) % offers.length;
   [...list.children].forEach((item, each) => item.setAttribute("aria-selected", each === chosen));
   list.children[chosen].scrollIntoView({ block: "nearest" });
@@ -107,7 +129,10 @@ function accept(index) {
   document.execCommand("insertText", false, word); // the one way to insert that Ctrl+Z can undo
 }
 
-input.addEventListener("input", () => offer(false));
+input.addEventListener("input", () => {
+  history.replaceState({ draft: input.value }, ""); // for Back and for a reload
+  offer(false);
+});
 input.addEventListener("blur", close);
 input.addEventListener("click", close);
 input.addEventListener("keydown", (event) => {
@@ -115,7 +140,8 @@ input.addEventListener("keydown", (event) => {
   const whileOffering = {
     ArrowDown: () => choose(chosen + 1),
     ArrowUp: () => choose(chosen - 1),
-    Enter: () => accept(chosen),
+    // Any name is a valid variable, so Enter takes an offer for one only if the user has picked it.
+    Enter: (isPicked || offers[0]?.token.kind === "term") && (() => accept(chosen)),
     Tab: () => accept(chosen),
     Escape: close,
   };
@@ -130,6 +156,11 @@ input.addEventListener("keydown", (event) => {
 });
 window.addEventListener("pageshow", highlight);
 
+if (history.state?.draft !== undefined) input.value = history.state.draft;
+else if (faults.length && document.querySelector("[role=alert]")) {
+  input.focus();
+  input.setSelectionRange(faults[0][0], faults[0][0]);
+}
 editor.classList.add("live");
 highlight();
 const question = document.querySelector("aside [aria-current]");
