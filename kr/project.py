@@ -446,11 +446,19 @@ class Project:
 
         return to_yaml(recorded_plan(stored_or_exported(self.store, run), self.catalogue), defaults)
 
-    def diff(self, first: RunName, second: RunName) -> pd.DataFrame:
-        """What differs between two runs or exports: inputs, study, plan, environment, results and verdicts."""
+    def diff(self, first: RunName, second: RunName, *, table: str | None = None) -> pd.DataFrame:
+        """What differs between two runs or exports: inputs, study, plan, environment, results and verdicts.
+
+        With `table`, it is that table of both, side by side.
+        """
         from kr.reproduction.differences import differences
+        from kr.runs.recorded import RecordedRun
+        from kr.runs.side_by_side import shared_tables, table_called
 
         before, after = stored_or_exported(self.store, first), stored_or_exported(self.store, second)
+        if table:
+            tables = shared_tables(RecordedRun(before, self.catalogue), RecordedRun(after, self.catalogue))
+            return table_called(tables, table).whole().frame()
         return differences(before, after, self.catalogue).frame()
 
     def push(self, url: str, *, timeout: float | None = None) -> Pushed:

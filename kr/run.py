@@ -187,7 +187,8 @@ class Run(RecordedRun):
     def lineage(self, result: str, universe: str | None = None, digits: int = 15) -> Lineage:
         """What `why` makes a table of. Its texts give long numbers to so many significant `digits`."""
         run = self._now()
-        return lineage_of(find_result(run, result, universe), annotations_of_run(self._store, run.record), digits)
+        annotations = annotations_of_run(self._store, run.record)
+        return lineage_of(find_result(run, result, universe), annotations, digits, bool(self.outdated))
 
     def why(self, result: str, *, universe: str | None = None) -> pd.DataFrame:
         """A result's lineage, down to the raw files. `result` is its IRI, `STEP/ROW`, `STEP.OUTPUT/ROW` or a hypothesis."""

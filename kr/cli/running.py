@@ -135,6 +135,8 @@ def _print_forecast(expected: "Forecast", form: Format) -> None:
 
 
 def print_run(done: "Run") -> None:
+    from kr.runs.qualifiers import qualifiers_of
+
     universes = f" in {done.universes} universes" if done.universes > 1 else ""
     print(
         f"Run {done.id}: {done.analysis} on {done.study}{universes}; {done.executions} executions, {done.cached} from the cache."
@@ -142,11 +144,11 @@ def print_run(done: "Run") -> None:
     if done.exclusions:
         counts = listing(f"{count} {what}{'s' * (count > 1)}" for what, count in done.exclusions.items())
         print(f"Excluded: {counts}. `kr exclusions` says why.")
-    for test in done.verdicts:
-        standing = f", {test['standing']}" if done.registered else ""
-        print(
-            f"Hypothesis {test['hypothesis']}: {test['verdict']} (step {test['step']}{standing}). {test['reason'] or ''}".rstrip()
-        )
+    for evidence in done.primary_evidence:
+        qualifiers = qualifiers_of(evidence, bool(done.outdated))
+        place = ", ".join(filter(None, (f"step {evidence.stage.name}", qualifiers.standing, done.outdated and "outdated")))
+        cautions = [f"{caution.capitalize()}." for caution in qualifiers.cautions]
+        print(f"Hypothesis {evidence.name}: {evidence.word} ({place}).", *cautions, *filter(None, [evidence.reason]))
     for departure in done.departures:
         print(f"Departs from the registration: {departure}")
     if done.variants_tried:

@@ -31,6 +31,7 @@ RunArgument = Annotated[str | None, typer.Argument(metavar="[RUN or FILE]", help
 FoldersOption = Annotated[
     list[Path] | None, typer.Option("--data", metavar="FOLDER", help="Where the raw files lie now. Can be repeated.")
 ]
+_DIFFERING_ROWS = 20
 _STEP_COLUMNS = "step universe verdict difference tolerance detail"
 _SHOWN_CHANGES = 12
 
@@ -185,20 +186,32 @@ def diff(
     context: typer.Context,
     first: Annotated[str, typer.Argument(metavar="A", help="A run's id, an analysis's name or an exported file.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    table: Annotated[str | None, typer.Option(help="Print only this table of both runs, whole and side by side.")] = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:
     """List what differs between two runs: inputs, study, plan, environment, results and verdicts."""
     from kr.exchange.opening import stored_or_exported
     from kr.reproduction.differences import differences
+    from kr.runs.recorded import RecordedRun
+    from kr.runs.side_by_side import final_tables, shared_tables, table_called
 
     opened = project(context, store)
     before, after = (stored_or_exported(opened.store, name) for name in (first, second))
+    tables = shared_tables(RecordedRun(before, opened.catalogue), RecordedRun(after, opened.catalogue))
+    if table:
+        show(table_called(tables, table).whole(), form)
+        return
     rows = differences(before, after, opened.catalogue)
     if rows.rows or form is not Format.table:
         show(rows, form)
     else:
         print("The two runs have the same inputs, study, plan, environment and results.")
+    for final in final_tables(tables) if rows.rows and form is Format.table else ():
+        if final.is_comparable and final.differing:
+            counted = f"{len(final.differing)} of {len(final.pairs)} rows differ"
+            print(printable(f"\n{final.name}: {counted}. For every row and column, add --table {final.name}"))
+            show(final.rows(final.differing[:_DIFFERING_ROWS], final.main_values), form)
 
 
 @app.command()

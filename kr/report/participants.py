@@ -8,6 +8,7 @@ from typing import Any
 from kr.errors import listing
 from kr.planning.study import Study
 from kr.report.tables import Table, heading, number
+from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 from kr.store.rows import Vocabulary, cell_of
 from kr.terms import KR, RDF
@@ -30,7 +31,7 @@ def _attribute(values: list[Any], people: int) -> str:
     return said + (f"; missing for {people - len(values)}" if len(values) < people else "")
 
 
-def design_facts(run: RecordedRun) -> list[tuple[str, str]]:
+def design_facts(run: RecordedRun | DescribedStudy) -> list[tuple[str, str]]:
     graph, study, catalogue = run.description, run.described, run.catalogue
     people, recordings = graph.all(study.iri, KR.hasParticipant), [entry.iri for entry in study.recordings]
     channels, short = graph.all(study.iri, KR.hasChannel), graph.instances(KR.ShortChannel)

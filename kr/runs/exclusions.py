@@ -9,6 +9,7 @@ from kr.ontology.catalogue import Catalogue
 from kr.store.record import Record
 from kr.store.rows import cell_of
 from kr.terms import IRI, KR
+from kr.values.design import natural
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +66,27 @@ def count_exclusions(exclusions: Iterable[Exclusion]) -> dict[str, int]:
         person = exclusion.keys.get("participant") if exclusion.what == "participant" else None
         distinct.append((exclusion.what, person or exclusion.iri))
     return dict(Counter(what for what, _ in dict.fromkeys(distinct)))
+
+
+def worded(exclusions: Iterable[Exclusion]) -> list[str]:
+    """A line for each recording or person and reason, such as `channel S1_D1, S2_D1 of p1/a: Loose. (rule mark)`."""
+    grouped: dict[tuple[str, str, str, str], list[str]] = {}
+    for exclusion in exclusions:
+        keys = exclusion.keys
+        owner = keys.get("participant") if exclusion.what == "participant" else keys.get("recording")
+        owner = str(owner or keys.get("participant", ""))
+        grouped.setdefault((exclusion.what, owner, exclusion.reason, exclusion.rule), []).append(_part(exclusion))
+    lines = []
+    for (what, owner, reason, rule), parts in sorted(grouped.items(), key=lambda pair: natural(pair[0][:2])):
+        named = ", ".join(sorted(set(filter(None, parts)), key=natural))
+        which = " of ".join(filter(None, (named, owner)))
+        lines.append(f"{what} {which}".strip() + f": {reason or 'No reason was given.'} (rule {rule})")
+    return lines
+
+
+def _part(exclusion: Exclusion) -> str:
+    """Which part of its recording or person it is, if it is not the whole."""
+    keys = exclusion.keys
+    if "from_s" in keys and "to_s" in keys:
+        return f"{keys['from_s']:g}–{keys['to_s']:g} s" + (f" in {keys['channel']}" if "channel" in keys else "")
+    return "" if exclusion.what in ("participant", "recording") else str(keys.get(exclusion.what, keys.get("channel", "")))

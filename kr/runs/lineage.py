@@ -8,6 +8,8 @@ from typing import Any
 from kr.errors import listing
 from kr.rows import Rows
 from kr.runs.annotations import Shown
+from kr.runs.exclusions import Exclusion, worded
+from kr.runs.qualifiers import Qualifiers, qualifiers_of
 from kr.runs.recorded import Evidence, RecordedRun, Result, Stage
 from kr.runs.tracing import Trace
 from kr.runs.warnings import finding_text
@@ -64,6 +66,10 @@ class Lineage:
     files: dict[IRI, RawFile]
     digits: int
     annotations: list[Shown]
+    is_outdated: bool = False
+
+    def qualifiers(self, evidence: Evidence) -> Qualifiers:
+        return qualifiers_of(evidence, self.is_outdated)
 
     def annotation_entries(self) -> list[Entry]:
         return [
@@ -76,7 +82,7 @@ class Lineage:
         result = self.result
         cells = ", ".join(f"{column}={_shown(cell, self.digits)}" for column, cell in result.cells.items())
         iri = result.iri if result.output.has_results else result.output.iri
-        verdicts = [Entry("hypothesis", evidence.name, evidence.word, evidence.iri) for evidence in self.evidence]
+        verdicts = [Entry("hypothesis", evidence.name, f"{evidence.word} ({self.qualifiers(evidence)})", evidence.iri) for evidence in self.evidence]
         return [Entry("result", result.address, cells, iri), *verdicts, *self.setting]
 
     def rows(self) -> Rows:
@@ -87,7 +93,7 @@ class Lineage:
         return Rows(["kind", "name", "detail", "iri"], [list(vars(entry).values()) for entry in entries])
 
 
-def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: int = 15) -> Lineage:
+def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: int = 15, is_outdated: bool = False) -> Lineage:
     """It has those of the run's `annotations` that bear on the result. Long numbers get so many significant `digits`."""
     stage, run = result.stage, result.stage.run
     makers = [node for node in stage.executions if node.leaf in ("table", result.cells.get("recording"))]
@@ -98,12 +104,13 @@ def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: i
         executions = [execution for execution in earlier.executions if execution in reached]
         if executions:
             recordings = [execution.leaf for execution in executions] if earlier.per_recording else []
-            contributions.append(Contribution(earlier, recordings, _remarks(earlier, executions, digits)))
+            left_out = [Entry("excluded", earlier.name, text, earlier.iri) for text in _left_out(earlier, result, reached)]
+            contributions.append(Contribution(earlier, recordings, left_out + _remarks(earlier, executions, digits)))
     by_path = sorted(run.record.raw_files.items(), key=lambda pair: pair[1].path)
     files = {iri: file for iri, file in by_path if iri in reached}
     sources = _sources(result, contributions, reached) if annotations else set()
     bearing = [Shown.of(annotation) for annotation in annotations if annotation.target.iri in sources]
-    return Lineage(result, result.evidence, _setting(run, stage), contributions, files, digits, bearing)
+    return Lineage(result, result.evidence, _setting(run, stage), contributions, files, digits, bearing, is_outdated)
 
 
 def _sources(result: Result, contributions: list[Contribution], reached: set[IRI]) -> set[IRI]:
@@ -144,15 +151,23 @@ def _setting(run: RecordedRun, stage: Stage) -> list[Entry]:
     return [*entries, Entry("software", platform, versions, record.environment)]
 
 
+def _left_out(stage: Stage, result: Result, reached: set[IRI]) -> list[str]:
+    """What a stage kept from the result. Nothing leads back to a recording that it dropped whole, yet that counts too."""
+    sources = {name: result.cells[name] for name in stage.run.catalogue.columns_with(KR.Source) if name in result.cells}
+
+    def bears_on_result(exclusion: Exclusion) -> bool:
+        if stage.per_recording and exclusion.execution in reached:
+            return True
+        return all(str(exclusion.keys.get(name, cell)) == str(cell) for name, cell in sources.items())
+
+    own = (exclusion for exclusion in stage.run.all_left_out if exclusion.stage == stage.iri)
+    return worded(filter(bears_on_result, own))
+
+
 def _remarks(stage: Stage, executions: list[IRI], digits: int) -> list[Entry]:
-    """What these executions left out, mended, warned of and settled, and the rules that the step breaks."""
+    """What these executions mended, warned of and settled, and the rules that the step breaks."""
     run, graph = stage.run, stage.run.graph
-    reached = set(executions)
-    remarks = [
-        ("excluded", f"{exclusion.what}, by the rule {exclusion.rule}")
-        for exclusion in run.all_left_out
-        if exclusion.execution in reached
-    ]
+    remarks: list[tuple[str, str]] = []
     settled: dict[str, list[Any]] = {}
     for execution in executions:
         recording = graph.one(execution, KR.recording) if stage.is_source else None

@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from kr.errors import Refusal
-from kr.server import editor, lists, protocol, results, things
+from kr.server import comparing, editor, lists, protocol, results, search, things
 from kr.server.guard import Guard
 from kr.server.responses import TEMPLATES, failure
 from kr.server.served import Served
@@ -29,7 +29,8 @@ def application(project: Served, token: str | None, edit: bool = False) -> ASGIA
         Route("/runs", lists.runs),
         Route("/hypotheses", lists.hypotheses),
         Route("/ontology", lists.ontology),
-        Route("/search", lists.search),
+        Route("/search", search.search),
+        Route("/compare", comparing.compare),
         Route("/results", results.index),
         Route("/results/{run}/{name:path}", results.table),
         Route("/id/{rest:path}", things.thing),

@@ -6,12 +6,12 @@ from typing import Any
 from kr.ontology.graph import Graph
 from kr.query.scopes import current_runs
 from kr.server.served import Served
-from kr.terms import DATA, IRI, KR, RDF, RDFS
+from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS
 from kr.values.design import natural
 
 SHOWN = 40
 _MOST_MENTIONS = 400
-_DEEPEST = 4
+_DEEPEST = 8
 _NAMES_A_QUERY = 200
 
 
@@ -47,6 +47,12 @@ def scopes_for(project: Served, iri: IRI) -> list[str]:
 def _is_part(value: Any, iri: IRI) -> bool:
     """A list or a map, which has an IRI only because the store holds no blank nodes."""
     return isinstance(value, IRI) and value.startswith(f"{iri}/_")
+
+
+def _stated_by(subject: IRI, predicate: IRI) -> tuple[IRI, IRI]:
+    """What a part of a list or a map mentions, its owner does."""
+    owner, is_part, _ = subject.partition("/_")
+    return (IRI(owner), DCTERMS.references) if is_part and owner.count("/") > DATA.count("/") + 1 else (subject, predicate)
 
 
 def _described(project: Served, iri: IRI, scope: str) -> Graph:
@@ -97,8 +103,9 @@ def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
     pointing = project.select(f"SELECT ?s ?p {{ ?s ?p <{iri}> FILTER(isIRI(?s)) }} LIMIT {_MOST_MENTIONS}", scope)
     mentions: dict[IRI, list[IRI]] = {}
     for mention in sorted(pointing, key=lambda row: (row["p"], natural(row["s"]))):
-        if mention["s"] != iri:
-            mentions.setdefault(mention["p"], []).append(mention["s"])
+        subject, predicate = _stated_by(mention["s"], mention["p"])
+        if subject != iri and subject not in mentions.get(predicate, ()):
+            mentions.setdefault(predicate, []).append(subject)
     named |= {*mentions, *(subject for subjects in mentions.values() for subject in subjects[:SHOWN])}
     wanted = sorted(f"<{name}>" for name in named if not name.startswith("_:"))
     labels = {

@@ -3,16 +3,16 @@
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 
 from kr.runs.listing import list_runs
+from kr.runs.qualifiers import Qualifiers
 from kr.runs.recorded import word_for
-from kr.server.addresses import address, short
+from kr.server.addresses import short
 from kr.server.responses import page, served
 from kr.server.served import Served
-from kr.terms import DATA, IRI, KR, OWL, PREFIXES, RDF, RDFS, SKOS
+from kr.terms import IRI, KR, OWL, RDF, RDFS, SKOS
 
-_FOUND = 100
 _STUDIES = """SELECT ?study ?name ?title ?goal ?participants ?recordings {
   ?study a kr:Study ; rdfs:label ?name OPTIONAL { ?study kr:title ?title } OPTIONAL { ?study kr:goal ?goal }
   OPTIONAL { SELECT ?study (COUNT(*) AS ?participants) { ?study kr:hasParticipant ?each } GROUP BY ?study }
@@ -23,19 +23,25 @@ _HYPOTHESES = """SELECT ?study ?name ?hypothesis ?claim {
   OPTIONAL { ?hypothesis kr:claim ?claim }
 } ORDER BY ?name ?position"""
 _EVIDENCE = """SELECT * {
-  ?evidence kr:verdict ?verdict ; kr:hypothesis ?tested ; kr:run ?run . ?run kr:analysis ?analysis
+  ?evidence kr:verdict ?verdict ; kr:hypothesis ?tested ; kr:run ?run . ?run kr:analysis ?analysis ; kr:study ?study
   OPTIONAL { ?tested prov:specializationOf ?present }
   OPTIONAL { ?run kr:outdatedBecause ?outdated }
   OPTIONAL { ?evidence kr:reason ?reason }
+  OPTIONAL { ?evidence kr:standing ?standing }
+  LATERAL { OPTIONAL {
+    ?evidence kr:run ?run ; kr:hypothesis/rdfs:label ?name ; prov:wasGeneratedBy/kr:stage/rdfs:label ?stage .
+    ?summary kr:supportedShare ?supported ; a kr:Robustness ; kr:run ?run ; rdfs:label ?name ; kr:name ?stage ;
+             kr:universeCount ?universes
+  } }
   LATERAL { OPTIONAL {
     ?evidence kr:result ?result
     LATERAL { OPTIONAL { ?result kr:step ?step } }
     LATERAL { OPTIONAL { ?result kr:estimate ?estimate } }
+    LATERAL { OPTIONAL { ?result kr:n ?n } }
     LATERAL { OPTIONAL { ?result kr:unit ?unit } }
     LATERAL { OPTIONAL { ?result kr:adjustedPValue ?p } }
   } }
 } ORDER BY DESC(?run) ?evidence"""
-_WORDING = "rdfs:label kr:title kr:claim kr:analysis skos:altLabel skos:notation kr:goal skos:definition kr:sha256"
 
 
 def studies_of(project: Served) -> list[dict[str, Any]]:
@@ -50,9 +56,18 @@ def runs_of(project: Served) -> list[dict[str, Any]]:
 def hypotheses_of(project: Served) -> list[dict[str, Any]]:
     """Each with its tests in the current runs."""
     tests: dict[IRI, list[dict[str, Any]]] = {}
+    participants = {study["study"]: study["participants"] for study in studies_of(project)}
     for test in project.select(_EVIDENCE):
+        qualifiers = Qualifiers(
+            is_outdated=bool(test["outdated"]),
+            standing=test["standing"] and word_for(test["standing"], project.catalogue.graph),
+            universes=test["universes"],
+            supported=test["supported"],
+            n=test["n"],
+            participants=participants.get(test["study"]),
+        )
         word = "outdated" if test["outdated"] else word_for(test["verdict"], project.catalogue.graph)
-        tests.setdefault(test["present"] or test["tested"], []).append(test | {"verdict": word})
+        tests.setdefault(test["present"] or test["tested"], []).append(test | {"verdict": word, "qualifiers": qualifiers})
     return [
         hypothesis | {"tests": tests.get(hypothesis["hypothesis"], [])} for hypothesis in project.select(_HYPOTHESES)
     ]
@@ -89,43 +104,3 @@ def ontology(request: Request) -> Response:
     return page(
         "ontology", groups={name: sorted(terms, key=lambda p: p[0].casefold()) for name, terms in groups.items()}
     )
-
-
-def _entries(project: Served) -> list[tuple[str, IRI, dict[str, Any]]]:
-    """All the words of each thing, folded, and its text by property."""
-    parts = " UNION ".join(f'{{ ?thing {term} ?text BIND("{term}" AS ?by) }}' for term in _WORDING.split())
-    things: dict[IRI, dict[str, Any]] = {}
-    words: dict[IRI, str] = {}
-    for thing, by, text in project.asked(f"SELECT ?thing ?by ?text {{ {parts} FILTER(isIRI(?thing)) }}").parsed():
-        iri = IRI(thing.value)
-        things.setdefault(iri, {})[by.value] = text.value
-        words[iri] = f"{words.get(iri, '' if iri.startswith(DATA) else short(iri))} {text.value}"
-    return [(words[iri].casefold(), iri, texts) for iri, texts in things.items()]
-
-
-def search(request: Request) -> Response:
-    project, asked = served(request), request.query_params.get("q", "").strip()[:500]
-    if (iri := asked.strip("<>")).startswith((f"{DATA}/", PREFIXES["kr"])):
-        return RedirectResponse(address(iri), 303)
-    folded = asked.casefold()
-    matches = project.kept("search", lambda: _entries(project)) if asked else []
-    for word in set(folded.split()):
-        matches = [entry for entry in matches if word in entry[0]]
-
-    def rank(entry: tuple[str, IRI, dict[str, Any]]) -> tuple[Any, ...]:
-        _, iri, texts = entry
-        name = texts.get("rdfs:label", "").casefold()
-        exact = folded in (name, texts.get("skos:notation"), texts.get("kr:analysis"), short(iri).casefold())
-        inside_a_run = iri.startswith(f"{DATA}/run/") and "kr:analysis" not in texts
-        return inside_a_run, not exact, folded not in name, not iri.startswith(DATA), len(name), iri
-
-    hits = [
-        {
-            "iri": iri,
-            "name": texts.get("kr:title") or texts.get("rdfs:label") or short(iri),
-            "place": iri.removeprefix(f"{DATA}/") if iri.startswith(DATA) else short(iri),
-            "about": next(filter(None, map(texts.get, ("skos:definition", "kr:claim", "kr:goal", "kr:analysis"))), ""),
-        }
-        for _, iri, texts in sorted(matches, key=rank)[:_FOUND]
-    ]
-    return page("search", asked=asked, hits=hits, total=len(matches))

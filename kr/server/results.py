@@ -54,7 +54,7 @@ def tables_of(project: Served, run: RecordedRun) -> list[TableLink]:
     return [] if run.failure else project.kept("tables", links, run)
 
 
-def _page_number(given: Mapping[str, str], pages: int) -> int:
+def page_number(given: Mapping[str, str], pages: int) -> int:
     text = given.get("page", "1")
     if not (text.isdecimal() and len(text) < 10):
         raise Refusal(f"'{text}' is not a page number.")
@@ -68,7 +68,7 @@ def index(request: Request) -> Response:
     else:
         runs = [listed for listed in runs_of(project) if listed["current"]]
     pages = math.ceil(len(runs) / _RUNS_LISTED) or 1
-    number = _page_number(given, pages)
+    number = page_number(given, pages)
     runs = [
         listed | {"tables": tables_of(project, project.run(listed["run"]))}
         for listed in runs[(number - 1) * _RUNS_LISTED :][:_RUNS_LISTED]
@@ -159,7 +159,7 @@ def table(request: Request) -> Response:
         rows = ((*row[1:], row[0]) for row in frame.itertuples(name=None))
         return spreadsheet(chain([[*frame, "iri"]], rows), _file_name(run, name, given))
     pages = math.ceil(len(frame) / PAGE_ROWS) or 1
-    number = _page_number(given, pages)
+    number = page_number(given, pages)
     part = frame.iloc[(number - 1) * PAGE_ROWS : number * PAGE_ROWS]
     # Beside a participant, a recording's name only repeats its keys.
     if "participant" in part and "recording" in part:

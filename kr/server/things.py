@@ -1,6 +1,9 @@
 """The page, or the RDF, of any IRI. A run's page is its report, and a result's is its lineage."""
 
 import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import pyoxigraph as ox
 from starlette.exceptions import HTTPException
@@ -9,6 +12,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kr.errors import Refusal, listing, unknown
 from kr.query.annotations import annotations_of_run, current_annotations
+from kr.query.outdated import why_outdated
+from kr.report.figure import Figure
 from kr.runs.addresses import find_result
 from kr.runs.annotations import Shown
 from kr.runs.lineage import lineage_of
@@ -21,10 +26,12 @@ from kr.server.negotiation import HTML, TRIPLES, best
 from kr.server.responses import download, rendered, served
 from kr.server.results import run_named, tables_of
 from kr.server.served import Served
+from kr.server.study_page import StudyPage, study_page
 from kr.server.viewer.routes import signals_address
 from kr.store.commit import moved_iri
 from kr.store.identities import study_names
 from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS, SH, SKOS, run_iri, study_iri
+from kr.values.design import natural
 
 _ENDINGS = {
     "ttl": "text/turtle",
@@ -62,13 +69,18 @@ def thing(request: Request) -> Response:
         return RedirectResponse(with_query(address(named), {"format": given.get("format")}), 303)
     if (run := run_of(iri)) and iri == run_iri(run) and ("figure" in given or "report" in given):
         return _drawn(project, run, given.get("figure"), given.get("format"))
+    study = study_page(project, iri)
+    if study and "figure" in given:
+        return _figure(project, iri, study.figures, given["figure"], given.get("format"))
     if (ending := given.get("format")) and ending not in _ENDINGS:
         raise unknown("format", ending, _ENDINGS)
     chosen = _ENDINGS[ending] if ending else best(request.headers.get("accept"), (HTML, *TRIPLES))
     if not chosen:
         raise HTTPException(406, f"The Accept header fits none of: {listing((HTML, *TRIPLES))}.")
     if chosen == HTML:
-        return HTMLResponse(project.kept(("page", iri), lambda: _page(project, iri)), headers={"Vary": "Accept"})
+        in_words = None if "triples" in given else study
+        render = partial(_study, project, in_words) if in_words else partial(_page, project, iri)
+        return HTMLResponse(project.kept(("page", iri, bool(in_words)), render), headers={"Vary": "Accept"})
     content = project.asked(f"DESCRIBE <{iri}>", _scope(project, iri), triples_type=TRIPLES[chosen]).content
     if ending:
         return download(content, chosen, f"{re.split('[#/]', iri)[-1]}.{ending}")
@@ -81,11 +93,44 @@ def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Res
     if name is None:
         report = project.kept(("report", run), view.html)
         return download(report, HTML, f"report-{run}.html")
-    if name not in (figures := view.figures):
+    return _figure(project, view.run.iri, view.figures, name, form, view.run)
+
+
+def _figure(
+    project: Served, owner: IRI, figures: Mapping[str, Figure], name: str, form: str | None, run: RecordedRun | None = None
+) -> Response:
+    if name not in figures:
         raise HTTPException(404, str(unknown("figure", name, figures)))
     if form == "png":
         return download(figures[name].png(), "image/png", f"{name}.png")
-    return Response(project.kept(("figure", name), figures[name].svg, view.run), 200, _FIGURE_POLICY, "image/svg+xml")
+    return Response(project.kept(("figure", owner, name), figures[name].svg, run), 200, _FIGURE_POLICY, "image/svg+xml")
+
+
+def _hypotheses_about(project: Served, iri: IRI) -> list[dict[str, Any]]:
+    return [tested for tested in hypotheses_of(project) if iri in (tested["study"], tested["hypothesis"])]
+
+
+def _annotations_on(project: Served, iri: IRI) -> list[Shown]:
+    annotations = project.kept("annotations", lambda: current_annotations(project.store))
+    return [Shown.of(note) for note in annotations if iri in (note.target.iri, note.target.study, note.term)]
+
+
+def _study(project: Served, view: StudyPage) -> str:
+    graph, iri = view.study.description, view.study.study_iri
+    name = study_names(project.store.commits())[iri]
+    return rendered(
+        "study",
+        view=view,
+        iri=iri,
+        name=name,
+        title=graph.one(iri, KR.title, name),
+        lead=graph.one(iri, KR.goal),
+        people=sorted(graph.all(iri, KR.hasParticipant), key=natural),
+        signals=signals_address(graph, iri),
+        hypotheses=_hypotheses_about(project, iri),
+        annotations=_annotations_on(project, iri),
+        runs=[listed for listed in runs_of(project) if listed["study_iri"] == iri],
+    )
 
 
 def _page(project: Served, iri: IRI) -> str:
@@ -98,10 +143,6 @@ def _page(project: Served, iri: IRI) -> str:
     facts = facts_of(project, iri, _scope(project, iri))
     graph = facts.graph
     kinds, step = graph.all(iri, RDF.type), project.catalogue.types.get(iri)
-    mine = [
-        hypothesis for hypothesis in hypotheses_of(project) if iri in (hypothesis["study"], hypothesis["hypothesis"])
-    ]
-    annotations = project.kept("annotations", lambda: current_annotations(project.store))
     return rendered(
         "thing",
         facts=facts,
@@ -125,15 +166,18 @@ def _page(project: Served, iri: IRI) -> str:
         signals=signals_address(graph, iri) if facts.scope == "current" else None,
         kinds=facts.stated.get(RDF.type, []),
         step=step,
-        hypotheses=mine,
-        annotations=[Shown.of(a) for a in annotations if iri in (a.target.iri, a.target.study, a.term)],
+        hypotheses=_hypotheses_about(project, iri),
+        is_study=bool(study_page(project, iri)),
+        annotations=_annotations_on(project, iri),
         runs=[listed for listed in runs_of(project) if listed["study_iri"] == iri] if KR.Study in kinds else [],
     )
 
 
 def _lineage(project: Served, iri: IRI, run: RecordedRun) -> str:
     try:
-        lineage = lineage_of(find_result(run, iri), annotations_of_run(project.store, run.record))
+        annotations = annotations_of_run(project.store, run.record)
+        is_outdated = bool(why_outdated(project.store, run.record.commit))
+        lineage = lineage_of(find_result(run, iri), annotations, is_outdated=is_outdated)
     except Refusal as refusal:
         raise HTTPException(404, str(refusal)) from None
     warned = notices(run.record.commit, project.store)

@@ -22,6 +22,7 @@ from kr.report.canvas import GREY, INK, WIDTH, Canvas, colour, colour_bar, legen
 from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.summaries import Facets, by_unit, facets, is_individual, over_participants
+from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 from kr.terms import KR
 from kr.values.anatomy import SIDES, Anatomy
@@ -34,7 +35,7 @@ _OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s",
 ByVertex = tuple[np.ndarray, np.ndarray]  # a value, and the sensitivity behind it
 
 
-def _placed(run: RecordedRun) -> Anatomy | None:
+def _placed(run: RecordedRun | DescribedStudy) -> Anatomy | None:
     anatomy = run.described.anatomy
     return anatomy if anatomy and anatomy.placements else None
 
@@ -80,7 +81,7 @@ def _coloured(scale: ScalarMappable, by_vertex: ByVertex, is_smooth: bool, drawn
     return np.where(is_seen[:, None], scale.to_rgba(at_pixels), _UNSEEN)
 
 
-def on_head(run: RecordedRun) -> Figure | None:
+def on_head(run: RecordedRun | DescribedStudy) -> Figure | None:
     anatomy = _placed(run)
     if not anatomy:
         return None
@@ -111,7 +112,7 @@ def _draw_head(anatomy: Anatomy, canvas: Canvas) -> None:
     legend(canvas, {name: style | {"ls": ""} for name, style in _OPTODES.items()})
 
 
-def coverage(run: RecordedRun) -> Figure | None:
+def coverage(run: RecordedRun | DescribedStudy) -> Figure | None:
     anatomy = _placed(run)
     if not anatomy:
         return None

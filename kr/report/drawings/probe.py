@@ -25,6 +25,7 @@ from kr.report.figure import Figure
 from kr.report.layout import Layout, read_layout
 from kr.report.output import Drawable
 from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, over_participants, significant
+from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 
 _OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
@@ -45,7 +46,7 @@ def _probe_panels(canvas: Canvas, layout: Layout, titles: list[str], width: floa
     return grid
 
 
-def probe(run: RecordedRun) -> Figure | None:
+def probe(run: RecordedRun | DescribedStudy) -> Figure | None:
     layout = read_layout(run.description, run.study_iri)
     if not layout:
         return None
