@@ -13,10 +13,11 @@ from kr.run import Run
 from kr.simulation.demo import write_demo
 from kr.store.log import Store
 
-QUESTION = """SELECT ?region ?condition ?estimate ?p {
+QUESTION = """SELECT ?analysis ?region ?condition ?estimate ?p {
   ?r kr:step "group" ; kr:chromophore kr:HbO ; kr:region/rdfs:label ?region ;
-     kr:condition/rdfs:label ?condition ; kr:estimate ?estimate ; kr:adjustedPValue ?p }
-ORDER BY ?region ?condition"""
+     kr:condition/rdfs:label ?condition ; kr:estimate ?estimate ; kr:adjustedPValue ?p ;
+     kr:run/kr:analysis ?analysis }
+ORDER BY ?analysis ?region ?condition"""
 
 
 @dataclass

@@ -146,7 +146,9 @@ def print_run(done: "Run") -> None:
         print(f"Excluded: {counts}. `kr exclusions` says why.")
     for evidence in done.primary_evidence:
         qualifiers = qualifiers_of(evidence, bool(done.outdated))
-        place = ", ".join(filter(None, (f"step {evidence.stage.name}", qualifiers.standing, done.outdated and "outdated")))
+        place = ", ".join(
+            filter(None, (f"step {evidence.stage.name}", qualifiers.standing, done.outdated and "outdated"))
+        )
         cautions = [f"{caution.capitalize()}." for caution in qualifiers.cautions]
         print(f"Hypothesis {evidence.name}: {evidence.word} ({place}).", *cautions, *filter(None, [evidence.reason]))
     for departure in done.departures:

@@ -186,7 +186,9 @@ def diff(
     context: typer.Context,
     first: Annotated[str, typer.Argument(metavar="A", help="A run's id, an analysis's name or an exported file.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
-    table: Annotated[str | None, typer.Option(help="Print only this table of both runs, whole and side by side.")] = None,
+    table: Annotated[
+        str | None, typer.Option(help="Print only this table of both runs, whole and side by side.")
+    ] = None,
     form: FormatOption = Format.table,
     store: StoreOption = None,
 ) -> None:

@@ -20,10 +20,6 @@ _TOKEN = re.compile(
 _GAP = " " * 24
 _STANDS_ALONE = set("{}(),;")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
-_KEYWORDS = (
-    "SELECT CONSTRUCT DESCRIBE ASK WHERE PREFIX DISTINCT OPTIONAL UNION MINUS FILTER BIND VALUES GROUP ORDER BY HAVING "
-    "ASC DESC LIMIT OFFSET NOT EXISTS AS IN"
-)
 
 
 class InvalidQuery(Refusal):
@@ -101,8 +97,8 @@ def _advice(words: list[str], index: int) -> str:
         return f"What follows {before} stands in round brackets."
     if word == ",":
         return "Variables are separated by spaces, and a decimal is written 0.05."
-    if word.isidentifier() and word.upper() not in _KEYWORDS.split():
-        return "It is no keyword. A variable begins with ?, a term with kr:, and text stands in quotes."
+    if word.isidentifier() and word != "a":
+        return "It is no keyword that can stand here. A variable begins with ?, a term with kr:, and text has quotes."
     if is_term and "{" in words[:index] and before not in ".;{}(":
         return "A `.` or `;` may be missing before it: a pattern is a subject, a property and a value."
     if word in ".;}":

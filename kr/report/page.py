@@ -28,6 +28,7 @@ from kr.runs.exclusions import count_exclusions
 from kr.runs.flow import losses, recorded_people
 from kr.runs.listing import notices
 from kr.runs.multiverse import Robustness, robustness, specifications
+from kr.runs.qualifiers import Qualifiers, qualifiers_of
 from kr.runs.recorded import RecordedRun, Stage
 from kr.runs.tables import exclusion_table
 from kr.runs.warnings import warnings_of
@@ -74,6 +75,12 @@ class Report:
             evidence.result.iri: evidence.result.cells for evidence in self.run.primary_evidence if evidence.result
         }
         return [(said, cells.get(said.result, {})) for said in of_hypotheses(self.run)]
+
+    @cached_property
+    def qualifiers(self) -> dict[tuple[str, str], Qualifiers]:
+        """By hypothesis and step."""
+        tests = self.run.primary_evidence
+        return {(test.name, test.stage.name): qualifiers_of(test, self.is_outdated) for test in tests}
 
     @cached_property
     def robustness(self) -> list[RobustnessSection]:

@@ -35,10 +35,21 @@ def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     return [key for key in {**old, **new} if old.get(key) != new.get(key)]
 
 
+def _written(value: Any) -> str:
+    """As a study file would have it."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_written(member)}' for key, member in value.items())}}}"
+    if isinstance(value, list):
+        return _written(value[0]) if len(value) == 1 else f"[{', '.join(map(_written, value))}]"
+    return str(value)
+
+
 def _between(kind: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Change]:
     for key in _differing(old, new):
         yield Change(
-            kind, key, " → ".join("(none)" if values.get(key) is None else str(values[key]) for values in (old, new))
+            kind,
+            key,
+            " → ".join("(none)" if values.get(key) is None else _written(values[key]) for values in (old, new)),
         )
 
 

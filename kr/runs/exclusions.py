@@ -89,4 +89,6 @@ def _part(exclusion: Exclusion) -> str:
     keys = exclusion.keys
     if "from_s" in keys and "to_s" in keys:
         return f"{keys['from_s']:g}–{keys['to_s']:g} s" + (f" in {keys['channel']}" if "channel" in keys else "")
-    return "" if exclusion.what in ("participant", "recording") else str(keys.get(exclusion.what, keys.get("channel", "")))
+    return (
+        "" if exclusion.what in ("participant", "recording") else str(keys.get(exclusion.what, keys.get("channel", "")))
+    )

@@ -82,7 +82,10 @@ class Lineage:
         result = self.result
         cells = ", ".join(f"{column}={_shown(cell, self.digits)}" for column, cell in result.cells.items())
         iri = result.iri if result.output.has_results else result.output.iri
-        verdicts = [Entry("hypothesis", evidence.name, f"{evidence.word} ({self.qualifiers(evidence)})", evidence.iri) for evidence in self.evidence]
+        verdicts = [
+            Entry("hypothesis", evidence.name, f"{evidence.word} ({self.qualifiers(evidence)})", evidence.iri)
+            for evidence in self.evidence
+        ]
         return [Entry("result", result.address, cells, iri), *verdicts, *self.setting]
 
     def rows(self) -> Rows:
@@ -93,7 +96,9 @@ class Lineage:
         return Rows(["kind", "name", "detail", "iri"], [list(vars(entry).values()) for entry in entries])
 
 
-def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: int = 15, is_outdated: bool = False) -> Lineage:
+def lineage_of(
+    result: Result, annotations: Iterable[Annotation] = (), digits: int = 15, is_outdated: bool = False
+) -> Lineage:
     """It has those of the run's `annotations` that bear on the result. Long numbers get so many significant `digits`."""
     stage, run = result.stage, result.stage.run
     makers = [node for node in stage.executions if node.leaf in ("table", result.cells.get("recording"))]
@@ -104,7 +109,9 @@ def lineage_of(result: Result, annotations: Iterable[Annotation] = (), digits: i
         executions = [execution for execution in earlier.executions if execution in reached]
         if executions:
             recordings = [execution.leaf for execution in executions] if earlier.per_recording else []
-            left_out = [Entry("excluded", earlier.name, text, earlier.iri) for text in _left_out(earlier, result, reached)]
+            left_out = [
+                Entry("excluded", earlier.name, text, earlier.iri) for text in _left_out(earlier, result, reached)
+            ]
             contributions.append(Contribution(earlier, recordings, left_out + _remarks(earlier, executions, digits)))
     by_path = sorted(run.record.raw_files.items(), key=lambda pair: pair[1].path)
     files = {iri: file for iri, file in by_path if iri in reached}

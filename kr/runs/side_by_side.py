@@ -40,7 +40,9 @@ class SideBySide:
             catalogue, split_by = output.stage.run.catalogue, output.stage.role(KR.SplitRole, ())
             numeric = [cells.dtype.kind in "fiub" and name not in split_by for name, cells in output.columns.items()]
             outcomes = catalogue.columns_with(KR.Key) if output.is_a(KR.MembershipTable) else ()
-            keys.append([name for name in key_columns(list(output.columns), numeric, catalogue) if name not in outcomes])
+            keys.append(
+                [name for name in key_columns(list(output.columns), numeric, catalogue) if name not in outcomes]
+            )
         return keys
 
     @cached_property

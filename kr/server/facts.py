@@ -52,7 +52,9 @@ def _is_part(value: Any, iri: IRI) -> bool:
 def _stated_by(subject: IRI, predicate: IRI) -> tuple[IRI, IRI]:
     """What a part of a list or a map mentions, its owner does."""
     owner, is_part, _ = subject.partition("/_")
-    return (IRI(owner), DCTERMS.references) if is_part and owner.count("/") > DATA.count("/") + 1 else (subject, predicate)
+    return (
+        (IRI(owner), DCTERMS.references) if is_part and owner.count("/") > DATA.count("/") + 1 else (subject, predicate)
+    )
 
 
 def _described(project: Served, iri: IRI, scope: str) -> Graph:

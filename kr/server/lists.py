@@ -67,7 +67,9 @@ def hypotheses_of(project: Served) -> list[dict[str, Any]]:
             participants=participants.get(test["study"]),
         )
         word = "outdated" if test["outdated"] else word_for(test["verdict"], project.catalogue.graph)
-        tests.setdefault(test["present"] or test["tested"], []).append(test | {"verdict": word, "qualifiers": qualifiers})
+        tests.setdefault(test["present"] or test["tested"], []).append(
+            test | {"verdict": word, "qualifiers": qualifiers}
+        )
     return [
         hypothesis | {"tests": tests.get(hypothesis["hypothesis"], [])} for hypothesis in project.select(_HYPOTHESES)
     ]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from kr.ontology.graph import Graph
 from kr.query.scopes import current_descriptions
 from kr.report.figure import Figure
 from kr.report.participants import design_facts, design_tables
@@ -100,6 +99,6 @@ def study_page(project: Served, iri: IRI) -> StudyPage | None:
         return None
 
     def read() -> StudyPage:
-        return StudyPage(DescribedStudy(Graph(project.store.quads(commit.descriptions[0])), iri, project.catalogue))
+        return StudyPage(DescribedStudy(project.store.description(commit.descriptions[0]), iri, project.catalogue))
 
     return project.kept(("study", iri), read)

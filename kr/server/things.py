@@ -97,7 +97,12 @@ def _drawn(project: Served, run: str, name: str | None, form: str | None) -> Res
 
 
 def _figure(
-    project: Served, owner: IRI, figures: Mapping[str, Figure], name: str, form: str | None, run: RecordedRun | None = None
+    project: Served,
+    owner: IRI,
+    figures: Mapping[str, Figure],
+    name: str,
+    form: str | None,
+    run: RecordedRun | None = None,
 ) -> Response:
     if name not in figures:
         raise HTTPException(404, str(unknown("figure", name, figures)))

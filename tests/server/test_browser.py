@@ -42,7 +42,7 @@ def page(browser, site):
     page.goto(site.url)
     yield page
     page.close()
-    assert not faults
+    assert not [fault for fault in faults if "400 (Bad Request)" not in str(fault)]  # which an invalid query gets
 
 
 def test_from_the_front_page_to_a_result_its_lineage_and_a_query(page, analysed, simulated):
@@ -89,6 +89,45 @@ def test_the_editor_highlights_completes_and_runs(page):
     expect(page.locator("#answer tbody tr")).to_have_count(8)
     page.locator("#answer td.n a").first.click()
     expect(page.locator("h1")).to_have_text("Where this result came from")
+
+
+def test_the_editor_keeps_a_variable_a_draft_and_marks_a_fault(page):
+    page.get_by_role("link", name="Query").click()
+    editor, draft = page.get_by_label("SPARQL query"), "SELECT ?region { ?x kr:region ?r\n?x ?p ?o }"
+    editor.fill("SELECT ?region { ?x kr:region ")
+    page.keyboard.type("?r")
+    expect(page.get_by_role("option", name="?region")).to_be_visible()
+    page.keyboard.press("Enter")
+    page.keyboard.type("?x ?p ?o }")
+    expect(editor).to_have_value(draft)
+    page.get_by_role("link", name="Runs", exact=True).click()
+    expect(page.locator("h1")).to_have_text("Runs")
+    page.evaluate("history.back()")
+    expect(editor).to_have_value(draft)
+    page.get_by_role("button", name="Run").click()
+    expect(page.get_by_role("alert")).to_contain_text("line 2")
+    expect(page.locator(".line.faulty")).to_have_text("?x ?p ?o }")
+    expect(page.locator(".editor mark")).to_have_text("?x")
+
+
+def test_a_table_after_back_by_keyboard_and_on_a_phone(page, site, analysed):
+    page.goto(f"{site.url}/results/{analysed.get_run().id}/betas?is.participant=p1")
+    menu, first_row = page.locator("[name='is.participant']"), page.locator("tbody tr").first
+    menu.select_option("p2")
+    page.get_by_role("button", name="Filter").click()
+    expect(first_row).to_contain_text("p2")
+    page.evaluate("history.back()")
+    expect(first_row).to_contain_text("p1")
+    expect(menu).to_have_value("p1")
+    page.get_by_role("link", name="Clear").click()
+    expect(page.locator("tbody tr")).to_have_count(100)
+    page.get_by_role("link", name="Download CSV").focus()
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("link", name="Next").first).to_be_focused()
+    page.set_viewport_size({"width": 500, "height": 700})
+    first_row.locator("td").last.scroll_into_view_if_needed()
+    assert page.locator(".table").evaluate("table => table.scrollLeft") > 100
+    expect(first_row.locator(".keys")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_saved_question_and_a_search(page):
