@@ -1,6 +1,7 @@
 """The saved questions and the manual's queries, in a store that holds each kind of analysis of one study."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -18,7 +19,7 @@ KINDS = {
     "latencies": SIGNAL
     | {"curves": {"use": "block_average"}}
     | GROUP
-    | {"features": {"use": "response_features", "measures": "time_to_peak"}, "group": {"use": "one_sample_t"}},
+    | {"features": {"use": "response_features", "measures": "latency"}, "group": {"use": "one_sample_t"}},
     "connectivity": SIGNAL
     | {"edges": {"use": "connectivity"}, "people": {"use": "average", "value": "excess"}}
     | {"group": {"use": "one_sample_t", "correction": "none"}},
@@ -78,8 +79,7 @@ def test_only_changes_in_concentration_are_suspected(lab):
 def test_an_edge_is_no_effect_of_its_first_channel(project):
     edges = pd.DataFrame({"participant": [1, 2, 3], "region": "a", "region_2": "b", "estimate": [0.2, 0.3, 0.5]})
     edges.assign(condition="tap", chromophore="hbo").to_csv("t.csv", index=False)
-    with open("study.yaml", "w") as file:
-        file.write("study: s\ntables: {t: t.csv}\nregions: {a: {channels: [S1_D1]}}\nconditions: {tap: {}}")
+    Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
     project.run(analysis({"group": {"use": "one_sample_t", "from": "study.t"}}), "study.yaml")
     assert project.query("region-effects", bind={"region": "a", "condition": "tap"}).empty
 

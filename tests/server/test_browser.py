@@ -115,9 +115,9 @@ def test_a_table_after_back_by_keyboard_and_on_a_phone(page, site, analysed):
     menu, first_row = page.locator("[name='is.participant']"), page.locator("tbody tr").first
     menu.select_option("p2")
     page.get_by_role("button", name="Filter").click()
-    expect(first_row).to_contain_text("p2")
+    expect(page.locator("main")).to_contain_text("participant = p2")
     page.evaluate("history.back()")
-    expect(first_row).to_contain_text("p1")
+    expect(page.locator("main")).to_contain_text("participant = p1")
     expect(menu).to_have_value("p1")
     page.get_by_role("link", name="Clear").click()
     expect(page.locator("tbody tr")).to_have_count(100)
