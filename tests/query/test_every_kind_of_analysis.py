@@ -19,7 +19,10 @@ KINDS = {
     "latencies": SIGNAL
     | {"curves": {"use": "block_average"}}
     | GROUP
-    | {"features": {"use": "response_features", "measures": "latency"}, "group": {"use": "one_sample_t"}},
+    | {
+        "features": {"use": "response_features", "measures": "latency"},
+        "group": {"use": "two_sample_t", "factor": "group"},
+    },
     "connectivity": SIGNAL
     | {"edges": {"use": "connectivity"}, "people": {"use": "average", "value": "excess"}}
     | {"group": {"use": "one_sample_t", "correction": "none"}},
