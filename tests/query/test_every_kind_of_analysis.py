@@ -89,7 +89,7 @@ def test_an_edge_is_no_effect_of_its_first_channel(project):
 
 @pytest.mark.parametrize(("page", "rows"), [("README.md", 8), ("docs/tutorial.md", 4)])
 def test_the_manuals_query_gives_each_row_of_its_table_once(lab, page, rows):
-    [query] = re.findall(r"kr query '(SELECT.*?)'", (ROOT / page).read_text("utf-8"))
+    [query] = re.findall(r"kr query '(SELECT.*?)'", (ROOT / page).read_text("utf-8"), re.DOTALL)
     table = lab.results("group", "activation")
     expected = table if "kr:HbO" not in query else table[table.chromophore == "hbo"]
     assert sorted(lab.query(query).p) == sorted(expected.p_adjusted) and len(expected) == rows

@@ -56,7 +56,7 @@ def slow_excess(design, residuals, variance):
 
 
 def by_the_book(series, design):
-    """The first coefficient, its error and its df, as docs/validation.md describes them."""
+    """The first coefficient, its error and its df, as docs/glm.md describes them."""
     residuals = sm.OLS(series, design).fit().resid
     order = len(ar_select_order(residuals, MEMORY, "bic", trend="n").ar_lags)
     taps = np.r_[1, -AutoReg(residuals, order, trend="n", hold_back=MEMORY).fit().params]
