@@ -57,6 +57,11 @@ def read_vocabulary(path: Path) -> Vocabulary:
     try:
         vocabulary = _from_obo(path) if path.suffix.lower() == ".obo" else _from_rdf(path)
     except (SyntaxError, ValueError) as error:
+        if "remote context" in str(error):
+            cause = (
+                "Its @context is an address, and kr fetches nothing. Put the context itself in, or save it as Turtle."
+            )
+            raise Refusal(cause, file=str(path)) from None
         cause = f"This is not RDF/XML, Turtle, JSON-LD or OBO in UTF-8: {str(error)[:200]}. Protégé can save it as one."
         raise Refusal(cause, file=str(path)) from None
     vocabulary.terms = {iri: term for iri, term in vocabulary.terms.items() if is_foreign(iri)}

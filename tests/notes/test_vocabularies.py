@@ -193,3 +193,9 @@ def test_a_part_of_the_brain_is_no_diagnosis_and_a_disease_no_brain_area(project
         regions = {"motor": {"channels": ["S1_D1"], "anatomy": name}}
         with pytest.raises(Refusal, match="is no brain area"):
             project.add(Lab(0, more={"regions": regions}).write())
+
+
+def test_a_context_that_is_not_in_the_file_is_named_as_the_cause(project):
+    Path("terms.jsonld").write_text('{"@context": "context.jsonld", "@id": "https://example.org/a"}')
+    with pytest.raises(Refusal, match="kr fetches nothing"):
+        project.load_terms("terms.jsonld")
