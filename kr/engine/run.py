@@ -16,7 +16,7 @@ from kr.engine.per_recording import RecordingJob
 from kr.engine.recorder import Executions, Recorder
 from kr.engine.scalp_correction import ScalpCorrections
 from kr.engine.sources import Sources
-from kr.engine.tables import gather, run_table_stage
+from kr.engine.tables import gather, in_order_of_levels, run_table_stage
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, listing
 from kr.hypotheses.evidence import Judge
@@ -227,6 +227,7 @@ def _tested_outputs(
 def _record_outputs(
     context: Context, recorder: Recorder, stage: Stage, executions: Executions, tables: dict[Source, Columns]
 ) -> None:
+    executions = in_order_of_levels(executions, context.plan.study.design)
     for name in stage.kinds:
         made = [
             (recording, execution.products[name].packed)

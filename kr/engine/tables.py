@@ -8,6 +8,7 @@ import numpy as np
 from kr import digest
 from kr.engine.covariates import refuse_mixed_case
 from kr.engine.execution import Context, Execution
+from kr.engine.recorder import Executions
 from kr.errors import Refusal, located, unknown
 from kr.planning.columns import named_columns, resolve_by
 from kr.planning.plan import Source, Stage
@@ -22,6 +23,23 @@ from kr.values.selection import check_range, phrase, same, selected, wanted
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def in_order_of_levels(executions: Executions, design: Design) -> Executions:
+    """Recordings come in the order of their paths, where post is before pre. Tables follow the factors' levels."""
+    recordings = [recording.keys if recording else {} for recording, _ in executions]
+    people = {name: rank for rank, name in enumerate(dict.fromkeys(keys.get("participant") for keys in recordings))}
+    ordered = {name: factor.levels for name, factor in design.factors.items() if name in design.sources}
+
+    def place(index: int) -> tuple[list[int], int, list[int]]:
+        keys = recordings[index]
+        ranks = {name: levels.index(keys[name]) for name, levels in ordered.items() if keys.get(name) in levels}
+        groups = [rank for name, rank in ranks.items() if name not in design.occasions]
+        return groups, people[keys.get("participant")], list(ranks.values())
+
+    if not any(ordered.values()):
+        return executions
+    return [executions[index] for index in sorted(range(len(executions)), key=place)]
 
 
 def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Columns:

@@ -74,7 +74,8 @@ class Statement:
 
     def _for_added_hypotheses(self, frozen: dict[str, Any]) -> dict[str, Any]:
         """The entries that follow from adding hypotheses: their own steps, and a stricter correction of the others."""
-        values, order, following, added = self.values, frozen.get(_ORDER, []), {}, []
+        values, order, added = self.values, frozen.get(_ORDER, []), []
+        following: dict[str, Any] = {}
         for step in self.chosen_steps:
             size = f"{_stem(step)}.{step.type.parameter(KR.FamilySizeRole)}"
             if step.name not in order and not any(entry_name("hypotheses", name) in frozen for name in step.tests):

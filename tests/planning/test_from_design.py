@@ -189,7 +189,7 @@ def test_the_trial_example_finds_its_truth(tmp_path):
     assert covers(run, "gains", "score", 1 / 20)
     assert "were randomised" in run.report().read_text()
     activation = project.run("activation", study, jobs=1)
-    assert set(activation.results("group").session) == {"pre", "post"}
+    assert activation.results("group").session.unique().tolist() == ["pre", "post"]
     assert any("kr run hypotheses" in warning for warning in activation.warnings)
 
     where = "{participant: p02, region: left, contrast: change, chromophore: hbt}"
@@ -198,6 +198,7 @@ def test_the_trial_example_finds_its_truth(tmp_path):
     sessions = run.results("people").query("participant == 'p02' and region == 'left' and chromophore == 'hbt'")
     t = (sessions.estimate * np.where(sessions.session == "post", 1, -1)).sum() / np.hypot(*sessions.standard_error)
     assert run.results("patient").statistic[0] == pytest.approx(t)
+    assert "cortical HbT seldom" in run.report().read_text()
 
 
 def test_the_clinical_example_finds_its_truth(tmp_path):
