@@ -29,6 +29,11 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in re.findall(r"^kr (?:'[^']*'|[^'\n])*", text, re.MULTILINE)]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_the_tutorial_runs_from_top_to_bottom(simulated, monkeypatch):
     monkeypatch.delenv("KR_STORE")
     for folder in simulated.parent.glob("p?"):
@@ -55,8 +60,10 @@ def test_every_command_option_step_and_link_in_a_page_exists(page):
     for step in re.findall(r"^\s*\w+: +\{use: .*", "".join(blocks(page, "yaml")), re.MULTILINE):
         Path("one.yaml").write_text(f"analysis: a\nsteps:\n  {step.strip()}", "utf-8")
         assert from_data(read_yaml(Path("one.yaml"), "analysis").data, catalogue()).steps
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), (file, anchor)
 
 
 def test_the_python_example(simulated, monkeypatch, capsys):
