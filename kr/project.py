@@ -284,9 +284,9 @@ class Project:
         """As `Run.explanations`."""
         return self.get_run(run).explanations()
 
-    def methods(self, *, run: RunName = None) -> str:
+    def methods(self, *, run: RunName = None, full: bool = False) -> str:
         """As `Run.methods`."""
-        return self.get_run(run).methods()
+        return self.get_run(run).methods(full=full)
 
     def bibtex(self, *, run: RunName = None) -> str:
         """As `Run.bibtex`."""

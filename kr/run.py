@@ -226,11 +226,20 @@ class Run(RecordedRun):
         outdated = self.outdated
         return [replace(explanation, outdated=outdated) for explanation in of_hypotheses(self._now())]
 
-    def methods(self) -> str:
-        """The methods section, with every parameter, exclusion and version. Blank lines part its paragraphs."""
+    def methods(self, *, full: bool = False) -> str:
+        """The methods section for a paper or, if `full`, with every parameter, exclusion, version and reference."""
         from kr.interpretation.methods import methods
+        from kr.interpretation.short_methods import short_methods
 
-        return str(methods(self._now()))
+        return str((methods if full else short_methods)(self._now()))
+
+    def settings(self) -> pd.DataFrame:
+        """The supplementary table of the methods: each step's parameters, and whether each was chosen and acted."""
+        import pandas as pd
+
+        from kr.interpretation.settings import settings_table
+
+        return pd.DataFrame(map(vars, settings_table(self._now())))
 
     def bibtex(self) -> str:
         """The works that the methods section cites."""

@@ -4,6 +4,7 @@ import re
 import shutil
 import sys
 import textwrap
+from dataclasses import astuple, fields
 from enum import StrEnum
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 
 from kr.cli.app import RunOption, StoreOption, app, opened_run, project
 from kr.cli.output import print_json
+from kr.syntax.spreadsheet import write_csv
 
 
 class Prose(StrEnum):
@@ -53,14 +55,25 @@ def explain(
 def methods(
     context: typer.Context,
     bibtex: Annotated[bool, typer.Option("--bibtex", help="Print the cited works as BibTeX instead.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Give every parameter, exclusion, warning and reference.")
+    ] = False,
+    settings: Annotated[bool, typer.Option("--settings", help="Print the supplementary table as CSV instead.")] = False,
     run: RunOption = None,
     form: ProseOption = Prose.text,
     store: StoreOption = None,
 ) -> None:
-    """Write a run's methods section, with every parameter, exclusion and version."""
-    from kr.interpretation.methods import methods as methods_of
+    """Write a run's methods section for a paper: what was done, with the settings that acted."""
+    from kr.interpretation.methods import methods as full_methods
+    from kr.interpretation.settings import SettingRow, settings_table
+    from kr.interpretation.short_methods import short_methods
 
-    section = methods_of(opened_run(context, store, run))
+    recorded = opened_run(context, store, run)
+    if settings:
+        header = [column.name for column in fields(SettingRow)]
+        write_csv(sys.stdout, [header, *map(astuple, settings_table(recorded))])
+        return
+    section = (full_methods if full or bibtex else short_methods)(recorded)
     if form is Prose.json:
         print_json(section.traced())
     elif bibtex:

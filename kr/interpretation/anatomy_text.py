@@ -72,7 +72,7 @@ def placement(run: RecordedRun) -> Text:
             say(
                 "The probe was placed on an adult template head by {}{}, and the cortex was labelled from an atlas ({}) "
                 "with an approximate model of light.",
-                listed(map(say, methods), "or"),
+                listed(methods, "or"),
                 fit and say(" (error {} mm)", fit),
                 joined(atlas_citations(run), "; "),
             ),

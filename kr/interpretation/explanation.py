@@ -5,6 +5,7 @@ from typing import Any
 
 from kr.hypotheses.matching import orientation
 from kr.interpretation.anatomy_text import whereabouts
+from kr.interpretation.cautions import cautions
 from kr.interpretation.compared import significant_interactions
 from kr.interpretation.comparison_text import place, subject
 from kr.interpretation.permitted import permitted_interpretation, reading
@@ -14,14 +15,14 @@ from kr.interpretation.robustness import robustness, standing, summary_of
 from kr.interpretation.study_section import expectation
 from kr.interpretation.table_text import TableSummary, further_tables, row_count, summarise
 from kr.interpretation.text import Text, joined, quoted, say
-from kr.interpretation.threats import broken_rules, rivals, threats
+from kr.interpretation.threats import rivals, threats
 from kr.interpretation.wording import upstream
 from kr.planning.hypothesis import Hypothesis
 from kr.runs.recorded import Evidence, Output, RecordedRun, Result, Stage
 from kr.terms import KR
 
 _UNPLANNED = "A result on which no hypothesis was tested is exploratory."
-_SAID_ONCE = ("Standing", "Robustness", "Open threats")
+_SAID_ONCE = ("Standing", "Robustness", "Cautions", "Open threats")
 
 
 @dataclass
@@ -52,12 +53,6 @@ class Explanation:
         return about | {"paragraphs": [{"topic": key} | text.traced() for key, text in self.topics.items() if text]}
 
 
-def _cautions(stage: Stage) -> Text:
-    run = stage.run
-    warned = [] if len(stage.executions) > 1 else quoted(run.graph, stage.executions[0], KR.warning)
-    return joined([broken_rules(run, stage.chain), *warned])
-
-
 def _reading_label(result: Result) -> str:
     return result.stage.run.label(reading(result).interpretation)
 
@@ -83,7 +78,7 @@ def of_result(result: Result, name: str) -> Explanation:
         "Robustness": robustness(run, None),
         "Plausibility": plausibility(result),
         "Reading": permitted_interpretation([result]),
-        "Cautions": _cautions(stage),
+        "Cautions": cautions(stage),
         "Open threats": threats(run, stage.chain),
     }
     return Explanation(name, result=str(result.iri), step=stage.name, reading=_reading_label(result), topics=topics)
@@ -157,7 +152,7 @@ def of_step(stage: Stage, output: Output | None = None) -> Explanation:
         "Robustness": robustness(run, None),
         "Plausibility": _best_plausibility(summary),
         "Reading": permitted_interpretation([row for part in (summary, *further) for row in part.effects]),
-        "Cautions": _cautions(stage),
+        "Cautions": cautions(stage),
         "Open threats": threats(run, stage.chain),
     }
     return Explanation(stage.name, step=stage.name, reading=_reading_label(summary.best), topics=topics)

@@ -1,6 +1,7 @@
-"""The methods section of a run: every step with every parameter, every exclusion, and every version."""
+"""The full account of a run's methods: every step with every parameter, every exclusion, and every version."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from kr.interpretation.flow_text import participant_flow
 from kr.interpretation.marks import marks_made
 from kr.interpretation.references import bibtex, reference, works
 from kr.interpretation.robustness import standing
+from kr.interpretation.settings import idle_settings
 from kr.interpretation.text import Part, Text, counted, joined, listed, quoted, say
 from kr.interpretation.threats import broken_rules, left_out
 from kr.interpretation.wording import glossary_entry, in_words
@@ -40,6 +42,10 @@ class Methods:
     def bibtex(self) -> str:
         return "\n\n".join(map(bibtex, self.cited))
 
+    @property
+    def references(self) -> list[Text]:
+        return [reference(work, fact) for work, fact in self.cited.items()]
+
     def traced(self) -> dict[str, Any]:
         """As plain data, with the source of each number."""
         paragraphs = [
@@ -61,7 +67,7 @@ def _definition(stage: Stage) -> Fact | None:
 def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]:
     """Each parameter as "name = value": all that are set, or only those that differ from another stage's."""
     run, graph = stage.run, stage.run.graph
-    settings = stage.parameters
+    settings, idle = stage.parameters, idle_settings(stage)
     usual = differing_from.parameters if differing_from else {}
     said = []
     for node in sorted(graph.all(stage.step, KR.hasParameter), key=lambda parameter: parameter.leaf):
@@ -75,7 +81,7 @@ def _parameters(stage: Stage, differing_from: Stage | None = None) -> list[Text]
             " ({})",
             joined([in_words(run, name, value), stated(run.ontology, entry, DCTERMS.bibliographicCitation)], "; "),
         )
-        said.append(say("{} = {}{}", name, joined([fact, unit]), meaning))
+        said.append(say("{} = {}{}", name, joined([fact, unit]), say(" (no effect here)") if name in idle else meaning))
     order = list(run.catalogue.shape(stage.kind).fields)
     return sorted(said, key=lambda text: order.index(text.pieces[0]) if text.pieces[0] in order else len(order))
 
@@ -115,6 +121,35 @@ def _input_name(source: Stage, output: str) -> Text:
     return say("the output of {}", source.name if is_main else f"{source.name}.{output}")
 
 
+def multiverse_choices(run: RecordedRun) -> Text:
+    """What was varied. Empty if only one analysis ran."""
+    graph, universes = run.graph, run.record.universes
+    if len(universes) == 1:
+        return Text()
+    options: dict[str, dict[str, Fact | None]] = defaultdict(dict)
+    for choice in (node for universe in universes for node in graph.all(universe, KR.hasChoice)):
+        options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = stated(graph, choice, KR.option)
+    choices = listed(
+        say("{} ({})", question, listed(answers.values(), "or"))
+        for question, answers in sorted(options.items())
+        if len(answers) > 1
+    )
+    sample = stated(graph, graph.need(run.iri, KR.plan), KR.sample)
+    return say(
+        "The steps above are the primary one of {}, made by varying {}.{}",
+        counted(universes, run.iri, KR.run, "universe"),
+        choices,
+        sample and say(" At most {} were drawn with the seed from all the combinations.", sample),
+    )
+
+
+def cited_in(texts: Iterable[Text]) -> dict[str, Fact]:
+    """The works that these texts cite, by name."""
+    facts = (piece for text in texts for piece in text.pieces if isinstance(piece, Fact))
+    citations = [fact for fact in facts if fact.property == DCTERMS.bibliographicCitation]
+    return dict(sorted({work: fact for fact in citations for work in works(fact.text)}.items()))
+
+
 class _Writer:
     """Writes the paragraphs about one run, and collects the works that they cite."""
 
@@ -143,24 +178,9 @@ class _Writer:
         )
 
     def multiverse(self) -> list[Text]:
-        run, graph = self.run, self.graph
-        if len(universes := run.record.universes) == 1:
+        run, opening = self.run, multiverse_choices(self.run)
+        if not opening:
             return []
-        options: dict[str, dict[str, Fact | None]] = defaultdict(dict)
-        for choice in (node for universe in universes for node in graph.all(universe, KR.hasChoice)):
-            options[graph.need(choice, KR.name)][graph.need(choice, KR.option)] = stated(graph, choice, KR.option)
-        choices = listed(
-            say("{} ({})", question, listed(answers.values(), "or"))
-            for question, answers in sorted(options.items())
-            if len(answers) > 1
-        )
-        sample = stated(graph, graph.need(run.iri, KR.plan), KR.sample)
-        opening = say(
-            "The steps above are the primary one of {}, made by varying {}.{}",
-            counted(universes, run.iri, KR.run, "universe"),
-            choices,
-            sample and say(" At most {} were drawn with the seed from all the combinations.", sample),
-        )
         primary = {stage.name: stage for stage in run.primary}
         others = {stage.step: stage for stage in run.stages if stage.inputs}
         said = []
@@ -194,7 +214,9 @@ class _Writer:
                 template = f"The study file excludes {'a span of ' if excludes_span(rule) else ''}{{}}: {{}}"
                 said.append(say(template, study_section.selection(rule["where"]), reason))
         for (index, what, *_), alike in sorted(groups.items()):
-            nodes = [exclusion.iri for exclusion in alike]
+            # Someone who is left out of several recordings or tests is still one participant.
+            people = {exclusion.keys.get("participant", exclusion.iri): exclusion.iri for exclusion in alike}
+            nodes = list(people.values()) if what == "participant" else [exclusion.iri for exclusion in alike]
             stage, threshold = run.primary[index], stated(graph, nodes[0], KR.threshold)
             said.append(
                 say(
@@ -247,7 +269,7 @@ class _Writer:
         packages = {node.leaf: stated(graph, node, KR.version) for node in sorted(graph.all(agent, KR.hasPackage))}
         return say(
             "The analysis {} ran on {} with kr {} on {}, with {}. Its seed was {}. The run is {}, its code has the digest "
-            "{}, and the study's description the version {}; `kr reproduce` repeats it from that record.",
+            "{}, and the study's description the version {}; `kr reproduce {}` repeats it from that record.",
             graph.need(run.iri, KR.analysis),
             stated(graph, run.iri, PROV.endedAtTime),
             packages.pop("fnirs-kr", None),
@@ -257,6 +279,7 @@ class _Writer:
             stated(graph, run.iri, RDFS.label),
             stated(graph, agent, KR.codeDigest),
             graph.need(run.iri, KR.studyVersion).leaf,
+            run.id,
         )
 
 

@@ -44,7 +44,9 @@ def robustness(run: RecordedRun, node: IRI | None) -> Text:
         )
     if not node:
         return say(
-            "Universes are compared for hypotheses only. `kr results STEP --all-universes` prints each universe's."
+            "Universes are compared for hypotheses only. `kr results STEP --all-universes --run {}` prints "
+            "each universe's.",
+            run.id,
         )
     sign = share(graph, node, KR.signAgreement)
     said = [

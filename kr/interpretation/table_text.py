@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kr.interpretation.comparison_text import place
-from kr.interpretation.result_text import conclusion, finding, origin
+from kr.interpretation.result_text import conclusion, correction_sentence, finding, origin
 from kr.interpretation.text import Text, counted, joined, say
 from kr.runs.effects import effect_key, tested_outputs
 from kr.runs.facts import stated
@@ -16,16 +16,22 @@ _MOST_LISTED, _STRONGEST = 12, 5
 
 @dataclass(frozen=True)
 class TableSummary:
-    """`best` is the row with the smallest p. `effects` are the rows in `text` that call for an interpretation."""
+    """`best` is the row with the smallest p. `effects` are the rows in `text` that call for an interpretation.
+
+    `gist` is the tally and the best row alone.
+    """
 
     text: Text
     best: Result
     effects: list[Result]
+    gist: Text
 
 
 def row_count(output: Output) -> Text:
     count = stated(output.stage.run.graph, output.iri, KR.rowCount)
-    return say("Its table has {} rows, which `kr results {}` prints.", count, output.address)
+    return say(
+        "Its table has {} rows, which `kr results {} --run {}` prints.", count, output.address, output.stage.run.id
+    )
 
 
 def _is_test(result: Result) -> bool:
@@ -75,7 +81,13 @@ def _summary(rows: list[Result], tests: list[Result]) -> TableSummary:
             sentences.append(conclusion(row))
     if len(listed) < len(rows):
         sentences.append(row_count(best.output))
-    return TableSummary(joined(sentences), best, list(filter(_is_effect, listed)) or [best])
+    if len(tests) > 1:
+        gist = [_tally(tests), correction_sentence(best)]
+        if not best.evidence:  # a hypothesis's result is told with its verdict
+            gist += [say("The strongest follows; being selected, it overstates."), finding(best)]
+    else:
+        gist = [finding(best), conclusion(best)]
+    return TableSummary(joined(sentences), best, list(filter(_is_effect, listed)) or [best], joined(gist))
 
 
 def _cluster_summary(clusters: Output, tests: list[Result]) -> TableSummary:
@@ -93,7 +105,7 @@ def _cluster_summary(clusters: Output, tests: list[Result]) -> TableSummary:
     for row in significant[:_MOST_LISTED] or rows[:1]:
         figures = map(row.fact, ("statistic", "points", "p_adjusted"))
         sentences.append(say("For {}, t summed to {} over {} tests; corrected p = {}.", place(row), *figures))
-    return TableSummary(joined([*sentences, row_count(clusters)]), best, [best])
+    return TableSummary(joined([*sentences, row_count(clusters)]), best, [best], joined(sentences[1:3]))
 
 
 def summarise(output: Output) -> TableSummary | None:

@@ -106,9 +106,8 @@ def legend(canvas: Canvas, entries: dict[str, dict[str, Any]], title: str | None
         canvas.legend(handles, [text(name, 28) for name in entries], **place)
 
 
-def chromophore_legend(canvas: Canvas, frame: pd.DataFrame) -> None:
-    present = frame["chromophore"].unique() if "chromophore" in frame else ()
-    legend(canvas, {name: {"color": CHROMOPHORES.get(name, INK), "lw": 2} for name in present})
+def dashes(chromophore: str | None) -> str:
+    return {"hbr": "--", "hbt": ":"}.get(chromophore or "", "-")
 
 
 def row_colours(frame: pd.DataFrame) -> np.ndarray:

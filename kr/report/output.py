@@ -74,6 +74,27 @@ class Drawable:
         return [name for name in frame if name not in other and (frame[name].dtype == object or name in _IDENTIFYING)]
 
     @cached_property
+    def groups(self) -> list[str]:
+        """The factors that part its participants into groups, which no figure may pool. A nuisance is not one."""
+        factors = self.run.described.design.factors
+        between = (name for name, factor in factors.items() if factor.varies == "between" and factor.role != "nuisance")
+        return [
+            name for name in between if name in self.frame and name not in self.keys and self.frame[name].nunique() > 1
+        ]
+
+    @property
+    def keys_and_groups(self) -> list[str]:
+        return [*self.keys, *self.groups]
+
+    @property
+    def is_averaged_later(self) -> bool:
+        """Whether a later step only pools each participant's recordings, and so gets the same figure."""
+        pooling = [stage for stage in self.run.primary if self.stage in stage.reads and stage.inherited(KR.onlyPools)]
+        pooled = [stage.main for stage in pooling if stage.main and not stage.role(KR.SelectionRole)]
+        is_individual = "participant" in self.frame or "recording" in self.frame
+        return is_individual and any(table.row_count and Drawable(table).keys == self.keys for table in pooled)
+
+    @cached_property
     def model_keys(self) -> list[str]:
         """The keys for whose every combination its step fitted a model, as opposed to an observation's own columns."""
         tables = (output for output in self.stage.outputs.values() if output.has_results and output.row_count)
@@ -113,12 +134,15 @@ class Drawable:
         return Figure(name, title, caption, draw)
 
     def table(self, limit: int = 40) -> Table:
-        """Its first rows, each linked to its result."""
-        shown, output = self.frame.head(limit), self.recorded
+        """Its rows, each linked to its result. Of too many, the strongest tests or else the first."""
+        is_ranked = len(self.frame) > limit and "p" in self.frame and bool(self.frame["p"].notna().any())
+        ranking = [column for column in ("p_adjusted", "p") if column in self.frame]
+        shown = (self.frame.sort_values(ranking, kind="stable") if is_ranked else self.frame).head(limit)
+        output = self.recorded
         if "condition" in shown and shown["condition"].notna().all():  # whose levels the design section lists
             implied = {factor for levels in self.run.described.design.conditions.values() for factor in levels}
             shown = shown.drop(columns=list(implied & set(shown)))
         iris = [output.result(row).iri for row in shown.index] if output.has_results else None
-        more = f"kr results {output.full_address}"
-        table = Table.of(shown.to_dict("records"), iris, total=output.row_count, more=more)
+        more = f"kr results {output.full_address} --run {self.run.id}"
+        table = Table.of(shown.to_dict("records"), iris, total=output.row_count, more=more, is_ranked=is_ranked)
         return table.condensed() if len(shown) == output.row_count else table

@@ -9,10 +9,15 @@ from typing import Any
 
 from kr.errors import listing, unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
+from kr.interpretation.headline import headline
 from kr.interpretation.methods import Methods, methods
+from kr.interpretation.settings import settings_table
+from kr.interpretation.short_methods import short_methods
+from kr.interpretation.text import Text
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import why_outdated
 from kr.report.drawings.brain import coverage, on_cortex, on_head
+from kr.report.drawings.interactions import interactions
 from kr.report.drawings.multiverse import specification_curve
 from kr.report.drawings.pipeline import pipeline
 from kr.report.drawings.probe import probe
@@ -67,6 +72,10 @@ class Report:
     @property
     def title(self) -> str:
         return self.run.declared.get("title") or self.run.study
+
+    @cached_property
+    def headline(self) -> list[Text]:
+        return headline(self.run)
 
     @cached_property
     def hypotheses(self) -> list[tuple[Explanation, dict[str, Any]]]:
@@ -140,7 +149,7 @@ class Report:
             {column: cell for column, cell in row.items() if column not in implied or not row.get("recording")}
             for row in ranked[:ROWS]
         ]
-        return Table.of(rows, total=len(ranked), more="kr exclusions")
+        return Table.of(rows, total=len(ranked), more=f"kr exclusions --run {self.run.id}")
 
     @cached_property
     def steps(self) -> list[StepSection]:
@@ -154,6 +163,7 @@ class Report:
             ]
             if outputs and not stage.is_source:
                 figures = [figure for output in outputs for figure in figures_of(output)]
+                figures += interactions(stage)
                 tables = [output for output in outputs if output.recorded.has_results]
                 sections.append(StepSection(stage, tables, figures))
         return sections
@@ -172,7 +182,15 @@ class Report:
 
     @cached_property
     def methods(self) -> Methods:
+        return short_methods(self.run)
+
+    @cached_property
+    def full_methods(self) -> Methods:
         return methods(self.run)
+
+    @property
+    def settings(self) -> Table:
+        return Table.of([vars(row) for row in settings_table(self.run)])
 
     @property
     def step_code(self) -> list[CodeFile]:
@@ -182,7 +200,7 @@ class Report:
     def raw_files(self) -> Table:
         files = list(self.run.record.raw_files.values())
         rows = [{"file": file.path, "bytes": file.size, "SHA-256": file.sha256} for file in files[: 5 * ROWS]]
-        return Table.of(rows, total=len(files), more="kr export run.trig")
+        return Table.of(rows, total=len(files), more=f"kr export run.trig --run {self.run.id}")
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -204,11 +222,16 @@ class Report:
             while figure.name in named:  # two names may differ only in what a file's name cannot hold
                 figure.name += "_"
             named[figure.name] = figure
+        _tell_titles_apart(list(named.values()))
         return named
 
     def figure(self, name: str) -> Figure:
-        """A step's name stands for its first figure."""
-        fitting = [key for key in self.figures if key.startswith(f"{name}.")]
+        """A step's name stands for its first figure. A table that is drawn elsewhere gets the nearest step's."""
+        names = [name]
+        for stage in self.run.primary:
+            if name in (stage.name, *(output.full_address for output in stage.outputs.values())):
+                names += [later.name for later in self.run.primary if stage in later.chain and stage.outputs]
+        fitting = [key for start in names for key in self.figures if key.startswith(f"{start}.")]
         if name not in self.figures and not fitting:
             raise unknown("figure", name, self.figures)
         return self.figures[name if name in self.figures else fitting[0]]
@@ -224,6 +247,16 @@ class Report:
         """In a frame, so that its style and the notebook's stay apart."""
         page = escape(self.html().replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe title="Report" sandbox srcdoc="{page}" style="width:100%;height:44rem;border:0"></iframe>'
+
+
+def _tell_titles_apart(figures: list[Figure]) -> None:
+    """Figures with one title get their step's name or, within one step, their own."""
+    counts = Counter(figure.title for figure in figures)
+    in_step = Counter((figure.title, figure.name.partition(".")[0]) for figure in figures)
+    for figure in figures:
+        step = figure.name.partition(".")[0]
+        if counts[figure.title] > 1:
+            figure.title += f": {step if in_step[figure.title, step] == 1 else figure.name}"
 
 
 def _choice_table(summary: Robustness) -> Table:

@@ -36,6 +36,7 @@ class Table:
     total: int = 0
     more: str = ""
     shared: dict[str, Any] = field(default_factory=dict)
+    is_ranked: bool = False  # whether the rows are those with the smallest p, and not the first
 
     @classmethod
     def of(cls, records: list[dict[str, Any]], iris: Sequence[str | None] | None = None, **rest: Any) -> "Table":

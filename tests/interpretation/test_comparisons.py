@@ -71,7 +71,7 @@ def test_levels_with_dashes_are_named_whole_and_in_the_order_of_the_estimate(nam
     text = named.explain("older")
     assert f"(band: “18 - 30” against “60 - 75”) was {young - old:.3g} ms" in text
     assert "It is supported. The step compares the levels in the other order" in text
-    assert "by band (“60 - 75” against “18 - 30”)" in named.methods()
+    assert "by band (“60 - 75” against “18 - 30”)" in named.methods(full=True)
 
 
 def test_evidence_in_a_follow_up_table_is_reported_from_that_row(named, cohort):

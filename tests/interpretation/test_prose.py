@@ -8,14 +8,12 @@ import pytest
 
 from kr import Project
 from kr.errors import Refusal
-from kr.interpretation.explanation import of_run
-from kr.interpretation.methods import methods
-from kr.interpretation.references import bibtex, library, record_of, works
+from kr.interpretation.references import bibtex, record_of, works
 from kr.interpretation.text import say
 from kr.ontology.catalogue import catalogue
 from kr.ontology.files import modules
-from kr.store.commit import parse
-from kr.terms import DCTERMS, IRI, KR
+from kr.terms import DCTERMS, KR
+from tests.interpretation.checks import check_numbers
 from tests.support import FIRST_LEVEL, ROOT, analysis, kr, variant
 
 CAUSAL = re.compile(r"\b(caus\w*|due to|leads? to|results? in|effects? of|attribut\w*|would change|affects?)\b", re.I)
@@ -53,48 +51,9 @@ def done(simulated, tmp_path_factory):
     return project
 
 
-def agrees(text, value):
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return isinstance(value, IRI) or set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", str(value)))
-    if text.endswith("%"):
-        return float(text[:-1]) == pytest.approx(100 * value, abs=0.5)
-    return float(text.replace("∞", "inf")) == pytest.approx(value, rel=5e-3, abs=0)
-
-
 @pytest.mark.parametrize("run", ["whole", "tests"])
 def test_every_number_is_the_stored_one(done, run):
-    record = done.record(run)
-    graphs = [parse(b"".join(map(record.quads, record.commit.graphs))), catalogue().graph, library()]
-    paragraphs = [each for said in of_run(done.get_run(run)) for each in said.traced()["paragraphs"]]
-    paragraphs += methods(done.get_run(run)).traced()["paragraphs"]
-    checked = 0
-    for paragraph in paragraphs:
-        text, left = paragraph["text"], list(paragraph["text"])
-        for start, end in paragraph["names"]:
-            assert not re.search(r"\d\.\d|^-?\d\d+$", text[start:end]), "a figure passed off as a name"
-            left[start:end] = " " * (end - start)
-        for fact in paragraph["facts"]:
-            assert text[fact["start"] : fact["end"]] == fact["text"]
-            left[fact["start"] : fact["end"]] = " " * len(fact["text"])
-            stored = [each for graph in graphs for each in graph.all(fact["iri"], fact["property"])]
-            how = fact.get("derived", "")
-            if how == "count":
-                assert int(fact["text"]) == len(set(fact["members"]))
-                assert all(each in graphs[0].facts for each in fact["members"])
-            elif how.startswith("1 - "):
-                assert agrees(fact["text"], 1 - stored[0] * (2 if "2" in how else 1))
-            elif how.startswith("where the result's comparison holds"):
-                held = [node for comparison in stored for node in graphs[0].all(comparison, KR.hasHeldPredictor)]
-                assert fact["value"] in [graphs[0].one(node, KR.heldAt) for node in held]
-                assert agrees(fact["text"], fact["value"])
-            elif how:
-                assert fact["value"] in record.table(fact["iri"], catalogue())[fact["property"].rpartition("#")[2]]
-            else:
-                value = float(fact["value"]) if "∞" in fact["text"] else fact["value"]
-                assert value in stored and agrees(fact["text"], value), fact
-            checked += 1
-        assert not re.search("[0-9]", "".join(left)), text
-    assert checked > 200
+    assert check_numbers(done.get_run(run)) > 200
 
 
 def test_a_hypothesis_is_reported_with_the_figures_of_its_result(done):
@@ -164,7 +123,7 @@ def test_a_large_p_is_never_taken_for_the_null(done):
 
 
 def test_methods_have_every_parameter_exclusion_and_version(done):
-    record, text = done.record(), done.methods()
+    record, text = done.record(), done.methods(full=True)
     for stage in record.stages():
         for name, setting in record.parameters(record.graph.need(stage, KR.executes), catalogue()).items():
             assert (
@@ -173,6 +132,15 @@ def test_methods_have_every_parameter_exclusion_and_version(done):
     assert "participant p6, channel S2_D2: Loose optode." in text
     assert all(version in text for version in record.packages.values())
     assert "@article{granger1969," in done.bibtex() and "Econometrica 37, 424-438" in text
+
+
+def test_the_short_methods_have_only_the_settings_that_acted(done):
+    text, settings = done.methods(), done.get_run().settings().query("step == 'betas'").set_index("parameter")
+    assert "ordinary least squares" in text and "cosines up to 0.01 Hz" in text and "one of 2 universes" in text
+    assert not re.search("Barker|kr's own|ar_max_s|drift_order|Cutts|S2_D2", text)
+    assert settings.acted["drift_hz"] and not settings.acted[["ar_max_s", "drift_order", "basis_step_s"]].any()
+    printed = kr("methods", "--settings", "--store", done.store.root).stdout
+    assert "betas,glm,drift_order,3,," in printed
 
 
 def test_both_texts_are_the_same_after_import(done, project):

@@ -14,6 +14,7 @@ from kr import Project
 from kr.errors import Refusal
 from kr.terms import KR
 from kr.values.design import Design
+from tests.interpretation.checks import check_example
 from tests.support import ROOT, analysis, output
 from tests.validity.designs import BETWEEN, CHANGE, WITHIN, chosen_steps
 
@@ -174,6 +175,7 @@ def run_example(name, folder):
     runpy.run_path(str(folder / "simulate.py"))
     project = Project(folder / "store")
     run = project.run("hypotheses", folder / "study.yaml", jobs=1)
+    check_example(run)
     return project, folder / "study.yaml", run, {row["hypothesis"]: row["verdict"] for row in run.verdicts}
 
 
@@ -188,8 +190,14 @@ def test_the_trial_example_finds_its_truth(tmp_path):
     assert covers(run, "training", "arm", 0.5)
     assert covers(run, "gains", "score", 1 / 20)
     assert "were randomised" in run.report().read_text()
+    people = run.results("people").query("region == 'right' and chromophore == 'hbo'")
+    drawn = [line.get_ydata() for line in run.figure("spread.interaction").matplotlib().axes[0].lines]
+    np.testing.assert_allclose(drawn, people.pivot_table("estimate", "arm", "session")[["pre", "post"]])
+    labels = [label.get_text() for label in run.figure("people").matplotlib().axes[0].get_yticklabels()]
+    assert all(label.endswith(("control", "training")) for label in labels)
     activation = project.run("activation", study, jobs=1)
     assert activation.results("group").session.unique().tolist() == ["pre", "post"]
+    assert "kr run hypotheses" in activation.explain("group")
     assert any("kr run hypotheses" in warning for warning in activation.warnings)
 
     where = "{participant: p02, region: left, contrast: change, chromophore: hbt}"

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib.colors import to_rgb
 from scipy import stats
 
 from kr import Refusal
@@ -31,15 +30,23 @@ def panel(figure, title):
 def test_a_block_average_counts_each_participant_once_and_has_their_t_interval(analysed):
     rows = analysed.results("curves").query("condition == 'right' and chromophore == 'hbo'")
     people = rows[rows.channel.isin(["S1_D1", "S2_D2"])].pivot_table("estimate", "participant", "time")
-    axes = panel(analysed.figure("curves"), "left_motor · right")
-    hbo, hbr = axes.lines[-2:]
-    assert np.argmax(to_rgb(hbo.get_color())) == 0 and np.argmax(to_rgb(hbr.get_color())) == 2
+    axes = panel(analysed.figure("curves"), "left_motor")
+    left, _, hbo, hbr = axes.lines[-4:]
+    assert left.get_color() != hbo.get_color() == hbr.get_color() and hbr.get_linestyle() == "--"
+    (stimulus,) = axes.patches
+    assert stimulus.get_width() == analysed.get_run().declared["conditions"]["right"]["duration_s"]
     np.testing.assert_allclose(hbo.get_xydata(), people.mean().reset_index(), atol=1e-12)
-    band = pd.DataFrame(axes.collections[0].get_paths()[0].vertices).groupby(0)[1].agg(["min", "max"])
+    band = pd.DataFrame(axes.collections[-2].get_paths()[0].vertices).groupby(0)[1].agg(["min", "max"])
     np.testing.assert_allclose(band.T, stats.ttest_1samp(people, 0).confidence_interval(), atol=1e-9)
-    assert (
-        axes.get_ylabel() == "" and panel(analysed.figure("curves"), "left_motor · left").get_ylabel() == "Change (µM)"
-    )
+    assert axes.get_ylabel() == "Change (µM)"
+
+
+def test_each_channels_curves_stand_on_its_own_side_and_each_raw_wavelength_has_an_axis(analysed):
+    figure = analysed.figure("curves.curves.channels")
+    across = {label.get_text(): label.get_position()[0] for label in figure.matplotlib().axes[0].texts}
+    assert "on the probe" in figure.title and max(across["S1_D1"], across["S2_D2"]) < across["S3_D3"]
+    raw = [axes for axes in analysed.figure("signal").matplotlib().axes if "As recorded" in axes.get_title("left")]
+    assert [len(axes.lines) for axes in raw] == [1, 1]
 
 
 def test_points_stand_beside_their_own_labels_and_are_filled_if_significant(analysed):
@@ -73,7 +80,7 @@ def test_a_figure_and_its_table_agree_when_sampling_rates_differ(project):
     Path("study.yaml").write_text('study: rates\nrecordings: "{participant}_{session}.snirf"')
     project.run(analysis(FIRST_LEVEL | {"betas": {"use": "block_average"}, "people": {"use": "average"}}), "study.yaml")
     table = project.results("people").query("chromophore == 'hbo'").groupby("time").estimate.mean()
-    hbo, _ = project.figure("betas").matplotlib().axes[0].lines[-2:]
+    hbo, _ = project.figure("people").matplotlib().axes[0].lines[-2:]
     np.testing.assert_allclose(hbo.get_xydata(), table.reset_index(), atol=1e-12)
 
 

@@ -12,7 +12,9 @@ import pytest
 
 from kr import Project, Refusal
 from kr.display import summary_html
+from kr.report.output import Drawable
 from kr.report.templating import environment
+from tests.interpretation.checks import check_example
 from tests.support import analysis, kr, need
 
 ODD = "<img src=x onerror=alert(1)> $\\frac$ & {{7*7}}"
@@ -28,9 +30,21 @@ def test_an_imported_run_gives_the_same_report_with_no_raw_file_or_cache(analyse
     page = Path("out/sent.html").read_text(encoding="utf-8")
     assert page == analysed.view().html()
     assert len(images(page)) == len(analysed.figures()) >= 10
-    assert re.findall("<h2>(.*)</h2>", page)[0] == "Hypotheses" and ">Supported<" in page
+    assert re.findall("<h2>(.*)</h2>", page)[:2] == ["Main result", "Hypotheses"] and ">Supported<" in page
     assert "HbR goes the opposite way" in page and "Delpy et al. 1988" in page
     assert "The first 40 of 192 rows" in page and "mean 41.2, SD 14.6, range 23–61" in page
+
+
+def test_real_tapping_data_get_true_methods_and_a_main_result_though_nothing_survives_correction(tapping):
+    run = tapping.get_run()
+    check_example(run)
+    assert "none was significant" in str(run.view().headline[-1])
+
+
+def test_a_table_that_is_cut_short_keeps_its_strongest_rows(analysed):
+    output = next(stage for stage in analysed.get_run().primary if stage.name == "channels").main
+    table = Drawable(output).table(limit=3)
+    assert [row[table.columns.index("p")] for row in table.rows] == sorted(analysed.results("channels").p)[:3]
 
 
 def test_a_number_links_to_its_own_result_where_there_is_a_site(analysed):

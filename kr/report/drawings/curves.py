@@ -6,52 +6,71 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
 
-from kr.report.canvas import (
-    CHROMOPHORES,
-    FAINT,
-    INK,
-    WIDTH,
-    Canvas,
-    chromophore_legend,
-    label_axes,
-    panels,
-    text,
-    zero_line,
-)
+from kr.report.canvas import GREY, Canvas, label_axes, legend, panels, zero_line
+from kr.report.drawings.curve_styles import CurveStyles
+from kr.report.drawings.curves_on_probe import by_channel
 from kr.report.figure import Figure
 from kr.report.output import Drawable
-from kr.report.summaries import Facets, by_unit, facets, is_individual, naming, over_participants
+from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, naming, over_participants, significant
 from kr.terms import KR
 from kr.values.clocks import on_one_clock
 from kr.values.design import Membership, natural
 
-_MOST_POINTS, _MOST_CHANNELS, _COLUMNS = 300, 64, 8
+_MOST_POINTS, _POINTS_ON_PROBE = 300, 40
 
 
 def curves(output: Drawable) -> Iterator[Figure]:
     for suffix, label, frame in by_unit(output, output.frame):
-        keys = [key for key in output.keys if key != "time"]
-        if not is_individual(frame):
-            shown = facets(output, frame, "time", "chromophore", most=12)
-            caption = ("Bands are the table's intervals." if "ci_low" in frame else "") + shown.note
-            yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, label), suffix)
-            continue
-        aligned, _ = on_one_clock(frame, output.run.described.design.computed)
-        frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.run.described.conditions))
-        pooled, what = frame, ""
-        if "channel" in frame and "region" not in frame and "channel_2" not in frame:
-            pooled, what = _by_region(frame, output.run.described.regions, keys)
-            keys = ["region", *(key for key in keys if key != "channel")]
-        means = over_participants(pooled, [*keys, "time"])
-        shown = facets(output, means, "time", "chromophore", most=12, keys=keys)
-        people = int(means["n"].max())
-        caption = f"The mean of {people} participants, with its 95% interval." if people > 1 else "One participant."
-        title = output.stage.inherited(KR.figureTitle) or "Responses over time"
-        yield output.figure(title, caption + what + shown.note, partial(_draw_bands, shown, label), suffix)
-        if what and frame["channel"].nunique() > 1:
-            yield from _channel_figures(output, frame, title, label, suffix)
+        draw = _individual_curves if is_individual(frame) else _group_curves
+        yield from draw(output, frame, label.replace("Estimate", "Change"), suffix)
+
+
+def _group_curves(output: Drawable, frame: pd.DataFrame, label: str, suffix: str) -> Iterator[Figure]:
+    caption = "Bands are the table's intervals." if "ci_low" in frame else ""
+    marked = significant(output, frame)
+    if marked is not None:
+        # Panels with a significant time come first, as only some are drawn.
+        frame = frame.assign(marked=marked).sort_values("marked", ascending=False, kind="stable")
+        caption += f" A bar marks the times with a corrected p of at most {alpha(output):g}."
+        if any(table.is_a(KR.TestClusterTable) for table in output.stage.outputs.values()):
+            caption += " That p is the whole cluster's, and does not say when the effect begins or ends."
+    styles = CurveStyles.of(output, frame, overlay=False)
+    shown = facets(output, frame, "time", "chromophore", most=12)
+    caption = (caption + styles.caption + shown.note).strip()
+    yield output.figure("Estimates over time", caption, partial(_draw_bands, shown, styles, label), suffix)
+
+
+def _individual_curves(output: Drawable, frame: pd.DataFrame, label: str, suffix: str) -> Iterator[Figure]:
+    aligned, _ = on_one_clock(frame, output.run.described.design.computed)
+    frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.run.described.conditions))
+    styles = CurveStyles.of(output, frame, overlay=True)
+    keys = [key for key in output.keys_and_groups if key != "time"]
+    title = output.stage.inherited(KR.figureTitle) or "Responses over time"
+    has_channels = "channel" in frame and "region" not in frame and "channel_2" not in frame
+    is_mapped = has_channels and frame["channel"].nunique() > 1
+    is_regional_later = any(
+        output.stage in stage.reads and stage.is_a(KR.ChannelAveraging) for stage in output.run.primary
+    )
+    if not (is_mapped and is_regional_later):
+        pooled, what = _by_region(frame, output.run.described.regions, keys) if has_channels else (frame, "")
+        regional = ["region", *(key for key in keys if key != "channel")] if has_channels else keys
+        means = over_participants(pooled, [*regional, "time"])
+        shown = facets(output, means, "time", *styles.columns, most=12, keys=styles.apart(regional))
+        caption = _whose_mean(means) + what + styles.caption + shown.note
+        yield output.figure(title, caption, partial(_draw_bands, shown, styles, label), suffix)
+    if is_mapped:
+        named = list(dict.fromkeys([*naming(frame, keys), *styles.columns]))
+        means = over_participants(_coarser(frame, _POINTS_ON_PROBE), [*named, "time"])
+        shown = facets(output, means, "time", "channel", *styles.columns, most=4, keys=styles.apart(named))
+        yield by_channel(output, shown, styles, title, label, suffix)
+
+
+def _whose_mean(means: pd.DataFrame) -> str:
+    fewest, most = int(means["n"].min()), int(means["n"].max())
+    if most == 1:
+        return "One participant."
+    return f"The mean of {most if fewest == most else f'{fewest} to {most}'} participants, with its 95% interval."
 
 
 def _in_study_order(frame: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
@@ -89,71 +108,24 @@ def _by_region(frame: pd.DataFrame, members: list[Membership], keys: list[str]) 
     return regional, " A region's channels are averaged first."
 
 
-def _draw_bands(shown: Facets, label: str, canvas: Canvas) -> None:
+def _draw_bands(shown: Facets, styles: CurveStyles, label: str, canvas: Canvas) -> None:
     count = len(shown.parts)
     columns, size = (2, (3.4, 1.9)) if count in (1, 2, 4) else (3 if count % 4 else 4, (2.4, 1.6))
     grid = panels(canvas, shown.titles, size, columns, sharex=True, sharey=True)
     for axes, part in zip(grid, shown.parts, strict=True):
         zero_line(axes)
         zero_line(axes, upright=True)
-        for name, line in part.groupby("chromophore", sort=False) if "chromophore" in part else [(None, part)]:
-            line, shade = line.sort_values("time"), CHROMOPHORES.get(name or "", INK)
-            axes.plot(line["time"], line["estimate"], color=shade, ls="--" if name == "hbr" else "-")
+        if stimulus_s := styles.stimulus_s(part):
+            axes.axvspan(0, min(stimulus_s, part["time"].max()), color=GREY, alpha=0.12, lw=0)
+        for index, (style, line) in enumerate(styles.lines(part)):
+            line = line.sort_values("time")
+            axes.plot(line["time"], line["estimate"], **style)
             if "ci_low" in line:
-                axes.fill_between(line["time"], line["ci_low"], line["ci_high"], color=shade, alpha=0.16, lw=0)
+                axes.fill_between(line["time"], line["ci_low"], line["ci_high"], color=style["color"], alpha=0.16, lw=0)
+            if "marked" in line and line["marked"].any():
+                heights = np.where(line["marked"], 0.03 + 0.04 * index, np.nan)
+                bar = {"color": style["color"], "lw": 3, "marker": "s", "ms": 2, "gid": "significant"}
+                axes.plot(line["time"], heights, transform=axes.get_xaxis_transform(), **bar)
         axes.margins(x=0)
-    label_axes(grid, "Time from onset (s)", label.replace("Estimate", "Change"))
-    chromophore_legend(canvas, shown.parts[0])
-
-
-def _channel_figures(output: Drawable, frame: pd.DataFrame, title: str, label: str, suffix: str) -> Iterator[Figure]:
-    keys = naming(frame, [key for key in output.keys if key != "time"])
-    shown = facets(
-        output, over_participants(_coarser(frame, 40), [*keys, "time"]), "time", "channel", "chromophore", most=4
-    )
-    names = sorted(frame["channel"].unique(), key=natural)
-    caption = "The mean over participants. All channels share the scale of the bars." + shown.note
-    if len(names) > _MOST_CHANNELS:
-        caption += f" The first {_MOST_CHANNELS} of {len(names)} channels are drawn."
-    unit = label.partition("(")[2].removesuffix(")")
-    draw = partial(_draw_channels, shown, names[:_MOST_CHANNELS], unit)
-    yield output.figure(f"{title} by channel", caption, draw, "channels", suffix)
-
-
-def _draw_channels(shown: Facets, names: list[str], unit: str, canvas: Canvas) -> None:
-    """Small plots are placed by hand in one pair of axes: a pair for each would take seconds."""
-    rows = ceil(len(names) / _COLUMNS)
-    grid = panels(canvas, shown.titles, (WIDTH, 0.62 * rows + 0.25), 1)
-    every = pd.concat(shown.parts)
-    low, high = min(every["estimate"].min(), 0), max(every["estimate"].max(), 0)
-    start, duration, reach = every["time"].min(), np.ptp(every["time"]), (high - low) or 1.0
-    corners = {name: np.array([index % _COLUMNS, -(index // _COLUMNS)]) for index, name in enumerate(names)}
-
-    def placed(corner: np.ndarray, times: object, values: object) -> np.ndarray:
-        x, y = (np.asarray(times) - start) / duration, (np.asarray(values) - low) / reach
-        return corner + np.c_[0.88 * x, 0.74 * y]
-
-    for axes, part in zip(grid, shown.parts, strict=True):
-        guides = [placed(corner, [start, start + duration], [0, 0]) for corner in corners.values()]
-        guides += [placed(corner, [max(start, 0)] * 2, [low, high]) for corner in corners.values()]
-        axes.add_collection(LineCollection(guides, colors=FAINT, linewidths=0.6))
-        part = part[part["channel"].isin(names)].sort_values("time", kind="stable")
-        for name, component in part.groupby("chromophore") if "chromophore" in part else [(None, part)]:
-            lines = [
-                placed(corners[channel], curve["time"], curve["estimate"])
-                for channel, curve in component.groupby("channel")
-            ]
-            dashes = "--" if name == "hbr" else "-"
-            axes.add_collection(LineCollection(lines, colors=CHROMOPHORES.get(name or "", INK), lw=1, ls=dashes))
-        for name, corner in corners.items():
-            axes.text(corner[0], corner[1] + 0.78, text(name, 14), fontsize=7, in_layout=False)
-        axes.set(xlim=(-0.02, _COLUMNS + 0.9), ylim=(0.95 - rows, 1))
-        axes.set_axis_off()
-    seconds, size = (float(f"{extent:.1g}") for extent in (duration / 2, reach / 2))
-    bars = placed(
-        np.array([min(_COLUMNS, len(names)) + 0.05, 0.2]), [start, start, start + seconds], [low + size, low, low]
-    )
-    grid[0].plot(*bars.T, color=INK, lw=1)
-    grid[0].text(*bars[0] + (0.05, 0), f"{size:g} {unit}", fontsize=7, va="top")
-    grid[0].text(*bars[1] - (0, 0.05), f"{seconds:g} s", fontsize=7, va="top")
-    chromophore_legend(canvas, every)
+    label_axes(grid, "Time from onset (s)", label)
+    legend(canvas, styles.key)

@@ -111,8 +111,12 @@ def _draw_points(
 
 def individuals(output: Drawable) -> Iterator[Figure]:
     for suffix, label, rows in by_unit(output, output.frame):
-        keys = naming(rows, output.keys)
+        keys = naming(rows, output.keys_and_groups)
         means = over_participants(rows, keys)
+        if output.groups:  # the groups of one measure stand next to each other
+            measures = [key for key in keys if key not in output.groups]
+            order = means.groupby(measures, sort=False, dropna=False).ngroup() if measures else 0
+            means = means.assign(_order=order).sort_values(["_order", *(key for key in keys if key in output.groups)])
         caption = "Small dots are participants. Large ones are their mean, with its uncorrected 95% interval."
         if len(means) > MOST_ROWS:
             caption += f" The first {MOST_ROWS} of {len(means):,} rows are drawn."

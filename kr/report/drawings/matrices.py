@@ -26,13 +26,13 @@ def pairs(output: Drawable) -> Iterator[Figure]:
         if output.recorded.is_a(KR.EdgeTable) and (method := output.stage.role(KR.MethodRole)):
             label = f"{label} ({heading(method)})"
         if is_individual(frame):
-            frame, caption = over_participants(frame, output.keys), "The mean over participants."
+            frame, caption = over_participants(frame, output.keys_and_groups), "The mean over participants."
         elif (marked := significant(output, frame)) is not None:
             frame, caption = frame.assign(marked=marked), f"A dot marks a corrected p of at most {alpha(output):g}."
         ends = set(zip(frame[first], frame[second], strict=True))
         # Between two people, the same name stands for two different channels.
         directed = "participant_2" in output.frame or any((b, a) in ends for a, b in ends)
-        shown = facets(output, frame, first, second, most=4)
+        shown = facets(output, frame, first, second, keys=output.keys_and_groups, most=4)
         draw = partial(_draw_pairs, shown, first, second, directed, label)
         title = "Association matrix" if first == "term" else "Connectivity matrix"
         yield output.figure(title, f"{caption} Grey cells have no value.{shown.note}".strip(), draw, suffix)

@@ -81,11 +81,14 @@ def on_probe(output: Drawable, rows: pd.DataFrame) -> Iterator[Figure]:
         if frame["channel"].nunique() < 2:
             continue
         if is_individual(frame):
-            frame, caption = over_participants(frame, output.keys), " The colour is the mean over participants."
+            frame, caption = (
+                over_participants(frame, output.keys_and_groups),
+                " The colour is the mean over participants.",
+            )
         elif (marked := significant(output, frame)) is not None:
             frame = frame.assign(marked=marked)
             caption = f" A large, ringed one has a corrected p of at most {alpha(output):g}."
-        shown = facets(output, frame, "channel", most=8)
+        shown = facets(output, frame, "channel", keys=output.keys_and_groups, most=8)
         caption = f"Each disc is a channel, halfway between its source and detector.{caption}{shown.note}"
         yield output.figure("Effects on the probe", caption, partial(_draw_map, layout, shown, label), "probe", suffix)
 

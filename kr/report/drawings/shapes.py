@@ -18,7 +18,7 @@ def by_shape(output: Drawable) -> Iterator[Figure]:
     counts = {name: frame[name].count() if name in frame else 0 for name in ("estimate", "effect_size")}
     if counts["effect_size"] > max(counts["estimate"], 1):  # an omnibus test has no estimate
         yield from points(output, frame, "effect_size", null=0)
-    elif not counts["estimate"] or frame["estimate"].dtype == object:
+    elif not counts["estimate"] or frame["estimate"].dtype == object or output.is_averaged_later:
         return
     elif "time" in frame and frame["time"].nunique() > 1:
         yield from curves(output)
@@ -26,7 +26,7 @@ def by_shape(output: Drawable) -> Iterator[Figure]:
         yield from pairs(output)
     elif output.recorded.is_a(KR.Matrix) and len(output.keys) > 1:
         yield from matrix(output, *output.keys[-2:])
-    elif not _drawn_later(output):
+    else:
         mapped = list(on_probe(output, frame))
         yield from mapped
         if not is_individual(frame):
@@ -39,15 +39,6 @@ def _log_odds_label(output: Drawable) -> str:
     """A model that gives odds ratios has its estimates in log odds, and not in the unit of its outcome."""
     is_log_odds = "odds_ratio" in output.frame and output.stage.role(KR.PredictorsRole)
     return f"Change in the log odds of {output.outcome}" if is_log_odds else ""
-
-
-def _drawn_later(output: Drawable) -> bool:
-    """Whether a later step only pools each participant's recordings, and so gets the same figure."""
-    pooling = [stage for stage in output.run.primary if output.stage in stage.reads and stage.inherited(KR.onlyPools)]
-    pooled = [stage.main for stage in pooling if stage.main and not stage.role(KR.SelectionRole)]
-    return is_individual(output.frame) and any(
-        table.row_count and Drawable(table).keys == output.keys for table in pooled
-    )
 
 
 @draws(KR.FittedModel, KR.FoldTable, KR.RegressionDiagnostics, KR.ClusterSummary, KR.PowerTable, KR.Predictions)

@@ -82,6 +82,11 @@ def _previews(run: RecordedRun) -> dict[Stage, pd.DataFrame]:
     return {stage: frame for stage, frame in previews.items() if len(frame)}
 
 
+def _panel_title(step: Stage, outline: pd.DataFrame, wavelength: str | None) -> str:
+    what = "As recorded" if step.is_source else f"{step.name}: {step.label}"
+    return " · ".join(filter(None, [what, outline["channel"].iloc[0], wavelength]))
+
+
 def signal(run: RecordedRun) -> Figure | None:
     previews = _previews(run)
     if not previews:
@@ -100,23 +105,32 @@ def signal(run: RecordedRun) -> Figure | None:
         return _QUANTITIES.get(run.graph.one(execution.child("signal"), RDF.type), "Value")
 
     shown = [step for step in outlines if not unchanged(step)]
+    # Raw wavelengths differ so much in level that, on one axis, each would be a flat line.
+    strips = [
+        (step, wavelength)
+        for step in shown
+        for wavelength in (
+            outlines[step]["component"].unique() if quantity(step) == _QUANTITIES[KR.Intensity] else [None]
+        )
+    ]
 
     def draw(canvas: Canvas) -> None:
-        titles = [("As recorded" if s.is_source else f"{s.name}: {s.label}") for s in shown]
-        titles = [f"{title} · {outlines[step]['channel'].iloc[0]}" for title, step in zip(titles, shown, strict=True)]
-        grid, shades = panels(canvas, titles, (WIDTH, 1.15), 1, sharex=True), {}
-        for axes, step in zip(grid, shown, strict=True):
+        titles = [_panel_title(step, outlines[step], wavelength) for step, wavelength in strips]
+        grid, shades = panels(canvas, titles, (WIDTH, 1.05), 1, sharex=True), {}
+        for axes, (step, wavelength) in zip(grid, strips, strict=True):
             source = step.reads[0] if step.reads else None
             if source in outlines and quantity(source) == quantity(step):
-                for _, line in outlines[source].groupby("component"):
-                    axes.plot(line["time"], line["estimate"], color=FAINT, lw=0.9)
+                for component, line in outlines[source].groupby("component"):
+                    if wavelength in (None, component):
+                        axes.plot(line["time"], line["estimate"], color=FAINT, lw=0.9)
                 shades["before the step"] = FAINT
             for index, (component, line) in enumerate(outlines[step].groupby("component", sort=False)):
                 shade = shades[component] = CHROMOPHORES.get(component, _WAVELENGTHS[index % len(_WAVELENGTHS)])
-                axes.plot(line["time"], line["estimate"], color=shade, lw=0.9)
+                if wavelength in (None, component):
+                    axes.plot(line["time"], line["estimate"], color=shade, lw=0.9)
             axes.margins(x=0)
         label_axes(grid, "Time (s)", "")
-        for axes, step in zip(grid, shown, strict=True):
+        for axes, (step, _) in zip(grid, strips, strict=True):
             axes.set_ylabel(quantity(step))
         canvas.align_ylabels()
         legend(canvas, {name: {"color": shade, "lw": 2} for name, shade in shades.items()})

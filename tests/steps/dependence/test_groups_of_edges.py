@@ -14,6 +14,7 @@ from kr import Refusal
 from kr.annotation.dyad_roles import with_own_names
 from kr.steps.dependence.slow_granger import slow_granger
 from kr.values.recording import Event
+from tests.interpretation.checks import check_example
 from tests.steps.dependence.test_dependence import hbo, recording, sluggish
 from tests.steps.dependence.test_edge_statistics import RAW
 from tests.support import ROOT, labelled, output
@@ -103,6 +104,7 @@ def test_an_example_finds_its_truth(project, example, analysis, true, false):
     assert verdicts == {true: "supported", false: "inconclusive"}
     significant = run.results("group").query("p_adjusted <= 0.05")
     assert len(significant.drop_duplicates(["channel", "channel_2"])) == 1
+    check_example(run)
     assert "Connectivity matrix" in run.report().read_text()
     if example == "parent-child":
         edges = run.results("edges")

@@ -146,7 +146,7 @@ def test_a_run_records_its_spans_and_a_registration_freezes_them(project):
     run = project.run("analysis.yaml", "study.yaml")
     rows = project.exclusions()[["excluded", "from_s", "to_s", "rule"]].to_numpy().tolist()
     assert rows == [["span", 40, 44, "file"], ["span", 80, 90, "study"]]
-    assert "from 80 to 90 s" in run.methods() and run.reproduce().verdict == "identical"
+    assert "from 80 to 90 s" in run.methods(full=True) and run.reproduce().verdict == "identical"
 
     rule = {"where": {"participant": ["p1"]}, "reason": "A cough."}
     frozen = {_of_study_key("exclude", [rule | times])["exclude"].value for times in ({}, {"to_s": 9.0}, {"to_s": 8.0})}

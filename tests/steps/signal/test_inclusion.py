@@ -16,6 +16,7 @@ from kr.simulation.physiology import Scenario, simulate
 from kr.steps.signal.intake import label_recording
 from kr.values.recording import BadSpan, Event
 from kr.values.selection import matches, selected
+from tests.interpretation.checks import check_example
 from tests.support import ROOT, call
 
 REST = simulate(Scenario({}, long_channels=4, short_channels=2, duration_s=400, sampling_rate=2), 0)
@@ -189,4 +190,5 @@ def test_the_infant_example_finds_its_truth(project):
     assert run.results("people").standard_error.between(0, 0.5).all()
     flow = "Of 16 participants with recordings, step kept left out 3 (baby04, baby09 and baby13). That left 13 participants."
     assert flow in str(run.methods())
+    check_example(run)
     assert "participants left out" in run.report().read_text()

@@ -1,0 +1,48 @@
+"""A run's main result in a few sentences, also when nothing was found."""
+
+from kr.interpretation.anatomy_text import whereabouts
+from kr.interpretation.result_text import finding
+from kr.interpretation.table_text import summarise
+from kr.interpretation.text import Text, counted, joined, say
+from kr.interpretation.wording import upstream
+from kr.runs.recorded import Evidence, RecordedRun, Stage
+from kr.terms import KR
+
+
+def _verdict(evidence: Evidence) -> Text:
+    """With what qualifies it: its standing and, in a multiverse, how many of the analyses agree."""
+    run, result = evidence.stage.run, evidence.result
+    about = [evidence.standing and say(evidence.standing)]
+    alike = [other for other in run.evidence if other.name == evidence.name and other.stage.name == evidence.stage.name]
+    if len(run.all_universes) > 1:
+        judged = [(world.iri, other) for world in run.all_universes for other in alike if other.stage in world.stages]
+        agreeing = [world for world, other in judged if other.verdict == evidence.verdict]
+        total = counted([world for world, _ in judged], run.iri, KR.run, "universe")
+        about.append(say("so in {} of {}", counted(agreeing, run.iri, KR.run), total))
+    qualifiers = joined(about, "; ")
+    opening = say("Hypothesis {}: {}{}.", evidence.name, say(evidence.word), qualifiers and say(" ({})", qualifiers))
+    return joined([opening, result and finding(result), result and whereabouts(result)])
+
+
+def _overview(stage: Stage) -> Text:
+    table = stage.outputs.get("summary") or stage.main
+    summary = summarise(table) if table else None
+    return say("Step {} ({}): {}", stage.name, stage.label, summary.gist) if summary else Text()
+
+
+def headline(run: RecordedRun) -> list[Text]:
+    """Each verdict, then the last step that tests or models more than a hypothesis asked of it."""
+    evidence = [test for stage in run.primary for test in run.primary_evidence if test.stage is stage]
+    judging = {test.stage for test in evidence}
+    read = {source for stage in run.primary for source in stage.reads}
+    candidates = [
+        stage
+        for stage in reversed(run.primary)
+        if stage.inputs and stage.main and not upstream(stage, KR.measuresScalp)
+        if stage.is_a(KR.Inference) or stage not in read
+        if stage not in judging or (stage.main.row_count > 1 and not run.graph.one(stage.step, KR.because))
+    ]
+    candidates.sort(key=lambda stage: (stage not in judging, not stage.is_a(KR.Inference)))
+    overview = next(filter(None, map(_overview, candidates)), None)
+    said = [*map(_verdict, evidence), *filter(None, [overview])]
+    return said or [say("This analysis tests nothing. Its tables and figures describe the data.")]
