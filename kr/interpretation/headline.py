@@ -3,7 +3,7 @@
 from kr.interpretation.anatomy_text import whereabouts
 from kr.interpretation.result_text import finding
 from kr.interpretation.table_text import summarise
-from kr.interpretation.text import Text, counted, joined, say
+from kr.interpretation.text import Text, counted, joined, listed, say
 from kr.interpretation.wording import upstream
 from kr.runs.recorded import Evidence, RecordedRun, Stage
 from kr.terms import KR
@@ -45,4 +45,6 @@ def headline(run: RecordedRun) -> list[Text]:
     candidates.sort(key=lambda stage: (stage not in judging, not stage.is_a(KR.Inference)))
     overview = next(filter(None, map(_overview, candidates)), None)
     said = [*map(_verdict, evidence), *filter(None, [overview])]
-    return said or [say("This analysis tests nothing. Its tables and figures describe the data.")]
+    said = said or [say("This analysis tests nothing. Its tables and figures describe the data.")]
+    untested = [name for name in run.described.hypotheses if name not in {test.name for test in evidence}]
+    return [*said, say("Hypotheses that it leaves untested: {}.", listed(untested))] if untested else said

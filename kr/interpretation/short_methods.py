@@ -7,11 +7,13 @@ from kr.interpretation.flow_text import participant_flow
 from kr.interpretation.marks import marks_made
 from kr.interpretation.methods import Methods, cited_in, multiverse_choices
 from kr.interpretation.step_text import what_it_did
-from kr.interpretation.text import Text, counted, joined, listed, say
+from kr.interpretation.text import Text, counted, joined, listed, quoted, say
 from kr.interpretation.threats import broken_rules
 from kr.runs.facts import stated
 from kr.runs.recorded import RecordedRun, Stage
 from kr.terms import IRI, KR, RDFS
+
+_MOST_REASONS = 3
 
 
 def _conditions(run: RecordedRun) -> Text:
@@ -56,6 +58,17 @@ def _parts_left_out(run: RecordedRun) -> Text:
     return say("In all, {}.", joined(said, "; ")) if said else Text()
 
 
+def _stated_reasons(run: RecordedRun) -> Text:
+    """Why the study file excludes what it does. Many reasons are left to the full account."""
+    graph = run.description
+    rules = graph.one(run.study_iri, KR.exclude)
+    facts = (fact for rule in (graph.members(rules) if rules else ()) for fact in quoted(graph, rule, KR.reason))
+    reasons = list({fact.text: fact for fact in facts}.values())
+    if not 0 < len(reasons) <= _MOST_REASONS:
+        return Text()
+    return say("The study's own exclusions were for this: {}", joined(say("“{}”", reason) for reason in reasons))
+
+
 def _software(run: RecordedRun) -> Text:
     graph = run.graph
     packages = {node.leaf: node for node in graph.all(run.record.environment, KR.hasPackage)}
@@ -70,7 +83,7 @@ def _software(run: RecordedRun) -> Text:
 def short_methods(run: RecordedRun) -> Methods:
     """Of the primary universe. It has no list of references, but knows the works that it cites."""
     stages = [stage for stage in run.primary if stage.inputs]
-    exclusions = joined([marks_made(run), participant_flow(run), _parts_left_out(run)])
+    exclusions = joined([marks_made(run), participant_flow(run), _parts_left_out(run), _stated_reasons(run)])
     analysis = _steps([stage for stage in stages if not stage.is_a(KR.SignalStep)])
     topics = {
         "Participants": [joined([study_section.participants(run), _conditions(run)])],

@@ -84,7 +84,9 @@ class Drawable:
 
     @property
     def keys_and_groups(self) -> list[str]:
-        return [*self.keys, *self.groups]
+        """What a figure of means over participants keeps apart."""
+        factors = self.run.described.design.factors
+        return [key for key in (*self.keys, *self.groups) if key not in factors or factors[key].role != "nuisance"]
 
     @property
     def is_averaged_later(self) -> bool:
@@ -93,6 +95,17 @@ class Drawable:
         pooled = [stage.main for stage in pooling if stage.main and not stage.role(KR.SelectionRole)]
         is_individual = "participant" in self.frame or "recording" in self.frame
         return is_individual and any(table.row_count and Drawable(table).keys == self.keys for table in pooled)
+
+    def repeats(self, earlier: "Drawable") -> bool:
+        """Whether all its estimates are in an earlier table of its step, or are those of an earlier step of its kind."""
+        if "estimate" not in self.frame or "estimate" not in earlier.frame or not self.frame["estimate"].count():
+            return False
+        estimates, others = self.frame["estimate"].dropna(), earlier.frame["estimate"].dropna()
+        if self.stage is not earlier.stage:
+            return self.stage.kind == earlier.stage.kind and "p" not in self.frame and estimates.equals(others)
+        if not (self.recorded.is_a(KR.TestTable) and "p" in earlier.frame and estimates.dtype == others.dtype == float):
+            return False
+        return bool(estimates.round(9).isin(others.round(9)).all())
 
     @cached_property
     def model_keys(self) -> list[str]:

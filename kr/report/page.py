@@ -43,6 +43,8 @@ from kr.store.step_code import CodeFile, read_step_code
 from kr.terms import KR
 
 ROWS = 40
+# Whole recordings come first, and single trials last, in a table of exclusions that may be cut short.
+_EXCLUSION_ORDER = {"recording": 0, "trial": 2}
 
 
 @dataclass
@@ -141,7 +143,7 @@ class Report:
 
     @property
     def exclusion_table(self) -> Table:
-        ranked = sorted(exclusion_table(self.run).records(), key=lambda row: row["excluded"] != "recording")
+        ranked = sorted(exclusion_table(self.run).records(), key=lambda row: _EXCLUSION_ORDER.get(row["excluded"], 1))
         # A recording's name holds its keys, and the reason says what the rule is.
         keys = {key for recording in self.run.described.recordings for key in recording.keys}
         implied = {"rule", *keys} - {"recording"}
@@ -155,6 +157,7 @@ class Report:
     def steps(self) -> list[StepSection]:
         """Those that give results. Quality has a section of its own."""
         sections = []
+        drawn: list[Drawable] = []
         for stage in self.run.primary:
             outputs = [
                 Drawable(output)
@@ -162,10 +165,15 @@ class Report:
                 if output.row_count and not output.is_a(KR.QualityTable, KR.FittedModel)
             ]
             if outputs and not stage.is_source:
-                figures = [figure for output in outputs for figure in figures_of(output)]
+                figures = []
+                for output in outputs:
+                    if not any(map(output.repeats, drawn)) and (of_output := figures_of(output)):
+                        figures += of_output
+                        drawn.append(output)
                 figures += interactions(stage)
                 tables = [output for output in outputs if output.recorded.has_results]
-                sections.append(StepSection(stage, tables, figures))
+                if tables or figures:
+                    sections.append(StepSection(stage, tables, figures))
         return sections
 
     @cached_property

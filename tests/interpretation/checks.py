@@ -12,8 +12,10 @@ from kr.interpretation.references import library
 from kr.interpretation.short_methods import short_methods
 from kr.ontology.catalogue import catalogue
 from kr.report.templating import environment
+from kr.runs.tables import exclusion_table
 from kr.store.commit import parse
 from kr.terms import IRI, KR
+from kr.values.selection import bounds
 
 
 def agrees(text, value):
@@ -31,11 +33,16 @@ def check_numbers(run):
     paragraphs = [paragraph for said in of_run(run) for paragraph in said.traced()["paragraphs"]]
     paragraphs += methods(run).traced()["paragraphs"] + short_methods(run).traced()["paragraphs"]
     paragraphs += [text.traced() for text in headline(run)]
+    clauses = [clause for rule in run.declared.get("exclude", ()) for clause in rule["where"].values()]
+    ranges = [
+        f"{side} {bound:g}" for clause in clauses if isinstance(clause, dict) for side, bound in bounds(clause).items()
+    ]
     checked = 0
     for paragraph in paragraphs:
         text, left = paragraph["text"], list(paragraph["text"])
         for start, end in paragraph["names"]:
-            assert not re.search(r"\d\.\d|^-?\d\d+$", text[start:end]), "a figure passed off as a name"
+            name = "" if text[start:end] in ranges else text[start:end]
+            assert not re.search(r"\d\.\d|^-?\d\d+$", name), f"{name} passed off as a name in: {text}"
             left[start:end] = " " * (end - start)
         for fact in paragraph["facts"]:
             assert text[fact["start"] : fact["end"]] == fact["text"]
@@ -66,7 +73,7 @@ def _check_counts(run, text, page):
     recordings = run.described.recordings
     assert f"describes {len({entry.keys['participant'] for entry in recordings})} participants" in text
     assert f"were {len(recordings)} fNIRS recordings" in text
-    exclusions = run.exclusions()
+    exclusions = exclusion_table(run).frame()
     assert ("Nothing was excluded" in text) == exclusions.empty
     for sort, count in {} if exclusions.empty else exclusions.excluded.value_counts().items():
         assert re.search(rf"Left out: [^<]*\b{count} {sort}", page)

@@ -2,14 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import pandas as pd
 
 from kr.report.canvas import CHROMOPHORES, INK, colour, dashes
 from kr.report.output import Drawable
+from kr.terms import RDF
 
 _MOST_OVERLAID = 4
+
+
+def _duration_s(output: Drawable, condition: str) -> float | None:
+    """As the study states it or, failing that, the median over recordings of what a step noted of their trials."""
+    run = output.run
+    notes = [note for stage in output.stage.chain for note in stage.notes.get(f"stimulus_s ({condition})", ())]
+    noted = median(run.graph.need(note, RDF.value) for note in notes) if notes else None
+    return run.described.conditions.get(condition, {}).get("duration_s") or noted
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class CurveStyles:
         study = output.run.described
         conditions = list(frame["condition"].dropna().unique()) if "condition" in frame else []
         is_overlaid = overlay and 1 < len(conditions) <= _MOST_OVERLAID and frame["condition"].notna().all()
-        durations_s = {name: study.conditions.get(name, {}).get("duration_s") for name in conditions}
+        durations_s = {name: _duration_s(output, name) for name in conditions}
         return cls(
             conditions if is_overlaid else [],
             list(frame["chromophore"].unique()) if "chromophore" in frame else [],
@@ -61,7 +71,7 @@ class CurveStyles:
         return conditions | {name: {"color": shades.get(name, INK), "ls": dashes(name)} for name in self.chromophores}
 
     def stimulus_s(self, part: pd.DataFrame) -> float | None:
-        """How long all of a panel's conditions are on. None unless the study states each one's duration."""
+        """How long all of a panel's conditions are on. None unless each one's duration is known."""
         names = part["condition"].unique() if "condition" in part else []
         return min(self.durations_s.get(name, 0) for name in names) or None if len(names) else None
 

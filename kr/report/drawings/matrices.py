@@ -19,8 +19,23 @@ from kr.values.design import natural
 PAIRS = {"channel": "channel_2", "region": "region_2", "term": "term_2"}
 
 
+def _is_tested_later(output: Drawable) -> bool:
+    """Whether a test of the plain mean over these participants gets the same matrix, with its significance."""
+    if not is_individual(output.frame) or output.groups or output.recorded is not output.stage.main:
+        return False
+    tests = (stage for stage in output.run.primary if output.stage in stage.reads and stage.is_a(KR.Inference))
+    tables = [Drawable(stage.main) for stage in tests if stage.main and not stage.role(KR.SelectionRole)]
+    return any(
+        table.outcome == "estimate" and table.comparisons and not any(tested.term for tested in table.comparisons)
+        for table in tables
+        if "estimate" in table.frame
+    )
+
+
 def pairs(output: Drawable) -> Iterator[Figure]:
     first, second = next(pair for pair in PAIRS.items() if pair[1] in output.frame)
+    if _is_tested_later(output):
+        return
     for suffix, label, frame in by_unit(output, output.frame):
         caption = ""
         if output.recorded.is_a(KR.EdgeTable) and (method := output.stage.role(KR.MethodRole)):

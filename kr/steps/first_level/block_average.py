@@ -29,6 +29,9 @@ def block_average(
         return outcome
     separates = overlap == "separate" and responses_overlap(signal, start_s, end_s)
     outcome.notes |= {"short_channels": short_channels, "responses_separated": separates}
+    for condition, trials in epochs.trials.items():
+        if durations_s := [trial.duration_s for trial in trials if trial.has_duration]:
+            outcome.notes[f"stimulus_s ({condition})"] = float(np.median(durations_s))
     separated = Separated(signal, {})
     if separates or short_channels != "none":
         separated = separate(signal, scalp_groups(signal, short_mm, short_channels), signal.usable(), separates)
