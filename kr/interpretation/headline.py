@@ -3,23 +3,16 @@
 from kr.interpretation.anatomy_text import whereabouts
 from kr.interpretation.result_text import finding
 from kr.interpretation.table_text import summarise
-from kr.interpretation.text import Text, counted, joined, listed, say
+from kr.interpretation.text import Text, joined, listed, say
 from kr.interpretation.wording import upstream
+from kr.runs.qualifiers import qualifiers_of
 from kr.runs.recorded import Evidence, RecordedRun, Stage
 from kr.terms import KR
 
 
 def _verdict(evidence: Evidence) -> Text:
-    """With what qualifies it: its standing and, in a multiverse, how many of the analyses agree."""
-    run, result = evidence.stage.run, evidence.result
-    about = [evidence.standing and say(evidence.standing)]
-    alike = [other for other in run.evidence if other.name == evidence.name and other.stage.name == evidence.stage.name]
-    if len(run.all_universes) > 1:
-        judged = [(world.iri, other) for world in run.all_universes for other in alike if other.stage in world.stages]
-        agreeing = [world for world, other in judged if other.verdict == evidence.verdict]
-        total = counted([world for world, _ in judged], run.iri, KR.run, "universe")
-        about.append(say("so in {} of {}", counted(agreeing, run.iri, KR.run), total))
-    qualifiers = joined(about, "; ")
+    """With what qualifies it: its standing, a small sample, and how many universes support it."""
+    result, qualifiers = evidence.result, str(qualifiers_of(evidence, is_outdated=False))
     opening = say("Hypothesis {}: {}{}.", evidence.name, say(evidence.word), qualifiers and say(" ({})", qualifiers))
     return joined([opening, result and finding(result), result and whereabouts(result)])
 

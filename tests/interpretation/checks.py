@@ -86,6 +86,8 @@ def _check_main_result(run, page):
     assert opening.start() == page.index("<section")
     for verdict in run.verdicts:
         assert f"Hypothesis {verdict['hypothesis']}: {verdict['verdict']}" in opening[1]
+    samples = {evidence.result.cells["n"] for evidence in run.evidence}
+    assert {int(count) for count in re.findall(r"only (\d+)", opening[1])} <= samples
     for step, total, found in re.findall(r"Step (\w+) .*?Of (\d+) tests, (\w+) w", opening[1]):
         p = run.results(step).p_adjusted.dropna()
         assert (int(total), int({"none": 0, "all": total}.get(found, found))) == (len(p), (p <= 0.05).sum())

@@ -120,6 +120,10 @@ def test_the_prose_tells_of_clusters_and_names_no_onset():
     (finding,) = (line for line in str(run.explain()).splitlines() if line.startswith("Finding"))
     assert "nor when or where the effect begins" in finding and "cluster 1, t summed to" in finding
     assert not re.search(r"time \d", finding) and run.results("course.clusters").p_adjusted[0] < 0.05
+    lines = [line for axes in run.figure("course").matplotlib().axes for line in axes.lines]
+    bars = [line.get_xydata() for line in lines if line.get_gid() == "significant"]
+    marked = [time for bar in bars for time, height in bar if not np.isnan(height)]
+    assert marked and sorted(marked) == sorted(run.results("course").query("p_adjusted <= 0.05").time)
 
 
 def test_neighbours_share_an_optode_or_lie_near_or_are_listed():
