@@ -56,8 +56,8 @@ def atlas_citations(run: RecordedRun) -> list[Fact]:
     return [fact for fact in facts if fact]
 
 
-def placement(run: RecordedRun) -> Text:
-    """For a methods section."""
+def placement(run: RecordedRun, most_regions: int | None = None) -> Text:
+    """For a methods section. With more than `most_regions`, it names the areas under the whole probe instead."""
     graph, placements = run.description, run.description.instances(KR.Placement)
     if not placements:
         return Text()
@@ -66,7 +66,10 @@ def placement(run: RecordedRun) -> Text:
     recordings = graph.all(run.study_iri, KR.hasRecording)
     unplaced = [recording for recording in recordings if graph.one(recording, KR.unplacedBecause)]
     whole = _areas_under(run, graph.all(run.study_iri, KR.hasChannel))
-    regions = ((name, _areas_under(run, _channels_of(run, name))) for name in run.declared.get("regions", ()))
+    names = list(run.declared.get("regions", ()))
+    if most_regions is not None and len(names) > most_regions:
+        names = []
+    regions = ((name, _areas_under(run, _channels_of(run, name))) for name in names)
     return joined(
         [
             say(

@@ -13,7 +13,7 @@ from kr.runs.facts import stated
 from kr.runs.recorded import RecordedRun, Stage
 from kr.terms import IRI, KR, RDFS
 
-_MOST_REASONS = 3
+_MOST_REASONS, _MOST_REGIONS = 3, 3
 
 
 def _conditions(run: RecordedRun) -> Text:
@@ -87,7 +87,7 @@ def short_methods(run: RecordedRun) -> Methods:
     analysis = _steps([stage for stage in stages if not stage.is_a(KR.SignalStep)])
     topics = {
         "Participants": [joined([study_section.participants(run), _conditions(run)])],
-        "Acquisition": [joined([study_section.acquisition(run), anatomy_text.placement(run)])],
+        "Acquisition": [joined([study_section.acquisition(run), anatomy_text.placement(run, _MOST_REGIONS)])],
         "Processing": [_steps([stage for stage in stages if stage.is_a(KR.SignalStep)])],
         "Analysis": [joined([analysis, multiverse_choices(run), broken_rules(run, stages)])],
         "Exclusions": [exclusions or say("Nothing was excluded.")],

@@ -28,17 +28,17 @@ def panel(figure, title):
 
 
 def test_a_block_average_counts_each_participant_once_and_has_their_t_interval(analysed):
-    rows = analysed.results("curves").query("condition == 'right' and chromophore == 'hbo'")
+    rows = analysed.results("curves").query("condition == 'right' and chromophore == 'hbo' and group == 'patient'")
     people = rows[rows.channel.isin(["S1_D1", "S2_D2"])].pivot_table("estimate", "participant", "time")
-    axes = panel(analysed.figure("curves"), "left_motor")
+    axes = panel(analysed.figure("curves"), "left_motor · patient")
     left, _, hbo, hbr = axes.lines[-4:]
     assert left.get_color() != hbo.get_color() == hbr.get_color() and hbr.get_linestyle() == "--"
     (stimulus,) = axes.patches
-    assert stimulus.get_width() == analysed.get_run().declared["conditions"]["right"]["duration_s"]
+    assert stimulus.get_width() == 10
     np.testing.assert_allclose(hbo.get_xydata(), people.mean().reset_index(), atol=1e-12)
     band = pd.DataFrame(axes.collections[-2].get_paths()[0].vertices).groupby(0)[1].agg(["min", "max"])
     np.testing.assert_allclose(band.T, stats.ttest_1samp(people, 0).confidence_interval(), atol=1e-9)
-    assert axes.get_ylabel() == "Change (µM)"
+    assert panel(analysed.figure("curves"), "left_motor · control").get_ylabel() == "Change (µM)"
 
 
 def test_each_channels_curves_stand_on_its_own_side_and_each_raw_wavelength_has_an_axis(analysed):

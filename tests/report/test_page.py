@@ -32,7 +32,7 @@ def test_an_imported_run_gives_the_same_report_with_no_raw_file_or_cache(analyse
     assert len(images(page)) == len(analysed.figures()) >= 10
     assert re.findall("<h2>(.*)</h2>", page)[:2] == ["Main result", "Hypotheses"] and ">Supported<" in page
     assert "HbR goes the opposite way" in page and "Delpy et al. 1988" in page
-    assert "The first 40 of 192 rows" in page and "mean 41.2, SD 14.6, range 23–61" in page
+    assert "The 40 of 192 rows that have the smallest p" in page and "mean 41.2, SD 14.6, range 23–61" in page
 
 
 def test_real_tapping_data_get_true_methods_and_a_main_result_though_nothing_survives_correction(tapping):
