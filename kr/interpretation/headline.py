@@ -14,7 +14,7 @@ def _verdict(evidence: Evidence) -> Text:
     """With what qualifies it: its standing, a small sample, and how many universes support it."""
     result, qualifiers = evidence.result, str(qualifiers_of(evidence, is_outdated=False))
     opening = say("Hypothesis {}: {}{}.", evidence.name, say(evidence.word), qualifiers and say(" ({})", qualifiers))
-    return joined([opening, result and finding(result), result and whereabouts(result)])
+    return joined([opening, finding(result), whereabouts(result)]) if result else opening
 
 
 def _overview(stage: Stage) -> Text:
