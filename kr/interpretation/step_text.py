@@ -75,6 +75,8 @@ def _keys(stage: Stage, *roles: IRI) -> set[str]:
 def _subject(stage: Stage) -> Text:
     """Such as "score, by arm (treated against control), for region left"."""
     outcome, factor = stage.role(KR.OutcomeRole), stage.role(KR.ComparedFactorRole)
+    if stage.role(KR.FeaturesRole) and outcome == "estimate":  # its features say what it reads
+        outcome = None
     levels = joined((level_name(str(level)) for level in stage.role(KR.LevelsRole, ())), " against ")
     predictors, where = listed(stage.role(KR.PredictorsRole, ())), stage.role(KR.SelectionRole)
     return joined(

@@ -73,7 +73,9 @@ def participants(run: RecordedRun) -> Text:
         _count(run, KR.hasParticipant, "participant"),
         ages and say(", aged {}", ages),
     )
-    return joined([opening, *splits])
+    recorded = sorted({run.named(KR.Participant, entry.keys["participant"]) for entry in run.described.recordings})
+    some = say("Of them, {} had recordings.", counted(recorded, run.study_iri, KR.hasParticipant))
+    return joined([opening, some if 0 < len(recorded) < len(people) else None, *splits])
 
 
 def _factor(run: RecordedRun, name: str, factor: dict[str, Any]) -> Text:
