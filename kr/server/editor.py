@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from kr.errors import Refusal
 from kr.ontology.graph import native
 from kr.query.asking import unknown_terms
-from kr.query.hints import text_for_things
+from kr.query.hints import left_out, text_for_things
 from kr.query.isolation import Answer
 from kr.query.questions import read_question, saved_question, saved_questions
 from kr.query.scopes import SCOPES
@@ -23,6 +23,7 @@ from kr.server.parameters import meant, offers, shown_in_answer
 from kr.server.protocol import bindings
 from kr.server.responses import download, page, served, spreadsheet, status_of
 from kr.server.served import Served
+from kr.store.vocabularies import loaded_terms
 from kr.terms import IRI, PREFIXES, RDFS, SKOS
 
 SHOWN = 200
@@ -83,6 +84,13 @@ def _answered(project: Served, text: str, scope: str, answer: Answer) -> dict[st
     }
 
 
+def _left_out(project: Served, text: str, scope: str, bind: dict[str, str]) -> list[str]:
+    """What the query leaves out, if it is a saved question's text. The form sends no more than that."""
+    asker, loaded = partial(project.asked, scope=scope), loaded_terms(project.store)
+    saved = (question for question in saved_questions() if question.text.strip() == text.strip())
+    return [note for question in saved for note in left_out(question, bind, asker, loaded)]
+
+
 def _downloaded(answer: Answer, name: str) -> Response:
     if answer.triples:
         return download(answer.content, answer.media_type, f"{name}.ttl")
@@ -109,6 +117,7 @@ def editor(request: Request) -> Response:
                 answer = project.asked_by_visitor(text, scope, bind, triples_type="text/turtle")
                 return _downloaded(answer, saved.name if saved else "answer")
             shown |= _answered(project, text, scope, project.asked_by_visitor(text, scope, bind))
+            shown["hints"] += _left_out(project, text, scope, bind)
     except Refusal as refusal:
         shown["error"], status = str(refusal), status_of(refusal)
         if isinstance(refusal, InvalidQuery):

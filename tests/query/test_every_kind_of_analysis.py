@@ -1,6 +1,7 @@
 """The saved questions and the manual's queries, in a store that holds each kind of analysis of one study."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -34,13 +35,20 @@ KINDS = {
             "value": "condition",
             "features": {"across": ["channel", "chromophore"]},
             "by": [],
+            "permutations": 9,
         }
     },
     "quality": {"noise": {"use": "signal_to_noise"}},
     "tables": {
         "ageing": {"use": "linear_regression", "from": "study.cohort", "value": "score", "predictors": ["age", "x1"]},
         "loads": {"use": "anova", "from": "study.repeated", "value": "score", "factors": ["load", "group"]},
-        "kinds": {"use": "k_means", "from": "study.cohort", "features": ["x1", "x2", "x3"], "k": 3},
+        "kinds": {
+            "use": "k_means",
+            "from": "study.cohort",
+            "features": ["x1", "x2", "x3"],
+            "clusters": 3,
+            "resamples": 0,
+        },
     },
 }
 VALUES = {"study": "small", "hypothesis": "rise", "region": "left_motor", "condition": "right", "participant": "p1"}
@@ -58,9 +66,10 @@ def lab(simulated, tmp_path_factory):
     return project
 
 
+@pytest.mark.filterwarnings("ignore:No current run has such an effect")  # the probe is not placed
 @pytest.mark.parametrize("question", saved_questions(), ids=lambda question: question.name)
 def test_no_two_rows_differ_only_in_their_numbers(lab, question):
-    values = VALUES | {"result": lab.results("group", "activation", iris=True).result[0]}
+    values = VALUES | {"result": lab.results("group", run="activation", iris=True).result[0]}
     bind = {given.name: values[given.name] for given in question.parameters if given.required and not given.default}
     bind |= {"alpha": 1} if "alpha" in [given.name for given in question.parameters] else {}
     assert not lab.query(question.name, bind=bind).drop(columns=NUMBERS, errors="ignore").duplicated().any()
@@ -70,7 +79,7 @@ def test_only_changes_in_concentration_are_suspected(lab):
     tested = lab.query("significant-effects", bind={"alpha": 1})
     assert set(tested.analysis) == set(KINDS) - {"quality"}
     assert "S1_D1 to S2_D2" in set(tested.place)
-    rows = lab.results("group", "activation").set_index(["region", "condition"])
+    rows = lab.results("group", run="activation").set_index(["region", "condition"])
     hbo, hbr = rows[rows.chromophore == "hbo"], rows[rows.chromophore == "hbr"]
     for alpha in (0.05, 1, hbo.p_adjusted.min()):
         suspects = lab.query("hbo-without-hbr", bind={"alpha": alpha})
@@ -79,10 +88,13 @@ def test_only_changes_in_concentration_are_suspected(lab):
         assert sorted(suspects[suspects.analysis == "activation"].hbo) == sorted(unanswered.estimate)
 
 
-def test_an_edge_is_no_effect_of_its_first_channel(project):
+def test_an_edge_is_no_effect_of_its_first_end(project, simulated):
+    shutil.copy(simulated.parent / "p1/a.snirf", "1.snirf")
     edges = pd.DataFrame({"participant": [1, 2, 3], "region": "a", "region_2": "b", "estimate": [0.2, 0.3, 0.5]})
     edges.assign(condition="tap", chromophore="hbo").to_csv("t.csv", index=False)
-    Path("study.yaml").write_text("study: s\ntables: {t: t.csv}")
+    Path("study.yaml").write_text(
+        "study: s\ntables: {t: t.csv}\nrecordings: '{participant}.snirf'\nregions: {a: {channels: [S1_D1]}, b: {channels: [S2_D2]}}\nconditions: {tap: {marker: ['1', '2']}}"
+    )
     project.run(analysis({"group": {"use": "one_sample_t", "from": "study.t"}}), "study.yaml")
     assert project.query("region-effects", bind={"region": "a", "condition": "tap"}).empty
 
@@ -90,6 +102,6 @@ def test_an_edge_is_no_effect_of_its_first_channel(project):
 @pytest.mark.parametrize(("page", "rows"), [("README.md", 8), ("docs/tutorial.md", 4)])
 def test_the_manuals_query_gives_each_row_of_its_table_once(lab, page, rows):
     [query] = re.findall(r"kr query '(SELECT.*?)'", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    table = lab.results("group", "activation")
+    table = lab.results("group", run="activation")
     expected = table if "kr:HbO" not in query else table[table.chromophore == "hbo"]
     assert sorted(lab.query(query).p) == sorted(expected.p_adjusted) and len(expected) == rows

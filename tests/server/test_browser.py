@@ -1,8 +1,8 @@
-"""The site in headless Chromium. No test may meet a console error or a request to anywhere else."""
+"""The site in headless Chromium, or in KR_TEST_BROWSER. No test may meet a console error or a request to anywhere else."""
 
 import hashlib
+import os
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,9 +22,13 @@ expect.set_options(timeout=60_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    need(chromium := shutil.which("chromium"), "Chromium")
+    name = os.environ.get("KR_TEST_BROWSER", "chromium")
+    need(program := shutil.which(name), name)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        if name.startswith("firefox"):  # the channel drives an unpatched Firefox, over WebDriver BiDi
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        else:
+            yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
@@ -32,7 +36,7 @@ def page(browser, site):
     page, faults = browser.new_page(), []
     page.set_default_timeout(120_000)
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
 
     def outside(route):
         faults.append(route.request.url)
@@ -45,7 +49,7 @@ def page(browser, site):
     assert not [fault for fault in faults if "400 (Bad Request)" not in str(fault)]  # which an invalid query gets
 
 
-def test_from_the_front_page_to_a_result_its_lineage_and_a_query(page, analysed, simulated):
+def test_from_the_front_page_to_a_result_its_lineage_and_a_query(page, site, analysed, simulated):
     page.get_by_role("row").filter(has_text="current").get_by_role("link", name="test").click()
     page.wait_for_load_state()
     widths = page.locator("figure img").evaluate_all(
@@ -60,7 +64,8 @@ def test_from_the_front_page_to_a_result_its_lineage_and_a_query(page, analysed,
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     row = analysed.results("group").set_index(["region", "condition", "chromophore"]).loc["left_motor", "right", "hbo"]
-    assert repr(float(row.estimate)) in Path(download.value.path()).read_text("utf-8")
+    assert download.value.suggested_filename.endswith("region-left_motor_condition-right_chromophore-hbo.csv")
+    assert repr(float(row.estimate)) in site(download.value.url.removeprefix(site.url)).text
     page.locator("tbody a").first.click()
     expect(page.locator("main")).to_contain_text(
         hashlib.sha256((simulated.parent / "p1/a.snirf").read_bytes()).hexdigest()

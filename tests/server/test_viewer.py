@@ -182,7 +182,7 @@ def test_a_table_keeps_its_own_columns_and_undo_never_loses_an_edit_by_hand(site
 def test_marking_in_a_browser_changes_the_estimate_and_shows_in_the_lineage(browser, site, study, run, marks):  # noqa: F811
     page, faults = browser.new_page(viewport={"width": 1200, "height": 900}), []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: request.url.startswith(site.url) or faults.append(request.url))
     page.goto(f"{site.url}/signals/view?{urlencode({'run': run.id, 'recording': 'bob', 'order': 'worst'})}")
     page.wait_for_selector("#traces[aria-busy=false]")
