@@ -55,7 +55,7 @@ def _names(project: Served, parameter: Parameter) -> dict[str, str]:
         f"SELECT * {{ VALUES ?class {{ {classes} }} ?thing a ?class ; rdfs:label ?label "
         "LATERAL { OPTIONAL { ?thing kr:title|kr:claim ?wording } } }"
     )
-    names = {}
+    names: dict[str, str] = {}
     for row in things:
         iri = IRI(row["thing"])
         path = unquote(iri.removeprefix(f"{DATA}/").split("/", 2)[-1])

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from kr import Project
+from kr.query.asking import unknown_terms
 from kr.query.questions import saved_questions
 from tests.support import FIRST_LEVEL, ROOT, STUDY, analysis
 
@@ -69,6 +70,7 @@ def lab(simulated, tmp_path_factory):
 @pytest.mark.filterwarnings("ignore:No current run has such an effect")  # the probe is not placed
 @pytest.mark.parametrize("question", saved_questions(), ids=lambda question: question.name)
 def test_no_two_rows_differ_only_in_their_numbers(lab, question):
+    assert not unknown_terms(question.text)
     values = VALUES | {"result": lab.results("group", run="activation", iris=True).result[0]}
     bind = {given.name: values[given.name] for given in question.parameters if given.required and not given.default}
     bind |= {"alpha": 1} if "alpha" in [given.name for given in question.parameters] else {}
