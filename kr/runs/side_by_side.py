@@ -47,8 +47,15 @@ class SideBySide:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Those of either table. Where one lacks a key, such as `region`, its rows are about other things."""
-        return list(dict.fromkeys([*self._keys[0], *self._keys[1]]))
+        """Those of both tables, and those that tell the rows of one apart: the other's are then about other things."""
+        varying = {
+            name
+            for keys, cells in zip(self._keys, self._cells, strict=True)
+            for name in keys
+            if len(set(cells[name])) > 1
+        }
+        shared = set(self._keys[0]) & set(self._keys[1])
+        return [name for name in dict.fromkeys([*self._keys[0], *self._keys[1]]) if name in shared | varying]
 
     @cached_property
     def values(self) -> list[str]:
