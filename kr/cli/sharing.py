@@ -212,7 +212,8 @@ def diff(
     for final in final_tables(tables) if rows.rows and form is Format.table else ():
         if final.is_comparable and final.differing:
             counted = f"{len(final.differing)} of {len(final.pairs)} rows differ"
-            print(printable(f"\n{final.name}: {counted}. For every row and column, add --table {final.name}"))
+            print()
+            print(printable(f"{final.name}: {counted}. For every row and column, add --table {final.name}"))
             show(final.rows(final.differing[:_DIFFERING_ROWS], final.main_values), form)
 
 

@@ -95,7 +95,8 @@ def test_an_edge_is_no_effect_of_its_first_end(project, simulated):
     edges = pd.DataFrame({"participant": [1, 2, 3], "region": "a", "region_2": "b", "estimate": [0.2, 0.3, 0.5]})
     edges.assign(condition="tap", chromophore="hbo").to_csv("t.csv", index=False)
     Path("study.yaml").write_text(
-        "study: s\ntables: {t: t.csv}\nrecordings: '{participant}.snirf'\nregions: {a: {channels: [S1_D1]}, b: {channels: [S2_D2]}}\nconditions: {tap: {marker: ['1', '2']}}"
+        "study: s\ntables: {t: t.csv}\nrecordings: '{participant}.snirf'\n"
+        "regions: {a: {channels: [S1_D1]}, b: {channels: [S2_D2]}}\nconditions: {tap: {marker: ['1', '2']}}"
     )
     project.run(analysis({"group": {"use": "one_sample_t", "from": "study.t"}}), "study.yaml")
     assert project.query("region-effects", bind={"region": "a", "condition": "tap"}).empty

@@ -21,12 +21,18 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     name = os.environ.get("KR_TEST_BROWSER", "chromium")
     need(program := shutil.which(name), name)
     with sync_playwright() as playwright:
         if name.startswith("firefox"):  # the channel drives an unpatched Firefox, over WebDriver BiDi
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+            downloads = {
+                "browser.download.folderList": 2,
+                "browser.download.dir": str(tmp_path_factory.mktemp("saved")),
+            }
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=program, firefox_user_prefs=downloads
+            )
         else:
             yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
