@@ -12,6 +12,7 @@ import pytest
 from kr.ontology.catalogue import catalogue
 from kr.testing.contract import Example, check_declaration
 from kr.testing.examples import example_analysis
+from kr.testing.study import simulate_study
 
 STEPS = {name: step for name, step in catalogue().steps.items() if name != "skip"}
 WRITTEN = {path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).with_name("contracts").glob("*.yaml"))}
@@ -24,11 +25,16 @@ def test_the_block_and_the_function_agree(name):
     check_declaration(STEPS[name])
 
 
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return simulate_study(tmp_path_factory.mktemp("placed"), placed=True)
+
+
 @pytest.fixture(scope="module", params=EXAMPLES)
-def example(request, simulated, tmp_path_factory):
+def example(request, study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("example")
     (folder / "analysis.yaml").write_text(EXAMPLES[request.param], "utf-8")
-    return Example.run(folder / "analysis.yaml", simulated, folder)
+    return Example.run(folder / "analysis.yaml", study, folder)
 
 
 def test_inputs_stay_unchanged_and_their_order_changes_nothing(example):

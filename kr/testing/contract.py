@@ -47,7 +47,7 @@ def check_plugin(plugin: Plugin, **settings: Mapping[str, Any]) -> None:
     for name in settings.keys() - steps.keys():
         raise unknown("step in this plug-in called", name, steps)
     with TemporaryDirectory(prefix="kr-") as temporary:
-        study = simulate_study(Path(temporary, "study"))
+        study = simulate_study(Path(temporary, "study"), placed=True)
         for name, step in steps.items():
             check_declaration(step)
             analysis = Path(temporary, f"{name}.yaml")

@@ -21,7 +21,6 @@ factors:
 conditions:
   left: {marker: "1", factors: {side: left}}
   right: {marker: "2", factors: {side: right}}
-optodes: {S1: FC3, D1: C3, S2: FC1, D2: C1, S3: FC4, D3: C4, S4: FC2, D4: C2}
 regions:
   left_motor: {channels: [S1_D1, S2_D2]}
   right_motor: {channels: [S3_D3, S4_D4]}
@@ -32,12 +31,14 @@ hypotheses:
   rise: {where: {region: left_motor, condition: right, chromophore: hbo}, expect: positive}
 causal_graph: [[age, group], [age, score], [group, score]]
 """
+_OPTODES = "optodes: {S1: FC3, D1: C3, S2: FC1, D2: C1, S3: FC4, D3: C4, S4: FC2, D4: C2}\n"
 
 
-def simulate_study(folder: Path, times: int = 1) -> Path:
+def simulate_study(folder: Path, times: int = 1, placed: bool = False) -> Path:
     """Six participants with two sessions each. HbO rises by 0.8 µM opposite the tapping hand, and not beside it.
 
-    `times` multiplies the participants, and the rows of the tables. Returns the study's file.
+    `times` multiplies the participants, and the rows of the tables. If `placed`, the study names its optodes' sites.
+    Returns the study's file.
     """
     effects = {"1": [0, 0, 0.8, 0.8], "2": [0.8, 0.8, 0, 0]}
     scenario = Scenario(effects=effects, long_channels=4, duration_s=240, sampling_rate=5)
@@ -66,5 +67,5 @@ def simulate_study(folder: Path, times: int = 1) -> Path:
     repeated.assign(score=random.normal(np.arange(rows) % 3 / 2 + random.normal(size=12 * times).repeat(3))).to_csv(
         folder / "repeated.csv", index=False
     )
-    (folder / "study.yaml").write_text(STUDY)
+    (folder / "study.yaml").write_text(STUDY + (_OPTODES if placed else ""))
     return folder / "study.yaml"

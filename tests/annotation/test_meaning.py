@@ -24,7 +24,7 @@ def test_a_plain_query_sees_the_inferred_design(project, text, expected):
 
 
 def test_steps_are_classified_by_what_they_take_and_give(tapping):
-    assert labels(tapping, "?x a kr:ProcessingStep") == {"density", "coupled", "hb"}
+    assert labels(tapping, "?x a kr:ProcessingStep") == {"density", "coupled", "kept", "hb"}
     assert labels(tapping, "?x a kr:AnalysisStep") == {"betas", "regions", "people", "group"}
     assert labels(tapping, "?x a kr:InterpretationStep") == {"group"}
 
