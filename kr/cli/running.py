@@ -31,6 +31,8 @@ _SUMMARY = (
     "variants_tried"
 )
 
+_MOST_DEPARTURES = 8
+
 
 @app.command()
 def add(
@@ -151,7 +153,9 @@ def print_run(done: "Run") -> None:
         )
         cautions = [f"{caution.capitalize()}." for caution in qualifiers.cautions]
         print(f"Hypothesis {evidence.name}: {evidence.word} ({place}).", *cautions, *filter(None, [evidence.reason]))
-    for departure in done.departures:
+    for departure in done.departures[:_MOST_DEPARTURES]:
         print(f"Departs from the registration: {departure}")
+    if len(done.departures) > _MOST_DEPARTURES:
+        print(f"It departs in {len(done.departures) - _MOST_DEPARTURES} more ways, which `kr query departures` lists.")
     if done.variants_tried:
         print(f"Other pipelines tried on these hypotheses before: {done.variants_tried}.")

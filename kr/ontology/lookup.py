@@ -20,7 +20,10 @@ def nearest_name(text: str, names: Iterable[str], cutoff: float = _NEAR) -> str 
     """The folded name of which `text` could be a misspelling. Another number makes another term: BA46 is not BA4."""
     wanted = folded(text)
     numbers = re.findall(r"\d+", wanted)
-    close = get_close_matches(wanted, names, n=20, cutoff=cutoff)
+    names = list(names)
+    # In a short name, two swapped letters already cost more than the cutoff allows.
+    swapped = {wanted[:at] + wanted[at + 1] + wanted[at] + wanted[at + 2 :] for at in range(len(wanted) - 1)}
+    close = [*get_close_matches(wanted, names, n=20, cutoff=cutoff), *sorted(swapped.intersection(names))]
     return next((name for name in close if re.findall(r"\d+", name) == numbers), None)
 
 
