@@ -20,8 +20,8 @@ from kr.store.annotations.record import ANNOTATIONS, NEW_TERMS, Annotation, Targ
 from kr.store.commit import parse
 from kr.store.log import Store
 from kr.store.vocabularies import loaded_terms
-from kr.syntax.spreadsheet import unguarded
 from kr.terms import IRI
+from kr.values.formulas import unguarded
 
 MAX_CHARACTERS = 100_000
 _SHORTEST_ID = 4

@@ -9,6 +9,7 @@ from typing import Any
 
 from kr.errors import Refusal, listing, unknown
 from kr.readers.tables import read_table
+from kr.values.formulas import unguarded
 from kr.values.marks import Mark
 from kr.values.missing import is_missing
 
@@ -47,12 +48,18 @@ def read_marks(path: Path, key_columns: Collection[str]) -> list[MarkRow]:
             raise Refusal(f"It has a column '{name}'. Did you mean '{meant[0]}'?", file=str(path))
     rows = []
     for number, values in enumerate(zip(*(column.tolist() for column in table.values()), strict=True), 1):
-        cells = {name: None if is_missing(cell) else cell for name, cell in zip(table, values, strict=True)}
+        cells = {name: _as_typed(cell) for name, cell in zip(table, values, strict=True)}
         try:
             rows.append(mark_row(cells, key_columns))
         except Refusal as refusal:
             raise Refusal(f"Mark {number}: {refusal.cause}", file=str(path)) from None
     return rows
+
+
+def _as_typed(cell: Any) -> Any:
+    if is_missing(cell):
+        return None
+    return unguarded(cell) if isinstance(cell, str) else cell
 
 
 def mark_row(cells: Mapping[str, Any], key_columns: Collection[str]) -> MarkRow:

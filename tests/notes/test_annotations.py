@@ -21,8 +21,9 @@ from kr.errors import StoreDamage
 from kr.query import index
 from kr.query.annotations import current_annotations
 from kr.server.addresses import address
-from kr.syntax.spreadsheet import unguarded, write_csv
+from kr.syntax.spreadsheet import write_csv
 from kr.terms import PREFIXES
+from kr.values.formulas import unguarded
 from tests.query.test_servers import server  # noqa: F401 (a fixture)
 from tests.store.labs import DOSED, REGIONAL, Lab, merge
 from tests.store.test_forgetting import everything

@@ -179,6 +179,18 @@ def test_a_table_keeps_its_own_columns_and_undo_never_loses_an_edit_by_hand(site
     assert "changed elsewhere" in post(site, {"undo": True}).text and marks.read_text() == edited
 
 
+def test_a_reason_stays_text_in_a_spreadsheet_and_comes_back_as_it_was_typed(site, marks):
+    reasons = ["=1+1", "- moved", "+5 µM", "'=quoted", "cut\0off\ud800"]
+    for onset, reason in enumerate(reasons):
+        reply = post(site, SPAN | {"onset": 10 * onset, "reason": reason})
+    shown = [mark["said"] for mark in json.loads(reply.text)["marks"]]
+    for said, reason in zip(shown, [*reasons[:-1], "cut off"], strict=True):
+        assert reason in said and f"'{reason}" not in said
+    header, *lines = marks.read_text("utf-8").splitlines()
+    assert header.startswith("\ufeff")
+    assert [line.split("\t")[-1] for line in lines] == ["'=1+1", "'- moved", "'+5 µM", "''=quoted", "cut off"]
+
+
 def test_marking_in_a_browser_changes_the_estimate_and_shows_in_the_lineage(browser, site, study, run, marks):  # noqa: F811
     page, faults = browser.new_page(viewport={"width": 1200, "height": 900}), []
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))

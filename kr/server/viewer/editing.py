@@ -1,6 +1,7 @@
 """A study's table of marks as it is on disk now, and the viewer's changes to it."""
 
 import io
+import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from kr.values.marks import Mark, with_marks
 from kr.values.recording import Recording
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_NOT_TEXT = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
 def table_of(store: Store, study: Study) -> Path | None:
@@ -129,7 +131,8 @@ class Editor:
         columns = list(dict.fromkeys(name for row in (*rows, changed) for name in row.cells))
         lines = [columns, *([_number_or_text(row, name) for name in columns] for row in rows)]
         write_csv(text, lines, _DELIMITERS[path.suffix.lower()])
-        change = _Change(path.read_bytes() if path.exists() else b"", text.getvalue().encode(), said)
+        encoding = "utf-8" if text.getvalue().isascii() else "utf-8-sig"  # without the mark, Excel garbles µ
+        change = _Change(path.read_bytes() if path.exists() else b"", text.getvalue().encode(encoding), said)
         _replace(path, change.after)
         self._changes.setdefault(path, []).append(change)
 
@@ -154,8 +157,8 @@ def _replace(path: Path, content: bytes) -> None:
 
 
 def _cell(sent: Any) -> str | None:
-    """On one line."""
-    return None if sent is None else " ".join(str(sent).split()) or None
+    """On one line, and without what would make the table unreadable."""
+    return None if sent is None else " ".join(_NOT_TEXT.sub(" ", str(sent)).split()) or None
 
 
 def _number_or_text(row: MarkRow, column: str) -> Any:
