@@ -22,7 +22,7 @@ def _implied_columns(result: Result) -> list[str]:
     return implied
 
 
-def place(result: Result) -> Text:
+def place(result: Result, with_time: bool = True) -> Text:
     """Such as "HbO, region left_motor, condition right". It is empty for a step with one result."""
     run, keys = result.stage.run, location(result)
     parts: list[Part] = []
@@ -31,7 +31,7 @@ def place(result: Result) -> Text:
         parts.append(run.label(term) if term else chromophore)
     left_unsaid = {*_implied_columns(result), *(f"{column}_2" for column in keys)}
     for column, cell in keys.items():
-        if column in left_unsaid:
+        if column in left_unsaid or (column == "time" and not with_time):
             continue
         value: Part = level_name(cell) if isinstance(cell, str) and column != "equation" else result.fact(column)
         if f"{column}_2" in keys:

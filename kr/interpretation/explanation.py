@@ -132,7 +132,12 @@ def of_hypotheses(run: RecordedRun) -> list[Explanation]:
 
 def _best_plausibility(summary: TableSummary) -> Text:
     checks = plausibility(summary.best) if summary.best.found else None
-    return say("Take the result with the smallest p ({}). {}", place(summary.best), checks) if checks else Text()
+    if not checks:
+        return Text()
+    if summary.is_clustered:  # a cluster's p does not say when the effect is
+        where = place(summary.best, with_time=False)
+        return say("Take the strongest cluster where its t is largest{}. {}", where and say(" ({})", where), checks)
+    return say("Take the result with the smallest p ({}). {}", place(summary.best), checks)
 
 
 def of_step(stage: Stage, output: Output | None = None) -> Explanation:

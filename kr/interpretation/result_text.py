@@ -6,6 +6,7 @@ from kr.interpretation.wording import annotation, glossary_entry, in_words
 from kr.runs.facts import Fact, stated
 from kr.runs.recorded import Result
 from kr.terms import KR, RDF, SKOS
+from kr.values.missing import is_missing
 
 _SIDES = {0: "two-sided", 1: "one-sided, for greater values", -1: "one-sided, for smaller values"}
 _OTHER_FIGURES = ("odds_ratio", "bayes_factor", "probability", "power")
@@ -143,6 +144,14 @@ def finding(result: Result, previous: Result | None = None) -> Text:
     return say("{} was {}.", opening, joined([size(result), test], "; "))
 
 
+def _each_family(result: Result, family_size: int) -> Text:
+    """Empty if the row's table is one family."""
+    test_count = sum(not is_missing(p) for p in result.output.columns["p_adjusted"])
+    if test_count <= family_size:
+        return Text()
+    return say(" in each recording" if test_count == family_size * len(result.stage.executions) else " in each family")
+
+
 def correction_sentence(result: Result) -> Text:
     """How the row's p was corrected. It is empty for a test that is alone in its family."""
     correction, family_size = _correction(result), _family_size(result)
@@ -150,8 +159,7 @@ def correction_sentence(result: Result) -> Text:
         return say("Its p is not corrected for other tests.")
     if not correction or not _is_corrected(result):
         return Text()
-    per_recording = len(result.stage.executions) > 1
-    family = family_size and say(" over {} tests in each recording" if per_recording else " over {} tests", family_size)
+    family = family_size and say(" over {} tests{}", family_size, _each_family(result, family_size.value))
     run, key = result.stage.run, result.stage.type.parameter(KR.CorrectionRole) or ""
     entry = glossary_entry(run, key, correction)
     limit = entry and run.ontology.one(entry, SKOS.scopeNote)

@@ -25,6 +25,7 @@ class TableSummary:
     best: Result
     effects: list[Result]
     gist: Text
+    is_clustered: bool = False
 
 
 def row_count(output: Output) -> Text:
@@ -105,7 +106,9 @@ def _cluster_summary(clusters: Output, tests: list[Result]) -> TableSummary:
     for row in significant[:_MOST_LISTED] or rows[:1]:
         figures = map(row.fact, ("statistic", "points", "p_adjusted"))
         sentences.append(say("For {}, t summed to {} over {} tests; corrected p = {}.", place(row), *figures))
-    return TableSummary(joined([*sentences, row_count(clusters)]), best, [best], joined(sentences[1:3]))
+    return TableSummary(
+        joined([*sentences, row_count(clusters)]), best, [best], joined(sentences[1:3]), is_clustered=True
+    )
 
 
 def summarise(output: Output) -> TableSummary | None:
