@@ -10,6 +10,8 @@ import pytest
 from kr import Project
 from kr.query.asking import unknown_terms
 from kr.query.questions import saved_questions
+from kr.simulation.physiology import Scenario, simulate
+from tests.anatomy import test_studies as placed
 from tests.support import FIRST_LEVEL, ROOT, STUDY, analysis
 
 SIGNAL = {name: FIRST_LEVEL[name] for name in ("density", "hb")}
@@ -67,14 +69,48 @@ def lab(simulated, tmp_path_factory):
     return project
 
 
-@pytest.mark.filterwarnings("ignore:No current run has such an effect")  # the probe is not placed
+@pytest.fixture(scope="module")
+def consortium(lab, simulated, tmp_path_factory):
+    """The lab's store, with dyads, two studies by brain area, and their meta-analysis."""
+    folder = tmp_path_factory.mktemp("consortium")
+    project = Project(shutil.copytree(lab.store.root, folder / "store"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for seed, name in enumerate(f"d{dyad}_{role}" for dyad in (1, 2, 3) for role in ("child", "parent")):
+            simulate(Scenario(effects={"1": 0.5}, long_channels=2, duration_s=240, sampling_rate=5), seed).save(
+                f"{name}.snirf"
+            )
+        steps = KINDS["connectivity"] | {"edges": {"use": "connectivity", "between": "dyad"}}
+        dyads = {"study": "dyads", "recordings": "{dyad}_{participant}.snirf"}
+        project.run(analysis(steps, "hyperscanning", folder), dyads, jobs=1)
+        for name in ("north", "south"):
+            project.run(placed.BY_AREA, placed.lab(name, optodes=placed.NAMES), jobs=1)
+        asked = {"area": "precentral gyrus", "hemisphere": "left", "condition": "tap"}
+        review = {"study": "review", "queries": {"effects": {"question": "area-effects", "bind": asked}}}
+        step = {"use": "meta_analysis", "from": "study.effects", "unit_of_analysis": "study"}
+        project.run({"analysis": "meta", "steps": {"meta": step}}, review, jobs=1)
+    return project
+
+
+def test_dyads_areas_and_a_meta_analysis_are_each_told_for_what_they_are(consortium):
+    tested = consortium.query("significant-effects", bind={"alpha": 1})
+    places = tested.groupby("analysis").place.agg(set)
+    assert "S1_D1 to S2_D2" in places["hyperscanning"] and "left precentral gyrus" in places["pooling"]
+    assert "meta" in places
+    suspects = consortium.query("hbo-without-hbr", bind={"alpha": 1})
+    assert set(suspects.analysis) <= {"activation", "multiverse", "pooling"}
+    effects = consortium.query("area-effects", bind={"area": "precentral gyrus", "hemisphere": "left"})
+    assert list(effects.study) == ["north", "south"]
+
+
 @pytest.mark.parametrize("question", saved_questions(), ids=lambda question: question.name)
-def test_no_two_rows_differ_only_in_their_numbers(lab, question):
+def test_no_two_rows_differ_only_in_their_numbers(lab, consortium, question):
     assert not unknown_terms(question.text)
     values = VALUES | {"result": lab.results("group", run="activation", iris=True).result[0]}
     bind = {given.name: values[given.name] for given in question.parameters if given.required and not given.default}
     bind |= {"alpha": 1} if "alpha" in [given.name for given in question.parameters] else {}
-    assert not lab.query(question.name, bind=bind).drop(columns=NUMBERS, errors="ignore").duplicated().any()
+    bind |= {"area": "precentral gyrus"} if question.name == "area-effects" else {}
+    assert not consortium.query(question.name, bind=bind).drop(columns=NUMBERS, errors="ignore").duplicated().any()
 
 
 def test_only_changes_in_concentration_are_suspected(lab):
@@ -88,6 +124,30 @@ def test_only_changes_in_concentration_are_suspected(lab):
         assert set(suspects.analysis) <= {"activation", "multiverse"}
         unanswered = hbo[(hbo.p_adjusted <= alpha) & ((hbr.p_adjusted > alpha) | (hbo.estimate * hbr.estimate >= 0))]
         assert sorted(suspects[suspects.analysis == "activation"].hbo) == sorted(unanswered.estimate)
+
+
+def test_a_verdict_comes_with_what_qualifies_it(lab):
+    evidence = lab.query("evidence", bind={"hypothesis": "rise"}).set_index("analysis")
+    [summary] = lab.query("robustness", bind={"hypothesis": "rise"}).itertuples()
+    assert evidence.universes.dropna().to_dict() == {"multiverse": 2}
+    assert evidence.supported_share["multiverse"] == summary.supported
+    n = lab.results("group", run="activation").n[0]
+    assert (evidence.n["activation"], evidence.participants["activation"]) == (n, 42)  # most have only table rows
+    overall = lab.query("hypotheses").set_index("hypothesis").loc["rise"]
+    assert overall.exploratory == (evidence.standing == "exploratory").sum() > 1
+    assert overall.supported == (evidence.verdict == "supported").sum()
+    assert (overall.smallest_n, overall.least_supported_share) == (evidence.n.min(), summary.supported)
+
+
+def test_the_prose_of_a_cluster_test_names_no_time_and_that_of_two_families_says_so(project, simulated):
+    steps = SIGNAL | {"curves": {"use": "block_average"}} | GROUP
+    steps |= {"course": {"use": "permutation_test", "correction": "cluster", "alpha": 0.4}}
+    steps |= {"repeated": {"use": "reliability", "from": "study.repeated", "value": "score", "factor": "load"}}
+    steps["repeated"] |= {"by": ["group"]}
+    run = project.run(analysis(steps), simulated, jobs=1)
+    clusters = str(run.explain("course"))
+    assert "Take the strongest cluster" in clusters and not re.search(r"time -?\d", clusters)
+    assert "over 2 tests in each family" in str(run.explain("repeated"))
 
 
 def test_an_edge_is_no_effect_of_its_first_end(project, simulated):
