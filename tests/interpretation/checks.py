@@ -16,6 +16,7 @@ from kr.runs.tables import exclusion_table
 from kr.store.commit import parse
 from kr.terms import IRI, KR
 from kr.values.selection import bounds
+from tests.interpretation.report_checks import check_captions, check_design, check_exclusions
 
 
 def agrees(text, value):
@@ -119,6 +120,9 @@ def check_example(run):
     _check_counts(run, text, page)
     _check_main_result(run, page)
     _check_tables(run, page)
+    check_design(run, page)
+    check_exclusions(run, page)
+    check_captions(run)
     titles = [figure.title for figure in run.figures().values()]
     assert len(set(titles)) == len(titles)
     commands = re.findall(r"<code>(kr (?:results|exclusions|export|methods|reproduce)[^<]*)", page)
