@@ -36,9 +36,9 @@ def table_of(store: Store, study: Study) -> Path | None:
 
 def why_read_only(path: Path | None) -> str | None:
     if not path:
-        return "To mark here, add the line `marks: marks.tsv` to the study's file, and reload this page."
+        return "To mark here, add the line “marks: marks.tsv” to the study's file, and reload this page."
     if path.suffix.lower() not in _DELIMITERS:
-        return f"kr writes marks only to a CSV or TSV file. Save {path.name} as one, and name that under `marks`."
+        return f"kr writes marks only to a CSV or TSV file. Save {path.name} as one, and name that under “marks”."
     return None
 
 
