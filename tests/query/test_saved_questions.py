@@ -81,6 +81,7 @@ KNOWN = [
     ("studies-by-device", {"device": "HOMEMADE"}, "study", ["bare"]),
     ("studies-by-device", {"device": "NIRSport2"}, "study", []),
     ("studies-by-task", {"task": "N back"}, "study", ["bare"]),
+    ("studies-by-brain-area", {"area": "frontal cortex"}, "region part", ["left_motor primary motor cortex"]),
     ("studies-by-brain-area", {"area": "M1"}, "study", ["small"]),
     ("studies-by-brain-area", {"area": "primary visual cortex"}, "study", []),
     ("studies-by-design", {"design": "factorial study"}, "study", ["again", "small"]),
@@ -148,13 +149,6 @@ KNOWN = [
 ]
 # Rows that must be in the answer, and rows that must not.
 AMONG = [
-    (
-        "studies-by-brain-area",
-        {"area": "frontal cortex"},
-        "region part",
-        ["left_motor primary motor cortex", "None precentral gyrus"],
-        ["None postcentral gyrus"],
-    ),
     (
         "open-threats",
         {},
