@@ -49,14 +49,18 @@ class Survey:
         return Coverage.mean([self._coverages[index] for index in worn], list(worn.values()))
 
     @cached_property
+    def _of_commonest_probe(self) -> Counter[int]:
+        return _agreeing(self.anatomy, _all_worn(self.anatomy))
+
+    @cached_property
     def typical(self) -> Coverage:
         """The mean over the recordings of the commonest probe."""
-        return self._mean(_agreeing(self.anatomy, _all_worn(self.anatomy)))
+        return self._mean(self._of_commonest_probe)
 
     @property
     def other_probes(self) -> int:
         """How many recordings are of another probe than the commonest."""
-        return (_all_worn(self.anatomy) - _agreeing(self.anatomy, _all_worn(self.anatomy))).total()
+        return (_all_worn(self.anatomy) - self._of_commonest_probe).total()
 
     @cached_property
     def unplaced(self) -> dict[str, str]:

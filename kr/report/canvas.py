@@ -19,6 +19,7 @@ MARKERS = "os^Dv<>P"
 CHROMOPHORES = {"hbo": "#cc3311", "hbr": "#1f64b4", "hbt": "#117733"}
 # Red and blue mean HbO and HbR, so a sign is orange or purple.
 DIVERGING, SEQUENTIAL = "PuOr_r", "GnBu_r"
+OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
 WIDTH = 8.0
 
 STYLE: dict[str, Any] = {

@@ -42,9 +42,8 @@ class StoredGraph:
 
     def blocks(self, packed: bytes) -> Iterator[bytes]:
         """The same, a few megabytes of whole lines at a time."""
-        with gzip.open(io.BytesIO(packed)) as file:
-            while quads := file.read(_BLOCK_BYTES) + file.readline():
-                yield moved(quads, self.written_as, self.read_as) if self.written_as else quads
+        for quads in whole_lines(packed, _BLOCK_BYTES):
+            yield moved(quads, self.written_as, self.read_as) if self.written_as else quads
 
 
 @dataclass
@@ -238,6 +237,13 @@ def moved(quads: bytes, old: str, new: str) -> bytes:
 
 def moved_iri(iri: IRI, old: str, new: str) -> IRI:
     return IRI(new + iri.removeprefix(old)) if f"{iri}/".startswith(f"{old}/") else iri
+
+
+def whole_lines(packed: bytes, block_bytes: int) -> Iterator[bytes]:
+    """A packed graph's text, in blocks of about this size that end with a line."""
+    with gzip.open(io.BytesIO(packed)) as file:
+        while lines := file.read(block_bytes) + file.readline():
+            yield lines
 
 
 def ending(graph: IRI) -> str:

@@ -18,7 +18,7 @@ from kr.anatomy.atlases import areas_of
 from kr.anatomy.sensitivity import Sensitivity
 from kr.anatomy.survey import typical_placement
 from kr.report.brain_views import VIEWS, Raster, View, raster
-from kr.report.canvas import GREY, INK, WIDTH, Canvas, colour, colour_bar, legend, symmetric, text
+from kr.report.canvas import GREY, OPTODES, WIDTH, Canvas, colour, colour_bar, legend, symmetric, text
 from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.summaries import Facets, by_unit, facets, is_individual, over_participants
@@ -31,7 +31,6 @@ from kr.values.anatomy import SIDES, Anatomy
 _LEAST_SEEN = 1.5e-4
 _UNSEEN = (0.72, 0.73, 0.75, 1.0)
 _APPROXIMATE = "The brain is an adult template's, and the light model an approximation."
-_OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
 ByVertex = tuple[np.ndarray, np.ndarray]  # a value, and the sensitivity behind it
 
 
@@ -106,10 +105,10 @@ def _draw_head(anatomy: Anatomy, canvas: Canvas) -> None:
         _paint(axes, view, lambda drawn: np.full((len(drawn.pixels), 3), 0.9))
         lines = view.project(ends[faces_viewer(ends.mean(axis=1))])[..., :2]
         axes.add_collection(LineCollection(list(lines), colors=colour(0), linewidths=0.2 if is_dense else 1.8))
-        for style, optodes in zip(_OPTODES.values(), (ends[:, 0], ends[:, 1]), strict=True):
+        for style, optodes in zip(OPTODES.values(), (ends[:, 0], ends[:, 1]), strict=True):
             shown = np.unique(optodes[faces_viewer(ends.mean(axis=1))], axis=0)
             axes.plot(*view.project(shown)[:, :2].T, ls="", ms=2.5 if is_dense else 4.5, mew=0.7, **style)
-    legend(canvas, {name: style | {"ls": ""} for name, style in _OPTODES.items()})
+    legend(canvas, {name: style | {"ls": ""} for name, style in OPTODES.items()})
 
 
 def coverage(run: RecordedRun | DescribedStudy) -> Figure | None:

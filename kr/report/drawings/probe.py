@@ -12,6 +12,7 @@ from kr.report.canvas import (
     FAINT,
     GREY,
     INK,
+    OPTODES,
     Canvas,
     colour,
     colour_bar,
@@ -28,7 +29,6 @@ from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, o
 from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 
-_OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
 _BESIDE = {"textcoords": "offset points", "va": "center", "fontsize": 7, "in_layout": False}
 
 
@@ -60,12 +60,12 @@ def probe(run: RecordedRun | DescribedStudy) -> Figure | None:
         shades = {name: colour(index) for index, name in enumerate(names[:7])}
         colours = [shades.get(regions.get(name, ""), FAINT) for name in layout.ends]
         axes.add_collection(LineCollection(list(layout.ends.values()), colors=colours, linewidths=2.5))
-        for style, optodes in zip(_OPTODES.values(), (layout.sources, layout.detectors), strict=True):
+        for style, optodes in zip(OPTODES.values(), (layout.sources, layout.detectors), strict=True):
             axes.plot(*np.array(list(optodes.values())).T, ls="", ms=5, **style)
             for name, place in optodes.items() if roomy else ():
                 if tuple(place) in long_ends:  # a short channel's detector lies too near its source to be named
                     axes.annotate(text(name, 8), place, (5, 0), **_BESIDE)
-        entries: dict[str, dict[str, Any]] = {name: style | {"ls": ""} for name, style in _OPTODES.items()}
+        entries: dict[str, dict[str, Any]] = {name: style | {"ls": ""} for name, style in OPTODES.items()}
         legend(canvas, entries | {name: {"color": shade, "lw": 2.5} for name, shade in shades.items()}, beside=True)
 
     caption = "Each line is a channel" + (", coloured by its first region." if names else ".")

@@ -1,7 +1,5 @@
 """Takes a person out of a graph of result rows, as text and a block at a time. Only rows that may be theirs are parsed."""
 
-import gzip
-import io
 import re
 from bisect import bisect
 from collections.abc import Iterator
@@ -9,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kr.ontology.graph import ntriples_term
-from kr.store.commit import StoredGraph, as_quads, ending, parse
+from kr.store.commit import StoredGraph, as_quads, ending, parse, whole_lines
 from kr.store.erasure.person import Person
 from kr.terms import IRI, KR, RDF
 
@@ -25,15 +23,14 @@ _UP_TO_DATE, _OUTDATED = (f"<{KR.outdated}> {ntriples_term(mark)}".encode() for 
 def blocks(packed: bytes) -> Iterator[bytes]:
     """A packed graph's text in pieces of whole rows. A row's lines always stand together."""
     rest = b""
-    with gzip.open(io.BytesIO(packed)) as file:
-        while more := file.read(_BLOCK_BYTES) + file.readline():
-            text = rest + more
-            last_line = text.rfind(b"\n", 0, -1) + 1
-            last_row = text.index(text[last_line : text.index(b" ", last_line) + 1] + b"<")
-            last_row = text.rfind(b"\n", 0, last_row) + 1
-            if last_row:
-                yield text[:last_row]
-            rest = text[last_row:]
+    for more in whole_lines(packed, _BLOCK_BYTES):
+        text = rest + more
+        last_line = text.rfind(b"\n", 0, -1) + 1
+        last_row = text.index(text[last_line : text.index(b" ", last_line) + 1] + b"<")
+        last_row = text.rfind(b"\n", 0, last_row) + 1
+        if last_row:
+            yield text[:last_row]
+        rest = text[last_row:]
     if rest:
         yield rest
 
