@@ -21,6 +21,7 @@ from kr.ontology.graph import Graph
 from kr.ontology.reference import parameter_table, step_table
 from kr.ontology.release import release_files
 from kr.runs import recorded
+from kr.runs.summary import RunSummary
 from kr.terms import DCTERMS, IRI, KR, OWL, RDF, RDFS, SKOS
 
 FOLDER = Path(__file__).with_name("reference")
@@ -132,7 +133,7 @@ def _members(owner: type, names: Iterable[str] | None = None) -> Iterator[str]:
     """A class's fields, and its documented properties and methods."""
     if dataclasses.is_dataclass(owner):
         yield "Fields: " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(owner)) + "."
-    for name in names or vars(owner):
+    for name in dict.fromkeys(names or (name for base in reversed(owner.__mro__) for name in vars(base))):
         member = inspect.getattr_static(owner, name)
         getter = getattr(member, "fget", None) or getattr(member, "func", None)
         function = getter or getattr(member, "__func__", member)
@@ -156,7 +157,8 @@ def api() -> Iterator[str]:
             yield f"```text\nkr.{name}{_signature(public)}\n```"
         yield inspect.cleandoc(public.__doc__ or "")
         if public is kr.Run:
-            yield from _members(public, [*vars(public), "failure", "left_out", "evidence", "primary", "all_universes"])
+            recorded_parts = ["failure", "left_out", "evidence", "primary", "all_universes"]
+            yield from _members(public, [*vars(RunSummary), *vars(public), *recorded_parts])
         elif inspect.isclass(public):
             yield from _members(public)
     for part in (

@@ -8,7 +8,8 @@ from kr.hypotheses.matching import TERM, Match, NoMatch, StepResults, TestedOutp
 from kr.hypotheses.verdicts import decide
 from kr.planning.hypothesis import Hypothesis
 from kr.runs.effects import effect_key, location, tested_outputs
-from kr.runs.recorded import RecordedRun, Result, Stage
+from kr.runs.recorded import RecordedRun, Stage
+from kr.runs.results import Result
 from kr.terms import KR
 from kr.values.selection import Where
 

@@ -11,7 +11,8 @@ from kr.advice.sample_size import bounding_step, size_for
 from kr.advice.suggestion import Suggestion
 from kr.hypotheses.matching import orientation
 from kr.planning.hypothesis import Hypothesis
-from kr.runs.recorded import Evidence, RecordedRun, Result, word_for
+from kr.runs.recorded import Evidence, RecordedRun, word_for
+from kr.runs.results import Result
 from kr.terms import KR
 from kr.values.selection import phrase
 

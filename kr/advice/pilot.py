@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from kr.ontology.catalogue import StepType
-from kr.runs.recorded import Result
+from kr.runs.results import Result
 from kr.steps.hypothesis_tests.planning import Layout, needed_per_group
 from kr.terms import IRI, KR
 from kr.values.comparison import Comparison

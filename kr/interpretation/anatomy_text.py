@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from kr.interpretation.study_section import span
 from kr.interpretation.text import Text, counted, joined, listed, say
 from kr.runs.facts import Fact, stated
-from kr.runs.recorded import RecordedRun, Result
+from kr.runs.recorded import RecordedRun
+from kr.runs.results import Result
 from kr.terms import DCTERMS, IRI, KR, SKOS
 
 _MOST_OF_IT = 0.7

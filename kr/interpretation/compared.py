@@ -6,7 +6,8 @@ from math import isclose
 
 from kr.interpretation.comparison_text import all_held, varied
 from kr.runs.effects import location
-from kr.runs.recorded import RecordedRun, Result
+from kr.runs.recorded import RecordedRun
+from kr.runs.results import Result
 from kr.terms import KR
 
 # Columns that change together in a comparison, so that it cannot tell their effects apart. Usually there is one.

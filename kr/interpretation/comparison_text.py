@@ -4,7 +4,7 @@ from kr.interpretation.text import Part, Text, joined, level_name, listed, say
 from kr.interpretation.wording import annotation, summary_entry
 from kr.runs.effects import has_own_term, location
 from kr.runs.facts import Fact, shown
-from kr.runs.recorded import Result
+from kr.runs.results import Result
 from kr.terms import KR
 from kr.values.comparison import Comparison, Held, Predictor
 

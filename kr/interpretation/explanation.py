@@ -18,7 +18,8 @@ from kr.interpretation.text import Text, joined, quoted, say
 from kr.interpretation.threats import rivals, threats
 from kr.interpretation.wording import upstream
 from kr.planning.hypothesis import Hypothesis
-from kr.runs.recorded import Evidence, Output, RecordedRun, Result, Stage
+from kr.runs.recorded import Evidence, RecordedRun, Stage
+from kr.runs.results import Output, Result
 from kr.terms import KR
 
 _UNPLANNED = "A result on which no hypothesis was tested is exploratory."

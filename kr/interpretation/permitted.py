@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from kr.interpretation.compared import Confounded, compared_variables, covariates, is_site, significant_interactions
 from kr.interpretation.text import Text, fill, joined, listed, say
 from kr.runs.effects import location
-from kr.runs.recorded import RecordedRun, Result, Stage
+from kr.runs.recorded import RecordedRun, Stage
+from kr.runs.results import Result
 from kr.terms import IRI, KR, RDF, SH
 
 

@@ -11,7 +11,8 @@ from kr.interpretation.result_text import p_value, size
 from kr.interpretation.text import Text, joined, say
 from kr.interpretation.wording import annotation, step_stating, upstream
 from kr.runs.facts import Fact, shown, stated
-from kr.runs.recorded import Output, Result, Stage
+from kr.runs.recorded import Stage
+from kr.runs.results import Output, Result
 from kr.terms import IRI, KR, RDF
 
 _OTHER_CHROMOPHORE = {"hbo": "hbr", "hbr": "hbo"}

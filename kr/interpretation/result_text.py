@@ -4,7 +4,7 @@ from kr.interpretation.comparison_text import place, predictor_name, subject, va
 from kr.interpretation.text import Part, Text, capitalised, joined, listed, quoted, say
 from kr.interpretation.wording import annotation, glossary_entry, in_words
 from kr.runs.facts import Fact, stated
-from kr.runs.recorded import Result
+from kr.runs.results import Result
 from kr.terms import KR, RDF, SKOS
 from kr.values.missing import is_missing
 

@@ -7,7 +7,7 @@ from kr.interpretation.result_text import conclusion, correction_sentence, findi
 from kr.interpretation.text import Text, counted, joined, say
 from kr.runs.effects import effect_key, tested_outputs
 from kr.runs.facts import stated
-from kr.runs.recorded import Output, Result
+from kr.runs.results import Output, Result
 from kr.terms import KR
 
 # A table with more rows than are listed is told by its strongest tests.

@@ -3,7 +3,8 @@
 from typing import Any
 
 from kr.runs.facts import Fact, stated
-from kr.runs.recorded import RecordedRun, Result, Stage
+from kr.runs.recorded import RecordedRun, Stage
+from kr.runs.results import Result
 from kr.terms import IRI, KR, RDFS, SKOS
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from kr.report.figure import Figure
 from kr.report.tables import Table
-from kr.runs.recorded import Output, RecordedRun, Stage
+from kr.runs.recorded import RecordedRun, Stage
+from kr.runs.results import Output
 from kr.terms import KR
 from kr.values.comparison import Comparison
 from kr.values.packing import Columns

@@ -1,7 +1,8 @@
 """Finds the result that a user names."""
 
 from kr.errors import Refusal, listing, unknown
-from kr.runs.recorded import RecordedRun, Result, Universe
+from kr.runs.recorded import RecordedRun, Universe
+from kr.runs.results import Result
 from kr.terms import DATA
 
 _RUNS = f"{DATA}/run/"

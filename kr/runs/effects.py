@@ -3,7 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
-from kr.runs.recorded import Output, Result, Stage
+from kr.runs.recorded import Stage
+from kr.runs.results import Output, Result
 from kr.terms import KR
 
 

@@ -10,7 +10,8 @@ from kr.rows import Rows
 from kr.runs.annotations import Shown
 from kr.runs.exclusions import Exclusion, worded
 from kr.runs.qualifiers import Qualifiers, qualifiers_of
-from kr.runs.recorded import Evidence, RecordedRun, Result, Stage
+from kr.runs.recorded import Evidence, RecordedRun, Stage
+from kr.runs.results import Result
 from kr.runs.tracing import Trace
 from kr.runs.warnings import finding_text
 from kr.store.annotations.record import Annotation

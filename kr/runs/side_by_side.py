@@ -8,7 +8,8 @@ from typing import Any
 
 from kr.errors import Refusal, unknown
 from kr.rows import Rows
-from kr.runs.recorded import Output, RecordedRun
+from kr.runs.recorded import RecordedRun
+from kr.runs.results import Output
 from kr.runs.tables import key_columns
 from kr.terms import KR
 from kr.values.missing import is_missing

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from kr.errors import Refusal, listing, unknown
 from kr.ontology.catalogue import Catalogue
 from kr.rows import Rows
-from kr.runs.recorded import Output, RecordedRun, Universe
+from kr.runs.recorded import RecordedRun, Universe
+from kr.runs.results import Output
 from kr.terms import KR
 
 if TYPE_CHECKING:
