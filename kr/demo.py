@@ -34,7 +34,7 @@ def run_demo(store: Store, catalogue: Catalogue, progress: bool | None, folder: 
     if report.exists() and not (folder / "truth.csv").exists():
         raise Refusal("The demo would overwrite this file. Name another folder.", file=str(report))
     study, analysis = write_demo(folder)
-    run = Run(Launch(store, catalogue, analysis, study).run(None, progress), catalogue, store, progress)
+    run = Run(Launch(store, catalogue, analysis, study).run(None), catalogue, store, progress)
     effects = answer(store, QUESTION.replace("?r kr:step", f"?r kr:run <{run.iri}> ; kr:step"))
     assert isinstance(effects, Rows)
     return Demo(folder, run, effects, run.reproduce(), run.report(report))

@@ -38,8 +38,8 @@ class Launch:
                 analysis.settings["sample"] = self.sample
             yield Runner(analysis, described, self.store)
 
-    def run(self, jobs: int | None, progress: bool | None, scheduler: str | None = None) -> Record:
-        workers = Workers(jobs, progress, scheduler)
+    def run(self, jobs: int | None, scheduler: str | None = None) -> Record:
+        workers = Workers(jobs, scheduler)
         with self._planned(workers) as runner:
             runner.execute(workers)
             record = Record.stored(self.store, runner.commit())
@@ -47,7 +47,7 @@ class Launch:
         record.graph = runner.graph  # saves parsing it back
         return record
 
-    def forecast(self, jobs: int | None, progress: bool | None) -> Forecast:
-        workers = Workers(jobs, progress)
+    def forecast(self, jobs: int | None) -> Forecast:
+        workers = Workers(jobs)
         with self._planned(workers) as runner:
             return forecast(runner, workers)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from kr.errors import Refusal, StepFailure
 from kr.ontology.reference import parameter_table, step_table, term_table
+from kr.progress import shown_by_verbs
 from kr.query import asking
 from kr.query.index import open_view
 from kr.query.questions import Question, saved_questions
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from kr.values.recording import Recording
 
 
+@shown_by_verbs("progress")
 class Project(StoredRuns):
     """A store, and all that the `kr` command can do with it.
 
@@ -62,7 +64,7 @@ class Project(StoredRuns):
         """Draft a study file from a folder's recordings, as its study.yaml or as `output`. Nothing is overwritten."""
         from kr.annotation.preparing import write_draft
 
-        return write_draft(self.store, self.catalogue, self.progress, folder, output)
+        return write_draft(self.store, self.catalogue, folder, output)
 
     def check(
         self,
@@ -79,7 +81,7 @@ class Project(StoredRuns):
         """
         from kr.annotation.preparing import check_study
 
-        return check_study(self.store, self.catalogue, self.progress, analysis, study, data, reasoner, quick)
+        return check_study(self.store, self.catalogue, analysis, study, data, reasoner, quick)
 
     def add(self, study: Given, *, data: str | Path | None = None, continues: str | None = None) -> Added:
         """Put a study's description into the store. A changed description is a new version.
@@ -88,7 +90,7 @@ class Project(StoredRuns):
         """
         from kr.annotation.adding import add_study
 
-        return add_study(self.store, self.catalogue, self.progress, study, data, continues)
+        return add_study(self.store, self.catalogue, study, data, continues)
 
     def schema(self, kind: str) -> dict[str, Any]:
         """The JSON Schema of a study or an analysis file."""
@@ -161,7 +163,7 @@ class Project(StoredRuns):
         from kr.launching import Launch
 
         launch = Launch(self.store, self.catalogue, analysis, study, data, sample, cache)
-        return Run(launch.run(jobs, self.progress, scheduler), launch.catalogue, self.store, self.progress)
+        return Run(launch.run(jobs, scheduler), launch.catalogue, self.store, self.progress)
 
     def run_outdated(
         self,
@@ -181,7 +183,7 @@ class Project(StoredRuns):
         def as_run(record: Record) -> Run:
             return Run(record, self.catalogue, self.store, self.progress)
 
-        rerun = Rerun(self.store, self.catalogue, data, jobs, self.progress, cache, scheduler)
+        rerun = Rerun(self.store, self.catalogue, data, jobs, cache, scheduler)
         return [(self.get_run(old.run), as_run(new) if isinstance(new, Record) else new) for old, new in rerun.each()]
 
     def dry_run(
@@ -196,7 +198,7 @@ class Project(StoredRuns):
         """Count a run's universes and executions, and estimate its time from one recording. Nothing is recorded."""
         from kr.launching import Launch
 
-        return Launch(self.store, self.catalogue, analysis, study, data, sample).forecast(jobs, self.progress)
+        return Launch(self.store, self.catalogue, analysis, study, data, sample).forecast(jobs)
 
     def demo(self, folder: str | Path = "kr-demo") -> Demo:
         """Simulate a study into `folder`, then analyse it, query it, reproduce it and write its report."""

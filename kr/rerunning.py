@@ -33,7 +33,6 @@ class Rerun:
     catalogue: Catalogue
     data: str | Path | None = None
     jobs: int | None = None
-    progress: bool | None = None
     cache: bool = True
     scheduler: str | None = None
 
@@ -61,7 +60,7 @@ class Rerun:
         analysis = before_choosing(recorded_plan(Record.stored(self.store, outdated), self.catalogue))
         current = current_descriptions(self.store.commits())[outdated.study]
         seen = last_seen(self.store).get(outdated.study)
-        with Workers(self.jobs, self.progress, self.scheduler) as workers:
+        with Workers(self.jobs, self.scheduler) as workers:
             # A file that gave an earlier version must not undo the one that came with a merge or an import.
             if seen and seen.version == current.version and seen.place.path and seen.place.path.exists():
                 return self._from_source(analysis, seen.place.path, self.data or seen.place.data, current, workers)

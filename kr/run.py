@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from kr.errors import Refusal
 from kr.exchange.opening import Folders, existing_folders
 from kr.ontology.catalogue import Catalogue
+from kr.progress import shown_by_verbs
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import Currency
 from kr.runs.addresses import find_result
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from kr.values.recording import Recording
 
 
+@shown_by_verbs("_progress")
 class Run(RunSummary):
     """One recorded run, from `Project.run` or `Project.get_run`. It can be passed wherever a run's id is asked for.
 
@@ -142,7 +144,7 @@ class Run(RunSummary):
         """The report, before it is written. In Jupyter it shows itself."""
         from kr.report.page import Report
 
-        return Report(self._now(), self._store)
+        return Report(self._now(), self._store, self._progress)
 
     def report(self, file: str | Path = "report.html") -> Path:
         """Write the report: one HTML file that needs nothing else."""
@@ -178,14 +180,14 @@ class Run(RunSummary):
         """
         from kr.exchange.exporting import Exporter
 
-        exporter = Exporter(find_run(self._store, self.iri), self._store, self.catalogue, self._progress)
+        exporter = Exporter(find_run(self._store, self.iri), self._store, self.catalogue)
         return exporter.write(Path(file), with_data, data, allow_identifying, derivatives)
 
     def reproduce(self, *, data: Folders = None, jobs: int | None = None) -> Reproduction:
         """Execute it again from its record, without the cache, and compare. The answer is true if they agree."""
         from kr.exchange.repeating import reproduce_named
 
-        return reproduce_named(self._store, self.catalogue, self._progress, self.id, data, jobs)
+        return reproduce_named(self._store, self.catalogue, self.id, data, jobs)
 
     def suggest(
         self,
@@ -208,7 +210,6 @@ class Run(RunSummary):
         return suggest(
             self._now(),
             self._store,
-            self._progress,
             power=power,
             smallest_effect=smallest_effect,
             pipelines=pipelines,

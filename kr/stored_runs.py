@@ -10,6 +10,7 @@ from kr.errors import Refusal, StepFailure
 from kr.exchange.opening import Folders, stored_or_exported
 from kr.ontology.catalogue import Catalogue, catalogue
 from kr.ontology.plugins import named
+from kr.progress import shown_by_verbs
 from kr.run import Run
 from kr.runs.addresses import run_named_in
 from kr.runs.impact import impact
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 RunName = str | Path | Run | None
 
 
+@shown_by_verbs("progress")
 class StoredRuns:
     """The runs of a store."""
 
@@ -44,7 +46,8 @@ class StoredRuns:
         """Open a store: `store`, or $KR_STORE, or the nearest `.kr` upwards. It is made at the first write.
 
         `plugins` are steps of your own, whose code will be run: Python or Turtle files, or functions under `@kr.step`.
-        `progress` shows or hides progress bars; by default they show on a terminal.
+        `progress` shows or hides the line that says what a slow call is doing. By default it shows on a terminal and
+        in a notebook.
         """
         self.store = Store(find_store(store))
         self.plugins = [named(plugin) for plugin in plugins]
@@ -157,7 +160,7 @@ class StoredRuns:
         """
         from kr.exchange.repeating import reproduce_named
 
-        return reproduce_named(self.store, self.catalogue, self.progress, run, data, jobs, endpoint)
+        return reproduce_named(self.store, self.catalogue, run, data, jobs, endpoint)
 
     def reproduce_all(
         self, *, data: Folders = None, jobs: int | None = None
@@ -165,7 +168,7 @@ class StoredRuns:
         """Reproduce each complete run that is not itself a reproduction. Yields its id, with the verdict or the error."""
         from kr.exchange.repeating import reproduce_store
 
-        return reproduce_store(self.store, self.catalogue, self.progress, data, jobs)
+        return reproduce_store(self.store, self.catalogue, data, jobs)
 
     def requirements(self, run: RunName = None) -> str:
         """The libraries of a run or an export, pinned, as the text of a requirements file."""

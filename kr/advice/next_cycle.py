@@ -28,7 +28,6 @@ from kr.terms import KR
 def suggest(
     run: RecordedRun,
     store: Store,
-    progress: bool | None,
     *,
     power: float,
     smallest_effect: float | Mapping[str, float] | None,
@@ -59,7 +58,7 @@ def suggest(
         raise unknown("hypothesis", name, hypotheses)
     has_finding = any(any(significant_results(stage)) for stage in testing_stages(run))
     has_inconclusive = any(evidence.verdict == KR.Inconclusive for evidence in run.primary_evidence)
-    with Workers(jobs, progress) as workers:
+    with Workers(jobs) as workers:
 
         def context(plan: Plan, recordings: list[RecordingEntry]) -> Context:
             known = remembered(store, study.iri)

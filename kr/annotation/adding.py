@@ -133,13 +133,12 @@ def note_whereabouts(store: Store, commit: Commit, described: Described, place: 
 def add_study(
     store: Store,
     catalogue: Catalogue,
-    progress: bool | None,
     study: Given,
     data: str | Path | None,
     continues: str | None = None,
 ) -> Added:
     with (
-        Workers(progress=progress) as workers,
+        Workers() as workers,
         described_study(store, catalogue, study, data, True, workers, continues) as described,
     ):
         iri = described.study.iri

@@ -39,7 +39,7 @@ def take_bids(inventory: Inventory, workers: Workers) -> BidsFolder:
     sidecars = bids.sidecars
     for scan in scans:
         scan.metadata = sidecars.usable_metadata(scan)
-    study.recordings = workers.map(lambda scan: _entry(inventory, bids, scan), scans, "Hashing")
+    study.recordings = workers.map(lambda scan: _entry(inventory, bids, scan), scans, "Hashing files")
     outliner = Outliner(sidecars, study.corrections)
     for scan, recording in zip(scans, study.recordings, strict=True):
         inventory.acquisitions[recording.name] = sidecars.acquisition(scan)

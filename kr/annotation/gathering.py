@@ -110,7 +110,7 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
         if not recording.absent
     }
     unread = [recording for recording in headers if not headers[recording]]
-    headers.update(zip(unread, workers.map(read, unread, "Reading", forking=True), strict=True))
+    headers.update(zip(unread, workers.map(read, unread, "Reading files", forking=True), strict=True))
     probes: dict[tuple[Channel, ...], tuple[Channel, ...]] = {}
     for recording, header in headers.items():
         if isinstance(header, str):
@@ -211,7 +211,7 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
             study.iri.child("recording", name), keyed[name], sorted(files, key=lambda file: file.path)
         )
 
-    study.recordings = workers.map(entry, list(probe_files), "Hashing")
+    study.recordings = workers.map(entry, list(probe_files), "Hashing files")
 
 
 def _ignored_files(inventory: Inventory) -> set[Path]:

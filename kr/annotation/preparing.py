@@ -58,9 +58,7 @@ def _sources(store: Store) -> Sources:
     return Sources(Cache(store.root / "cache" if (store.root / "format").is_file() else None))
 
 
-def write_draft(
-    store: Store, catalogue: Catalogue, progress: bool | None, folder: str | Path, output: str | Path | None
-) -> Path:
+def write_draft(store: Store, catalogue: Catalogue, folder: str | Path, output: str | Path | None) -> Path:
     """Write a study file for the recordings in `folder`, with the schemas that an editor needs beside it."""
     if not Path(folder).is_dir():
         raise Refusal("There is no such folder.", file=str(folder))
@@ -69,7 +67,7 @@ def write_draft(
         raise Refusal("It exists already. Move it away, or name another file with --output.", file=str(target))
     home = target.parent.resolve()
     to_data = Path(os.path.relpath(data, home) if data.drive == home.drive else data).as_posix()
-    with Workers(progress=progress) as workers:
+    with Workers() as workers:
         text = draft_study(data, "" if to_data == "." else f"{to_data}/", catalogue, _sources(store), workers)
     (home / _SCHEMAS).mkdir(parents=True, exist_ok=True)
     for kind in KINDS:
@@ -81,7 +79,6 @@ def write_draft(
 def check_study(
     store: Store,
     catalogue: Catalogue,
-    progress: bool | None,
     analysis: Given | None,
     study: Given,
     data: str | Path | None,
@@ -97,7 +94,7 @@ def check_study(
     _require_paths(analysis, study, data)
     checked, described, opened = Checked(), None, None
     try:
-        with Workers(progress=progress) as workers, ExitStack() as files:
+        with Workers() as workers, ExitStack() as files:
             declared = files.enter_context(open_study(study, catalogue))
             described = describe(declared, place_of(study, data), catalogue, _sources(store), workers, store)
             store.refuse_forgotten(described.draft(store.now()))

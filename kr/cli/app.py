@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kr.progress import shown
+
 if TYPE_CHECKING:
     from kr.project import Project
     from kr.run import Run
@@ -62,6 +64,7 @@ def options(
 ) -> None:
     """Describe fNIRS experiments, run their analyses, query the results and reproduce them."""
     context.obj = store, plugins or []
+    context.with_resource(shown(f"kr {context.invoked_subcommand}"))
 
 
 def project(context: typer.Context, store: Path | None = None, plugins: list[Path] | None = None) -> "Project":
@@ -95,6 +98,6 @@ def warn_of_outdated(store: "Store", study: str | None = None) -> None:
 
 
 def say(*lines: str) -> None:
-    """Progress and advice go to standard error, so that standard output holds data alone."""
+    """Warnings and advice go to standard error, so that standard output holds data alone."""
     for line in lines:
         print(line, file=sys.stderr)

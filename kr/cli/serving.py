@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from kr.cli.app import StoreOption, app, project, say
+from kr.progress import paused
 
 
 @app.command()
@@ -26,6 +27,7 @@ def serve(
     with (
         opened.serve(port=port, host=host, token=token, timeout=timeout, edit=edit) as server,
         suppress(KeyboardInterrupt),
+        paused(),
     ):
         print(server.url, flush=True)
         say(f"Serving {opened.store.root}, with SPARQL at {server.url}/sparql. Ctrl-C stops it.")

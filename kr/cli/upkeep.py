@@ -8,6 +8,7 @@ import typer
 from kr.cli.app import Format, FormatOption, StoreOption, app, project, say
 from kr.cli.output import show
 from kr.errors import Refusal, listing
+from kr.progress import paused
 from kr.rows import Rows
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def remove(
     print(f"Run {opened.remove(chosen.name)} is removed.")
 
 
+@paused()
 def _agreed(yes: bool) -> bool:
     if not yes:
         print("Go on? [y/N] ", end="", flush=True)

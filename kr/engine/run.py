@@ -147,7 +147,7 @@ def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[
         computed = context.workers.map(
             lambda recording: RecordingJob(context, recording).run(),
             waiting,
-            "Recordings",
+            "Analysing recordings",
             forking=True,
             meanwhile=lambda: [stage.step.type.function for stage in context.plan.stages],
         )

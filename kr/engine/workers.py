@@ -4,12 +4,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from kr.errors import Refusal, StepFailure
+from kr.progress import doing
 
 if TYPE_CHECKING:
     from kr.planning.plan import Stage
@@ -20,18 +21,17 @@ Result = TypeVar("Result")
 class Workers:
     """Forked processes on Linux, and threads elsewhere: a spawned process would pay for every import again."""
 
-    def __init__(self, jobs: int | None = None, progress: bool | None = None, scheduler: str | None = None) -> None:
+    def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         if jobs is not None and jobs < 1:
             raise Refusal("The number of jobs must be at least 1.")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.jobs = jobs or min(cores, 8)
-        self.progress = sys.stderr.isatty() if progress is None else progress
         self.scheduler = scheduler
         self._limits, self._lock, self._modules = ExitStack(), threading.Lock(), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """On a cluster, each job runs by itself."""
-        return Workers, (1, False)
+        return Workers, (1,)
 
     def __enter__(self) -> "Workers":
         if self.scheduler:
@@ -58,20 +58,6 @@ class Workers:
 
                 self._limits.enter_context(threadpool_limits(1))
                 self._modules = len(sys.modules)
-
-    @contextmanager
-    def _bar(self, label: str, total: int) -> Iterator[Callable[[], None]]:
-        if not self.progress:
-            yield lambda: None
-            return
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        with Progress(
-            *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-        ) as bar:
-            task = bar.add_task(label, total=total)
-            yield lambda: bar.advance(task)
 
     def _start(
         self, function: Callable[[Any], Any], items: Sequence[Any], forking: bool
@@ -105,7 +91,7 @@ class Workers:
         pool, futures = self._start(function, items, forking)
         results, refusals = [], []
         try:
-            with self._bar(label, len(items)) as advance:
+            with doing(label, len(items)) as task:
                 if meanwhile and not isinstance(pool, ThreadPoolExecutor):
                     meanwhile()
                 for future in futures:
@@ -113,7 +99,7 @@ class Workers:
                         results.append(future.result())
                     except Refusal as refusal:
                         refusals.append(refusal)
-                    advance()
+                    task.advance()
         except KeyboardInterrupt:
             # Dask's executor cancels its own tasks on a shutdown that does not wait.
             processes = list(getattr(pool, "_processes", {}).values())

@@ -151,7 +151,7 @@ def _write_signals(record: Record, context: Context, root: Path) -> dict[str, st
                 written.append((name, recording.keys["participant"], probe))
         return written
 
-    parts = context.workers.map(write, study.recordings if wanted else [], "Writing", forking=True)
+    parts = context.workers.map(write, study.recordings if wanted else [], "Writing signals", forking=True)
     signals = [signal for part in parts for signal in part]
     _write_probes({name: probe for name, _, probe in signals}, root)
     return {name.participant: person for name, person, _ in signals}

@@ -20,8 +20,8 @@ from kr.terms import KR, RDF
 class Exporter:
     """Plain RDF needs neither the engine nor numpy, so the other forms import theirs when they are asked for."""
 
-    def __init__(self, record: Record, store: Store, catalogue: Catalogue, progress: bool | None) -> None:
-        self.record, self.store, self.catalogue, self.progress = record, store, catalogue, progress
+    def __init__(self, record: Record, store: Store, catalogue: Catalogue) -> None:
+        self.record, self.store, self.catalogue = record, store, catalogue
 
     def write(self, path: Path, with_data: bool, data: Folders, allow_identifying: bool, derivatives: bool) -> Path:
         is_crate = path.suffix.lower() == ".zip"
@@ -51,7 +51,7 @@ class Exporter:
         from kr.store.cache import Cache
 
         sources, known = Sources(Cache(self.store.root / "cache")), remembered(self.store, self.record.commit.study)
-        with Workers(progress=self.progress) as workers:
+        with Workers() as workers:
             write_derivatives(self._outgoing(), path, folders or known, sources, self.catalogue, workers, bool(known))
 
     def _write_crate(self, path: Path, with_data: bool, data: Folders, allow_identifying: bool) -> None:
@@ -65,7 +65,7 @@ class Exporter:
         study = read_study(record.description, record.commit.study, self.catalogue)
         needed = needed_files(record, study)
         raw = RawData([RawFile(file.path, file.sha256, file.size) for file in needed], {})
-        with TemporaryDirectory(prefix="kr-") as scratch, Workers(progress=self.progress) as workers:
+        with TemporaryDirectory(prefix="kr-") as scratch, Workers() as workers:
             if with_data:
                 folders = existing_folders(data)
                 raw = shareable(record, study, needed, folders, self.store, workers, Path(scratch), allow_identifying)

@@ -8,6 +8,7 @@ from kr.errors import Refusal, StepFailure
 from kr.exchange.crate import packed_data
 from kr.exchange.opening import Folders, adopted, existing_folders, export_path, stored_or_exported, vetted
 from kr.ontology.catalogue import Catalogue
+from kr.progress import doing
 from kr.reproduction.locate import remembered
 from kr.reproduction.reproduce import Reproduction, reproduce
 from kr.store.log import Store
@@ -18,7 +19,6 @@ from kr.terms import KR
 def reproduce_named(
     store: Store,
     catalogue: Catalogue,
-    progress: bool | None,
     run: object,
     data: Folders,
     jobs: int | None,
@@ -38,18 +38,22 @@ def reproduce_named(
             folders = stack.enter_context(packed_data(path, original))
         ran_here = bool(known) and not path and not endpoint
         folders = folders or known or ([path.parent] if path else [])
-        workers = stack.enter_context(Workers(jobs, progress))
+        workers = stack.enter_context(Workers(jobs))
         return reproduce(original, folders, store, catalogue, workers, follow_links=ran_here or folders is known)
 
 
 def reproduce_store(
-    store: Store, catalogue: Catalogue, progress: bool | None, data: Folders, jobs: int | None
+    store: Store, catalogue: Catalogue, data: Folders, jobs: int | None
 ) -> Iterator[tuple[str, Reproduction | Refusal | StepFailure]]:
     """Each complete run that is not itself a reproduction: its id, with the verdict or the error."""
     find_run(store)  # refuses a store without runs
-    for commit in store.commits():
-        if commit.run and commit.status == KR.Complete and not commit.reproduces:
-            try:
-                yield commit.run.leaf, reproduce_named(store, catalogue, progress, commit.run, data, jobs)
-            except (Refusal, StepFailure) as error:
-                yield commit.run.leaf, error
+    complete = [commit for commit in store.commits() if commit.status == KR.Complete]
+    runs = [commit.run for commit in complete if commit.run and not commit.reproduces]
+    for number, run in enumerate(runs, 1):
+        outcome: Reproduction | Refusal | StepFailure
+        try:
+            with doing(f"Run {number} of {len(runs)}"):
+                outcome = reproduce_named(store, catalogue, run, data, jobs)
+        except (Refusal, StepFailure) as error:
+            outcome = error
+        yield run.leaf, outcome

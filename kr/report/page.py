@@ -14,6 +14,7 @@ from kr.interpretation.methods import Methods, methods
 from kr.interpretation.settings import settings_table
 from kr.interpretation.short_methods import short_methods
 from kr.interpretation.text import Text
+from kr.progress import shown
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import why_outdated
 from kr.report.drawings.brain import coverage, on_cortex, on_head
@@ -64,9 +65,9 @@ class RobustnessSection:
 class Report:
     """What the templates show of a run. In Jupyter it shows itself."""
 
-    def __init__(self, run: RecordedRun, store: Store) -> None:
+    def __init__(self, run: RecordedRun, store: Store, progress: bool | None = False) -> None:
         run.require_results()
-        self.run = run
+        self.run, self._progress = run, progress
         self.notices = notices(run.record.commit, store)
         self.annotations = [Shown.of(annotation) for annotation in annotations_of_run(store, run.record)]
         self.is_outdated = bool(why_outdated(store, run.record.commit))
@@ -245,7 +246,8 @@ class Report:
         return self.figures[name if name in self.figures else fitting[0]]
 
     def html(self) -> str:
-        return environment().get_template("report.html").render(view=self)
+        with shown("kr report", self._progress):
+            return environment().get_template("report.html").render(view=self)
 
     def save(self, path: Path) -> Path:
         atomic.write(path, self.html().encode())

@@ -50,7 +50,7 @@ def read_signal(
         raise _left_out(stage, recording)
     sources, known = Sources(Cache(store.root / "cache")), remembered(store, run.study_iri)
     sources.guesses = former_guesses(run.record.commit, plan.study, store)
-    with Workers(1, progress=False) as workers:
+    with Workers(1) as workers:
         cached = _from_cache(run, entity, Context(plan, sources, Covariates(plan.study.design, {}), workers))
         if cached:
             return cached

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from kr.errors import Refusal, listing, unknown
+from kr.progress import counted, doing, paused
 from kr.store.annotations.files import is_forgotten
 from kr.store.annotations.placing import Placer
 from kr.store.commit import Commit, Draft, parse
@@ -149,9 +150,11 @@ def forget(
     plan.annotations = sum(is_forgotten(annotation, placer, [tombstone]) for annotation in store.annotations())
     prepared = _rehearse(store, commits, tombstone, plan)
     if not dry_run:
-        if confirm and not confirm(plan):
-            raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
-        store.add_tombstone(tombstone, prepared)
+        with paused():
+            if confirm and not confirm(plan):
+                raise Refusal("Nothing was deleted. Answer y, or give --yes, to go on.")
+        with doing("Deleting"):
+            store.add_tombstone(tombstone, prepared)
     return plan
 
 
@@ -163,7 +166,7 @@ def _rehearse(store: Store, commits: list[Commit], tombstone: Tombstone, plan: F
     prepared: dict[str, Draft] = {}
     changed_files: set[str] = set()
     room = _PREPARED_BYTES
-    for commit in commits:
+    for commit in counted(commits, "Searching commits"):
         before, _ = load_draft(store, commit, {})
         after = cleaned(before, [tombstone], unaware=True)
         new_content = {name: content for name, content in after.content.items() if name not in before.content}

@@ -102,7 +102,7 @@ class Opened:
     def _found(self, study: Study, files: list[SourceFile]) -> Sources:
         sources, folders = Sources(Cache(None)), remembered(self.project.store, study.iri)
         try:
-            with Workers(1, progress=False) as workers:
+            with Workers(1) as workers:
                 changed = locate(files, folders, sources, workers, follow_links=True)
         except Refusal as refusal:
             raise without_options(refusal) from None
