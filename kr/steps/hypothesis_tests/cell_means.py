@@ -7,9 +7,10 @@ from math import prod
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from kr.steps.hypothesis_tests.assumptions import checks, normality
+from kr.steps.hypothesis_tests.assumptions import checks
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.model_matrix import decompose
+from kr.steps.kit.normality import normality
 from kr.steps.kit.samples import TOO_FEW, Factors, Samples, Statistics, predictor, summary
 from kr.steps.kit.sandwich import LONE_UNIT, Sandwich, hotelling
 from kr.steps.kit.spreads import group_variances, require_like_spreads

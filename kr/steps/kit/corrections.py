@@ -10,20 +10,22 @@ from kr.steps.kit.grouping import groups
 from kr.values.selection import phrase
 
 CORRECTIONS = ("fdr_bh", "fdr_by", "holm", "bonferroni", "none")
+_FALSE_DISCOVERY_METHODS = {"fdr_bh": "bh", "fdr_by": "by"}
 
 
 def adjusted(p: np.ndarray, correction: str) -> np.ndarray:
     """The p-values of one family, corrected."""
-    size, order = len(p), np.argsort(p, kind="stable")
-    ranks, ranked = np.arange(1, size + 1), p[order]
+    if correction in _FALSE_DISCOVERY_METHODS:
+        from scipy.stats import false_discovery_control
+
+        return false_discovery_control(p.clip(0, 1), method=_FALSE_DISCOVERY_METHODS[correction])
     if correction == "bonferroni":
-        ranked = ranked * size
-    elif correction == "holm":
-        ranked = np.maximum.accumulate(ranked * (size - ranks + 1))
-    elif correction != "none":
-        dependence = (1 / ranks).sum() if correction == "fdr_by" else 1
-        ranked = np.minimum.accumulate((ranked * size / ranks * dependence)[::-1])[::-1]
-    return np.minimum(ranked, 1)[np.argsort(order)]
+        return np.minimum(p * len(p), 1)
+    if correction == "holm":
+        order = np.argsort(p, kind="stable")
+        stepped_down = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+        return np.minimum(stepped_down, 1)[np.argsort(order)]
+    return p
 
 
 def families(tests: Any, columns: Sequence[str], counted: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
-from scipy.stats import shapiro
 
 from kr.steps.kit.fitting import CONSTANT, EXACT, TOO_FEW, with_keys
 from kr.steps.kit.grouping import numbers, require_independent
 from kr.steps.kit.inference import t_statistics
 from kr.steps.kit.model_matrix import decompose, explained
+from kr.steps.kit.normality import normality
 from kr.steps.kit.sandwich import Sandwich
 from kr.steps.kit.spreads import CHECKED
 from kr.steps.regression.average_effects import (
@@ -166,11 +166,9 @@ def _diagnostics(
     influence = standardized**2 * leverage / (1 - leverage) / rank
     squares = residuals**2 - _summed(residuals**2) / n
     koenker = np.where(sound, n * _summed((basis.mT @ squares[..., None])[..., 0] ** 2) / _summed(squares**2), np.nan)
-    normality = np.full((2, len(outcome), 1), np.nan)
-    if 3 <= n <= 5000 and sound.any():
-        normality[:, sound[:, 0], 0] = shapiro((residuals / np.sqrt(variance))[sound[:, 0]], axis=1)
+    shapiro_w, normality_p = normality(np.where(sound, residuals, np.nan))
     checks: list[dict] = [
-        {"term": "residual_normality", "statistic": normality[0], "p": normality[1]},
+        {"term": "residual_normality", "statistic": shapiro_w[:, None], "p": normality_p[:, None]},
         {"term": "equal_variance", "statistic": koenker, "df": model_df, "p": chdtrc(model_df, koenker)},
         {"term": "largest_cooks_distance", "estimate": np.fmax.reduce(influence, 1, keepdims=True, initial=np.nan)},
     ]
