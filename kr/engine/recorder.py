@@ -1,9 +1,11 @@
 """Writes a run as PROV-O. Facts that only other universes need go to graphs of their own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from kr import digest
 from kr.engine.agent import stated_agent
@@ -19,8 +21,8 @@ from kr.planning.study import RecordingEntry, SourceFile
 from kr.readers.bids.columns import PERSONAL_ROLES, age_unit, owner_of
 from kr.store.commit import FORMAT_VERSION, Draft
 from kr.store.comparisons import write_comparison
-from kr.store.record import rows_iri
-from kr.store.rows import Vocabulary, clashing, write_rows
+from kr.store.result_tables import as_results
+from kr.store.rows import Vocabulary, clashing, rows_iri
 from kr.syntax.analysis import choice_iri
 from kr.syntax.marks import mark_iris
 from kr.syntax.records import thing
@@ -28,7 +30,6 @@ from kr.terms import DCTERMS, IRI, KR, PROV, RDF
 from kr.values.comparison import Comparison
 from kr.values.packing import Columns, length, pack
 
-_ROWS_AT_ONCE = 1000
 # A stage's executions: one for each recording that reached it, or one with no recording.
 Executions = list[tuple[RecordingEntry | None, Execution]]
 
@@ -175,23 +176,13 @@ class Recorder:
         facts[KR.position] = list(stage.kinds).index(name)
         if self.plan.catalogue.is_a(kind, KR.ResultTable):
             shared = {KR.run: self.run, KR.study: self.plan.study.iri, KR.step: stage.step.name, KR.output: name}
-            by_row = [iri for recording, rows in makers for iri in [self._execution_iri(stage, recording)] * rows]
-            links: dict[IRI, Sequence[IRI | None]] = {PROV.wasGeneratedBy: by_row}
+            executions = np.array([self._execution_iri(stage, recording) for recording, _ in makers], dtype=object)
+            links = {PROV.wasGeneratedBy: executions.repeat([rows for _, rows in makers])}
             if comparisons:
-                links[KR.testsComparison] = self._add_comparisons(node.child("output", name), comparisons)
-            pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(by_row), _ROWS_AT_ONCE))
-            rows = (
-                write_rows(
-                    rows_iri(node, name),
-                    {c: cells[at] for c, cells in table.items()},
-                    self.vocabulary,
-                    shared,
-                    {link: targets[at] for link, targets in links.items()},
-                    at.start,
-                )
-                for at in pieces
-            )
-            self.draft.add_quads(rows_iri(node, name), "rows", "current" if stage.primary else "universes", rows)
+                tested = self._add_comparisons(node.child("output", name), comparisons)
+                links[KR.testsComparison] = np.array(tested, dtype=object)
+            results = as_results(rows_iri(node, name), table, self.vocabulary, shared, links)
+            self.draft.add_rows("current" if stage.primary else "universes", results)
             facts[KR.layout] = digest.canonical(self.vocabulary.layout(table)).decode()
         else:
             facts[KR.digest] = self.draft.add_file(pack(table))

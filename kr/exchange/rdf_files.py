@@ -275,7 +275,13 @@ def _partitioned(commit: Commit, run: IRI, subjects: dict[IRI, dict[str, None]])
             raise Refusal(f"The stored file {name} does not match its hash.")
         draft.add_file(whole)
     for (iri, role, scope), graph_lines in graphs.items():
-        draft.add_quads(iri, role, scope, as_quads(graph_lines, iri))
+        if role == "rows" and commit.format_version > 1:
+            from kr.store.row_reading import read_rows
+
+            blocks = (as_quads(graph_lines[at : at + 10_000], iri) for at in range(0, len(graph_lines), 10_000))
+            draft.add_rows(scope, read_rows(iri, blocks, ending(iri)))
+        else:
+            draft.add_quads(iri, role, scope, as_quads(graph_lines, iri))
     return draft
 
 

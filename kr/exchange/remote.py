@@ -71,8 +71,8 @@ class _Joined(Store):
     def listed(self, folder: str) -> list[Path]:
         return self.local.listed(folder) if folder == "vocabularies" else super().listed(folder)
 
-    def quads(self, graph: StoredGraph) -> bytes:
-        return graph.read(self.content[graph.digest]) if graph.digest in self.content else self.local.quads(graph)
+    def packed(self, graph: StoredGraph) -> bytes:
+        return self.content.get(graph.digest) or self.local.packed(graph)
 
 
 def _require_room(server: Endpoint) -> None:
@@ -91,11 +91,7 @@ def _as_draft(store: Store, commit: Commit) -> Draft:
     """A stored commit with its content, under its study's present IRI."""
     draft = Draft(replace(commit, graphs=[], files=[], stored=None, study_name=commit.as_stored.study_name))
     for graph in commit.graphs:
-        if graph.written_as:
-            draft.add_quads(graph.iri, graph.role, graph.scope, store.quads(graph))
-        else:
-            draft.commit.graphs.append(graph)
-            draft.content[graph.digest] = store.read(store.graph_path(graph.digest))
+        draft.add_as_read(graph, store.packed(graph))
     for name in commit.files:
         draft.add_file(store.file(name))
     return draft

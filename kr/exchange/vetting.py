@@ -28,7 +28,6 @@ _TYPES: dict[IRI, dict[IRI, type | UnionType]] = {
     KR.TermPredictor: {KR.position: int, KR.predictorColumn: str, KR.predictorPower: int},
     KR.HeldPredictor: {KR.position: int, KR.predictorColumn: str, KR.heldAt: str | int | float, KR.heldAtMean: bool},
 }
-_RESULT = re.compile(rb"/(\d{1,18})> " + re.escape(f"<{RDF.type}> <{KR.Result}> ".encode()))
 _OWNED = (f"{DATA}/run/", f"{DATA}/study/")
 _SHARED = re.compile(rf"^<((?!{re.escape(DATA)}/(?:run|study)/)[^>]*)> (.*) <[^>]*> \.\n".encode(), re.MULTILINE)
 
@@ -141,7 +140,7 @@ def _require_comparisons(record: Record, output: IRI) -> None:
 def _require_rows(record: Record, output: IRI) -> None:
     if not record.graph.one(output, KR.layout) or record.commit.status != KR.Complete:
         return
-    numbers = set(map(int, _RESULT.findall(record.row_quads(output))))
+    numbers = set(record.rows(output).having(RDF.type, [f"<{KR.Result}>"]).nonzero()[0].tolist())
     stated = record.graph.need(output, KR.rowCount)
     if len(numbers) != stated or max(numbers, default=-1) != stated - 1:
         table = f"{record.step_name(record.graph.need(output, KR.stage))}.{record.graph.need(output, KR.name)}"

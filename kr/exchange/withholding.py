@@ -1,8 +1,6 @@
 """What a run leaves behind when it goes out of the store: columns that it did not need, and any that identify people."""
 
-import gzip
 import json
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -175,8 +173,8 @@ class _Outgoing:
             part.facts = {subject: self.graph.facts[subject] for subject in part.facts}
             self.draft.add_graph(*place, part)
         elif terms := self.dropped_terms.get(stored.iri):
-            cells = re.compile(rf"^\S+ <(?:{'|'.join(map(re.escape, terms))})> .*\n".encode(), re.MULTILINE)
-            self.draft.add_quads(*place, cells.sub(b"", self.original.quads(stored)))
+            table = stored.table(self.original.packed(stored))
+            self.draft.add_rows(stored.scope, replace(table, columns=table.columns_of({*table.predicates} - {*terms})))
         else:
             self.draft.commit.graphs.append(stored)
 
@@ -190,10 +188,9 @@ class _Outgoing:
             self._add(stored)
         draft.commit.files += [name for name in original.commit.files if name not in self.new_files]
 
-        def quads(stored: StoredGraph) -> bytes:
-            packed = draft.content.get(stored.digest)
-            return gzip.decompress(packed) if packed else original.quads(stored)
+        def packed(stored: StoredGraph) -> bytes:
+            return draft.content.get(stored.digest) or original.packed(stored)
 
-        outgoing = Record(draft.commit, quads, lambda name: draft.content.get(name) or original.file(name))
+        outgoing = Record(draft.commit, packed, lambda name: draft.content.get(name) or original.file(name))
         outgoing.graph, outgoing.description = graph, self.description.graph  # saves parsing them back
         return outgoing

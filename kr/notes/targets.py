@@ -148,7 +148,7 @@ class Targets:
 
     def _result(self, run: RecordedRun, address: str, universe: str | None) -> Target:
         result = find_result(run, address, universe)
-        fingerprint = row_fingerprint(run.record.row_quads(result.output.iri), result.iri)
+        fingerprint = row_fingerprint(run.record.rows(result.output.iri), result.iri)
         if not fingerprint:
             raise Refusal(f"The rows of {result.output.address} are no results. Annotate the step {result.stage.name}.")
         target = _in_run(run.record.commit, result.iri, "result", result.output.address)

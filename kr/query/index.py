@@ -97,7 +97,7 @@ def _caught_up(store: Store, graphs: list[ViewGraph], beside: bytes, folder: Pat
     state_path.unlink(missing_ok=True)
     indexed, wanted = {ViewGraph.from_plain(fields) for fields in state.get("graphs", [])}, set(graphs)
     changed = sum(graph.stored.triples for graph in indexed ^ wanted)
-    readable = all(store.graph_path(graph.stored.digest).exists() for graph in indexed)
+    readable = all(store.path_of(graph.stored).exists() for graph in indexed)
     if (
         state.get("ontology") != ontology_digest()
         or not readable

@@ -84,7 +84,7 @@ def compare(before: Record, after: Record, catalogue: Catalogue) -> list[StageVe
         for output in outputs[0]:
             if output not in outputs[1]:
                 gaps.append(Gap(np.inf, for_tables, f"only one of the runs has {output}"))
-            elif not _same_bytes(before, outputs[0][output], after, outputs[1][output]):
+            elif not _same_file(before, outputs[0][output], after, outputs[1][output]):
                 tables = before.table(outputs[0][output], catalogue), after.table(outputs[1][output], catalogue)
                 gaps += table_gaps(output, *tables, for_tables, catalogue.columns_with(KR.Figure))
         if not gaps:
@@ -144,12 +144,10 @@ def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: flo
             yield Gap(np.inf, tolerance, "the table as it was read")
 
 
-def _same_bytes(before: Record, old: IRI, after: Record, new: IRI) -> bool:
-    """A quick yes, without parsing the rows."""
-    if any(before.graph.one(old, term) != after.graph.one(new, term) for term in (KR.digest, KR.layout, KR.rowCount)):
-        return False
-    first, second = before.row_quads(old).replace(before.run.encode(), after.run.encode()), after.row_quads(new)
-    return first == second or set(first.split(b"\n")) == set(second.split(b"\n"))
+def _same_file(before: Record, old: IRI, after: Record, new: IRI) -> bool:
+    """A quick yes for a table that is a stored file, such as a curve."""
+    name = before.graph.one(old, KR.digest)
+    return name is not None and name == after.graph.one(new, KR.digest)
 
 
 def cell_gaps(name: str, first: np.ndarray, second: np.ndarray) -> np.ndarray:

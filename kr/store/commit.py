@@ -13,6 +13,7 @@ import pyoxigraph as ox
 from kr import digest
 from kr.ontology.graph import Graph
 from kr.store.migrations import FORMAT_VERSION, readable_format
+from kr.store.row_table import RowTable
 from kr.terms import DATA, IRI, KR, PROV
 
 _BLOCK_BYTES = 1 << 21
@@ -24,6 +25,7 @@ class StoredGraph:
     """One named graph of a commit, stored as the file with this `digest`.
 
     `role` is description, names, run, rows or registration. `scope` is the narrowest query scope that sees it.
+    The file is gzipped: a packed table if the graph has a number of `rows`, and otherwise N-Quads.
     If its study has had another IRI since a merge, the file has `written_as` wherever readers get `read_as`.
     """
 
@@ -34,16 +36,33 @@ class StoredGraph:
     triples: int
     written_as: str = ""
     read_as: str = ""
+    rows: int | None = None
+
+    def moved(self, old: IRI, new: IRI) -> "StoredGraph":
+        """The same file, to be read with another IRI for its study."""
+        return replace(self, iri=moved_iri(self.iri, old, new), written_as=old, read_as=new)
 
     def read(self, packed: bytes) -> bytes:
         """Its N-Quads, from its file's content."""
-        quads = gzip.decompress(packed)
-        return moved(quads, self.written_as, self.read_as) if self.written_as else quads
+        return self._as_read(gzip.decompress(packed)) if self.rows is None else b"".join(self.blocks(packed))
 
     def blocks(self, packed: bytes) -> Iterator[bytes]:
         """The same, a few megabytes of whole lines at a time."""
-        for quads in whole_lines(packed, _BLOCK_BYTES):
-            yield moved(quads, self.written_as, self.read_as) if self.written_as else quads
+        if self.rows is None:
+            return map(self._as_read, _whole_lines(packed))
+        return self.table(packed).triples(end=ending(self.iri))
+
+    def table(self, packed: bytes) -> RowTable:
+        """A graph of result rows as a table, in whichever form it is stored."""
+        if self.rows is None:
+            from kr.store.row_reading import read_rows  # loads NumPy
+
+            return read_rows(self.iri, self.blocks(packed), ending(self.iri))
+        table = RowTable.unpack(self.iri, self.rows, gzip.decompress(packed))
+        return table.moved(self.written_as, self.read_as) if self.written_as else table
+
+    def _as_read(self, quads: bytes) -> bytes:
+        return moved(quads, self.written_as, self.read_as) if self.written_as else quads
 
 
 @dataclass
@@ -134,6 +153,7 @@ class Commit:
                 KR.scope: stored.scope,
                 KR.digest: stored.digest,
                 KR.tripleCount: stored.triples,
+                KR.rowCount: stored.rows,
             }
             graph.describe(stored.iri, None, None, facts)
         return _compress(as_quads(graph.lines(), _SELF))
@@ -148,7 +168,9 @@ class Commit:
         commit.format_version = version
         commit.study_name = graph.one(_SELF, KR.name) or commit.study.leaf  # format 1 made the IRI from the name
         commit.study_id, commit.spared = graph.one(_SELF, KR.studyId), graph.all(_SELF, KR.spared)
-        commit.graphs = [StoredGraph(iri, *(graph.need(iri, p) for p in about)) for iri in graph.all(_SELF, KR.holds)]
+        for iri in graph.all(_SELF, KR.holds):
+            role, scope, name, triples = (graph.need(iri, predicate) for predicate in about)
+            commit.graphs.append(StoredGraph(iri, role, scope, name, triples, rows=graph.one(iri, KR.rowCount)))
         commit.files = graph.all(_SELF, KR.storedFile)
         commit.parents = [parent.leaf for parent in graph.all(_SELF, KR.parent)]
         commit.origin, commit.honours = graph.one(_SELF, KR.firstDigest), graph.all(_SELF, KR.honours)
@@ -211,6 +233,25 @@ class Draft:
     def add_graph(self, iri: IRI, role: str, scope: str, graph: Graph) -> None:
         self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
 
+    def add_rows(self, scope: str, table: RowTable) -> None:
+        """Add a table of results, unless it is empty. A run of format 1 has them as text, as 0.1.0 reads them."""
+        if self.commit.format_version == 1:
+            self.add_quads(table.iri, "rows", scope, table.triples(end=ending(table.iri)))
+        elif table.row_count:
+            # Uncompressed, git would take a table less a person for the same file renamed, and merges would conflict.
+            name = self._keep(_compress(table.pack()))
+            self.commit.graphs.append(StoredGraph(table.iri, "rows", scope, name, table.count(), rows=table.row_count))
+
+    def add_as_read(self, graph: StoredGraph, packed: bytes) -> None:
+        """Add a stored graph, with the IRIs that its readers get."""
+        if not graph.written_as:
+            self.commit.graphs.append(graph)
+            self.content[graph.digest] = packed
+        elif graph.rows is None:
+            self.add_quads(graph.iri, graph.role, graph.scope, graph.blocks(packed))
+        else:
+            self.add_rows(graph.scope, graph.table(packed))
+
     def add_file(self, content: bytes) -> str:
         """Add a stored file, and return its name, which is its SHA-256."""
         name = digest.of_bytes(content)
@@ -225,8 +266,7 @@ class Draft:
         draft = Draft(replace(self.commit, study=study, version=version, graphs=[]))
         draft.content = {name: self.content[name] for name in self.commit.files}
         for graph in self.commit.graphs:
-            quads = moved(graph.read(self.content[graph.digest]), old, study)
-            draft.add_quads(moved_iri(graph.iri, old, study), graph.role, graph.scope, quads)
+            draft.add_as_read(graph.moved(old, study), self.content[graph.digest])
         return draft
 
 
@@ -239,10 +279,9 @@ def moved_iri(iri: IRI, old: str, new: str) -> IRI:
     return IRI(new + iri.removeprefix(old)) if f"{iri}/".startswith(f"{old}/") else iri
 
 
-def whole_lines(packed: bytes, block_bytes: int) -> Iterator[bytes]:
-    """A packed graph's text, in blocks of about this size that end with a line."""
+def _whole_lines(packed: bytes) -> Iterator[bytes]:
     with gzip.open(io.BytesIO(packed)) as file:
-        while lines := file.read(block_bytes) + file.readline():
+        while lines := file.read(_BLOCK_BYTES) + file.readline():
             yield lines
 
 

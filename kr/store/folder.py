@@ -15,12 +15,14 @@ from kr.errors import Refusal, StoreDamage, listing
 from kr.store import atomic
 from kr.store.commit import Commit, Draft, StoredGraph
 from kr.store.migrations import FORMAT_VERSION, store_format
+from kr.store.row_table import RowTable
 
 _SCAFFOLD = {
     ".gitignore": "/index/\n/cache/\n/local/\n*.tmp\n",
     ".gitattributes": "* -text\n",
     "format": f"{FORMAT_VERSION}\n",
 }
+_SUFFIXES = {"commits": (".nq.gz",), "graphs": (".nq.gz", ".rows.gz")}
 _STRAY_AFTER_S = 600
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
@@ -85,10 +87,13 @@ class StoreFolder:
     def file_path(self, name: str) -> Path:
         return self.root / "files" / name
 
+    def path_of(self, graph: StoredGraph) -> Path:
+        return self.graph_path(graph.digest) if graph.rows is None else self.root / "graphs" / f"{graph.digest}.rows.gz"
+
     def listed(self, folder: str) -> list[Path]:
         """The files that are named by a hash, without what a file manager or a killed writer left beside them."""
-        pattern = "?" * 64 + (".nq.gz" if folder in ("commits", "graphs") else "")
-        return sorted((self.root / folder).glob(pattern))
+        suffixes = _SUFFIXES.get(folder, ("",))
+        return sorted(path for suffix in suffixes for path in (self.root / folder).glob("?" * 64 + suffix))
 
     def read(self, path: Path) -> bytes:
         """The content of a file that is named by its hash. One that is missing or altered is refused."""
@@ -183,17 +188,20 @@ class StoreFolder:
                 atomic.clear_strays(path, _STRAY_AFTER_S)
             yield
 
-    def quads(self, graph: StoredGraph) -> bytes:
-        return graph.read(self.read(self.graph_path(graph.digest)))
+    def packed(self, graph: StoredGraph) -> bytes:
+        return self.read(self.path_of(graph))
 
-    def blocks(self, graph: StoredGraph) -> Iterator[bytes]:
-        return graph.blocks(self.read(self.graph_path(graph.digest)))
+    def quads(self, graph: StoredGraph) -> bytes:
+        return graph.read(self.packed(graph))
+
+    def table(self, graph: StoredGraph) -> RowTable:
+        return graph.table(self.packed(graph))
 
     def file(self, name: str) -> bytes:
         return self.read(self.file_path(name))
 
     def content_paths(self, commit: Commit) -> dict[str, Path]:
-        graphs = {graph.digest: self.graph_path(graph.digest) for graph in commit.graphs}
+        graphs = {graph.digest: self.path_of(graph) for graph in commit.graphs}
         return graphs | {name: self.file_path(name) for name in commit.files}
 
     def put(self, draft: Draft) -> Commit:

@@ -183,10 +183,7 @@ def _as_study(commit: Commit, study: IRI, name: str) -> Commit:
     named = replace(commit, study=study, study_name=name, stored=replace(commit, known_as=study))
     if study != commit.study:
         named.version = moved_iri(commit.version, commit.study, study)
-        named.graphs = [
-            replace(graph, iri=moved_iri(graph.iri, commit.study, study), written_as=commit.study, read_as=study)
-            for graph in commit.graphs
-        ]
+        named.graphs = [graph.moved(commit.study, study) for graph in commit.graphs]
     return named
 
 

@@ -1,9 +1,8 @@
 """One run as it was recorded, whether it lies in a store or came from an export."""
 
-import gzip
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,7 +13,7 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.comparisons import read_comparison
 from kr.store.log import Store
-from kr.store.row_reading import objects_of, read_rows, values_of
+from kr.store.row_table import RowTable
 from kr.store.rows import rows_iri
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS
 from kr.values.comparison import Comparison
@@ -38,21 +37,12 @@ class RawFile(NamedTuple):
 
 
 class Record:
-    """A run's commit, with its graphs parsed when first needed. `quads` and `file` fetch the content.
+    """A run's commit, with its graphs parsed when first needed. `packed` and `file` fetch the content."""
 
-    `blocks` gives a graph in pieces, where it need not be held whole.
-    """
-
-    def __init__(
-        self,
-        commit: Commit,
-        quads: Callable[[StoredGraph], bytes],
-        file: Callable[[str], bytes],
-        blocks: Callable[[StoredGraph], Iterable[bytes]] | None = None,
-    ) -> None:
+    def __init__(self, commit: Commit, packed: Callable[[StoredGraph], bytes], file: Callable[[str], bytes]) -> None:
         assert commit.run is not None
-        self._blocks = blocks
-        self.commit, self.run, self.quads, self._file = commit, commit.run, quads, file
+        self.commit, self.run, self.packed, self._file = commit, commit.run, packed, file
+        self._last_rows: RowTable | None = None
         self.graphs = {graph.iri: graph for graph in commit.graphs}
         self.annotation_quads = b""  # no part of the run; an export has them beside it
 
@@ -64,11 +54,14 @@ class Record:
 
     @classmethod
     def stored(cls, store: Store, commit: Commit) -> "Record":
-        return cls(commit, store.quads, store.file, store.blocks)
+        return cls(commit, store.packed, store.file)
 
     @classmethod
     def drafted(cls, draft: Draft) -> "Record":
-        return cls(draft.commit, lambda graph: gzip.decompress(draft.content[graph.digest]), draft.content.__getitem__)
+        return cls(draft.commit, lambda graph: draft.content[graph.digest], draft.content.__getitem__)
+
+    def quads(self, graph: StoredGraph) -> bytes:
+        return graph.read(self.packed(graph))
 
     def _load(self, role: str) -> Graph:
         return parse(b"".join(self.quads(graph) for graph in self.commit.graphs if graph.role == role))
@@ -193,16 +186,17 @@ class Record:
     def rows_graph(self, output: IRI) -> IRI:
         return rows_iri(self.graph.need(output, KR.stage), self.graph.need(output, KR.name))
 
-    def row_quads(self, output: IRI) -> bytes:
-        stored = self.graphs.get(self.rows_graph(output))
-        return self.quads(stored) if stored else b""
-
-    def _row_blocks(self, output: IRI) -> Iterable[bytes]:
-        stored = self.graphs.get(self.rows_graph(output))
-        return self._blocks(stored) if stored and self._blocks else [self.row_quads(output)]
+    def rows(self, output: IRI) -> RowTable:
+        """An output's results. The last are kept, as their cells and what they compare are often read in turn."""
+        iri, table = self.rows_graph(output), self._last_rows
+        if not table or table.iri != iri:
+            stored = self.graphs.get(iri)
+            table = self._last_rows = stored.table(self.packed(stored)) if stored else RowTable(iri, 0, [])
+        return table
 
     def table(self, output: IRI, catalogue: Catalogue) -> "Columns":
         """An output's columns, from its result rows or from its stored file."""
+        from kr.store.result_tables import as_columns
         from kr.values.packing import unpack
 
         layout = self.graph.one(output, KR.layout)
@@ -211,18 +205,17 @@ class Record:
                 return unpack(self.file(self.graph.need(output, KR.digest)))
         rows = self.graph.need(output, KR.rowCount)
         with damaged(f"the table <{output}>"):
-            return read_rows(self.rows_graph(output), self._row_blocks(output), layout, rows, catalogue)
+            return as_columns(self.rows(output), layout, rows, catalogue)
 
     def comparisons(self, output: IRI) -> dict[int, Comparison]:
         """What each row of an output tests, for the rows that were recorded with that."""
-        nodes: dict[int, IRI] = {}
+        by_row: dict[int, Comparison] = {}
         with damaged(f"what <{output}> compares"):
-            for block in self._row_blocks(output):
-                rows, objects = objects_of(block, self.rows_graph(output), KR.testsComparison)
-                values = values_of(objects)
-                nodes |= {row: values[written] for row, written in zip(rows, objects, strict=True)}
-            distinct = {node: read_comparison(self.graph, node) for node in set(nodes.values())}
-        return {row: distinct[node] for row, node in nodes.items()}
+            for column in self.rows(output).columns_of([KR.testsComparison]):
+                nodes, places = column.distinct()
+                distinct = [None if node is None else read_comparison(self.graph, node) for node in nodes]
+                by_row |= {row: tested for row, place in enumerate(places.tolist()) if (tested := distinct[place])}
+        return by_row
 
 
 @contextmanager

@@ -1,96 +1,96 @@
-"""Reads a table back from its rows' N-Quads, a block at a time, so that a large one is never whole as text."""
+"""Rows that are N-Quads text, as format 1 and exports have them, as a table. The text is never held whole."""
 
-import json
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import count, repeat
 
-import pyoxigraph as ox
+import numpy as np
 
 from kr.errors import Refusal
-from kr.ontology.catalogue import Catalogue
-from kr.ontology.graph import native
-from kr.store.rows import cell_of
-from kr.terms import IRI, RDF, XSD
-
-if TYPE_CHECKING:
-    from kr.values.packing import Columns
+from kr.ontology.graph import double_literals
+from kr.store.row_table import NO_VALUE, Column, RowTable
+from kr.terms import IRI, XSD
 
 _DOUBLE = f'"^^<{XSD.double}>'.encode()
-_ROW_NUMBER_BYTES = 24
+_NO_ROW = -1
 
 
-def objects_of(block: bytes, graph: IRI, predicate: str) -> tuple[list[int], list[bytes]]:
-    """The numbers of the rows that have `predicate` in a block of whole lines, and its objects as they are written."""
-    # Splitting at a fixed text is many times faster than parsing each line. If a user's text holds it too, what
-    # stands before it is not a row's IRI at the start of a line.
-    pieces = block.split(f"> <{predicate}> ".encode())
-    stem, ending = f"<{graph}/".encode(), len(f" <{graph}> .".encode())
-    reach = len(stem) + _ROW_NUMBER_BYTES
-    subjects = [piece[-reach:].rpartition(b"\n")[2] for piece in pieces[:-1]]
-    numbers = [subject.removeprefix(stem) for subject in subjects]
-    are_whole = all(len(subject) < reach and subject.startswith(stem) for subject in subjects)
-    if not are_whole or not all(map(bytes.isdigit, numbers)):
-        return _objects_by_line(block, graph, predicate)
-    return list(map(int, numbers)), [piece[: piece.index(b"\n") - ending] for piece in pieces[1:]]
+class _Statements:
+    """Those of one predicate: the row of each, and its object. Doubles are held as numbers until another term comes."""
+
+    def __init__(self, predicate: IRI) -> None:
+        self.predicate = predicate
+        self.rows: list[np.ndarray] = []
+        self.objects: list[np.ndarray] = []
+        self.places: dict[bytes, int] = defaultdict(count(1).__next__)
+
+    def add(self, rows: np.ndarray, objects: list[bytes]) -> None:
+        numbers = None if self.places else _doubles(objects)
+        if numbers is None and not self.places:
+            self.objects = [self._placed(map(str.encode, double_literals(part.tolist()))) for part in self.objects]
+        self.rows.append(rows)
+        self.objects.append(self._placed(objects) if numbers is None else numbers)
+
+    def _placed(self, objects: Iterable[bytes]) -> np.ndarray:
+        return np.fromiter(map(self.places.__getitem__, objects), np.uint32)
+
+    def column_count(self) -> int:
+        """The most values that any row has."""
+        return int(np.unique(np.concatenate(self.rows), return_counts=True)[1].max())
+
+    def columns(self, row_count: int) -> Iterator[Column]:
+        rows, objects = np.concatenate(self.rows), np.concatenate(self.objects)
+        terms = [NO_VALUE, *map(bytes.decode, self.places)]
+        while len(rows):
+            _, first = np.unique(rows, return_index=True)
+            cells = np.full(row_count, 0 if self.places else np.nan, objects.dtype)
+            cells[rows[first]] = objects[first]
+            if self.places:
+                yield Column.of_terms(self.predicate, terms, cells)
+            else:
+                yield Column.of_numbers(self.predicate, cells)
+            rows, objects = np.delete(rows, first), np.delete(objects, first)
 
 
-def _objects_by_line(block: bytes, graph: IRI, predicate: str) -> tuple[list[int], list[bytes]]:
-    start, middle, end = (re.escape(text.encode()) for text in (f"<{graph}/", f"> <{predicate}> ", f" <{graph}> ."))
-    lines = re.findall(b"(?m)^" + start + rb"(\d+)" + middle + b"(.*)" + end + b"$", block)
-    return [int(number) for number, _ in lines], [written for _, written in lines]
+def _doubles(objects: list[bytes]) -> np.ndarray | None:
+    """None unless each is a double other than NaN, which among numbers would be no value."""
+    if not all(map(bytes.endswith, objects, repeat(_DOUBLE))):
+        return None
+    try:
+        numbers = np.array([float(written[1 : -len(_DOUBLE)]) for written in objects])
+    except ValueError:
+        return None
+    return None if np.isnan(numbers).any() else numbers
 
 
-def values_of(objects: list[bytes]) -> dict[bytes, Any]:
-    """Each distinct object as a Python value."""
-    distinct = list(set(objects))
-    triples = b"".join(b"<x:> <x:> %s .\n" % written for written in distinct)
-    parsed = ox.parse(triples, ox.RdfFormat.N_TRIPLES, lenient=True)
-    return dict(zip(distinct, (native(triple.object) for triple in parsed), strict=True))
+def read_rows(iri: IRI, blocks: Iterable[bytes], end: str) -> RowTable:
+    """The table `iri`, from blocks of whole lines that each have this `end`. Lines about anything else are left out."""
+    row_iri = re.compile(re.escape(f"<{iri}/".encode()) + rb"(0|[1-9]\d{0,8})>")
+    by_predicate: dict[bytes, _Statements] = {}
+    line_count = row_count = 0
+    for block in filter(None, blocks):
+        lines = block.split(end.encode())[:-1]
+        subjects, predicates, objects = zip(*map(bytes.split, lines, repeat(b" "), repeat(2)), strict=True)
+        numbers = {name: int(row[1]) if (row := row_iri.fullmatch(name)) else _NO_ROW for name in set(subjects)}
+        rows = np.fromiter(map(numbers.__getitem__, subjects), np.int32)
+        places: dict[bytes, int] = defaultdict(count().__next__)
+        predicate_places = np.fromiter(map(places.__getitem__, predicates), np.int32)
+        in_order = np.argsort(predicate_places, kind="stable")
+        groups = np.split(in_order, np.bincount(predicate_places).cumsum()[:-1])
+        for predicate, group in zip(places, groups, strict=True):
+            if len(of_rows := group[rows[group] != _NO_ROW]):
+                statements = by_predicate.setdefault(predicate, _Statements(IRI(predicate[1:-1].decode())))
+                statements.add(rows[of_rows], [*map(objects.__getitem__, of_rows.tolist())])
+        line_count, row_count = line_count + len(lines), max(row_count, int(rows.max()) + 1)
+    require_dense(iri, row_count * sum(statements.column_count() for statements in by_predicate.values()), line_count)
+    columns: list[Column] = []
+    for predicate in list(by_predicate):
+        columns += by_predicate.pop(predicate).columns(row_count)
+    return RowTable(iri, row_count, columns)
 
 
-def _cells(objects: list[bytes], kind: str, catalogue: Catalogue) -> list[Any]:
-    if kind == "double" and all(written.endswith(_DOUBLE) for written in objects):
-        return [float(written[1 : -len(_DOUBLE)]) for written in objects]
-    values = values_of(objects)
-    if kind == "text":
-        values = {written: cell_of(value, catalogue) for written, value in values.items()}
-    return [values[written] for written in objects]
-
-
-def read_rows(graph: IRI, blocks: Iterable[bytes], layout: str, rows: int, catalogue: Catalogue) -> "Columns":
-    """The table that `write_rows` wrote. `layout` is the output's JSON list of each column's name, property and type."""
-    import numpy as np
-
-    from kr.values.packing import DTYPES
-
-    stated, present, lines = json.loads(layout), set(), 0
-    parts: list[list[tuple[np.ndarray, np.ndarray]]] = [[] for _ in stated]
-    for block in blocks:
-        present.update(objects_of(block, graph, RDF.type)[0])
-        lines += block.count(b"\n")
-        for (name, term, kind), column_parts in zip(stated, parts, strict=True):
-            numbers, objects = objects_of(block, graph, term)
-            try:
-                cells = np.array(_cells(objects, kind, catalogue), dtype=DTYPES[kind])
-            except (TypeError, ValueError, SyntaxError):
-                raise _not_all(kind, name, graph) from None
-            if numbers:
-                column_parts.append((np.array(numbers), cells))
-    if rows != len(present):
-        raise Refusal(f"The record is damaged: <{graph}> should have {rows} rows, and has {len(present)}.")
-    if rows * len(stated) > 10**6 + 100 * lines:
-        raise Refusal(f"The record is damaged: <{graph}> claims far more cells than it has.")
-    columns = {}
-    for (name, _, kind), column_parts in zip(stated, parts, strict=True):
-        if kind == "integer" and sum(len(numbers) for numbers, _ in column_parts) < rows:
-            raise _not_all(kind, name, graph)
-        column = columns[name] = np.full(rows, {"double": np.nan, "text": None}.get(kind, 0), dtype=DTYPES[kind])
-        while column_parts:
-            row_numbers, cells = column_parts.pop()
-            column[row_numbers] = cells
-    return columns
-
-
-def _not_all(kind: str, column: str, graph: IRI) -> Refusal:
-    return Refusal(f"The record is damaged: column '{column}' of <{graph}> is not all {kind}.")
+def require_dense(iri: IRI, cell_count: int, triple_count: int) -> None:
+    """A few lines of an edited export must not fill the memory with empty cells."""
+    if cell_count > 10**6 + 100 * triple_count:
+        raise Refusal(f"The record is damaged: <{iri}> claims far more cells than it has.")

@@ -1,15 +1,14 @@
-"""A table's rows as results in RDF, and back. The text is written directly: rows pass through no RDF library."""
+"""The properties and terms that a study's tables have in RDF."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from math import isnan
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from kr.ontology.catalogue import Catalogue
-from kr.ontology.graph import Graph, double_literals, ntriples_term
-from kr.store.commit import ending
-from kr.terms import IRI, KR, RDF, RDFS, SH, camel
+from kr.ontology.graph import Graph
+from kr.terms import IRI, KR, RDFS, SH, camel
 
 if TYPE_CHECKING:
     from kr.values.packing import Columns
@@ -119,41 +118,3 @@ def rows_iri(stage: IRI, output: str) -> IRI:
 def cell_of(value: Any, catalogue: Catalogue) -> Any:
     """The table cell that an RDF value stands for."""
     return (catalogue.words.get(value) or value.leaf) if isinstance(value, IRI) else value
-
-
-def write_rows(
-    graph: IRI,
-    columns: "Columns",
-    vocabulary: Vocabulary,
-    shared: dict[IRI, Any],
-    links: Mapping[IRI, Sequence[IRI | None]],
-    first: int = 0,
-) -> bytes:
-    """N-Quads in which row i is `graph`/(`first` + i), has the `shared` facts, and the i-th target of each of `links`."""
-    from kr.values.packing import encoded, length
-
-    end, rows = ending(graph), length(columns)
-
-    def statement(term: IRI, value: Any) -> bytes:
-        return b"" if value is None else f" <{term}> {ntriples_term(value)}{end}".encode()
-
-    pieces = [[statement(term, value)] * rows for term, value in ({RDF.type: KR.Result} | shared).items()]
-    for link, targets in links.items():
-        statements = {target: statement(link, target) for target in set(targets)}
-        pieces.append([statements[target] for target in targets])
-    for name, term, kind in vocabulary.layout(columns):
-        if kind == "double":
-            numbers = columns[name].tolist()
-            literals = double_literals(numbers, f" <{term}> ", end)
-            pieces.append(
-                [b"" if isnan(number) else text.encode() for text, number in zip(literals, numbers, strict=True)]
-            )
-        else:
-            cells, codes = encoded(columns[name])
-            texts = [statement(term, vocabulary.value(name, cell)) for cell in cells]
-            pieces.append([texts[code] for code in codes.tolist()])
-    stem = f"<{graph}/".encode()
-    return b"".join(
-        (b"%s%d>" % (stem, index)).join([b"", *filter(None, row)])
-        for index, row in enumerate(zip(*pieces, strict=True), first)
-    )

@@ -1,4 +1,5 @@
 import gzip
+import json
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 from kr import Project, Refusal, digest
 from kr.planning.study import read_study
 from kr.store import atomic
+from kr.store.row_table import RowTable
+from kr.terms import DATA
 from tests.support import FIRST_LEVEL, analysis, count, kr, need
 
 STEPS = FIRST_LEVEL | {
@@ -35,10 +38,16 @@ MEAN = {"each": {"use": "average", "from": "study.t"}, "group": {"use": "one_sam
 def everything(store):
     """Every name and byte in the store, unpacked."""
     paths = [path for path in Path(store).rglob("*") if path.is_file() and ".git" not in path.parts]
-    return b"".join(
-        path.name.encode() + (gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
-        for path in sorted(paths)
-    )
+    return b"".join(path.name.encode() + unpacked(path) for path in sorted(paths))
+
+
+def unpacked(path):
+    """A table of results has its numbers as bytes, so they are spelt out too."""
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    if path.name.endswith(".rows.gz"):
+        row_count, _ = json.loads(content.partition(b"\n")[0])
+        return content + b"".join(RowTable.unpack(DATA, row_count, content).triples())
+    return content
 
 
 def table_study(names=("ann1", "bob2", "zelda7", "dan4"), study="s"):

@@ -8,9 +8,8 @@ import pandas as pd
 import pytest
 
 from kr import Project, Refusal
-from kr.store.erasure import result_rows
 from tests.query.test_across_studies import WRITTEN, pool, run_study
-from tests.store.test_forgetting import MEAN, everything, table_study
+from tests.store.test_forgetting import MEAN, everything
 from tests.support import analysis
 
 DENSITY = {"density": {"use": "optical_density"}}
@@ -113,16 +112,6 @@ def test_so_it_may_where_the_description_lists_nobody_as_in_format_1(project, mo
         run = Project("author").run(analysis({"each": MEAN["each"] | {"by": ["subject"]}}), "study.yaml")
     project.reproduce(run.export("run.nq"))
     assert project.forget("3").results == 1 and b"77.125" not in everything("store")
-
-
-def test_rows_are_erased_alike_in_blocks_of_any_size(project, monkeypatch):
-    project.run(*table_study([f"p{number}" for number in range(12)]))
-    shutil.copytree("store", "small")
-    project.forget("p1")
-    monkeypatch.setattr(result_rows, "_BLOCK_BYTES", 700)
-    Project("small").forget("p1")
-    assert len(project.results("each")) == 11
-    assert Project("small").record().commit.graphs == project.record().commit.graphs
 
 
 @pytest.fixture(scope="module")

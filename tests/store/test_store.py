@@ -1,45 +1,13 @@
-import json
 import socket
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import rdflib
-from hypothesis import example, given
-from hypothesis import strategies as st
 
 from kr import Project, Refusal
-from kr.ontology.catalogue import catalogue
 from kr.query import index
-from kr.store.row_reading import read_rows
-from kr.store.rows import Vocabulary, write_rows
-from kr.terms import DATA, KR, PROV, study_iri
-from kr.values.packing import columns_of, pack, unpack
 from tests.support import FIRST_LEVEL, analysis, count, variant
-
-
-@given(st.lists(st.tuples(st.floats(), st.text(), st.none() | st.text(), st.integers(-(2**63), 2**63 - 1)), min_size=1))
-@example(
-    [
-        (
-            1.0,
-            f'<{DATA.child("rows", 0)}> <{KR.estimate}> "2"',
-            f"> <{KR.region}> x\n<{DATA.child('rows', 0)}> <{KR.region}> ",
-            3,
-        )
-    ]
-)
-def test_rows_survive_rdf_and_packing_bit_for_bit(rows):
-    cells = (
-        np.array(column, dtype=kind)
-        for column, kind in zip(zip(*rows, strict=True), [float, object, object, int], strict=True)
-    )
-    table = columns_of(dict(zip(["estimate", "region", "my note", "run"], cells, strict=True)))
-    vocabulary, graph = Vocabulary(study_iri("s"), [], catalogue()), DATA.child("rows")
-    facts = [write_rows(graph, table, vocabulary, {}, {PROV.wasGeneratedBy: [DATA] * len(rows)})]
-    assert pack(read_rows(graph, facts, json.dumps(vocabulary.layout(table)), len(rows), catalogue())) == pack(table)
-    assert pack(unpack(pack(table))) == pack(table)
 
 
 @pytest.mark.parametrize("on_disk", [False, True])

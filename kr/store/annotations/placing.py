@@ -1,6 +1,5 @@
 """Finds an annotation's target as things are now: after merges, changes of id, and rows that forgetting renumbered."""
 
-import re
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,15 +9,20 @@ from kr.store.annotations.record import Annotation, Target
 from kr.store.commit import Commit, StoredGraph, parse
 from kr.store.erasure.roster import Roster
 from kr.store.folder import StoreFolder
+from kr.store.row_table import RowTable
 from kr.terms import IRI, KR, RDF
 
 _UNSTABLE = (RDF.type, KR.study, KR.outdated, KR.notEstimable)  # what a merge, an import or forgetting may alter
 
 
-def row_fingerprint(quads: bytes, row: IRI) -> str | None:
-    """A digest of a result's cells, from the N-Quads of its table. None if there is no such row."""
-    lines = re.findall(re.escape(f"\n<{row}> ".encode()) + b".*", b"\n" + quads)
-    return _digest(parse(b"".join(lines)).facts[row]) if lines else None
+def row_fingerprint(table: RowTable, row: IRI) -> str | None:
+    """A digest of a result's cells. None if the table has no such row."""
+    import numpy as np
+
+    if not row.leaf.isdecimal():
+        return None
+    cells = parse(b"".join(table.triples(rows=np.arange(table.row_count) == int(row.leaf)))).facts.get(row)
+    return _digest(cells) if cells else None
 
 
 def _digest(cells: dict[IRI, list[Any]]) -> str:
@@ -48,6 +52,7 @@ class Placer:
     def __init__(self, store: StoreFolder, commits: list[Commit]) -> None:
         self.commits, self.runs = commits, {commit.run: commit for commit in commits if commit.run}
         self._quads, self._samples = cache(store.quads), cache(self._samples_in)
+        self._table = cache(store.table)
         self._commit_for = cache(self._find_commit)
 
     def _find_commit(self, study: IRI, version: str) -> Commit | None:
@@ -66,13 +71,13 @@ class Placer:
 
     def row_now(self, target: Target, commit: Commit) -> IRI | None:
         """None if the row went when someone was forgotten. Rows only ever move up."""
-        table = IRI(target.iri.rpartition("/")[0])
-        quads = b"".join(self._quads(graph) for graph in commit.graphs if graph.iri == table)
-        if row_fingerprint(quads, target.iri) in target.fingerprints:
-            return target.iri
-        same = [row for row, cells in parse(quads).facts.items() if _digest(cells) in target.fingerprints]
-        if same:
-            return min(same, key=lambda row: abs(int(row.leaf) - int(target.iri.leaf)))
+        stem = target.iri.rpartition("/")[0]
+        for table in (self._table(graph) for graph in commit.graphs if graph.iri == stem and graph.role == "rows"):
+            if row_fingerprint(table, target.iri) in target.fingerprints:
+                return target.iri
+            rows = (row for block in table.triples() for row in parse(block).facts.items())
+            if same := [row for row, cells in rows if _digest(cells) in target.fingerprints]:
+                return min(same, key=lambda row: abs(int(row.leaf) - int(target.iri.leaf)))
         return None if commit.honours or commit.outdated else target.iri
 
     def _followed(self, target: Target, described: Commit) -> Target:

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from kr.ontology.catalogue import catalogue
-from kr.ontology.graph import Graph, ntriples_term
+from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import drop_unused_terms
 from kr.store.erasure.roster import Roster, key_of
 from kr.store.rows import Vocabulary
@@ -46,7 +46,6 @@ class Person:
             f"[{name}]" for name in self.distinct
         ]
         self._term = re.compile("|".join(map(re.escape, terms)) or "(?!)")
-        self.needles = _needles(spellings, self.distinct)
 
     def is_name(self, name: Any) -> bool:
         """Whether this is the name of the person, or of a recording of theirs."""
@@ -162,20 +161,6 @@ class Person:
 def code_terms(roster: Roster) -> list[IRI]:
     """The properties of the study's columns of people, other than `participant`."""
     return [Vocabulary(roster.study, [], catalogue()).property(name) for name in sorted(roster.other_code_columns)]
-
-
-def _needles(spellings: set[str], distinct: set[str]) -> list[bytes]:
-    """Texts of which at least one stands in the N-Quads of any row that names the person."""
-    needles = set()
-    for name in spellings:
-        in_iri, in_text = quote(name, safe=""), ntriples_term(name)[1:-1]
-        if name in distinct:
-            needles |= {in_iri, in_text}
-        else:
-            needles |= {f"/{in_iri}{end}" for end in (">", "/", "%2F")}
-            needles |= {f'"{in_text}"', f'"{in_text}.0"', f"[{in_text}]", f"<{KR.notEstimable}>"}
-    shortest = (needle for needle in needles if not any(other in needle for other in needles - {needle}))
-    return [needle.encode() for needle in shortest]
 
 
 def _words(names: set[str]) -> re.Pattern[str]:

@@ -1,18 +1,16 @@
 """Rewrites a store's commits so that they honour its tombstones."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from kr.store import atomic
 from kr.store.commit import Commit, Draft
 from kr.store.erasure.person import code_terms
-from kr.store.erasure.result_rows import blocks
 from kr.store.erasure.roster import Roster
 from kr.store.erasure.scrubbing import Traces, erased
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
-from kr.terms import KR
+from kr.terms import IRI, KR
 from kr.values.packing import unpack
 from kr.values.people import code_of
 
@@ -27,10 +25,11 @@ def undescribed_people(draft: Draft) -> set[str]:
     roster = Roster.of(draft)
     if not may_not_list_everyone(draft.commit) or not roster.other_code_columns:
         return set()
-    terms = "|".join(map(re.escape, code_terms(roster)))
-    cell = re.compile(rf'> <(?:{terms})> "(.*?)(?:\.0)?"'.encode())
-    graphs = (draft.content[graph.digest] for graph in draft.commit.graphs if graph.role == "rows")
-    names = {name.decode() for packed in graphs for block in blocks(packed) for name in cell.findall(block)}
+    names: set[str] = set()
+    for graph in draft.commit.graphs:
+        if graph.role == "rows":
+            for codes in graph.table(draft.content[graph.digest]).columns_of(code_terms(roster)):
+                names.update(filter(None, (code_of(cell) for cell in codes.distinct()[0] if not isinstance(cell, IRI))))
     for table in (unpack(draft.content[name]) for name in draft.commit.files):
         for column in roster.other_code_columns.intersection(table):
             names.update(filter(None, map(code_of, table[column].tolist())))

@@ -14,9 +14,10 @@ from kr.ontology.hierarchy import ancestors
 from kr.store.commit import Draft, StoredGraph, parse
 from kr.store.comparisons import read_comparison
 from kr.store.erasure.person import Person
-from kr.store.erasure.result_rows import RowErasure, unlinked
+from kr.store.erasure.result_rows import RowErasure
 from kr.store.erasure.roster import Roster
 from kr.store.erasure.tombstone import frozen_rows
+from kr.store.row_table import RowTable
 from kr.store.rows import rows_iri
 from kr.terms import IRI, KR, PROV, RDF
 from kr.values.packing import length, pack, unpack
@@ -41,6 +42,10 @@ def erased(draft: Draft, traces: Traces) -> Draft:
     return _Erasure(draft, traces).result()
 
 
+def _links(table: RowTable) -> set[IRI]:
+    return {IRI(term[1:-1]) for term in table.terms() if term.startswith("<")}
+
+
 class _Erasure:
     def __init__(self, draft: Draft, traces: Traces) -> None:
         self.old, self.traces, commit = draft, traces, draft.commit
@@ -58,7 +63,9 @@ class _Erasure:
             for node in self.graph.instances(KR.Output)
         }
         self.reached, self.pooled = self._stages()
-        self.erased_rows: dict[IRI, RowErasure] = {}
+        self.deleted_rows: dict[IRI, np.ndarray] = {}  # their numbers, by table
+        self.kept_links: set[IRI] = set()  # what the rows that stay link to
+        self.lost_links: set[IRI] = set()
         self.comparisons = set(self.graph.instances(KR.TestedComparison))
         self.their_comparisons = {
             node for node in self.comparisons if self.person.in_comparison(read_comparison(self.graph, node))
@@ -90,21 +97,22 @@ class _Erasure:
 
     def _rows(self, stored: StoredGraph) -> None:
         output, packed = self.outputs[stored.iri], self.old.content[stored.digest]
-        stage, row_count = self.graph.need(output, KR.stage), self.graph.need(output, KR.rowCount)
-        rows = RowErasure(
-            stored, packed, self.person, self.their_comparisons, stage in self.reached, stage in self.pooled
-        )
-        self.erased_rows[stored.iri], outdates = rows, rows.outdates(row_count)
-        if not (outdates or rows.deleted or rows.redacted):
+        stage, table = self.graph.need(output, KR.stage), stored.table(packed)
+        rows = RowErasure(table, self.person, self.their_comparisons, stage in self.reached, stage in self.pooled)
+        self.deleted_rows[stored.iri] = rows.deleted
+        kept_links = _links(rows.left)
+        self.kept_links |= kept_links
+        if rows.left is table:
             self.new.commit.graphs.append(stored)
             self.new.content[stored.digest] = packed
             return
-        if outdates:
+        self.lost_links |= _links(table) - kept_links
+        if rows.outdates:
             layout = [column for column in json.loads(self.graph.need(output, KR.layout)) if column[1] != KR.outdated]
             self._set(output, KR.layout, digest.canonical([*layout, ["outdated", KR.outdated, "boolean"]]).decode())
             self._outdate(output)
-        self._set(output, KR.rowCount, row_count - len(rows.deleted))
-        self.new.add_quads(stored.iri, stored.role, stored.scope, rows.rewritten(outdates))
+        self._set(output, KR.rowCount, rows.left.row_count)
+        self.new.add_rows(stored.scope, rows.left)
 
     def _outdate(self, node: IRI) -> None:
         assert self.new.commit.run
@@ -162,10 +170,8 @@ class _Erasure:
                 facts[KR.result] = [self._moved(row) for row in facts[KR.result]]
         self._drop_digest_of_exclusions()
         labels = {subject for stored, part in self.parts.items() if stored.role == "names" for subject in part.facts}
-        linked = {node for rows in self.erased_rows.values() for node in rows.linked_by_deleted}
-        doubtful = {node for node in linked & (labels | self.comparisons) if not self.person.owns(node)}
-        kept_rows = [self.new.content[stored.digest] for stored in self.new.commit.graphs if stored.role == "rows"]
-        unused = self.their_comparisons | unlinked(doubtful - self.their_comparisons, kept_rows)
+        unlinked = (self.lost_links - self.kept_links) & (labels | self.comparisons)
+        unused = self.their_comparisons | {node for node in unlinked if not self.person.owns(node)}
         holder = self.old.commit.version.child("rows")  # stands in for the rows that stay, so that their labels do
         graph.add(holder, RDF.value, *(labels - unused))
         self.person.remove_from_graph(graph, unused)
@@ -174,8 +180,12 @@ class _Erasure:
             self.new.add_graph(stored.iri, stored.role, stored.scope, part)
 
     def _moved(self, row: IRI) -> IRI | None:
-        rows = self.erased_rows.get(IRI(row.rpartition("/")[0]))
-        return rows.place(row) if rows else row
+        """A row's new IRI. Rows are numbered without gaps, so those that stay move up."""
+        table = IRI(row.rpartition("/")[0])
+        if table not in self.deleted_rows:
+            return row
+        number, deleted = int(row.leaf), self.deleted_rows[table]
+        return None if number in deleted else table.child(number - int((deleted < number).sum()))
 
     def _drop_digest_of_exclusions(self) -> None:
         """It could confirm a guess at a rule about the person, and would show the rule's removal as an edit."""
