@@ -1,5 +1,6 @@
 """Where a study's raw files lie on this machine, and reading them."""
 
+import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from kr.engine.signals import SignalHeader, load_signal, save_signal, signal_hea
 from kr.errors import Refusal
 from kr.planning.study import SourceFile, Study
 from kr.readers.bids.columns import PERSONAL_ROLES, as_read, with_keys
+from kr.readers.memo import Memo
 from kr.readers.tables import read_table
 from kr.store.cache import Cache
 from kr.values.packing import Columns, columns_of, length, stacked
@@ -116,13 +118,13 @@ class Sources:
         named = [[file.role, file.sha256] for file in files]
         return digest.of_data(["read", named, self.guesses | corrections, environment().key])
 
-    def _read(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
+    def _read(self, files: list[SourceFile], corrections: dict[str, Any], memos: dict[str, Memo]) -> Recording:
         from kr.readers.recordings import read_recording
 
         by_role: dict[str, list[Path]] = {}
         for file in files:
             by_role.setdefault(file.role, []).append(self.paths[file.sha256])
-        recording = read_recording(by_role, self.guesses | corrections)
+        recording = read_recording(by_role, self.guesses | corrections, memos)
         self._confirm(files)
         return recording
 
@@ -132,14 +134,19 @@ class Sources:
 
     def header(self, files: list[SourceFile], corrections: dict[str, Any]) -> SignalHeader:
         """Read a recording into the cache, and return all of it but its samples."""
-        clock = time.thread_time()
-        recording = self._read(files, corrections)
-        save_signal(self.cache, recording, time.thread_time() - clock)
+        clock, memos = time.thread_time(), dict[str, Memo]()
+        recording = self._read(files, corrections, memos)
+        again_s = time.thread_time() - clock - sum(memo.seconds for memo in memos.values())
+        save_signal(self.cache, recording, again_s)
         header = signal_header(recording)
-        self.cache.put(self._key(files, corrections), header, [])
+        findings = digest.canonical({probe: memo.findings for probe, memo in memos.items()})
+        self.cache.put(self._key(files, corrections), header, [findings])
         return header
 
     def recording(self, files: list[SourceFile], corrections: dict[str, Any]) -> Recording:
         """The recording that these files hold, from the cache if it is there."""
-        header = self.cached_header(files, corrections)
-        return (load_signal(self.cache, header) if header else None) or self._read(files, corrections)
+        if not (entry := self.cache.get(self._key(files, corrections))):
+            return self._read(files, corrections, {})
+        header, (findings,) = entry
+        memos = {probe: Memo(found) for probe, found in json.loads(findings).items()}
+        return load_signal(self.cache, header) or self._read(files, corrections, memos)

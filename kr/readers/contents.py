@@ -11,6 +11,7 @@ import numpy as np
 
 from kr.errors import Refusal
 from kr.readers.limits import MAX_TEXT_BYTES, check_limit
+from kr.readers.memo import Memo
 from kr.values.recording import BadSpan, Doubt, Event, Position
 
 
@@ -21,6 +22,7 @@ class Request:
     files: dict[str, Path]
     corrections: dict[str, Any]
     opened: ExitStack
+    memo: Memo
 
     def lines(self, role: str = "signal") -> list[str]:
         """A device's text file. Only its ASCII matters, and any byte is valid Latin-1."""

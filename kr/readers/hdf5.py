@@ -1,6 +1,7 @@
 """Opens HDF5 files without following anything that leads out of them, and reads arrays within kr's limits."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from kr.errors import Refusal
 from kr.readers.limits import MAX_HEADER_VALUES, check_limit
+from kr.readers.memo import Memo
 
 
 def _outside(name: str) -> Refusal:
@@ -32,14 +34,20 @@ def members(group: h5py.Group) -> list[str]:
     return [name.decode(errors="replace") for name in names]
 
 
-def open_hdf5(path: Path) -> h5py.File:
-    def external(name: bytes, link: Any) -> bytes | None:
-        return None if link.type in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT) else name
+def _external_link(file: h5py.File) -> str | None:
+    """The name of the first link that leads out of the file."""
 
+    def external(name: bytes, link: Any) -> str | None:
+        return None if link.type in (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT) else name.decode(errors="replace")
+
+    return file.id.links.visit(external, info=True)
+
+
+def open_hdf5(path: Path, memo: Memo | None = None) -> h5py.File:
     file = open_unlocked(path)
-    if name := file.id.links.visit(external, info=True):
+    if name := (memo or Memo()).recall("external link", lambda: _external_link(file)):
         file.close()
-        raise _outside(name.decode(errors="replace"))
+        raise _outside(name)
     return file
 
 
@@ -84,7 +92,7 @@ def text(group: h5py.Group, name: str) -> str:
     return next(iter(texts(array(group, name))), "")
 
 
-def integers(group: h5py.Group, names: list[str]) -> list[int]:
+def integers(group: h5py.Group, names: Iterable[str]) -> list[int]:
     """The one number in each dataset, or -1 if it is absent or empty.
 
     A file has hundreds of these, and h5py's Dataset objects cost five times what the read does.

@@ -13,6 +13,7 @@ from kr.readers.bids.metadata import read_inherited
 from kr.readers.bids.timing import doubt_onsets, event_clock
 from kr.readers.contents import Request
 from kr.readers.formats import FORMATS, files_of, format_of
+from kr.readers.memo import Memo
 from kr.readers.probes import join_probes
 from kr.readers.sidecars import marker_text, read_events
 from kr.readers.triggers import read_triggers
@@ -26,18 +27,25 @@ def read_file(path: Path, corrections: dict[str, Any]) -> Recording:
     return read_recording({role: [file] for role, file in files_of(path)}, corrections)
 
 
-def read_recording(files: dict[str, list[Path]], corrections: dict[str, Any]) -> Recording:
+def read_recording(
+    files: dict[str, list[Path]], corrections: dict[str, Any], memos: dict[str, Memo] | None = None
+) -> Recording:
     """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack.
 
     A role that ends in `:NAME` belongs to that probe alone. Nothing depends on where a file lies or what it is called.
+    `memos` has, for each probe, what an earlier reading of these files found. This reading adds to it.
     """
+    memos = {} if memos is None else memos
     probes: dict[str, dict[str, Path]] = {}
     for full, paths in files.items():
         role, _, probe = full.partition(":")
         probes.setdefault(probe, {})[role] = paths[-1]
     shared = probes.pop("", {})
-    parts = {probe: _read_probe(shared | probes[probe], corrections) for probe in sorted(probes, key=natural)}
-    recording = join_probes(parts) if parts else _read_probe(shared, corrections)
+    parts = {
+        probe: _read_probe(shared | probes.get(probe, {}), corrections, memos.setdefault(probe, Memo()))
+        for probe in sorted(probes, key=natural) or [""]
+    }
+    recording = join_probes(parts) if probes else parts[""]
     return with_events(recording, shared, corrections)
 
 
@@ -94,14 +102,14 @@ def _distinct(events: list[Event], repairs: list[str]) -> list[Event]:
     return distinct
 
 
-def _read_probe(files: dict[str, Path], corrections: dict[str, Any]) -> Recording:
+def _read_probe(files: dict[str, Path], corrections: dict[str, Any], memo: Memo) -> Recording:
     path = files["signal"]
     if not (form := format_of(path)):
         raise Refusal(f"It is in none of the formats that kr reads: {listing(FORMATS.values())}.", file=str(path))
     reader = getattr(import_module(f"kr.readers.{form}"), f"read_{form}")
     try:
         with ExitStack() as opened:
-            contents = reader(Request(files, corrections, opened))
+            contents = reader(Request(files, corrections, opened, memo))
             read_triggers(contents, corrections)
             return assemble_with_sidecars(contents, files, corrections)
     except Refusal as refusal:

@@ -19,12 +19,12 @@ from kr.values.recording import Doubt
 
 
 def read_snirf(request: Request) -> Contents:
-    file = request.opened.enter_context(hdf5.open_hdf5(request.files["signal"]))
+    file = request.opened.enter_context(hdf5.open_hdf5(request.files["signal"], request.memo))
     contents = Contents(None, np.empty(0), [])
     nirs, data = _block(file, request.corrections.get("data_block"), contents)
     if "probe" not in nirs:
         raise Refusal("It has no probe, so nothing says what its wavelengths and optodes are.")
-    probe, fields = nirs["probe"], Measurements(data)
+    probe, fields = nirs["probe"], Measurements(data, request.memo)
     _check_modules(probe, fields)
     contents.values = _by_time(hdf5.dataset(data, "dataTimeSeries", MAX_SAMPLES), fields.count, contents.repairs)
     unit = request.corrections.get("time_unit") or hdf5.text(nirs, "metaDataTags/TimeUnit")

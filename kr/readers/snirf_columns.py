@@ -10,6 +10,7 @@ from kr.errors import Refusal, listing
 from kr.readers import hdf5
 from kr.readers.contents import Column, Contents
 from kr.readers.limits import MAX_COLUMNS, check_limit
+from kr.readers.memo import Memo
 from kr.readers.units import one_unit
 
 _CONTINUOUS, _AC, _GATED, _MOMENTS, _PROCESSED = 1, 101, 201, 301, 99999
@@ -41,8 +42,8 @@ def numbered(names: Iterable[str], stem: str) -> list[str]:
 class Measurements:
     """A field of every column, from either `measurementLists` or the numbered groups."""
 
-    def __init__(self, data: h5py.Group) -> None:
-        self.members = hdf5.members(data)
+    def __init__(self, data: h5py.Group, memo: Memo) -> None:
+        self.members, self.memo = hdf5.members(data), memo
         self.data, self.groups = data, numbered(self.members, "measurementList")
         self.lists = None if self.groups else data.get("measurementLists")
         if self.lists is None and not self.groups:
@@ -55,13 +56,15 @@ class Measurements:
 
     def integers(self, name: str) -> list[int]:
         if self.groups:
-            return hdf5.integers(self.data, [f"{group}/{name}" for group in self.groups])
+            paths = (f"{group}/{name}" for group in self.groups)
+            return self.memo.recall(f"integers {name}", lambda: hdf5.integers(self.data, paths))
         numbers = np.nan_to_num(hdf5.array(self.lists, name).ravel().astype(float), nan=-1)
         return np.broadcast_to(numbers if numbers.size else -1, self.count).astype(int).tolist()
 
     def texts(self, name: str, most: int | None = None) -> list[str]:
         if self.groups:
-            return [hdf5.text(self.data, f"{group}/{name}") for group in self.groups[:most]]
+            paths = (f"{group}/{name}" for group in self.groups[:most])
+            return self.memo.recall(f"texts {name} {most}", lambda: [hdf5.text(self.data, path) for path in paths])
         cells = hdf5.texts(hdf5.array(self.lists, name)) or [""]
         return (cells * self.count if len(cells) == 1 else cells)[:most]
 
