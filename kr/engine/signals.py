@@ -63,7 +63,7 @@ def _projected(series: np.ndarray, kept: int) -> list[float]:
     if not np.isfinite(energy):
         series = np.nan_to_num(series, nan=-0.75, posinf=0.5, neginf=-0.25)
         energy = np.vdot(series, series)
-    projections = ((series @ _directions(series.shape[1]).T) * _directions(len(series)).T).sum(axis=0)
+    projections = np.vecdot(_directions(len(series)) @ series, _directions(series.shape[1]))
     return [float(np.sqrt(energy)), *projections[:kept].tolist()]
 
 
@@ -107,7 +107,7 @@ def preview(signal: Recording) -> Columns:
     """The first long channel, as means over equal stretches of time."""
     index = next((i for i, channel in enumerate(signal.channels) if (channel.distance_mm or 0) >= 15), 0)
     channel = signal.channels[index]
-    starts = np.unique(np.linspace(0, signal.samples, PREVIEW_POINTS, endpoint=False).astype(int))
+    starts = np.linspace(0, signal.samples, min(PREVIEW_POINTS, signal.samples), endpoint=False).astype(int)
     widths = np.diff(starts, append=signal.samples)
     means = np.add.reduceat(signal.data[index], starts, axis=1) / widths
     labels = CHROMOPHORES if signal.quantity == "haemoglobin" else [f"{nm:g} nm" for nm in channel.wavelengths]

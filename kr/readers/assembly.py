@@ -113,11 +113,12 @@ def _samples(contents: Contents, pairs: Pairs) -> np.ndarray:
     series, saturated = np.empty((len(order), samples)), 0
     chunk = (getattr(contents.values, "chunks", None) or (1,))[0]
     rows = math.ceil(max(_BLOCK_VALUES // width, 64) / chunk) * chunk  # a compressed chunk is unpacked only once
+    picked = slice(None) if np.array_equal(order, np.arange(width)) else order
     for start in range(0, samples, rows):
         block = series[:, start : start + rows]
-        block[:] = contents.values[start : start + rows][:, order].T
+        block[:] = contents.values[start : start + rows].T[picked]
         if contents.saturated is not None:
-            flags = contents.saturated[start : start + rows][:, order].T != 0
+            flags = contents.saturated[start : start + rows].T[picked] != 0
             block[flags] = np.nan
             saturated += int(flags.sum())
     if contents.offset is not None:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from kr.steps.kit.robust import row_medians
+
 _WINDOW_S = 2.0  # holds a heartbeat, so that the pulse's own rise counts as usual
 _THRESHOLD = 2.2  # times the largest increment of a usual window: in white noise, about 4.5 standard deviations
 _LASTING_S, _LASTING_SHARE = 1.0, 0.5
@@ -16,7 +18,7 @@ def find_motion(increments: np.ndarray, rate: float, usable: np.ndarray) -> np.n
     sizes = np.abs(increments)
     counted = sizes if usable.all() else sizes[:, usable]
     windows = np.arange(0, counted.shape[1], max(8, round(_WINDOW_S * rate)))
-    usual_peak = np.median(np.maximum.reduceat(counted, windows, axis=1), axis=1, keepdims=True)
+    usual_peak = row_medians(np.maximum.reduceat(counted, windows, axis=1))
     series, large = np.divmod(np.flatnonzero(sizes > _THRESHOLD * usual_peak), sizes.shape[1])
 
     # A strong response is steep too, most of all in a filtered file, but its slope lasts.

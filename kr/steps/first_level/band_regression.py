@@ -9,7 +9,8 @@
    Satterthwaite's degrees of freedom, so it does not depend on the weights being the best.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from scipy.fft import dct
@@ -50,6 +51,7 @@ class BandFit:
     residuals: np.ndarray
     free: np.ndarray
     smoothing: int
+    _reliances: dict[bytes, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def contrasts(self, weights: np.ndarray) -> np.ndarray:
         """(Estimate, standard error, df) × series × row of `weights`.
@@ -76,13 +78,20 @@ class BandFit:
 
     def _reliance(self, rotated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How much each estimate rests on each cosine, and on the cosines around it."""
-        reliance = np.square(rotated @ self.influence)
-        return reliance, _smoothed(_smoothed(reliance, self.smoothing // 2), self.smoothing // 2)
+        if (key := rotated.tobytes()) not in self._reliances:
+            reliance, half = np.square(rotated @ self.influence), self.smoothing // 2
+            self._reliances[key] = reliance, _smoothed(_smoothed(reliance, half), half)
+        return self._reliances[key]
+
+
+@lru_cache(maxsize=8)
+def _mirrored(count: int, half: int) -> np.ndarray:
+    return np.pad(np.arange(count), (half + 1, half), "symmetric")
 
 
 def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
     """A moving sum, mirrored at both ends."""
-    sums = np.pad(spectrum, [(0, 0), (0, 0), (half + 1, half)], "symmetric").cumsum(axis=2)
+    sums = spectrum[..., _mirrored(spectrum.shape[2], half)].cumsum(axis=2)
     return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
 
 
@@ -92,6 +101,16 @@ def _block_means(rows: np.ndarray, size: int) -> np.ndarray:
         return rows
     blocks = rows.shape[1] // size
     return rows[:, : blocks * size].reshape(len(rows), blocks, size) @ np.full(size, 1 / size)
+
+
+def _mean_levels(increments: np.ndarray, size: int) -> np.ndarray:
+    """The block means of the series that start at 0 and have these increments. A running sum is slow, so it goes by block."""
+    blocks = (increments.shape[1] + 1) // size
+    rises = np.empty((len(increments), blocks * size))
+    rises[:, 0], rises[:, 1:] = 0, increments[:, : blocks * size - 1]
+    by_block = rises.reshape(-1, size)
+    last_levels = (by_block @ np.ones(size)).reshape(-1, blocks).cumsum(axis=1)
+    return last_levels - (by_block @ (np.arange(size) / size)).reshape(-1, blocks)
 
 
 def _fade(count: int) -> np.ndarray:
@@ -168,9 +187,7 @@ class BandModel:
 
     def _cosines(self, increments: np.ndarray) -> np.ndarray:
         """The band's coefficients, without the constant, of the series that have these increments."""
-        levels = np.zeros((len(increments), increments.shape[1] + 1))
-        increments.cumsum(axis=1, out=levels[:, 1:])
-        return dct(_block_means(levels, self.averaging), norm="ortho")[:, 1 : self.count + 1]
+        return dct(_mean_levels(increments, self.averaging), norm="ortho", overwrite_x=True)[:, 1 : self.count + 1]
 
     def fit(self, series: np.ndarray) -> BandFit:
         increments, lost = self._increments(series), np.broadcast_to(self.lost, (len(series), len(self.lost)))

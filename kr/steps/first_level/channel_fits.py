@@ -34,8 +34,8 @@ class Method:
     def model(self, design: np.ndarray, rate: float, usable: np.ndarray, scalp_rows: int) -> Model | BandModel | None:
         """None if the `usable` samples are too few."""
         lags = self.max_order or 1 + int(rate / 2)
-        in_a_run = np.convolve(usable, np.ones(lags + 1), "valid") > lags
-        if in_a_run.sum() + lags < self.least_samples(len(design)):
+        runs = np.diff(np.flatnonzero(np.diff(usable, prepend=False, append=False)))[::2]
+        if (runs - lags).clip(0).sum() + lags < self.least_samples(len(design)):
             return None
         if self.edge_hz is None:
             return Model(design, self.noise, self.max_order, rate, usable)
@@ -76,12 +76,13 @@ def fit_channels(
                 continue
             seen = Orthonormal.of(design * samples)
             variance[channels] = np.maximum(variance[channels], seen.white_variance(weights))
+            is_hidden = ~seen.can_tell(weights)
             for batch in np.split(channels, np.arange(size, len(channels), size)):
                 fit = model.fit(signal.data[batch, chromophores].reshape(-1, signal.samples))
                 parts = fit.error_directions(weights[:rows_with_parts])
                 directions[batch, chromophores] = parts.reshape(len(batch), -1, rows_with_parts, PARTS)
                 fitted = fit.contrasts(weights)
-                fitted[..., ~seen.can_tell(weights)] = np.nan
+                fitted[..., is_hidden] = np.nan
                 statistics[:, batch, chromophores] = fitted.reshape(3, len(batch), -1, len(weights))
     return statistics, variance, directions
 

@@ -26,7 +26,7 @@ class Orthonormal:
 
     def can_tell(self, weights: np.ndarray) -> np.ndarray:
         """For each row of `weights`, whether the design determines that sum of its coefficients."""
-        return np.isclose(weights @ self.span, weights, atol=1e-6).all(axis=1)
+        return (np.abs(weights @ self.span - weights) <= 1e-6 + 1e-5 * np.abs(weights)).all(axis=1)
 
     def white_variance(self, weights: np.ndarray) -> np.ndarray:
         """The variance of each row's sum of coefficients, were the noise white and of variance 1."""

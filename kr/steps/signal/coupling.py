@@ -1,6 +1,7 @@
 """Scalp coupling and peak power (Pollonini et al. 2014, 2016): well-coupled optodes see one pulse at every wavelength."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -25,12 +26,19 @@ def cardiac_band(data: np.ndarray, rate: float, low_hz: float, high_hz: float) -
     samples, edge_hz = data.shape[-1], min(_EDGE_HZ, low_hz)
     reach = min(samples - 1, round(3.3 * rate / edge_hz))
     size = min(odd << ((samples + 2 * reach) // odd).bit_length() for odd in (1, 3, 5, 9, 15))  # quick for the FFT
-    extended = np.pad(data, [(0, 0), (0, 0), (reach, reach)], "reflect", reflect_type="odd")
+    before = 2 * data[..., :1] - data[..., reach:0:-1]
+    after = 2 * data[..., -1:] - data[..., -2 : -reach - 2 : -1]
+    filling = np.zeros((*data.shape[:-1], size - samples - 2 * reach))
+    spectra = rfft(np.concatenate([before, data, after, filling], axis=-1))
+    spectra *= _gain(size, rate, low_hz, high_hz, edge_hz)
+    return irfft(spectra, size)[..., reach : reach + samples]
+
+
+@lru_cache(maxsize=4)
+def _gain(size: int, rate: float, low_hz: float, high_hz: float, edge_hz: float) -> np.ndarray:
     frequencies = rfftfreq(size, 1 / rate)
     outside = (np.maximum(low_hz - frequencies, frequencies - high_hz) / edge_hz).clip(0, 1)
-    spectra = rfft(extended, size)
-    spectra *= np.cos(np.pi / 2 * outside) ** 2
-    return irfft(spectra, size)[..., reach : reach + samples]
+    return (np.cos(np.pi / 2 * outside) ** 2).astype(complex)
 
 
 def coupling_index(pulse: np.ndarray) -> np.ndarray:

@@ -2,17 +2,23 @@
 
 import numpy as np
 
+from kr.steps.kit.robust import row_medians
+
 _WINDOW_S = 2.0
 _GLITCH_POWER = 9.0  # times that of a usual window: three times its amplitude
 
 
 def without_glitches(pulse: np.ndarray, rate: float) -> np.ndarray:
     """Channel × wavelength × time in the cardiac band, with zeros in each window that is far louder than usual."""
-    starts = np.arange(0, pulse.shape[2], round(_WINDOW_S * rate))
-    widths = np.diff(starts, append=pulse.shape[2])
-    power = np.add.reduceat(np.square(pulse), starts, axis=2) / widths
-    is_quiet = (power <= _GLITCH_POWER * np.median(power, axis=2, keepdims=True)).all(axis=1, keepdims=True)
-    return pulse * is_quiet.repeat(widths, axis=2)
+    width = round(_WINDOW_S * rate)
+    whole = pulse.shape[2] - pulse.shape[2] % width
+    parts = pulse[..., :whole].reshape(*pulse.shape[:2], -1, width), pulse[..., None, whole:]
+    power = np.concatenate([np.vecdot(part, part) / part.shape[3] for part in parts if part.size], axis=2)
+    is_loud = (power > _GLITCH_POWER * row_medians(power)).any(axis=1)
+    channel, window = np.nonzero(is_loud)
+    quiet = pulse.copy()
+    quiet[channel[:, None], :, (window[:, None] * width + np.arange(width)).clip(max=pulse.shape[2] - 1)] = 0
+    return quiet
 
 
 def pulse_likeness(pulse: np.ndarray, coupled: np.ndarray) -> np.ndarray:
