@@ -29,14 +29,13 @@ class Launch:
 
     @contextmanager
     def _planned(self, workers: Workers) -> Iterator[Runner]:
-        with (
-            workers,
-            open_analysis(self.analysis, self.catalogue) as analysis,
-            described_study(self.store, self.catalogue, self.study, self.data, self.cache, workers) as described,
-        ):
+        with workers, open_analysis(self.analysis, self.catalogue) as analysis:
             if self.sample is not None:
                 analysis.settings["sample"] = self.sample
-            yield Runner(analysis, described, self.store)
+            own_steps = [step.type for step in analysis.steps if not step.type.plugin]
+            workers.coming_steps = [step for step in own_steps if self.catalogue.reads_signal(step)]
+            with described_study(self.store, self.catalogue, self.study, self.data, self.cache, workers) as described:
+                yield Runner(analysis, described, self.store)
 
     def run(self, jobs: int | None, scheduler: str | None = None) -> Record:
         workers = Workers(jobs, scheduler)

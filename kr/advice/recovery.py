@@ -152,7 +152,7 @@ def best_pipeline(
     for stage in reversed(context.plan.stages):
         needed |= {source.stage for source in stage.inputs.values() if stage in needed}
     context = replace(context, plan=replace(context.plan, stages=[s for s in context.plan.stages if s in needed]))
-    context.workers.prepare(needed)
+    context.workers.prepare(stage.step.type for stage in needed)
 
     def draw(index: int) -> np.ndarray:
         return _draw(_Altered(context, recordings[index % len(recordings)], amplitude, [seed, index]), list(names))

@@ -110,6 +110,8 @@ def _read_outlines(inventory: Inventory, kept: list[RecordingEntry], workers: Wo
         if not recording.absent
     }
     unread = [recording for recording in headers if not headers[recording]]
+    if unread:
+        sources.load_reader(unread[0].files)
     headers.update(zip(unread, workers.map(read, unread, "Reading files", forking=True), strict=True))
     probes: dict[tuple[Channel, ...], tuple[Channel, ...]] = {}
     for recording, header in headers.items():

@@ -12,7 +12,7 @@ from kr.engine.calling import call_function, complete
 from kr.engine.covariates import Covariates
 from kr.engine.dyads import is_dyadic, pairing_parameter, partners
 from kr.engine.environment import environment
-from kr.engine.signals import fingerprint, preview, save_signal, signal_header
+from kr.engine.signals import fingerprint, header_text, preview, save_signal
 from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal, StepFailure, located, without_folders
@@ -116,9 +116,8 @@ class Context:
     ) -> Outcome:
         """Compute. `of` names the recording, for messages."""
         step = stage.step
-        function = step.type.function  # loaded first, so that the threads of its libraries are pinned too
         values = inputs()
-        self.workers.pin_threads(function)
+        self.workers.prepare([step.type])
         try:
             with located(*step.at):
                 outcome = call_function(step.type, arguments | values)
@@ -178,7 +177,7 @@ class Context:
             if not isinstance(value, Recording):
                 products[name] = _table_product(value)
             elif value.channels:
-                header = digest.canonical(signal_header(value))
+                header = header_text(value)
                 products[name] = Product(
                     digest.of_bytes(header), pack(preview(value)), header, fingerprint(value), value.quantity
                 )

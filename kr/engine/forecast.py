@@ -38,7 +38,7 @@ def forecast(runner: Runner, workers: Workers) -> Forecast:
         sources = replace(runner.described.sources, cache=Cache(None))
         covariates = sources.covariates(study)
         context = Context(replace(plan, stages=[s for s in signal_stages if s in needed]), sources, covariates, workers)
-        workers.prepare(needed)
+        workers.prepare(stage.step.type for stage in needed)
         graph = runner.described.graph
         sizes = {
             recording: graph.one(recording.iri, KR.sampleCount, 1) * graph.one(recording.iri, KR.channelCount, 1)

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kr.engine.dyads import is_dyadic
 from kr.engine.execution import Context, Execution
 from kr.engine.per_recording import RecordingJob
@@ -36,7 +34,7 @@ from kr.store.step_code import write_step_code
 from kr.syntax.analysis import Analysis, Step, read_plan, write_plan
 from kr.terms import IRI, KR, RDF, SKOS, run_iri
 from kr.values.comparison import Comparison, unpack_comparisons
-from kr.values.packing import Columns, length, unpack
+from kr.values.packing import Columns, length, repeated, unpack
 from kr.values.parts import Doubt
 
 
@@ -140,18 +138,20 @@ class Runner:
 
 
 def _run_recordings(context: Context, recordings: list[RecordingEntry]) -> list[dict[str, Execution]]:
-    done = {recording: RecordingJob(context, recording).run(only_cached=True) for recording in recordings}
+    def run(recording: RecordingEntry, only_cached: bool = False) -> dict[str, Execution]:
+        executions = RecordingJob(context, recording).run(only_cached)
+        for execution in executions.values():
+            for product in execution.products.values():
+                product.signal = b""  # only its own job needs a signal's header, which lists every channel
+        return executions
+
+    done = {recording: run(recording, only_cached=True) for recording in recordings}
     if waiting := [recording for recording in recordings if not done[recording]]:
-        # Loaded once here, rather than in every worker.
-        context.workers.pin_threads(*(stage.step.type.function for stage in context.plan.stages if stage.per_recording))
-        computed = context.workers.map(
-            lambda recording: RecordingJob(context, recording).run(),
-            waiting,
-            "Analysing recordings",
-            forking=True,
-            meanwhile=lambda: [stage.step.type.function for stage in context.plan.stages],
-        )
-        done.update(zip(waiting, computed, strict=True))
+        workers, stages = context.workers, context.plan.stages
+        context.sources.load_reader(waiting[0].files)
+        workers.prepare(stage.step.type for stage in stages if stage.per_recording)
+        workers.coming_steps = [stage.step.type for stage in stages]
+        done.update(zip(waiting, workers.map(run, waiting, "Analysing recordings", forking=True), strict=True))
     return list(done.values())
 
 
@@ -245,7 +245,7 @@ def _record_outputs(
         else:
             for level in stage.step.type.inherited(KR.givesLevel) if name == next(iter(stage.kinds)) else ():
                 word = context.plan.catalogue.graph.need(level, SKOS.notation)
-                table["inference_level"] = np.full(length(table), word, dtype=object)
+                table["inference_level"] = repeated(word, length(table))
             tables[Source(stage, name)] = table
             if stage.inputs:
                 makers = [(recording, length(unpack(packed))) for recording, packed in made]

@@ -1,6 +1,7 @@
 """What is kept of a signal: whole in the cache; a hash, a fingerprint and a preview in the store."""
 
 import json
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -8,12 +9,12 @@ import numpy as np
 
 from kr import digest
 from kr.store.cache import Cache, array_digest
-from kr.values.packing import Columns
+from kr.values.packing import Columns, repeated
 from kr.values.recording import CHROMOPHORES, Recording
 
 PREVIEW_POINTS = 256
 _PROJECTIONS = 4
-_WORTH_SAVING_BYTES_PER_S = 150e6
+_SAVING_S, _SAVING_BYTES_PER_S = 0.002, 150e6  # what saving a signal and loading it again cost
 
 
 class SignalHeader(TypedDict):
@@ -29,9 +30,33 @@ def signal_header(signal: Recording) -> SignalHeader:
     return {"header": signal.header(), "arrays": arrays}
 
 
+class _Latest:
+    """The value last made for an object. A step passes on the channels or the samples that it leaves alone."""
+
+    def __init__(self) -> None:
+        self._entry: tuple[object, Any] = (None, None)
+
+    def of(self, source: object, make: Callable[[], Any]) -> Any:
+        entry = self._entry
+        if entry[0] is not source:
+            entry = self._entry = source, make()
+        return entry[1]
+
+
+_channels_text, _samples_projected = _Latest(), _Latest()
+
+
+def header_text(signal: Recording) -> bytes:
+    """`signal_header` as JSON. On a dense probe, the channels are most of the work."""
+    described = signal_header(signal)
+    channels, described["header"]["channels"] = described["header"]["channels"], []
+    text = _channels_text.of(signal.channels, lambda: digest.canonical(channels))
+    return digest.canonical(described).replace(b'"channels":[]', b'"channels":' + text, 1)
+
+
 def save_signal(cache: Cache, signal: Recording, seconds: float) -> None:
     """Cache a signal's arrays, unless making it again, which took `seconds`, is quicker than writing and checking them."""
-    if signal.data.nbytes < seconds * _WORTH_SAVING_BYTES_PER_S:
+    if seconds > _SAVING_S + signal.data.nbytes / _SAVING_BYTES_PER_S:
         cache.put_array(signal.data)
         cache.put_array(signal.aux)
 
@@ -72,6 +97,7 @@ def fingerprint(signal: Recording) -> str:
     events, channels = signal.events, signal.channels
     times = np.array([(event.onset_s, event.duration_s, event.amplitude) for event in events], dtype=float)
     places = np.array([(channel.distance_mm or 0, sum(channel.wavelengths)) for channel in channels], dtype=float)
+    samples = _samples_projected.of(array_digest(signal.data), lambda: _projected(signal.series, _PROJECTIONS))
     parts = {
         "channels": (signal.names, _projected(places, 2)),
         "events": (
@@ -79,7 +105,7 @@ def fingerprint(signal: Recording) -> str:
             _projected(times, 2),
         ),
         "clock": (signal.samples, [float(signal.sampling_rate)]),
-        "samples": ([signal.quantity, signal.data.shape], _projected(signal.series, _PROJECTIONS)),
+        "samples": ([signal.quantity, signal.data.shape], samples),
         "auxiliary series": (signal.aux_names, _projected(signal.aux, 2)),
     }
     if signal.bad_spans:
@@ -112,7 +138,7 @@ def preview(signal: Recording) -> Columns:
     means = np.add.reduceat(signal.data[index], starts, axis=1) / widths
     labels = CHROMOPHORES if signal.quantity == "haemoglobin" else [f"{nm:g} nm" for nm in channel.wavelengths]
     return {
-        "channel": np.full(means.size, channel.name, dtype=object),
+        "channel": repeated(channel.name, means.size),
         "component": np.repeat(np.array(labels, dtype=object), len(starts)),
         "time": np.tile((starts + (widths - 1) / 2) / signal.sampling_rate, len(means)),
         "estimate": means.ravel(),

@@ -3,11 +3,10 @@
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from kr import digest
 from kr.engine.covariates import Covariates, key_of, refuse_mixed_case, respelt
@@ -19,7 +18,7 @@ from kr.readers.bids.columns import PERSONAL_ROLES, as_read, with_keys
 from kr.readers.memo import Memo
 from kr.readers.tables import read_table
 from kr.store.cache import Cache
-from kr.values.packing import Columns, columns_of, length, stacked
+from kr.values.packing import Columns, columns_of, length, repeated, stacked
 from kr.values.people import identifying_columns
 from kr.values.recording import Recording
 
@@ -35,7 +34,7 @@ def _with_path_keys(columns: Columns, file: SourceFile) -> Columns:
         for cell in set(respelt(name, columns[name], [value]).tolist()) if name in columns else ():
             if cell and key_of(name, cell) != key_of(name, value):
                 raise Refusal(f"Its path says that {name} is '{value}', but its column has '{cell}'.", file=file.path)
-    from_path = {name: np.full(length(columns), value, dtype=object) for name, value in file.keys}
+    from_path = {name: repeated(value, length(columns)) for name, value in file.keys}
     return from_path | columns | from_path
 
 
@@ -117,6 +116,15 @@ class Sources:
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
         named = [[file.role, file.sha256] for file in files]
         return digest.of_data(["read", named, self.guesses | corrections, environment().key])
+
+    def load_reader(self, files: list[SourceFile]) -> None:
+        """Import what reads these files: once here, and not in each forked worker."""
+        from kr.readers.recordings import reader_of
+
+        for file in files:
+            if file.role.startswith("signal") and file.sha256 in self.paths:
+                with suppress(Refusal):  # reading it will say so, with the others that cannot be read
+                    reader_of(self.paths[file.sha256])
 
     def _read(self, files: list[SourceFile], corrections: dict[str, Any], memos: dict[str, Memo]) -> Recording:
         from kr.readers.recordings import read_recording

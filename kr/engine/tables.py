@@ -18,7 +18,7 @@ from kr.values.clocks import on_one_clock
 from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
-from kr.values.packing import Columns, frame, length, pack, stacked, unpack
+from kr.values.packing import Columns, frame, length, pack, repeated, stacked, unpack
 from kr.values.selection import check_range, phrase, same, selected, wanted
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Colum
     tables = []
     for keys, packed in parts:
         part = unpack(packed)
-        tables.append({name: np.full(length(part), value, dtype=object) for name, value in keys.items()} | part)
+        tables.append({name: repeated(value, length(part)) for name, value in keys.items()} | part)
     design = context.plan.study.design
     table = context.covariates.join(stacked(_typed_alike(tables)), design.factors)
     orders = {name: float(column.order) for name, column in context.plan.catalogue.columns.items()}

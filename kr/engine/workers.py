@@ -1,5 +1,6 @@
 """Runs jobs side by side, each with one BLAS thread, and shows how far they are."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,13 +10,16 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from kr.errors import Refusal, StepFailure
 from kr.progress import doing
 
 if TYPE_CHECKING:
-    from kr.planning.plan import Stage
+    from kr.ontology.catalogue import StepType
 
 Result = TypeVar("Result")
+_LARGE_BLOCK_BYTES = 31 << 20
 
 
 class Workers:
@@ -25,7 +29,9 @@ class Workers:
         if jobs is not None and jobs < 1:
             raise Refusal("The number of jobs must be at least 1.")
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.jobs = jobs or min(cores, 8)
+        self.jobs, self._is_default = jobs or min(cores, 8), jobs is None
+        # Imported while forked workers are busy, so that nobody waits for them later.
+        self.coming_steps: list[StepType] = []
         self.scheduler = scheduler
         self._limits, self._lock, self._modules = ExitStack(), threading.Lock(), 0
 
@@ -34,6 +40,9 @@ class Workers:
         return Workers, (1,)
 
     def __enter__(self) -> "Workers":
+        # Once glibc has freed a block this large, it keeps such blocks for reuse. Else it gives each signal's memory back
+        # to the system, and asking for that again takes a tenth of a run.
+        np.empty(_LARGE_BLOCK_BYTES, "u1")
         if self.scheduler:
             from kr.engine.cluster import Cluster
 
@@ -44,14 +53,13 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         self._limits.close()
 
-    def prepare(self, stages: Iterable["Stage"]) -> None:
-        """Import the stages' functions and pin their libraries' threads: once here, and not in every forked worker."""
-        for stage in stages:
-            _ = stage.step.type.function  # imports its module
-        self.pin_threads()
+    def prepare(self, steps: Iterable["StepType"]) -> None:
+        """Import the steps' functions, and give all libraries that are loaded one thread.
 
-    def pin_threads(self, *_loaded: object) -> None:
-        """Give the libraries loaded so far one thread. Sums then have one order, so the job count cannot change a bit."""
+        Sums then have one order, so the job count cannot change a bit. Workers that are forked later inherit both.
+        """
+        for step in steps:
+            _ = step.function  # imports its module
         with self._lock:
             if self._modules != len(sys.modules):
                 from threadpoolctl import threadpool_limits
@@ -64,7 +72,8 @@ class Workers:
     ) -> tuple[Executor, list[Future[Any]]]:
         if forking and self.scheduler and items:
             return self._cluster.start(function, items)
-        jobs = min(self.jobs, len(items))
+        # Three items on two cores end sooner if all start at once, than if the third waits and then works alone.
+        jobs = len(items) if self._is_default and len(items) <= 1.5 * self.jobs else min(self.jobs, len(items))
         if forking and jobs > 1 and sys.platform == "linux" and threading.current_thread() is threading.main_thread():
             from concurrent.futures import ProcessPoolExecutor
             from multiprocessing import current_process, get_context
@@ -81,19 +90,17 @@ class Workers:
         items: Sequence[Any],
         label: str,
         forking: bool = False,
-        meanwhile: Callable[[], object] | None = None,
     ) -> list[Result]:
         """The results in order. Refusals are gathered, so that one attempt names every bad file.
 
         With `forking`, the function may run in another process or on a cluster, so only what it returns or writes to disk counts.
-        `meanwhile` is called here once such processes are at work.
         """
         pool, futures = self._start(function, items, forking)
         results, refusals = [], []
         try:
             with doing(label, len(items)) as task:
-                if meanwhile and not isinstance(pool, ThreadPoolExecutor):
-                    meanwhile()
+                if not isinstance(pool, ThreadPoolExecutor):
+                    self.prepare(self.coming_steps)
                 for future in futures:
                     try:
                         results.append(future.result())
@@ -135,6 +142,7 @@ def _adopt(function: Callable[[Any], Any], items: Sequence[Any]) -> None:
         os._exit(1)
 
     _adopted[:] = function, items
+    gc.freeze()  # a search for cycles would copy every page that it shares with its parent
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, args=[parent_process()], daemon=True).start()
 

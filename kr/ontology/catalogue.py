@@ -199,6 +199,10 @@ class Catalogue:
     def shape(self, kind: IRI) -> Shape:
         return Shape(self.graph, kind)
 
+    def reads_signal(self, step: StepType) -> bool:
+        """Such a step runs once for each recording."""
+        return self.is_a(step.inputs[0].kinds[0], KR.Signal)
+
     def is_a(self, kind: IRI, parent: IRI) -> bool:
         return parent in ancestors(self.graph, kind)
 

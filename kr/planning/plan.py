@@ -190,7 +190,7 @@ class _Wiring:
     def _stage(self, step: Step, sources: tuple[tuple[str, Source], ...]) -> Stage:
         inputs, ports = dict(sources), {port.name: port for port in step.type.inputs}
         main, first = step.type.inputs[0], sources[0][1]
-        per_recording = self.catalogue.is_a(main.kinds[0], KR.Signal)
+        per_recording = self.catalogue.reads_signal(step.type)
         arriving = first.stage.kinds[first.output]
         bypassed = {held for held in arriving if per_recording and self._enters_later(held, main)}
         for name, source in sources:

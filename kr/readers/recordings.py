@@ -1,6 +1,7 @@
 """Reads a recording in any format that kr knows."""
 
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
@@ -11,7 +12,7 @@ from kr.errors import Refusal, listing
 from kr.readers.bids.applying import assemble_with_sidecars
 from kr.readers.bids.metadata import read_inherited
 from kr.readers.bids.timing import doubt_onsets, event_clock
-from kr.readers.contents import Request
+from kr.readers.contents import Contents, Request
 from kr.readers.formats import FORMATS, files_of, format_of
 from kr.readers.memo import Memo
 from kr.readers.probes import join_probes
@@ -102,11 +103,16 @@ def _distinct(events: list[Event], repairs: list[str]) -> list[Event]:
     return distinct
 
 
-def _read_probe(files: dict[str, Path], corrections: dict[str, Any], memo: Memo) -> Recording:
-    path = files["signal"]
+def reader_of(path: Path) -> tuple[str, Callable[[Request], Contents]]:
+    """The name of a signal file's format, and the function that reads it."""
     if not (form := format_of(path)):
         raise Refusal(f"It is in none of the formats that kr reads: {listing(FORMATS.values())}.", file=str(path))
-    reader = getattr(import_module(f"kr.readers.{form}"), f"read_{form}")
+    return FORMATS[form], getattr(import_module(f"kr.readers.{form}"), f"read_{form}")
+
+
+def _read_probe(files: dict[str, Path], corrections: dict[str, Any], memo: Memo) -> Recording:
+    path = files["signal"]
+    format_name, reader = reader_of(path)
     try:
         with ExitStack() as opened:
             contents = reader(Request(files, corrections, opened, memo))
@@ -118,7 +124,7 @@ def _read_probe(files: dict[str, Path], corrections: dict[str, Any], memo: Memo)
     except MemoryError:
         raise Refusal("It is larger than this machine's free memory.", file=str(path)) from None
     except Exception as error:  # the formats' libraries raise all manner of errors on a damaged file
-        cause = f"It cannot be read as {FORMATS[form]}, so it may be truncated, damaged or in another format ({error})."
+        cause = f"It cannot be read as {format_name}, so it may be truncated, damaged or in another format ({error})."
         raise Refusal(cause, file=str(path)) from error
 
 

@@ -39,6 +39,13 @@ def length(columns: Columns) -> int:
     return len(next(iter(columns.values()), ()))
 
 
+def repeated(cell: Any, rows: int) -> np.ndarray:
+    """A column that has one text throughout. np.full would make a copy of the text for each row."""
+    column = np.empty(rows, dtype=object)
+    column.fill(cell)
+    return column
+
+
 def row_cells(columns: Columns, row: int) -> dict[str, Any]:
     """One row's cells as plain Python values, without the empty ones."""
     cells = {name: column[row : row + 1].tolist()[0] for name, column in columns.items()}

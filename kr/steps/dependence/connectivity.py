@@ -13,7 +13,7 @@ from kr.steps.dependence.nodes import Nodes, Preparation, too_few, too_short
 from kr.steps.dependence.slow_band import residuals, upper_edge_hz, with_past
 from kr.values.design import Membership
 from kr.values.outcome import Exclusion, Outcome
-from kr.values.packing import stacked
+from kr.values.packing import repeated, stacked
 from kr.values.parts import CORRELATION
 from kr.values.recording import CHROMOPHORES, Recording
 
@@ -213,7 +213,7 @@ def _conditions(nodes: Nodes) -> list[str | None]:
 
 
 def _with_cells(table: dict[str, Any], **cells: str | None) -> dict[str, Any]:
-    return table | {name: np.full(len(table["estimate"]), cell, dtype=object) for name, cell in cells.items() if cell}
+    return table | {name: repeated(cell, len(table["estimate"])) for name, cell in cells.items() if cell}
 
 
 def _given(nodes: Nodes, name: str, reach: int) -> Nodes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from kr.errors import Refusal, listing, unknown
 from kr.values.outcome import Exclusion
+from kr.values.packing import repeated
 from kr.values.selection import phrase
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ def shared_unit(table: "pd.DataFrame", value: str, codes: np.ndarray) -> dict[st
     if "unit" not in table or value != "estimate":
         return {}
     if len(only := table["unit"].unique()) == 1:
-        return {"unit": np.full(codes.max() + 1, only[0], dtype=object)}
+        return {"unit": repeated(only[0], codes.max() + 1)}
     units = table["unit"].groupby(codes)
     if (units.nunique() > 1).any():
         raise Refusal(f"Rows in different units cannot be combined: {listing(table['unit'].dropna().unique())}.")
