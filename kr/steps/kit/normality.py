@@ -1,6 +1,7 @@
 """Shapiro and Wilk's test, for many samples at once."""
 
 import numpy as np
+from scipy.stats import shapiro
 
 from kr.steps.kit.samples import summary
 
@@ -9,8 +10,6 @@ MOST_OBSERVATIONS = 5000  # the largest sample for which Royston's approximation
 
 def normality(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """W and p for each row, without its NaNs. Both are NaN for a row that is constant, too short or too long."""
-    from scipy.stats import shapiro
-
     n, mean, variance = summary(values)
     testable = (n >= 3) & (n <= MOST_OBSERVATIONS) & (variance > 0)
     w, p = np.full((2, len(values)), np.nan)
