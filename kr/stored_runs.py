@@ -52,6 +52,7 @@ class StoredRuns:
         self.store = Store(find_store(store))
         self.plugins = [named(plugin) for plugin in plugins]
         self.progress = progress
+        self._last_read: Record | None = None
 
     @property
     def catalogue(self) -> Catalogue:
@@ -66,7 +67,10 @@ class StoredRuns:
 
     def get_run(self, run: RunName = None) -> Run:
         """A stored run: by its id or the start or end of that, or the latest of an analysis, or the latest of all."""
-        return Run(self.record(run), self.catalogue, self.store, self.progress)
+        record = self.record(run)
+        if self._last_read is None or self._last_read.commit != record.commit:
+            self._last_read = record  # calls about one run then parse its graphs once
+        return Run(self._last_read, self.catalogue, self.store, self.progress)
 
     def record(self, run: RunName = None) -> Record:
         """A run's stored graphs and files, as they are. `get_run` reads them for you."""
