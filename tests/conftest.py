@@ -1,3 +1,10 @@
+import compileall
+import gc
+import os
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
@@ -8,6 +15,51 @@ from tests import support
 settings.register_profile("kr", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("kr")
 threadpool_limits(1)
+# For what loads later, and for child processes. A short-lived Java spends half its time on an optimising compiler.
+os.environ |= {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+gc.set_threshold(200_000)  # as the command does
+
+
+def pytest_configure(config):
+    """Where Python may not write bytecode by itself, every process that a test starts would compile kr anew."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(support.ROOT / "kr", quiet=2)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries are loaded, and no collection need look through them again
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_job_by_default():
+    """pytest's own workers use every core. Tests that give `jobs`, and commands in a process of their own, still fork."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "sched_getaffinity", lambda _process: {0}, raising=False)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _tidy_process():
+    """Each query forks. That is slower from a large process, and beside another thread it must start a new one."""
+    yield
+    gc.collect()
+    gc.freeze()
+    for thread in set(threading.enumerate()) - {threading.current_thread()}:
+        thread.join(0.2)
+        if thread.is_alive():
+            warnings.warn(f"A test left the thread {thread.name} running.", stacklevel=1)
+
+
+@pytest.fixture
+def dask_threads(monkeypatch):
+    """For a test that starts a cluster: Dask would keep a thread for the rest of the session."""
+    with ThreadPoolExecutor(1) as pool:
+        monkeypatch.setattr("distributed.utils._offload_executor", pool)
+        yield
 
 
 @pytest.fixture(autouse=True)

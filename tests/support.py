@@ -1,15 +1,19 @@
 """What tests share: a simulated study, and short ways to call a step, the engine and the command."""
 
+import io
 import json
 import os
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 
+from kr.cli import main
 from kr.engine.calling import call_function, complete
 from kr.ontology.catalogue import catalogue
 from kr.ontology.checking import check_fields, with_defaults
@@ -85,7 +89,22 @@ def haemoglobin(recording):
 
 
 def kr(*arguments, **environment):
-    """Run the command as a user would."""
+    """Run the command in this process, which spares it a second of imports. Returns what `kr_process` does."""
+    command = ["kr", *map(str, arguments)]
+    stdin, stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(3))
+    with (
+        patch.multiple(sys, argv=command, stdin=stdin, stdout=stdout, stderr=stderr),
+        patch.dict(os.environ, environment),
+        warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    printed = (stream.buffer.getvalue().decode().replace("\r\n", "\n") for stream in (stdout, stderr))
+    return subprocess.CompletedProcess(command, ending.value.code, *printed)
+
+
+def kr_process(*arguments, **environment):
+    """Run the command in a process of its own, as a user would."""
     command = [sys.executable, "-m", "kr", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | environment, timeout=300)
     assert "Traceback" not in done.stderr, done.stderr

@@ -206,6 +206,7 @@ def test_a_test_of_one_sample_gets_paired_differences_and_refuses_groups(simulat
         project.run(analysis({"own": groups}), simulated)
 
 
+@pytest.mark.usefixtures("dask_threads")
 def test_a_file_and_a_function_give_the_same_bits_in_forks_and_on_a_cluster(simulated):
     distributed = pytest.importorskip("distributed")
     Path("halving.py").write_text('''import kr

@@ -8,23 +8,25 @@ import typer
 
 from kr import Project
 from kr.cli import app
-from tests.support import ROOT, analysis, kr
+from tests.support import ROOT, analysis, kr, kr_process
 
 
 def test_the_main_job_on_real_recordings(shared):
     data = shared / "data/tapping"
-    assert kr("run", "activation", "--study", data / "study.yaml").returncode == 0
-    table = csv.DictReader(kr("results", "group", "--format", "csv").stdout.splitlines())
-    found = json.loads(kr("query", "SELECT ?r ?p { ?r a kr:Result ; kr:adjustedPValue ?p }", "--format", "json").stdout)
+    assert kr_process("run", "activation", "--study", data / "study.yaml").returncode == 0
+    table = csv.DictReader(kr_process("results", "group", "--format", "csv").stdout.splitlines())
+    found = json.loads(
+        kr_process("query", "SELECT ?r ?p { ?r a kr:Result ; kr:adjustedPValue ?p }", "--format", "json").stdout
+    )
     assert len(found) == 4 and sorted(row["p"] for row in found) == sorted(float(row["p_adjusted"]) for row in table)
-    assert kr("why", found[0]["r"]).stdout.count(".nirs") == 6
-    assert kr("export", "run.trig").returncode == 0
-    done = kr("--store", "other", "reproduce", "run.trig", "--data", data)
+    assert kr_process("why", found[0]["r"]).stdout.count(".nirs") == 6
+    assert kr_process("export", "run.trig").returncode == 0
+    done = kr_process("--store", "other", "reproduce", "run.trig", "--data", data)
     assert done.returncode == 0 and done.stdout.endswith("identical.\n")
 
 
 def test_the_demo_finds_its_own_truth(project):
-    done = kr("demo")
+    done = kr_process("demo")
     assert done.returncode == 0 and "simulated" in done.stdout and "identical" in done.stdout
     found = project.results("group").query("region == 'left_motor' and condition == 'right' and chromophore == 'hbo'")
     assert found.estimate.item() == pytest.approx(pd.read_csv("kr-demo/truth.csv").opposite_side_hbo_um.mean(), rel=0.1)

@@ -5,7 +5,7 @@ import pytest
 
 from kr import Project, Refusal
 from kr.errors import StepFailure
-from tests.support import ROOT, count, kr
+from tests.support import ROOT, count, kr_process
 
 
 @pytest.fixture
@@ -53,9 +53,9 @@ def test_a_faulty_plugin_is_named(lab, simulated, file, old, new, error, message
 
 
 def test_an_installed_package_adds_its_steps_and_a_file_beside_a_study_does_not(lab):
-    assert "fir_low_pass" not in kr("steps").stdout
+    assert "fir_low_pass" not in kr_process("steps").stdout
     (lab / "__init__.py").touch()
     Path("lab-1.dist-info").mkdir()
     Path("lab-1.dist-info/METADATA").write_text("Name: lab\nVersion: 1\n")
     Path("lab-1.dist-info/entry_points.txt").write_text("[kr.steps]\nlab = lab\n")
-    assert "fir_low_pass" in kr("steps").stdout  # `python -m` has the current folder on its path
+    assert "fir_low_pass" in kr_process("steps").stdout  # `python -m` has the current folder on its path

@@ -25,6 +25,7 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
+@pytest.mark.usefixtures("dask_threads")
 def test_a_cluster_gives_the_same_bits_even_when_a_worker_is_killed_and_refuses_other_code(simulated, project):
     local = Project("local")
     local.run("activation", simulated)

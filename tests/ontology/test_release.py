@@ -76,7 +76,7 @@ def verdicts(folder):
     need(shutil.which("javac"), "a Java compiler")
     home = Path(owlready2.__file__).with_name("hermit")
     jobs = "classify kr.owl check tapping.owl check tables.owl check planted.owl save study.ttl".split()  # noqa: SIM905
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{home}{os.pathsep}{home / 'HermiT.jar'}"]
+    command = ["java", "-cp", f"{home}{os.pathsep}{home / 'HermiT.jar'}"]
     command += [Path(__file__).with_name("Profile.java"), "catalog-v001.xml", *jobs]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

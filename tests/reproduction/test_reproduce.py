@@ -11,7 +11,7 @@ import pytest
 import rdflib
 
 from kr import Project, Refusal
-from tests.support import FIRST_LEVEL, ROOT, analysis, count, kr, variant
+from tests.support import FIRST_LEVEL, ROOT, analysis, count, kr, kr_process, variant
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ def test_one_changed_line_of_a_step_is_traced_to_its_file(original, data, other_
         file.write(
             "\n_log = np.log\nnp = type('np', (), vars(np) | {'log': lambda *a, **k: _log(*a, **k).__imul__(1.001)})\n"
         )
-    done = kr(
+    done = kr_process(
         "reproduce",
         original.export("run.nq"),
         "--data",
@@ -115,8 +115,8 @@ def test_recorded_parameters_win_over_todays_defaults(simulated, project, other_
     text = (plan := Path("tree/ontologies/plan.ttl")).read_text("utf-8")
     text = text.replace("sh:defaultValue 0.05", "sh:defaultValue 0.2")
     plan.write_text(text.replace("sh:path kr:by ;", 'sh:path kr:by ; sh:defaultValue ("site") ;'), "utf-8")
-    assert kr("reproduce", **other_kr).stdout.endswith(": identical.\n")
-    kr("run", "test.yaml", "--study", simulated, **other_kr)
+    assert kr_process("reproduce", **other_kr).stdout.endswith(": identical.\n")
+    kr_process("run", "test.yaml", "--study", simulated, **other_kr)
     assert len(project.results("test")) == 3
 
 
@@ -124,7 +124,7 @@ def test_a_rule_that_is_newer_than_the_run_does_not_stop_its_reproduction(simula
     Path("tree/ontologies/rules/methods.ttl").unlink()
     filtered = {"low": {"use": "band_pass", "high_hz": 0.05}, "betas": FIRST_LEVEL["betas"]}
     steps = {name: FIRST_LEVEL[name] for name in ("density", "hb")} | filtered
-    assert not kr("run", analysis(steps), "--study", simulated, **other_kr).returncode
+    assert not kr_process("run", analysis(steps), "--study", simulated, **other_kr).returncode
     done = project.reproduce()
     assert done and "predates this rule" in str(done.changes)
 
