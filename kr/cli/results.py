@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from kr.cli.app import Format, FormatOption, RunOption, StoreOption, app, opened_run, project, say
-from kr.cli.output import show
-from kr.rows import Rows
+from kr.cli.output import show, show_columns
 
 
 @app.command()
@@ -33,7 +32,7 @@ def results(
     store: StoreOption = None,
 ) -> None:
     """Print a step's table."""
-    show(Rows.from_columns(opened_run(context, store, run).columns(step, all_universes=all_universes, iris=iris)), form)
+    show_columns(opened_run(context, store, run).columns(step, all_universes=all_universes, iris=iris), form)
 
 
 @app.command()
