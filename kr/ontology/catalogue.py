@@ -201,7 +201,7 @@ class Catalogue:
 
     def reads_signal(self, step: StepType) -> bool:
         """Such a step runs once for each recording."""
-        return self.is_a(step.inputs[0].kinds[0], KR.Signal)
+        return any(self.is_a(main.kinds[0], KR.Signal) for main in step.inputs[:1])
 
     def is_a(self, kind: IRI, parent: IRI) -> bool:
         return parent in ancestors(self.graph, kind)
