@@ -17,18 +17,16 @@ from kr.engine.sources import Sources
 from kr.engine.workers import Workers
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
-from kr.ontology.graph import Graph
-from kr.planning.study import read_study
 from kr.query.scopes import current_descriptions
 from kr.reproduction.locate import remember
 from kr.store.cache import Cache
-from kr.store.commit import Commit, moved_iri
+from kr.store.commit import Commit
 from kr.store.identities import data_hash
 from kr.store.log import Store
 from kr.store.places import Place, note_place
 from kr.store.vocabularies import loaded_terms
 from kr.syntax.files import STUDY_FILE, Given, data_folder, open_study, read_turtle_study
-from kr.terms import IRI, KR
+from kr.terms import KR
 
 
 @dataclass
@@ -82,7 +80,7 @@ def describe(
     inventory.terms.loaded = loaded_terms(store)
     if place.path and place.path.suffix.lower() == ".ttl" and place.path.is_file():
         inventory.terms.take(read_turtle_study(place.path, catalogue).remarks(inventory.study.iri), place.path)
-    described = replace(_under(write_description(inventory), iri), written=declared)
+    described = replace(write_description(inventory, iri), written=declared)
     current = current_descriptions(store.commits()).get(iri)
     if current and (old_name := current.as_stored.study_name) != declared["study"]:
         described.warnings.append(
@@ -90,16 +88,6 @@ def describe(
             "its own, with another name and id."
         )
     return described
-
-
-def _under(described: Described, iri: IRI) -> Described:
-    """The data are read before they can show which study this is, so the description begins under a passing IRI."""
-    passing, graph = described.study.iri, Graph()
-    for subject, predicate, value in described.graph:
-        target = moved_iri(value, passing, iri) if isinstance(value, IRI) else value
-        graph.add(moved_iri(subject, passing, iri), predicate, target)
-    study = read_study(graph, iri, described.study.catalogue)
-    return replace(described, version=moved_iri(described.version, passing, iri), graph=graph, study=study)
 
 
 @contextmanager

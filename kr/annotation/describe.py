@@ -1,6 +1,7 @@
 """Writes a study's description: its file's keys, and what its data hold."""
 
 from collections import Counter
+from functools import cache, partial
 from itertools import pairwise
 from math import isnan
 from statistics import median
@@ -18,6 +19,8 @@ from kr.annotation.probe import distinct_probes, probe_facts, probe_key, write_p
 from kr.engine.run import Described
 from kr.ontology.graph import Graph
 from kr.planning.study import SourceFile, read_study
+from kr.progress import doing
+from kr.store.commit import moved_iri
 from kr.store.rows import Vocabulary, clashing
 from kr.syntax.marks import write_marks
 from kr.syntax.records import thing, write_entries, write_fields
@@ -25,9 +28,11 @@ from kr.terms import IRI, KR, PROV, RDF, RDFS
 from kr.values.recording import Event
 
 
-def write_description(inventory: Inventory) -> Described:
+@doing("Describing the study")
+def write_description(inventory: Inventory, iri: IRI) -> Described:
+    """The data are read before they can show which study this is, so the inventory has a passing IRI in place of `iri`."""
     warnings = [*inventory.flaws, *check_study(inventory)]
-    iri, catalogue, sources = inventory.study.iri, inventory.study.catalogue, inventory.sources
+    passing, catalogue, sources = inventory.study.iri, inventory.study.catalogue, inventory.sources
     description = _Description(inventory)
     graph = description.graph
     add_meaning(graph, inventory)
@@ -36,12 +41,23 @@ def write_description(inventory: Inventory) -> Described:
     description.add_regions()
     warnings += dict.fromkeys(inventory.terms.warnings)
     name = digest.of_data(graph.lines())
+    graph = _moved(graph, passing, iri)
     version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
     described = Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)
     for recording, outline in inventory.outlines.items():
         for topic, doubt in () if recording.absent else outline.doubts.items():
             described.doubts.setdefault(topic, {})[recording.name] = doubt
     return described
+
+
+def _moved(graph: Graph, old: IRI, new: IRI) -> Graph:
+    renamed, moved = cache(partial(moved_iri, old=old, new=new)), Graph()
+    for subject, facts in graph.facts.items():
+        moved.facts[renamed(subject)] = {
+            predicate: [renamed(value) if isinstance(value, IRI) else value for value in values]
+            for predicate, values in facts.items()
+        }
+    return moved
 
 
 def _apart(inventory: Inventory) -> set[str]:

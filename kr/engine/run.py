@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ from kr.planning.columns import named_columns
 from kr.planning.from_design import fitted_to_study
 from kr.planning.plan import Plan, Source, Stage
 from kr.planning.study import RecordingEntry, Study
+from kr.progress import doing
 from kr.store.commit import Commit, Draft
 from kr.store.log import Store
 from kr.store.step_code import write_step_code
@@ -51,10 +53,17 @@ class Described:
     written: dict[str, Any] = field(default_factory=dict)  # the file's keys, before its terms and paths were resolved
     doubts: dict[str, dict[str, Doubt]] = field(default_factory=dict)  # by topic, then by recording that is at hand
 
-    def draft(self, time: datetime) -> Draft:
+    @cached_property
+    def _packed(self) -> Draft:
         name, given_id = self.study.declared["study"], self.study.declared.get("id")
-        draft = Draft(Commit(time, self.study.iri, self.version, study_name=name, study_id=given_id))
+        draft = Draft(Commit(datetime.now(UTC), self.study.iri, self.version, study_name=name, study_id=given_id))
         draft.add_graph(self.version, "description", "current", self.graph)
+        return draft
+
+    def draft(self, time: datetime) -> Draft:
+        """A commit that holds only this description."""
+        draft = deepcopy(self._packed)
+        draft.commit.time = time
         return draft
 
 
@@ -125,6 +134,7 @@ class Runner:
         finally:
             sources.cache.trim()
 
+    @doing("Recording the run")
     def commit(self, status: IRI = KR.Complete) -> Commit:
         self.draft.commit.status, self.draft.commit.time = status, self.store.now()
         if status == KR.Complete and not self.draft.commit.reproduces:
@@ -184,7 +194,8 @@ def _execute(context: Context, recorder: Recorder, judge: Judge) -> None:
             objection = scalp.objection(stage, tables)
             if objection and stage.primary and judge.strict:
                 raise Refusal(objection, at=stage.step.at)
-            executions = [(None, run_table_stage(context, stage, tables))]
+            with doing(f"Running step {stage.step.name}"):
+                executions = [(None, run_table_stage(context, stage, tables))]
         recorder.add_stage(stage, executions)
         if is_dyadic(stage):
             recorder.link_partners(stage, context.partners)

@@ -36,7 +36,7 @@ def ntriples_term(value: Any) -> str:
         return value if value.startswith("_:") else f"<{value}>"
     if isinstance(value, str):
         return encode_basestring(value)  # JSON's escapes are a subset of N-Triples'
-    if isinstance(value, TypedFloat | TypedInt):
+    if isinstance(value, (TypedFloat, TypedInt)):
         return f'"{Decimal(repr(value)):f}"^^<{value.datatype}>'  # xsd:decimal has no exponent
     if isinstance(value, float):
         return double_literals([value])[0]
@@ -86,10 +86,13 @@ class Graph:
         self, subject: IRI, kind: IRI | None, label: str | None = None, facts: dict[IRI, Any] | None = None
     ) -> IRI:
         """Give `subject` a class, a label and facts; a list or tuple is several values."""
-        self.add(subject, RDF.type, kind)
-        self.add(subject, RDFS.label, label)
-        for predicate, value in (facts or {}).items():
-            self.add(subject, predicate, *(value if isinstance(value, list | tuple) else [value]))
+        known = self.facts.get(subject, {})
+        for predicate, value in ((RDF.type, kind), (RDFS.label, label), *(facts or {}).items()):
+            for member in value if isinstance(value, (list, tuple)) else (value,):
+                if member is not None:
+                    known.setdefault(predicate, []).append(member)
+        if known:
+            self.facts[subject] = known
         return subject
 
     def add_list(self, name: IRI, members: list[Any]) -> IRI:
