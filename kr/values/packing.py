@@ -57,6 +57,8 @@ def row_cells(columns: Columns, row: int) -> dict[str, Any]:
 def encoded(column: np.ndarray) -> tuple[list[Any], np.ndarray]:
     """A column's distinct cells, and the index of each row's cell among them."""
     cells = column.tolist()
+    if cells and isinstance(cells[0], str) and cells[0] is cells[-1] and cells.count(cells[0]) == len(cells):
+        return cells[:1], np.zeros(len(cells), "u1")  # as a recording's name is, and ten times quicker to see
     places: dict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(places.__getitem__, cells), np.uint32, len(cells))
     return list(places), codes.astype(_code_type(places), copy=False)

@@ -1,5 +1,7 @@
 """Finds the band of a recording's pulse: about 1 Hz in an adult at rest, and 2 to 3 Hz in an infant."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -22,6 +24,16 @@ def pulse_band(signal: Recording) -> tuple[float, float]:
     return round(pulse_hz - half_width, 2), round(high_hz, 2)
 
 
+def _windows(signal: Recording, channels: np.ndarray, starts: np.ndarray, width: int) -> np.ndarray:
+    """Window × channel × the first two wavelengths × time."""
+    return sliding_window_view(signal.data[:, :2], width, axis=2)[channels, :, starts[:, None]]
+
+
+@lru_cache(maxsize=4)
+def _steep_taper(width: int) -> np.ndarray:
+    return np.kaiser(width, 12)
+
+
 def _fast_power(signal: Recording) -> float:
     """The power at the top of the adult's cardiac band over that of slow waves, in a usual window and channel."""
     width = round(_WINDOW_S * signal.sampling_rate)
@@ -29,8 +41,8 @@ def _fast_power(signal: Recording) -> float:
         return np.nan
     starts = np.linspace(0, signal.samples - width, 7).astype(int)
     by_name = np.argsort(signal.names)[:: -(-len(signal.channels) // 8)]
-    windows = np.stack([signal.data[by_name, 0, start : start + width] for start in starts])
-    power = np.abs(np.fft.rfft((windows - windows.mean(axis=2, keepdims=True)) * np.kaiser(width, 12))) ** 2
+    windows = _windows(signal, by_name, starts, width)[:, :, 0]
+    power = np.abs(np.fft.rfft((windows - windows.mean(axis=2, keepdims=True)) * _steep_taper(width))) ** 2
     frequencies = np.fft.rfftfreq(width, 1 / signal.sampling_rate).round(2)
     slow, fast = (
         power[..., (frequencies >= low) & (frequencies <= high)].mean(axis=2) for low, high in (_SLOW_HZ, _FAST_HZ)
@@ -66,9 +78,8 @@ def _shared_power(signal: Recording, width: int) -> np.ndarray:
     """The cross-spectrum of two wavelengths' changes. Each window and channel counts alike, so motion has no say."""
     starts = np.linspace(0, signal.samples - width - 1, min(_MOST_WINDOWS, 2 * signal.samples // width)).astype(int)
     by_name = np.argsort(signal.names)[:: -(-len(signal.channels) // _MOST_CHANNELS)]
-    windows = np.stack([signal.data[by_name, :2, start : start + width + 1] for start in starts])
-    spectra = np.fft.rfft(np.diff(windows) * np.hanning(width))
-    norms = np.linalg.norm(spectra, axis=3).prod(axis=2)[..., None]
+    spectra = np.fft.rfft(np.diff(_windows(signal, by_name, starts, width + 1)) * np.hanning(width))
+    norms = np.sqrt(np.vecdot(spectra, spectra).real.prod(axis=2))[..., None]
     shared = (spectra[:, :, 0] * spectra[:, :, 1].conj()).real / np.where(norms > 0, norms, 1)
     # The floor is what noise alone would leave of a mean over this many windows.
     return shared.mean(axis=(0, 1)).clip(1 / width / np.sqrt(norms.size))
