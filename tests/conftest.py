@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from kr import Project
 from tests import support
@@ -21,6 +22,7 @@ os.environ |= {
     "OMP_NUM_THREADS": "1",
     "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
+tqdm.monitor_interval = 0  # or MNE's first progress bar leaves a thread behind
 gc.set_threshold(200_000)  # as the command does
 
 

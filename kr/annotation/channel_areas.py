@@ -8,7 +8,7 @@ from kr.engine.environment import environment
 from kr.errors import Refusal
 from kr.ontology.atlases import parcels_of
 from kr.ontology.graph import Graph
-from kr.planning.anatomy import as_parcels, read_anatomy
+from kr.planning.anatomy import as_parcels, read_anatomy, read_probe
 from kr.store.rows import Vocabulary
 from kr.syntax.records import thing
 from kr.terms import KR, RDFS, SKOS
@@ -19,7 +19,7 @@ from kr.values.design import Membership
 def write_channel_areas(graph: Graph, inventory: Inventory) -> list[str]:
     """`graph` has the placements and the regions' terms. Adds to the study's `regions`, and returns warnings."""
     study = inventory.study
-    anatomy = read_anatomy(graph, study.iri, study.catalogue.graph)
+    anatomy = read_anatomy(graph, study.iri, read_probe(graph, study.iri), study.catalogue.graph)
     claims = _claims(graph, inventory, anatomy)
     for claim in (claim for claim in claims if not claim.channels):
         at = ("study", "regions", claim.name)

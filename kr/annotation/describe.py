@@ -99,8 +99,7 @@ class _Description:
         return self.graph.describe(iri, kind, iri.leaf, {KR.study: self.study.iri} | (facts or {}))
 
     def _file(self, file: SourceFile) -> IRI:
-        facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
-        facts |= {KR.frozenRows: file.frozen, PROV.wasDerivedFrom: self.inventory.read_results.get(file)}
+        facts = file.facts | {KR.frozenRows: file.frozen, PROV.wasDerivedFrom: self.inventory.read_results.get(file)}
         write_entries(self.graph, file.iri, dict(file.keys), KR.hasKey)
         for reading in file.readings:
             stated = {KR.name: reading.name, KR.ageUnit: reading.age_unit, KR.holdsCodes: reading.categorical}

@@ -150,7 +150,7 @@ def _check_copies(inventory: Inventory) -> None:
         file.path: summary_of(outlined)
         for recording, outlined in inventory.outlines.items()
         for file in recording.files
-        if file.role == "signal"
+        if file.role == "signal" and not file.probe
     }
     for copy, original in copies_among(list(summaries), summaries.get).items():
         message = (
@@ -180,14 +180,14 @@ def _match_key_spellings(inventory: Inventory) -> None:
 def _find_recordings(inventory: Inventory, workers: Workers) -> None:
     study = inventory.study
     keyed: dict[str, dict[str, str]] = {}
-    probe_files: dict[str, dict[str | None, tuple[Path, str]]] = {}
+    probe_files: dict[str, dict[str, tuple[Path, str]]] = {}
     ignored = _ignored_files(inventory)
     for index, pattern in enumerate(study.declared.get("recordings", [])):
         with located("study", "recordings", index):
             folder, study.declared["recordings"][index] = inventory.anchor(pattern)
             matched = find(folder, study.declared["recordings"][index], ignored)
             for path, keys in matched:
-                probe = keys.pop("probe", None)
+                probe = keys.pop("probe", "")
                 if "participant" not in keys and len(matched) > 1:
                     raise Refusal("The pattern must say whose each file is: put {participant} in it.")
                 keys = {"participant": Path(path).stem} | keys
@@ -204,11 +204,7 @@ def _find_recordings(inventory: Inventory, workers: Workers) -> None:
         files = [inventory.file(*events[name], "events")] if events else []
         for probe, (folder, path) in probe_files[name].items():
             for role, file_path in files_of(folder / path):
-                files.append(
-                    inventory.file(
-                        folder, file_path.relative_to(folder).as_posix(), f"{role}:{probe}" if probe else role
-                    )
-                )
+                files.append(inventory.file(folder, file_path.relative_to(folder).as_posix(), role, probe))
         return RecordingEntry(
             study.iri.child("recording", name), keyed[name], sorted(files, key=lambda file: file.path)
         )

@@ -53,14 +53,15 @@ class Inventory:
             self.folders.append(folder)
         return folder, within
 
-    def file(self, folder: Path, path: str, role: str) -> SourceFile:
+    def file(self, folder: Path, path: str, role: str, probe: str = "") -> SourceFile:
         full = folder / path
         if not full.is_file():
             raise Refusal(
                 f"There is no file '{path}' in {folder}. {suggest(full.name, (p.name for p in full.parent.glob('*')))}"
             )
         sha256, size = self.sources.identify(full)
-        return SourceFile(self.study.iri.child("file", role, path, sha256[:16]), path, sha256, size, role)
+        iri = self.study.iri.child("file", f"{role}:{probe}" if probe else role, path, sha256[:16])
+        return SourceFile(iri, path, sha256, size, role, probe)
 
     def table(self, path: str, role: str, *at: str | int) -> SourceFile:
         with located("study", *at):

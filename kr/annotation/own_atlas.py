@@ -25,8 +25,7 @@ def write_own_atlas(graph: Graph, inventory: Inventory) -> None:
             folder, path = inventory.anchor(stated[key])
             file = inventory.file(folder, path, "atlas")
             stated[key], paths[key] = file.path, folder / file.path
-            facts = {KR.path: file.path, KR.sha256: file.sha256, KR.size: file.size, KR.fileRole: file.role}
-            graph.add(node, KR.hasFile, graph.describe(file.iri, KR.File, file.path, facts))
+            graph.add(node, KR.hasFile, graph.describe(file.iri, KR.File, file.path, file.facts))
         areas = _areas(paths["image"], paths["labels"])
     graph.describe(node, KR.Atlas, OWN_ATLAS, {KR.templateVertices: json.dumps(areas, separators=(",", ":"))})
     vocabulary = Vocabulary(study.iri, [], study.catalogue)

@@ -60,7 +60,7 @@ class RecordingJob:
             return True
         content: list[Any] = [product.digest for product in products if product]
         if not stage.inputs:
-            content = [[[file.role, file.sha256] for file in self.recording.files], self.context.plan.study.corrections]
+            content = [[file.content for file in self.recording.files], self.context.plan.study.corrections]
         if is_dyadic(stage):
             if self.recording not in self.context.partners:
                 return True  # only the first recording of a dyad computes for both

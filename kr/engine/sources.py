@@ -114,7 +114,7 @@ class Sources:
         return Covariates(study.design, tables)
 
     def _key(self, files: list[SourceFile], corrections: dict[str, Any]) -> str:
-        named = [[file.role, file.sha256] for file in files]
+        named = [file.content for file in files]
         return digest.of_data(["read", named, self.guesses | corrections, environment().key])
 
     def load_reader(self, files: list[SourceFile]) -> None:
@@ -122,7 +122,7 @@ class Sources:
         from kr.readers.recordings import reader_of
 
         for file in files:
-            if file.role.startswith("signal") and file.sha256 in self.paths:
+            if file.role == "signal" and file.sha256 in self.paths:
                 with suppress(Refusal):  # reading it will say so, with the others that cannot be read
                     reader_of(self.paths[file.sha256])
 
@@ -130,9 +130,13 @@ class Sources:
         from kr.readers.recordings import read_recording
 
         by_role: dict[str, list[Path]] = {}
+        by_probe: dict[str, dict[str, Path]] = {}
         for file in files:
-            by_role.setdefault(file.role, []).append(self.paths[file.sha256])
-        recording = read_recording(by_role, self.guesses | corrections, memos)
+            if file.probe:
+                by_probe.setdefault(file.probe, {})[file.role] = self.paths[file.sha256]
+            else:
+                by_role.setdefault(file.role, []).append(self.paths[file.sha256])
+        recording = read_recording(by_role, self.guesses | corrections, memos, by_probe)
         self._confirm(files)
         return recording
 

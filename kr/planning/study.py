@@ -8,9 +8,10 @@ from kr.errors import Refusal, listing
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.ontology.graph import Graph
-from kr.planning.anatomy import read_anatomy
+from kr.planning.anatomy import read_anatomy, read_probe
 from kr.planning.hypothesis import Hypothesis
 from kr.readers.bids.columns import ColumnReading
+from kr.syntax.file_roles import role_and_probe
 from kr.syntax.marks import marks_of
 from kr.syntax.records import in_order, read_entries, read_fields
 from kr.terms import IRI, KR, RDF, RDFS
@@ -27,7 +28,7 @@ class SourceFile:
     """`frozen` is the content of a query's answer, which lies in the description and in no folder.
 
     `readings` are for the columns of a table that are not read as they stand. `keys` are the columns that a table's
-    path gives, as `{participant}` does.
+    path gives, as `{participant}` does. `probe` is what `{probe}` stands for, in a recording of several.
     """
 
     iri: IRI
@@ -35,10 +36,22 @@ class SourceFile:
     sha256: str
     size: int
     role: str
+    probe: str = ""
     columns: tuple[str, ...] = ()
     frozen: str | None = None
     readings: tuple[ColumnReading, ...] = ()
     keys: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def facts(self) -> dict[IRI, Any]:
+        """What a description states of every file."""
+        stated = {KR.path: self.path, KR.sha256: self.sha256, KR.size: self.size, KR.fileRole: self.role}
+        return stated | {KR.probeName: self.probe or None}
+
+    @property
+    def content(self) -> tuple[str, str, str]:
+        """All that a reader's result can depend on."""
+        return self.role, self.probe, self.sha256
 
 
 @dataclass(eq=False)
@@ -75,9 +88,16 @@ class Study:
     covariates: list[SourceFile] = field(default_factory=list)
     tables: dict[str, list[SourceFile]] = field(default_factory=dict)
     regions: list[Membership] = field(default_factory=list)
-    probe: dict[str, ChannelPlace] = field(default_factory=dict)
-    anatomy: Anatomy | None = None
     curves: set[str] = field(default_factory=set)
+    description: Graph = field(default_factory=Graph, repr=False)
+
+    @cached_property
+    def probe(self) -> dict[str, ChannelPlace]:
+        return read_probe(self.description, self.iri)
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return read_anatomy(self.description, self.iri, self.probe, self.catalogue.graph)
 
     @property
     def table_files(self) -> list[SourceFile]:
@@ -196,24 +216,29 @@ def _readings(graph: Graph, file: IRI) -> tuple[ColumnReading, ...]:
     return tuple(sorted(readings, key=lambda reading: reading.heading))
 
 
+def _source_file(graph: Graph, node: IRI) -> SourceFile:
+    role, probe = role_and_probe(graph, node)
+    return SourceFile(
+        node,
+        path=graph.need(node, KR.path),
+        sha256=graph.need(node, KR.sha256),
+        size=graph.need(node, KR.size),
+        role=role,
+        probe=probe,
+        columns=tuple(sorted(graph.all(node, KR.hasColumn))),
+        frozen=graph.one(node, KR.frozenRows),
+        readings=_readings(graph, node),
+        keys=tuple(read_entries(graph, node, KR.hasKey).items()),
+    )
+
+
 def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
     shape = catalogue.shape(KR.Study)
-    study = Study(iri, check_fields(shape, read_fields(graph, iri, shape, ("study",)), ("study",)), catalogue)
+    declared = check_fields(shape, read_fields(graph, iri, shape, ("study",)), ("study",))
+    study = Study(iri, declared, catalogue, description=graph)
 
     def files(owner: IRI, predicate: IRI = KR.hasFile) -> list[SourceFile]:
-        about = (KR.path, KR.sha256, KR.size, KR.fileRole)
-        described = [
-            SourceFile(
-                node,
-                *(graph.need(node, term) for term in about),
-                tuple(sorted(graph.all(node, KR.hasColumn))),
-                graph.one(node, KR.frozenRows),
-                _readings(graph, node),
-                tuple(read_entries(graph, node, KR.hasKey).items()),
-            )  # type: ignore[call-arg]
-            for node in graph.all(owner, predicate)
-        ]
-        return sorted(described, key=lambda file: file.path)
+        return sorted((_source_file(graph, node) for node in graph.all(owner, predicate)), key=lambda file: file.path)
 
     for node in in_order(graph, graph.all(iri, KR.hasRecording)):
         keys = read_entries(graph, node, KR.hasKey)
@@ -233,11 +258,4 @@ def read_study(graph: Graph, iri: IRI, catalogue: Catalogue) -> Study:
             person = graph.one(node, KR.participant)
             channel, weight = graph.need(node, KR.channel).leaf, graph.one(node, KR.sensitivityShare, 1.0)
             study.regions.append(Membership(region.leaf, channel, person and person.leaf, weight))
-    for channel in sorted(graph.all(iri, KR.hasChannel)):
-        source, detector = graph.one(channel, KR.hasSource), graph.one(channel, KR.hasDetector)
-        if source and detector:
-            ends = [(graph.one(source, axis), graph.one(detector, axis)) for axis in (KR.xMm, KR.yMm, KR.zMm)]
-            midpoint = None if None in ends[0] else tuple((one + other) / 2 for one, other in ends)
-            study.probe[channel.leaf] = ChannelPlace(source.leaf, detector.leaf, midpoint)
-    study.anatomy = read_anatomy(graph, iri, catalogue.graph)
     return study

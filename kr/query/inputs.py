@@ -16,6 +16,7 @@ from kr.ontology.shapes import Shape
 from kr.ontology.study_keys import keys_behind, study_keys, with_placing_keys
 from kr.query.columns import columns_named, parameter_texts, texts_in
 from kr.store.rows import Vocabulary
+from kr.syntax.file_roles import role_and_probe
 from kr.syntax.marks import marks_of
 from kr.syntax.records import read_entries, read_fields, thing
 from kr.terms import IRI, KR, PROV, RDF
@@ -88,11 +89,11 @@ class _Version:
         stated = _without_remarks(self.declared.get(key), self.shape.fields[key]) or None
         return stated, self._content(self.study.child(key))  # with the files that it names, such as an atlas
 
-    def _content(self, holder: IRI) -> list[tuple[str, str]]:
+    def _content(self, holder: IRI) -> list[tuple[str, str, str]]:
         """Without a recording's nirs.json, which can raise a doubt but changes no number."""
         files = self.graph.all(holder, KR.hasFile)
-        content = sorted((self.graph.one(file, KR.fileRole), self.graph.one(file, KR.sha256)) for file in files)
-        return [(role, sha256) for role, sha256 in content if not role.startswith("settings")]
+        content = sorted((*role_and_probe(self.graph, file), self.graph.one(file, KR.sha256)) for file in files)
+        return [(role, probe, sha256) for role, probe, sha256 in content if not role.startswith("settings")]
 
     def recordings(self) -> dict[str, Any]:
         nodes = self.graph.all(self.study, KR.hasRecording) if self.inputs.has_recordings else []

@@ -29,19 +29,18 @@ def read_file(path: Path, corrections: dict[str, Any]) -> Recording:
 
 
 def read_recording(
-    files: dict[str, list[Path]], corrections: dict[str, Any], memos: dict[str, Memo] | None = None
+    files: dict[str, list[Path]],
+    corrections: dict[str, Any],
+    memos: dict[str, Memo] | None = None,
+    probes: dict[str, dict[str, Path]] | None = None,
 ) -> Recording:
     """The recording held by `files`, which are listed by role. The role `signal` is the one that it cannot lack.
 
-    A role that ends in `:NAME` belongs to that probe alone. Nothing depends on where a file lies or what it is called.
+    `probes` has each probe's own files, if there are several. Nothing depends on where a file lies or what it is called.
     `memos` has, for each probe, what an earlier reading of these files found. This reading adds to it.
     """
     memos = {} if memos is None else memos
-    probes: dict[str, dict[str, Path]] = {}
-    for full, paths in files.items():
-        role, _, probe = full.partition(":")
-        probes.setdefault(probe, {})[role] = paths[-1]
-    shared = probes.pop("", {})
+    shared, probes = {role: paths[-1] for role, paths in files.items()}, probes or {}
     parts = {
         probe: _read_probe(shared | probes.get(probe, {}), corrections, memos.setdefault(probe, Memo()))
         for probe in sorted(probes, key=natural) or [""]

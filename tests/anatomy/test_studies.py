@@ -246,25 +246,25 @@ def first_person(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "area", "least_share"),
+    ("name", "least_shares"),
     [
-        ("ds005930", "SensorimotorCortex", 0.5),
-        ("tapping", "SensorimotorCortex", 0.5),
-        ("fresh-audio", "TemporalCortex", 0.2),
-        ("on007473", "OccipitalCortex", 0.2),
-        ("on007473", "TemporalCortex", 0.2),
+        ("ds005930", {"SensorimotorCortex": 0.5}),
+        ("tapping", {"SensorimotorCortex": 0.5}),
+        ("fresh-audio", {"TemporalCortex": 0.2}),
+        ("on007473", {"OccipitalCortex": 0.2, "TemporalCortex": 0.2}),
     ],
 )
-def test_published_probes_lie_where_their_studies_say(project, name, area, least_share):
+def test_published_probes_lie_where_their_studies_say(project, name, least_shares):
     project.add(first_person(name))
-    seen = project.query(
-        "SELECT ?side (SUM(?share) AS ?total) {"
-        f" {{ SELECT DISTINCT ?area {{ ?area kr:partOf* kr:{area} }} }}"
-        " ?seen kr:area ?area ; kr:inAtlas kr:GyralAtlas ; kr:sensitivityShare ?share ; kr:hemisphere ?side } GROUP BY ?side"
-    )
     channels = project.query("SELECT ?z { ?channel kr:mniZ ?z }")
-    assert seen.total.sum() / len(channels) > least_share and seen.total.min() / seen.total.max() > 0.5
     assert channels.z.median() > 0
+    for area, least_share in least_shares.items():
+        seen = project.query(
+            "SELECT ?side (SUM(?share) AS ?total) {"
+            f" {{ SELECT DISTINCT ?area {{ ?area kr:partOf* kr:{area} }} }}"
+            " ?seen kr:area ?area ; kr:inAtlas kr:GyralAtlas ; kr:sensitivityShare ?share ; kr:hemisphere ?side } GROUP BY ?side"
+        )
+        assert seen.total.sum() / len(channels) > least_share and seen.total.min() / seen.total.max() > 0.5
 
 
 @pytest.mark.parametrize("name", ["ds004830", "driving"])

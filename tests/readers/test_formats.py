@@ -106,7 +106,7 @@ def test_hitachi_probes_join_as_in_mne_and_run_without_their_names(formats, proj
     text = (formats / HITACHI).read_text().replace("Sub001", "Ada Quillfeather").replace("Age, 18y", "Age,")
     for probe in "12":
         Path(f"p1_Probe{probe}.csv").write_text(text)
-    joined = read_recording({f"signal:{n}": [Path(f"p1_Probe{n}.csv")] for n in "21"}, {})
+    joined = read_recording({}, {}, probes={n: {"signal": Path(f"p1_Probe{n}.csv")} for n in "21"})
     theirs = Recording.from_mne(mne.io.read_raw_hitachi([formats / HITACHI] * 2, verbose="error"))
     assert joined.channels == theirs.channels and joined.channels[0].wavelengths == (703.7, 828.7)
     np.testing.assert_array_equal(joined.data, theirs.data)

@@ -53,10 +53,10 @@ def test_a_run_from_before_a_parameter_means_its_former_value(old_project):
 
 
 def test_the_old_readers_guesses_hold_for_a_reproduction_of_a_reproduction(old_project, monkeypatch):
-    def doubting(files, corrections):
+    def doubting(files, corrections, *rest):
         if "negative_amplitudes" not in corrections:
             raise Refusal("A doubt that the old readers did not have.")
-        return read_recording(files, corrections)
+        return read_recording(files, corrections, *rest)
 
     monkeypatch.setattr("kr.readers.recordings.read_recording", doubting)
     repeated = old_project.get_run(old_project.reproduce(data="data", jobs=1).run)

@@ -112,5 +112,5 @@ class Opened:
 
 
 def _content(study: Study, recording: RecordingEntry) -> Hashable:
-    files = tuple((file.role, file.sha256) for file in recording.files)
+    files = tuple(file.content for file in recording.files)
     return recording.iri, files, recording.absent, repr(study.corrections)
