@@ -1,131 +1,233 @@
-"""Times every command, method and step on a study and on one ten times larger, then runs each comparison with a peer.
+"""What a user waits for: each job, by command, Python and HTTP, on a small study and on three large ones.
 
-everything.py [doors] [steps] [peers] [--cedalion PYTHON]
+Prints one table of seconds. Each job runs once, in the table's order, on the store that those above it have left. So
+the first query pays for the index, and later analyses take their first steps from the cache. A dash is a job that is
+not for that study. The published studies are the metadata in ../shared/data, all in one store.
 """
 
 import argparse
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
-from collections import Counter
+import tarfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
+from urllib.request import ProxyHandler, build_opener
 
-import typer
-from harness import KR, clock, environment, measure, scratch
-from threadpoolctl import threadpool_limits
+from harness import KR, environment, scratch
+from studies import SIZES, write_study
 
 from kr import Project
-from kr.cli import app
-from kr.terms import KR as TERMS
-from kr.terms import PROV, RDF
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent))
-from tests.support import simulate_study  # noqa: E402
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared/data"
+QUERY = 'SELECT ?r ?p { ?r kr:step "group" ; kr:adjustedPValue ?p }'
+SIMULATED, EVERY = tuple(SIZES), (*SIZES, "published")
+NOT_DENSE = ("small", "many", "long")  # a table of every pair or trial of 3,000 channels is another sort of job
 
-QUERY = "SELECT ?r ?p { ?r a kr:Result ; kr:adjustedPValue ?p }"
-# A command's words, then the same call in Python. Each side has a folder and a store of its own.
-DOORS = [
-    ("--help", None),
-    ("inspect data/p1/a.snirf", lambda p: p.inspect("data/p1/a.snirf")),
-    ("init data --output draft.yaml", lambda p: p.init("data", output="draft.yaml")),
-    ("check activation --study data/study.yaml", lambda p: p.check("activation", "data/study.yaml")),
-    ("add data/study.yaml", lambda p: p.add("data/study.yaml")),
-    ("register activation --study data/study.yaml", lambda p: p.register("activation", "data/study.yaml")),
-    ("run multiverse --study data/study.yaml --sample 4", lambda p: p.run("multiverse", "data/study.yaml", sample=4)),
-    ("multiverse", lambda p: p.multiverse()),
-    (
-        "run activation --study data/study.yaml --no-cache",
-        lambda p: p.run("activation", "data/study.yaml", cache=False),
-    ),
-    ("runs", lambda p: p.runs()),
-    ("results betas", lambda p: p.results("betas")),
-    ("exclusions", lambda p: p.exclusions()),
-    ("query QUERY", lambda p: p.query(QUERY)),
-    ("query QUERY --format csv", lambda p: p.query(QUERY)),
-    ("why group/0", lambda p: p.why("group/0")),
-    ("impact p1", lambda p: p.impact("p1")),
-    ("diff multiverse activation", lambda p: p.diff("multiverse", "activation")),
-    ("analysis", lambda p: p.analysis()),
-    ("explain", lambda p: p.explain()),
-    ("methods", lambda p: p.methods()),
-    ("suggest", lambda p: p.suggest()),
-    ("figures", lambda p: p.figures()),
-    ("report report.html", lambda p: p.report("report.html")),
-    ("export run.zip", lambda p: p.export("run.zip")),
-    ("export bids --derivatives", lambda p: p.export("bids", derivatives=True)),
-    ("import run.zip --store other", lambda _: Project("other").import_("run.zip")),
-    ("reproduce", lambda p: p.reproduce()),
-    ("verify", lambda p: p.verify()),
-    ("forget p1 --yes", lambda p: p.forget("p1")),
-    ("steps", lambda p: p.steps()),
-    ("terms", lambda p: p.terms()),
-    ("schema study", lambda p: p.schema("study")),
-    ("demo", lambda p: p.demo()),
+
+@dataclass
+class Job:
+    """`work` is a command's words, a line of Python or an address. Jobs below need one that is `basic`."""
+
+    work: str
+    studies: tuple[str, ...] = SIMULATED
+    basic: bool = False
+
+
+def running(analysis, studies=SIMULATED, basic=False):
+    return Job(f"run {analysis} --study data", studies, basic)
+
+
+COMMANDS = [
+    Job("inspect data/sub-001.snirf"),
+    Job("init data --output draft.yaml"),
+    Job("add data", EVERY, basic=True),
+    Job("check activation --study data"),
+    Job("register activation --study data"),
+    running("activation", basic=True),
+    Job("results betas"),
+    Job("why rise"),
+    Job("impact sub-001"),
+    Job("exclusions"),
+    Job("explain"),
+    Job("methods"),
+    Job("report"),
+    Job("figures cortex --png"),
+    Job("suggest"),
+    Job("annotate sub-002 --note Asleep"),
+    Job("annotate left_motor --term 'precentral gyrus'"),
+    Job("query open-threats", EVERY),
+    Job("query studies-by-brain-area --bind area='frontal cortex'", EVERY),
+    Job("query significant-effects"),
+    Job("export run.zip"),
+    Job("export run.owl"),
+    Job("export bids --derivatives"),
+    Job("import run.zip --store other"),
+    Job("reproduce run.zip --data data --store reviewer"),
+    running("areas", basic=True),
+    Job("diff activation areas"),
+    running("hypotheses"),
+    running("quality"),
+    running("block-average"),
+    Job("report curves.html --run block-average"),
+    running("connectivity", NOT_DENSE),
+    Job("report edges.html --run connectivity", NOT_DENSE),
+    running("decoding", NOT_DENSE),
+    running("manifold", NOT_DENSE),
+    Job("run multiverse --sample 4 --study data"),
+    Job("multiverse"),
+    Job("runs"),
+    Job("verify", EVERY),
 ]
+PYTHON = [
+    Job("run.results('betas')"),
+    Job("run.signal('hb', 'sub-001').to_mne()"),
+    Job("run.explain()"),
+    Job("run.view().html()"),
+    Job("project.query('significant-effects')"),
+]
+PAGES = [
+    Job("/", EVERY),
+    Job("/id/study/{study}", EVERY),
+    Job("/id/study/{study}?figure=coverage", EVERY),
+    Job("/search?q=motor", EVERY),
+    Job("/id/run/{run}"),
+    Job("/id/run/{run}?figure=cortex"),
+    Job("/results/{run}/betas?sort=p"),
+    Job("/id/run/{run}/rows/group/tests/0"),
+    Job("/compare?a={run}&b={other}"),
+    Job("/signals?run={run}&order=worst"),
+    Job("/signals/outline?run={run}&recording=sub-001"),
+    Job("/signals/traces?run={run}&recording=sub-001&layer=hb"),
+    Job("/sparql?query={query}"),
+]
+# These change the store, so they come last. Forgetting outdates every run, and so all but one are removed before.
+UPKEEP = [Job("remove {other} --yes"), Job("forget sub-003 --yes"), Job("run --outdated")]
 
 
-def doors(studies):
-    untimed = set(typer.main.get_command(app).commands) - {words.split()[0] for words, _ in DOORS}
-    print(f"Commands that need a server, and are not timed here: {', '.join(sorted(untimed))}. See serving.py.")
-    times = {words: [] for words, _ in DOORS}
-    for door, study in ((door, study) for door in ("command", "Python") for study in studies):
-        with scratch() as folder:
-            os.chdir(folder)
-            Path("data").symlink_to(study.parent)
-            project = Project(".kr")
-            for words, call in DOORS:
-                if door == "command":
-                    times[words].append(measure(*KR, *(QUERY if w == "QUERY" else w for w in words.split())).seconds)
-                elif call:
-                    times[words].append(clock(lambda call=call, project=project: call(project), 1))
-            os.chdir(HERE)
-    print(f"{'seconds':52} command    × 10  Python    × 10")
-    for words, own in times.items():
-        print(f"{words:52}" + "".join(f"{each:8.2f}" for each in own))
+def chosen(jobs, study):
+    return [job for job in jobs if study in job.studies and (job.basic or re.search(options.only, job.work))]
 
 
-def steps(studies):
-    """A run records when each execution began and ended. The first pass loads the libraries."""
-    times = [Counter(), Counter(), Counter()]
-    for study, own in zip([studies[0], *studies], times, strict=True):
-        for example in sorted((HERE.parent / "tests/contracts").glob("*.yaml")):
-            with scratch() as folder:
-                project = Project(folder)
-                project.run(example, study, jobs=1, cache=False)
-                graph, spent = project.record().graph, Counter()
-                for node in graph.instances(TERMS.Execution):
-                    took = graph.one(node, PROV.endedAtTime) - graph.one(node, PROV.startedAtTime)
-                    spent[graph.one(node, TERMS.executes)] += took.total_seconds()
-                for step, seconds in spent.items():
-                    kind = next(
-                        project.catalogue.types[each]
-                        for each in graph.all(step, RDF.type)
-                        if each in project.catalogue.types
-                    )
-                    own[kind.name or kind.label] = max(own[kind.name or kind.label], seconds)
-    print(f"{'seconds, slowest example':30}   small    × 10")
-    for name, large in times[2].most_common():
-        print(f"{name:30}{times[1][name]:8.3f}{large:8.3f}")
+def cpu_of_children():
+    return os.times().children_user + os.times().children_system
 
 
-def peers(cedalion):
-    scripts = (
-        "defaults multiverse reading reproduce statistics_speed many_models dependence query questions report serving"
-    )
-    for words in [
-        *([name] for name in scripts.split()),
-        *([["steps", "--cedalion", cedalion], ["ar_irls", cedalion]] if cedalion else []),
-    ]:
-        print(f"\n{words[0]}.py", flush=True)
-        subprocess.run([sys.executable, f"{words[0]}.py", *words[1:]], cwd=HERE, env=environment(), check=True)
+def clocked(action, clock=None):
+    """Seconds, or why there are none."""
+    clock = clock or (cpu_of_children if options.cpu else time.perf_counter)
+    start = clock()
+    try:
+        action()
+    except subprocess.TimeoutExpired:
+        return f">{options.limit:g}"
+    except Exception as error:
+        print(f"\n{getattr(error, 'stderr', None) or repr(error)}", file=sys.stderr)
+        return "failed"
+    return f"{clock() - start:.2f}"
+
+
+def process(*words):
+    quietly = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    subprocess.run(words, env=environment(), timeout=options.limit, check=True, **quietly)
+
+
+def command(words):
+    process(*KR, *shlex.split(words))
+
+
+def add_published():
+    for study in sorted((ROOT / "examples/public").glob("*.yaml")):
+        command(f"add {shlex.quote(str(study))} --data data")
+
+
+@contextmanager
+def site():
+    with subprocess.Popen(
+        [*KR, "serve", "--port", "0"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment()
+    ) as server:
+        try:
+            url, opener = server.stdout.readline().strip(), build_opener(ProxyHandler({}))
+            yield lambda path: opener.open(url + path, timeout=options.limit).read()
+        finally:
+            server.terminate()
+
+
+def timings(study):
+    """The name of each job, with its time."""
+    is_published = study == "published"
+    for job in chosen(COMMANDS, study):
+        action = add_published if is_published and job.basic else lambda job=job: command(job.work)
+        yield f"kr {job.work}", clocked(action)
+    project, names = Project(".kr"), {"study": "on007473"}
+    if not is_published:
+        run = project.get_run("activation")
+        names = {"study": run.study, "run": run.id, "other": project.get_run("areas").id, "query": quote(QUERY)}
+        for job in chosen(PYTHON, study):
+            program = f"import kr; project = kr.Project(); run = project.get_run('activation'); {job.work}"
+            yield job.work, clocked(lambda program=program: process(sys.executable, "-c", program))
+    if pages := {job.work: job.work.format(**names) for job in chosen(PAGES, study)}:
+        with site() as get, ThreadPoolExecutor(8) as clients:
+            for name, path in pages.items():
+                yield f"GET {name}", clocked(lambda path=path: get(path), time.perf_counter)
+            yield (
+                "GET each of these again, by 8 clients at once",
+                clocked(lambda: list(clients.map(get, [*pages.values()] * 8)), time.perf_counter),
+            )
+    for job in chosen(UPKEEP, study):
+        if job.work == "run --outdated":
+            for earlier in set(project.runs()["run"]) - {names["run"]}:
+                project.remove(earlier)
+        yield f"kr {job.work}", clocked(lambda job=job: command(job.work.format(**names)))
+
+
+def prepare(study, data):
+    data.mkdir(parents=True)
+    if study in SIZES:
+        write_study(data, SIZES[study])
+        return
+    for folder in (SHARED / "bids").iterdir():
+        (data / folder.name).symlink_to(folder)
+    for archive in (SHARED / "published").glob("*.tar.xz"):
+        with tarfile.open(archive) as packed:
+            packed.extractall(data, filter="data")
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("parts", nargs="*", default=["doors", "steps", "peers"])
-parser.add_argument("--cedalion", metavar="PYTHON", help="The Python of an environment with Cedalion.")
+parser.add_argument("studies", nargs="*", default=EVERY, help=f"of {', '.join(EVERY)}")
+parser.add_argument("--only", default="", metavar="REGEX", help="the jobs to time, beside those that they need")
+parser.add_argument("--limit", type=float, default=120, metavar="SECONDS", help="when to give up on a job")
+parser.add_argument("--cpu", action="store_true", help="time processes by their CPU, on a busy computer")
+parser.add_argument(
+    "--keep", type=Path, metavar="FOLDER", help="where the studies are made once, and the stores are left"
+)
 options = parser.parse_args()
-with scratch() as small, scratch() as large, threadpool_limits(1):
-    sizes = [simulate_study(Path(small)), simulate_study(Path(large), times=10)]
-    for part in options.parts:
-        peers(options.cedalion) if part == "peers" else {"doors": doors, "steps": steps}[part](sizes)
+
+table = {}
+with scratch() as temporary:
+    home = (options.keep or Path(temporary)).resolve()
+    for study in options.studies:
+        data, work = home / "data" / study, home / study
+        if not data.exists():
+            prepare(study, data)
+        shutil.rmtree(work, ignore_errors=True)
+        (work / ".kr").mkdir(parents=True)
+        (work / "data").symlink_to(data)
+        with chdir(work):
+            for job, seconds in timings(study):
+                table.setdefault(job, {})[study] = seconds
+                print(f"{study}: {job}: {seconds}", file=sys.stderr, flush=True)
+
+print(*(f"{study}: {SIZES[study]}" for study in options.studies if study in SIZES), sep="\n")
+print(f"\n{'seconds':64}" + "".join(f"{study:>10}" for study in options.studies))
+for job, by_study in table.items():
+    print(f"{job:64}" + "".join(f"{by_study.get(study, '-'):>10}" for study in options.studies))
+sys.exit(any("failed" in by_study.values() for by_study in table.values()))
