@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from kr.errors import Refusal
 from kr.exchange.opening import Folders, existing_folders
 from kr.ontology.catalogue import Catalogue
-from kr.progress import shown_by_verbs
+from kr.progress import counted, shown_by_verbs
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import Currency
 from kr.runs.addresses import find_result
@@ -162,7 +162,8 @@ class Run(RunSummary):
 
     def save_figures(self, folder: str | Path, *, format: str = "svg") -> list[Path]:
         """Save every figure into a folder, as `svg` or `png`."""
-        return [figure.save(Path(folder, f"{name}.{format}")) for name, figure in self.figures().items()]
+        figures = counted(self.figures().values(), "Drawing figures")
+        return [figure.save(Path(folder, f"{figure.name}.{format}")) for figure in figures]
 
     def export(
         self,

@@ -74,9 +74,11 @@ class Sensitivity:
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """For each vertex: the sum of the channels' `values`, each times its sensitivity there for one mm²."""
-        by_pair = np.zeros((len(self._from_sources), len(self._to_detectors)))
-        np.add.at(by_pair, (self._sources, self._detectors), values * self.sees_cortex / self._totals)
-        return (self._from_sources * (by_pair @ self._to_detectors)).sum(axis=0) / template.cortex().areas
+        from scipy.sparse import csr_array  # slow to import, and only figures need it
+
+        shape = len(self._from_sources), len(self._to_detectors)
+        by_pair = csr_array((values * self.sees_cortex / self._totals, (self._sources, self._detectors)), shape)
+        return np.einsum("sv,sv->v", self._from_sources, by_pair @ self._to_detectors) / template.cortex().areas
 
 
 @dataclass(frozen=True, eq=False)

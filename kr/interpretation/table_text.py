@@ -114,7 +114,7 @@ def _cluster_summary(clusters: Output, tests: list[Result]) -> TableSummary:
 def summarise(output: Output) -> TableSummary | None:
     """None for a table that holds data and not findings, such as each participant's estimates."""
     rows = output.results() if output.has_results else []
-    tests = list(filter(_is_test, rows))
+    tests = list(filter(_is_test, rows)) if rows and "p_adjusted" in output.columns else []
     for other in output.stage.outputs.values():
         if tests and other.is_a(KR.TestClusterTable) and other.results():
             return _cluster_summary(other, tests)

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from kr.report.tables import number
 
 INK, GREY, FAINT = "#1c2128", "#6e7781", "#c9d1d9"
+BLANK = "#d5d9de"  # where a picture has no value
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#8c8c8c")
 MARKERS = "os^Dv<>P"
@@ -21,6 +22,7 @@ CHROMOPHORES = {"hbo": "#cc3311", "hbr": "#1f64b4", "hbt": "#117733"}
 DIVERGING, SEQUENTIAL = "PuOr_r", "GnBu_r"
 OPTODES = {"source": {"marker": "o", "color": INK}, "detector": {"marker": "s", "color": INK, "mfc": "white"}}
 WIDTH = 8.0
+MOST_CELLS = 300  # along a side of a heat map. A screen would show only some of any more.
 
 STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
@@ -120,6 +122,13 @@ def zero_line(axes: Any, at: float = 0.0, upright: bool = False) -> None:
     (axes.axvline if upright else axes.axhline)(at, color=FAINT, lw=0.8, zorder=0)
 
 
+def segments(axes: Any, ends: np.ndarray, **style: Any) -> None:
+    """Straight lines, from an array of line × end × (x, y). As one path, they take a tenth of the time and the bytes."""
+    ends = np.reshape(ends, (-1, 2, 2))
+    broken = np.concatenate([ends, np.full((len(ends), 1, 2), np.nan)], axis=1).reshape(-1, 2)
+    axes.plot(*broken.T, solid_capstyle="butt", **style)
+
+
 def name_ticks(axis: Any, names: Sequence[Any], most: int = 48, **properties: Any) -> None:
     """Name the places 0, 1, 2…; of more than `most`, evenly spaced ones."""
     places = range(0, len(names), ceil(len(names) / most))
@@ -127,14 +136,29 @@ def name_ticks(axis: Any, names: Sequence[Any], most: int = 48, **properties: An
     axis.set_tick_params(length=0)
 
 
+def pooled(cells: np.ndarray) -> np.ndarray:
+    """At most `MOST_CELLS` each way: beyond that, each cell is the mean of a block of neighbours."""
+    sums, counts = np.where(np.isnan(cells), 0, cells), (~np.isnan(cells)).astype(float)
+    for axis, size in enumerate(cells.shape):
+        starts = np.linspace(0, size, min(size, MOST_CELLS), endpoint=False).astype(int)
+        sums, counts = np.add.reduceat(sums, starts, axis), np.add.reduceat(counts, starts, axis)
+    return sums / np.where(counts, counts, np.nan)
+
+
+def pooling_note(*sizes: int) -> str:
+    """For the caption of a heat map with so many rows and columns."""
+    return f" Neighbouring cells are averaged, to {MOST_CELLS} each way at most." if max(sizes) > MOST_CELLS else ""
+
+
 def heatmap(axes: Any, matrix: pd.DataFrame, most: int = 48, **scale: Any) -> Any:
     """A cell for each value. A missing one shows the grey behind it."""
-    image = axes.imshow(matrix.to_numpy(float), aspect="auto", interpolation="none", **scale)
+    extent = (-0.5, matrix.shape[1] - 0.5, matrix.shape[0] - 0.5, -0.5)
+    image = axes.imshow(pooled(matrix.to_numpy(float)), aspect="auto", interpolation="none", extent=extent, **scale)
     upright = sum(len(text(name)) + 2 for name in matrix.columns) > 36
     name_ticks(axes.xaxis, matrix.columns.tolist(), most, rotation=90 * upright)
     name_ticks(axes.yaxis, matrix.index.tolist(), most)
     axes.spines[:].set_visible(False)
-    axes.set_facecolor("#d5d9de")
+    axes.set_facecolor(BLANK)
     return image
 
 

@@ -51,9 +51,12 @@ class Figure:
             return canvas
 
     def svg(self) -> str:
-        written = io.StringIO()
+        from kr.report.weight import DPI, lighten
+
+        written, unsaid = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
         with self._drawn() as canvas:
-            canvas.savefig(written, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+            lighten(canvas)
+            canvas.savefig(written, format="svg", dpi=DPI, metadata=unsaid)
         text = written.getvalue()
         text = text[text.index("<svg") :]
         # Tags alone: a hundredth of a point is finer than any printer, and halves the size.
@@ -67,7 +70,9 @@ class Figure:
         return written.getvalue()
 
     def data_uri(self) -> str:
-        return f"data:image/svg+xml;base64,{b64encode(self.svg().encode()).decode()}"
+        from kr.report.weight import with_shading_packed
+
+        return f"data:image/svg+xml;base64,{b64encode(with_shading_packed(self.svg()).encode()).decode()}"
 
     def save(self, file: str | Path) -> Path:
         """Write it as the file's ending says: `.svg` or `.png`."""

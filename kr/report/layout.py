@@ -1,6 +1,8 @@
 """A study's optodes and channels, flattened onto the page."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from kr.ontology.graph import Graph
 from kr.terms import IRI, KR
 
 _HEAD_RADIUS_MM = (40, 130)
+_MOST_APART = 300  # channels that a figure can show one by one
 
 
 @dataclass
@@ -21,6 +24,13 @@ class Layout:
     axes: tuple[str, str]
 
     @property
+    def is_dense(self) -> bool:
+        return len(self.ends) > _MOST_APART
+
+    def middles(self, channels: Iterable[str]) -> np.ndarray:
+        return np.array([self.ends[name] for name in channels]).mean(axis=1)
+
+    @cached_property
     def span(self) -> np.ndarray:
         return np.ptp(np.concatenate(list(self.ends.values())), axis=0)
 
@@ -39,6 +49,7 @@ def flatten(points: np.ndarray) -> tuple[np.ndarray, tuple[str, str]]:
     return points[:, [first, second]], (f"{'xyz'[first]} (mm)", f"{'xyz'[second]} (mm)")
 
 
+@lru_cache(1)  # most of a report's figures ask for it
 def read_layout(graph: Graph, study: IRI) -> Layout | None:
     """None if the recordings give no positions."""
     pairs = {c: (graph.one(c, KR.hasSource), graph.one(c, KR.hasDetector)) for c in graph.all(study, KR.hasChannel)}

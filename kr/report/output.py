@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from kr.report.figure import Figure
-from kr.report.tables import Table
+from kr.report.tables import ROWS, Table
 from kr.runs.recorded import RecordedRun, Stage
 from kr.runs.results import Output
 from kr.terms import KR
@@ -147,7 +147,7 @@ class Drawable:
         name = ".".join(slug(part) for part in (self.stage.name, self.recorded.name, *suffixes) if part)
         return Figure(name, title, caption, draw)
 
-    def table(self, limit: int = 40) -> Table:
+    def table(self, limit: int = ROWS) -> Table:
         """Its rows, each linked to its result. Of too many, the strongest tests or else the first."""
         is_ranked = len(self.frame) > limit and "p" in self.frame and bool(self.frame["p"].notna().any())
         ranking = [column for column in ("p_adjusted", "p") if column in self.frame]

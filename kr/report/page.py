@@ -14,7 +14,7 @@ from kr.interpretation.methods import Methods, methods
 from kr.interpretation.settings import settings_table
 from kr.interpretation.short_methods import short_methods
 from kr.interpretation.text import Text
-from kr.progress import shown
+from kr.progress import counted, doing, shown
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import why_outdated
 from kr.report.drawings.brain import coverage, on_cortex, on_head
@@ -27,7 +27,7 @@ from kr.report.figure import Figure
 from kr.report.gallery import figures_of
 from kr.report.output import Drawable
 from kr.report.participants import design_facts, design_tables
-from kr.report.tables import Table
+from kr.report.tables import ROWS, Table
 from kr.report.templating import environment
 from kr.runs.annotations import Shown
 from kr.runs.exclusions import count_exclusions
@@ -43,7 +43,6 @@ from kr.store.log import Store
 from kr.store.step_code import CodeFile, read_step_code
 from kr.terms import KR
 
-ROWS = 40
 # Whole recordings come first, and single trials last, in a table of exclusions that may be cut short.
 _EXCLUSION_ORDER = {"recording": 0, "trial": 2}
 
@@ -247,7 +246,13 @@ class Report:
 
     def html(self) -> str:
         with shown("kr report", self._progress):
-            return environment().get_template("report.html").render(view=self)
+            with doing("Reading the run"):
+                figures = self.figures
+            images = {name: figures[name].data_uri() for name in counted(figures, "Drawing figures")}
+            with doing("Writing the text"):
+                return (
+                    environment(source=lambda figure: images[figure.name]).get_template("report.html").render(view=self)
+                )
 
     def save(self, path: Path) -> Path:
         atomic.write(path, self.html().encode())

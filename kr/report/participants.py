@@ -7,7 +7,7 @@ from typing import Any
 
 from kr.errors import listing
 from kr.planning.study import Study
-from kr.report.tables import Table, heading, number
+from kr.report.tables import ROWS, Table, heading, number
 from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 from kr.store.rows import Vocabulary, cell_of
@@ -64,7 +64,7 @@ def design_facts(run: RecordedRun | DescribedStudy) -> list[tuple[str, str]]:
 
 def design_tables(study: Study) -> list[Table]:
     factors = [
-        {"factor": name, "varies": factor.varies, "role": factor.role, "levels": ", ".join(factor.levels) or None}
+        {"factor": name, "varies": factor.varies, "role": factor.role, "levels": listing(factor.levels, ROWS) or None}
         for name, factor in study.design.factors.items()
     ]
     factors += [
@@ -86,6 +86,6 @@ def design_tables(study: Study) -> list[Table]:
     for name, region in study.declared.get("regions", {}).items():
         members = [member for member in study.regions if member.region == name]
         is_individual = any(member.participant for member in members)
-        channels = "by participant" if is_individual else ", ".join(member.channel for member in members)
+        channels = "by participant" if is_individual else listing((member.channel for member in members), ROWS)
         regions.append({"region": name, "anatomy": region.get("anatomy"), "channels": channels})
-    return [Table.of(rows) for rows in (factors, conditions, regions) if rows]
+    return [Table.of(rows[:ROWS], total=len(rows)) for rows in (factors, conditions, regions) if rows]

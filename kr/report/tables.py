@@ -6,6 +6,7 @@ from typing import Any
 
 from kr.values.missing import is_missing
 
+ROWS = 40  # of a table in a report
 WORDS = {"hbo": "HbO", "hbr": "HbR", "hbt": "HbT"}
 _HEADINGS = {"standard_error": "SE", "p_adjusted": "p, corrected", "ci_low": "CI low", "ci_high": "CI high"}
 

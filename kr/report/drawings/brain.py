@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
-from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
 from scipy.spatial import ConvexHull
 
@@ -18,10 +17,11 @@ from kr.anatomy.atlases import areas_of
 from kr.anatomy.sensitivity import Sensitivity
 from kr.anatomy.survey import typical_placement
 from kr.report.brain_views import VIEWS, Raster, View, raster
-from kr.report.canvas import GREY, OPTODES, WIDTH, Canvas, colour, colour_bar, legend, symmetric, text
+from kr.report.canvas import GREY, OPTODES, WIDTH, Canvas, colour, colour_bar, legend, segments, symmetric, text
 from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.summaries import Facets, by_unit, facets, is_individual, over_participants
+from kr.report.weight import SHADED
 from kr.runs.described import DescribedStudy
 from kr.runs.recorded import RecordedRun
 from kr.terms import KR
@@ -67,7 +67,8 @@ def _views(canvas: Canvas, titles: list[str], margin_mm: float = 2) -> list[list
 
 def _paint(axes: Any, view: View, colours: Callable[[Raster], np.ndarray]) -> None:
     drawn = raster(view)
-    axes.imshow(drawn.image(colours(drawn)), extent=drawn.extent, origin="lower", interpolation="none")
+    name = f"{SHADED}-{axes.figure.axes.index(axes)}"
+    axes.imshow(drawn.image(colours(drawn)), extent=drawn.extent, origin="lower", interpolation="none", gid=name)
 
 
 def _coloured(scale: ScalarMappable, by_vertex: ByVertex, is_smooth: bool, drawn: Raster) -> np.ndarray:
@@ -104,7 +105,7 @@ def _draw_head(anatomy: Anatomy, canvas: Canvas) -> None:
         axes.fill(*outline[ConvexHull(outline).vertices].T, facecolor="#f6f1ea", edgecolor=GREY, lw=0.6, zorder=-1)
         _paint(axes, view, lambda drawn: np.full((len(drawn.pixels), 3), 0.9))
         lines = view.project(ends[faces_viewer(ends.mean(axis=1))])[..., :2]
-        axes.add_collection(LineCollection(list(lines), colors=colour(0), linewidths=0.2 if is_dense else 1.8))
+        segments(axes, lines, color=colour(0), lw=0.2 if is_dense else 1.8)
         for style, optodes in zip(OPTODES.values(), (ends[:, 0], ends[:, 1]), strict=True):
             shown = np.unique(optodes[faces_viewer(ends.mean(axis=1))], axis=0)
             axes.plot(*view.project(shown)[:, :2].T, ls="", ms=2.5 if is_dense else 4.5, mew=0.7, **style)

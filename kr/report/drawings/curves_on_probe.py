@@ -23,9 +23,9 @@ _WIDEST = 24
 
 def _on_probe(layout: Layout | None, names: list[str]) -> dict[str, np.ndarray] | None:
     """Each channel's midpoint, scaled so that no two plots overlap. None if positions lack, or are too crowded."""
-    if not layout or not set(names) <= set(layout.ends):
+    if not layout or len(names) > _WIDEST**2 or not set(names) <= set(layout.ends):
         return None
-    middles = np.array([layout.ends[name].mean(axis=0) for name in names])
+    middles = layout.middles(names)
     nearest = pdist(middles, "chebyshev").min()
     if np.ptp(middles, axis=0).max() >= _WIDEST * nearest:
         return None

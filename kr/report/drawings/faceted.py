@@ -10,7 +10,7 @@ from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.summaries import facets
 
-_MOST_VECTOR_POINTS = 1500
+_MANY_POINTS = 1500
 
 
 def faceted(
@@ -43,7 +43,7 @@ def faceted(
 
 
 def dots(axes: Any, x: Any, y: Any, **style: Any) -> None:
-    """Thousands of points become one picture, which keeps the file small."""
-    many = len(x) > _MOST_VECTOR_POINTS
+    """Thousands of points are drawn small."""
+    many = len(x) > _MANY_POINTS
     usual = {"marker": "o", "color": colour(0), "ms": 2 if many else 4.5, "mew": 0, "alpha": 0.75}
-    axes.plot(x, y, ls="", rasterized=many, **usual | style)
+    axes.plot(x, y, ls="", **usual | style)

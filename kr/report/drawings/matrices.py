@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kr.report.canvas import INK, Canvas, colour_bar, heatmap, label_axes, name_ticks, panels, symmetric, text
+from kr.report.canvas import (
+    INK,
+    Canvas,
+    colour_bar,
+    heatmap,
+    label_axes,
+    name_ticks,
+    panels,
+    pooling_note,
+    symmetric,
+    text,
+)
 from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.registry import draws
@@ -50,7 +61,10 @@ def pairs(output: Drawable) -> Iterator[Figure]:
         shown = facets(output, frame, first, second, keys=output.keys_and_groups, most=4)
         draw = partial(_draw_pairs, shown, first, second, directed, label)
         title = "Association matrix" if first == "term" else "Connectivity matrix"
-        yield output.figure(title, f"{caption} Grey cells have no value.{shown.note}".strip(), draw, suffix)
+        caption += (
+            f" Grey cells have no value.{pooling_note(len({name for pair in ends for name in pair}))}{shown.note}"
+        )
+        yield output.figure(title, caption.strip(), draw, suffix)
 
 
 def _draw_pairs(shown: Facets, first: str, second: str, directed: bool, label: str, canvas: Canvas) -> None:
@@ -76,7 +90,8 @@ def _draw_pairs(shown: Facets, first: str, second: str, directed: bool, label: s
 def matrix(output: Drawable, rows: str, columns: str, title: str = "", label: str = "Estimate") -> Iterator[Figure]:
     shown = facets(output, output.frame, rows, columns, "set", most=4)
     draw = partial(_draw_matrix, shown, rows, columns, "estimate", label, symmetric(output.frame["estimate"]))
-    yield output.figure(title or f"{heading(rows).capitalize()} by {heading(columns)}", shown.note, draw)
+    caption = pooling_note(*shown.parts[0][[rows, columns]].nunique()) + shown.note
+    yield output.figure(title or f"{heading(rows).capitalize()} by {heading(columns)}", caption, draw)
 
 
 def _draw_matrix(

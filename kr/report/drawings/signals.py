@@ -19,6 +19,7 @@ from kr.report.canvas import (
     label_axes,
     legend,
     panels,
+    pooling_note,
 )
 from kr.report.figure import Figure
 from kr.report.output import Drawable, as_frame
@@ -33,6 +34,7 @@ from kr.values.packing import unpack
 
 _QUANTITIES = {KR.Intensity: "Intensity (a.u.)", KR.OpticalDensity: "ΔOD", KR.Haemoglobin: "Change (µM)"}
 _WAVELENGTHS = ("#009e73", "#7b3294", "#e69f00", "#000000")
+_MOST_CROSSED = 120  # rows or columns, beyond which a cell is too small for a cross
 _MEASURES = {"distance_mm": "Distance (mm)", "scalp_coupling": "Scalp coupling index (r)"}
 
 
@@ -46,8 +48,12 @@ def quality(output: Drawable) -> Iterator[Figure]:
     }
     for index, (term, rows) in enumerate(frame.groupby("term", sort=False)):
         label = _MEASURES.get(term, heading(term).capitalize())
-        caption = f"Step {output.stage.name}. " + ("A cross marks a channel that it left out." if dropped else "")
-        caption += "" if dropped else "It left no channel out."
+        shape = rows["recording"].nunique(), rows["channel"].nunique()
+        crossed = "A cross marks a channel that it left out."
+        left_out = crossed if max(shape) <= _MOST_CROSSED else "Below are the channels that it left out."
+        caption = (
+            f"Step {output.stage.name}. {left_out if dropped else 'It left no channel out.'}{pooling_note(*shape)}"
+        )
         # With the threshold on the scale, differences among good channels do not look like faults.
         limit = np.nan if index else float(output.stage.role(KR.QualityThresholdRole, np.nan))
         draw = partial(_draw_quality, rows, dropped, label, limit)
@@ -58,17 +64,29 @@ def _draw_quality(rows: pd.DataFrame, dropped: set[tuple[str, str]], label: str,
     matrix = wide(rows, "recording", "channel")
     matrix = matrix[sorted(matrix.columns, key=natural)]
     height, width = matrix.shape
-    (axes,) = panels(canvas, [""], (1.8 + 0.25 * width, min(7.0, 0.9 + 0.15 * height)))
+    is_dropped = np.zeros(matrix.shape, dtype=bool)
+    recordings, channels = np.array(list(dropped), dtype=object).reshape(-1, 2).T
+    places = np.c_[matrix.index.get_indexer(recordings), matrix.columns.get_indexer(channels)]
+    is_dropped[tuple(places[(places >= 0).all(axis=1)].T)] = True
+    has_own_panel = bool(dropped) and max(height, width) > _MOST_CROSSED
+    titles = ["", "Left out"] if has_own_panel else [""]
+    size = (1.8 + 0.25 * width, min(7.0 / len(titles), 0.9 + 0.4 * has_own_panel + 0.15 * height))
+    axes, *below = grid = panels(canvas, titles, size, 1, sharex=True)
     values = np.append(rows["estimate"], limit)
     values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    image = heatmap(axes, matrix, most=54, cmap=SEQUENTIAL, vmin=values.min(), vmax=values.max())
-    axes.tick_params(labelsize=6.5 if width > 36 else 8)
-    if places := [(x, y) for y, a in enumerate(matrix.index) for x, b in enumerate(matrix) if (a, b) in dropped]:
-        halo = [withStroke(linewidth=2.4, foreground=INK)]
-        size = min(4.5, 250 / max(height, width))
-        axes.plot(*np.array(places).T, "x", color="white", ms=size, mew=1.1, path_effects=halo)
-    axes.set(xlabel="Channel", ylabel="Recording")
+    most = 54 // len(titles)
+    image = heatmap(axes, matrix, most, cmap=SEQUENTIAL, vmin=values.min(), vmax=values.max())
     colour_bar(canvas, image, [axes], label)
+    if has_own_panel:
+        percent = pd.DataFrame(100.0 * is_dropped, matrix.index, matrix.columns).where(matrix.notna() | is_dropped)
+        colour_bar(canvas, heatmap(below[0], percent, most, cmap="Reds", vmin=0, vmax=100), below, "Left out (%)")
+    elif is_dropped.any():
+        halo = [withStroke(linewidth=2.4, foreground=INK)]
+        across = min(4.5, 250 / max(height, width))
+        axes.plot(*np.nonzero(is_dropped)[::-1], "x", color="white", ms=across, mew=1.1, path_effects=halo)
+    for panel in grid:
+        panel.tick_params(labelsize=6.5 if width > 36 else 8)
+    label_axes(grid, "Channel", "Recording")
 
 
 def _previews(run: RecordedRun) -> dict[Stage, pd.DataFrame]:
