@@ -18,7 +18,6 @@ from kr.simulation.physiology import Scenario, simulate
 compileall.compile_dir(PACKAGE, quiet=1)
 
 PEERS = Path(__file__).parent / "peers"
-GROUP = Path(__file__).with_name("group.yaml")
 KR = [sys.executable, "-m", "kr"]
 GROUP_SCENARIO = Scenario(
     effects={"1": 0.5, "2": 0.2}, long_channels=28, short_channels=4, duration_s=1200, motions_per_minute=0.5

@@ -6,7 +6,9 @@ import time
 
 import cedalion.dataclasses as cdc
 import numpy as np
+import pandas as pd
 from cedalion import units
+from cedalion.math.ar_irls import ar_irls_GLM
 from cedalion.sigproc import motion_correct, quality
 
 work = np.load(sys.argv[1])
@@ -41,6 +43,9 @@ twins = {
     "reject_trials": still,
     "wavelet": lambda: motion_correct.motion_correct_wavelet(density),
     "spline": lambda: motion_correct.motion_correct_spline(density, still(), 0.99),
-    "targeted_pca": lambda: motion_correct.motion_correct_PCA(density, still().all(["channel", "wavelength"])),
 }
-print(json.dumps({name: least(twin) for name, twin in twins.items()}))
+seconds = {name: least(twin) for name, twin in twins.items()}
+# AR-IRLS fits each series by itself, so the time of four is scaled up.
+haemoglobin, design = work["hb"].reshape(-1, len(work["times"])), pd.DataFrame(work["design"].T)
+four = least(lambda: [ar_irls_GLM(pd.Series(samples), design, pmax=31) for samples in haemoglobin[:4]])
+print(json.dumps(seconds | {"glm": four * len(haemoglobin) / 4}))

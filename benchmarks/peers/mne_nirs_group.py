@@ -2,7 +2,7 @@
 
 It works at the full rate, with TDDR against motion. With `quickest` after the folder it does as MNE-NIRS's tutorials do:
 no motion correction, resampling to 0.6 Hz, and AR(1).
-With `multiverse` after the folder, it loops over the 24 universes of benchmarks/multiverse.py.
+With `multiverse` after the folder, it loops over the 24 universes of beside_peers.py.
 """
 
 import sys
