@@ -7,7 +7,8 @@ from kr.errors import Refusal
 from kr.exchange.annotations import adopt_annotations
 from kr.exchange.edits import refuse_edited
 from kr.exchange.opening import adopted, vetted
-from kr.exchange.rdf_files import read_export, same_facts
+from kr.exchange.rdf_reading import read_export
+from kr.exchange.sameness import same_facts
 from kr.exchange.seal import require_every_cell
 from kr.exchange.vetting import deferring
 from kr.exchange.withholding import add_participant_columns

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kr.errors import Refusal
-from kr.exchange.rdf_files import FORMATS, read_export
+from kr.exchange.rdf_files import FORMATS
+from kr.exchange.rdf_reading import read_export
 from kr.exchange.vetting import require_whole
 from kr.store.commit import Draft
 from kr.store.log import Store

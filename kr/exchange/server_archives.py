@@ -14,7 +14,8 @@ import pyoxigraph as ox
 
 from kr import digest
 from kr.errors import Refusal
-from kr.exchange.rdf_files import draft_from, export_quads, size_limit
+from kr.exchange.rdf_files import export_quads
+from kr.exchange.rdf_reading import draft_from, size_limit
 from kr.query.endpoint import Endpoint
 from kr.store.annotations.record import Annotation
 from kr.store.commit import Commit, Draft

@@ -13,6 +13,7 @@ from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, as_quads, parse
 from kr.store.migrations import readable_format
 from kr.store.record import Record, damaged
+from kr.store.row_table import RowTable
 from kr.terms import DATA, IRI, KR, PROV, RDF, RDFS, SKOS, camel, study_iri
 
 # For each class, the datatypes of the facts by which kr orders, names and finds its members.
@@ -84,6 +85,18 @@ def require_own_links(commit: Commit, triples: bytes) -> None:
     stated = f"> <{RDF.type}> <{KR.Study}> .\n".encode()
     if triples.count(stated) != triples.count(f"<{commit.study}".encode() + stated):
         raise Refusal("An export of kr holds one study, and this has more.")
+
+
+def require_own_rows(commit: Commit, table: RowTable) -> None:
+    """The same of a table of results, which must be the run's, and has only IRIs and literals in its cells."""
+    if not table.iri.startswith(f"{commit.run}/"):
+        raise _foreign(f"{table.iri}/0")
+    if any(term.startswith(("_:", "<<")) for term in table.terms()):
+        raise Refusal(f"The record is damaged: a row of <{table.iri}> has a blank node or a quoted triple.")
+    cells = (
+        f"<{table.iri}/0> <{column.predicate}> {term} .\n" for column in table.columns for term in column.terms or ()
+    )
+    require_own_links(commit, "".join(cells).encode())
 
 
 def may_keep_shared(subject: IRI, lines: Collection[str]) -> bool:

@@ -234,10 +234,8 @@ class Draft:
         self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
 
     def add_rows(self, scope: str, table: RowTable) -> None:
-        """Add a table of results, unless it is empty. A run of format 1 has them as text, as 0.1.0 reads them."""
-        if self.commit.format_version == 1:
-            self.add_quads(table.iri, "rows", scope, table.triples(end=ending(table.iri)))
-        elif table.row_count:
+        """Add a table of results, unless it is empty."""
+        if table.row_count:
             # Uncompressed, git would take a table less a person for the same file renamed, and merges would conflict.
             name = self._keep(_compress(table.pack()))
             self.commit.graphs.append(StoredGraph(table.iri, "rows", scope, name, table.count(), rows=table.row_count))

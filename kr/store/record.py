@@ -63,6 +63,9 @@ class Record:
     def quads(self, graph: StoredGraph) -> bytes:
         return graph.read(self.packed(graph))
 
+    def blocks(self, graph: StoredGraph) -> Iterator[bytes]:
+        return graph.blocks(self.packed(graph))
+
     def _load(self, role: str) -> Graph:
         return parse(b"".join(self.quads(graph) for graph in self.commit.graphs if graph.role == role))
 

@@ -1,19 +1,20 @@
-"""Rows that are N-Quads text, as format 1 and exports have them, as a table. The text is never held whole."""
+"""Rows that are text, as format 1 and exports have them, as tables. The text is never held whole."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import count, repeat
+from collections.abc import Collection, Iterable, Iterator
+from itertools import compress, count, repeat
 
 import numpy as np
 
 from kr.errors import Refusal
 from kr.ontology.graph import double_literals
 from kr.store.row_table import NO_VALUE, Column, RowTable
-from kr.terms import IRI, XSD
+from kr.terms import DATA, IRI, RDF, XSD
 
 _DOUBLE = f'"^^<{XSD.double}>'.encode()
-_NO_ROW = -1
+_TYPE = f"<{RDF.type}>".encode()
+_ROW = re.compile(rb"<(%s/run/[^/]+/(?:alt/)?rows/[^/]+/[^/]+)/(0|[1-9]\d{0,8})>" % re.escape(DATA.encode()))
 
 
 class _Statements:
@@ -50,7 +51,8 @@ class _Statements:
                 yield Column.of_terms(self.predicate, terms, cells)
             else:
                 yield Column.of_numbers(self.predicate, cells)
-            rows, objects = np.delete(rows, first), np.delete(objects, first)
+            is_left = cells[rows] != objects
+            rows, objects = rows[is_left], objects[is_left]
 
 
 def _doubles(objects: list[bytes]) -> np.ndarray | None:
@@ -64,30 +66,66 @@ def _doubles(objects: list[bytes]) -> np.ndarray | None:
     return None if np.isnan(numbers).any() else numbers
 
 
-def read_rows(iri: IRI, blocks: Iterable[bytes], end: str) -> RowTable:
-    """The table `iri`, from blocks of whole lines that each have this `end`. Lines about anything else are left out."""
-    row_iri = re.compile(re.escape(f"<{iri}/".encode()) + rb"(0|[1-9]\d{0,8})>")
-    by_predicate: dict[bytes, _Statements] = {}
-    line_count = row_count = 0
-    for block in filter(None, blocks):
-        lines = block.split(end.encode())[:-1]
+class RowReader:
+    """Gathers rows from N-Triples, or from lines with another `end`. That a row is of a class in `entailed` is dropped."""
+
+    def __init__(self, end: str = " .\n", entailed: Collection[IRI] = ()) -> None:
+        self.end, self.entailed = end.encode(), {f"<{kind}>".encode() for kind in entailed}
+        self._tables: dict[bytes, dict[bytes, _Statements]] = {}
+
+    def take(self, block: bytes) -> bytes:
+        """Take the rows out of some whole lines, and return the other lines."""
+        if b"/rows/" not in block:
+            return block
+        lines = block.split(self.end)[:-1]
         subjects, predicates, objects = zip(*map(bytes.split, lines, repeat(b" "), repeat(2)), strict=True)
-        numbers = {name: int(row[1]) if (row := row_iri.fullmatch(name)) else _NO_ROW for name in set(subjects)}
-        rows = np.fromiter(map(numbers.__getitem__, subjects), np.int32)
-        places: dict[bytes, int] = defaultdict(count().__next__)
-        predicate_places = np.fromiter(map(places.__getitem__, predicates), np.int32)
-        in_order = np.argsort(predicate_places, kind="stable")
-        groups = np.split(in_order, np.bincount(predicate_places).cumsum()[:-1])
-        for predicate, group in zip(places, groups, strict=True):
-            if len(of_rows := group[rows[group] != _NO_ROW]):
+        names, subject_places = _distinct(subjects)
+        rows = [_ROW.fullmatch(name) for name in names]
+        numbers = np.array([int(row[2]) if row else -1 for row in rows], np.int32)[subject_places]
+        tables, table_places = _distinct(row[1] if row else b"" for row in rows)
+        terms, term_places = _distinct(predicates)
+        for key, group in _groups(table_places[subject_places] * len(terms) + term_places):
+            table, predicate = tables[key // len(terms)], terms[key % len(terms)]
+            if predicate == _TYPE:
+                group = group[[objects[line] not in self.entailed for line in group.tolist()]]
+            if table and len(group):
+                by_predicate = self._tables.setdefault(table, {})
                 statements = by_predicate.setdefault(predicate, _Statements(IRI(predicate[1:-1].decode())))
-                statements.add(rows[of_rows], [*map(objects.__getitem__, of_rows.tolist())])
-        line_count, row_count = line_count + len(lines), max(row_count, int(rows.max()) + 1)
-    require_dense(iri, row_count * sum(statements.column_count() for statements in by_predicate.values()), line_count)
-    columns: list[Column] = []
-    for predicate in list(by_predicate):
-        columns += by_predicate.pop(predicate).columns(row_count)
-    return RowTable(iri, row_count, columns)
+                statements.add(numbers[group], [*map(objects.__getitem__, group.tolist())])
+        return self.end.join([*compress(lines, (numbers < 0).tolist()), b""])
+
+    def tables(self) -> list[RowTable]:
+        """All that was taken, after which the reader is empty."""
+        return [_table(IRI(name.decode()), [*self._tables.pop(name).values()]) for name in list(self._tables)]
+
+
+def _distinct(texts: Iterable[bytes]) -> tuple[list[bytes], np.ndarray]:
+    """Each text once, and the place of each among those."""
+    places: dict[bytes, int] = defaultdict(count().__next__)
+    by_text = np.fromiter(map(places.__getitem__, texts), np.int64)
+    return list(places), by_text
+
+
+def _groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each distinct key, with the places that have it."""
+    in_order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[in_order], return_index=True)
+    return zip(distinct.tolist(), np.split(in_order, starts[1:]), strict=True)
+
+
+def _table(iri: IRI, by_predicate: list[_Statements]) -> RowTable:
+    parts = [rows for statements in by_predicate for rows in statements.rows]
+    row_count = max(int(rows.max()) for rows in parts) + 1
+    require_dense(iri, row_count * sum(statements.column_count() for statements in by_predicate), sum(map(len, parts)))
+    return RowTable(iri, row_count, [column for statements in by_predicate for column in statements.columns(row_count)])
+
+
+def read_rows(iri: IRI, blocks: Iterable[bytes], end: str) -> RowTable:
+    """The table `iri`, from its graph's blocks of whole lines, which each have this `end`."""
+    reader = RowReader(end)
+    for block in blocks:
+        reader.take(block)
+    return next((table for table in reader.tables() if table.iri == iri), RowTable(iri, 0, []))
 
 
 def require_dense(iri: IRI, cell_count: int, triple_count: int) -> None:

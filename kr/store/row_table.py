@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 import pyoxigraph as ox
@@ -78,7 +79,7 @@ class Column:
         if self.terms is not None:
             return self.values(), self.as_array()
         numbers, places = np.unique(self.as_array(), return_inverse=True)
-        return [None if np.isnan(number) else number.item() for number in numbers], places
+        return [None if isnan(number) else number for number in numbers.tolist()], places
 
     def where(self, test: Callable[[Any], Any]) -> "np.ndarray":
         """Which rows have a value that passes the test. Each distinct value is tested once."""

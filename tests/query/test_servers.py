@@ -13,8 +13,9 @@ import pandas as pd
 import pytest
 
 from kr import Project, Refusal
-from kr.exchange.rdf_files import export_quads, same_facts
+from kr.exchange.rdf_files import export_quads
 from kr.exchange.remote import fetch_run
+from kr.exchange.sameness import same_facts
 from kr.query.endpoint import Endpoint
 from kr.store.record import Record, find_run
 from tests.store.test_forgetting import MEAN, table_study

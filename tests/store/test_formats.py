@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from kr import Project, Refusal
-from kr.exchange.rdf_files import read_export
+from kr.exchange.rdf_reading import read_export
 from kr.store import atomic, migrations
 from kr.store.commit import Commit
 from kr.store.log import Store

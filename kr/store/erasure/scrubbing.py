@@ -11,7 +11,7 @@ from kr import digest
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
 from kr.ontology.hierarchy import ancestors
-from kr.store.commit import Draft, StoredGraph, parse
+from kr.store.commit import Draft, StoredGraph, ending, parse
 from kr.store.comparisons import read_comparison
 from kr.store.erasure.person import Person
 from kr.store.erasure.result_rows import RowErasure
@@ -112,7 +112,10 @@ class _Erasure:
             self._set(output, KR.layout, digest.canonical([*layout, ["outdated", KR.outdated, "boolean"]]).decode())
             self._outdate(output)
         self._set(output, KR.rowCount, rows.left.row_count)
-        self.new.add_rows(stored.scope, rows.left)
+        if stored.rows is None:  # the store may be of format 1 still, if only a merge brought the tombstone
+            self.new.add_quads(stored.iri, stored.role, stored.scope, rows.left.triples(end=ending(stored.iri)))
+        else:
+            self.new.add_rows(stored.scope, rows.left)
 
     def _outdate(self, node: IRI) -> None:
         assert self.new.commit.run
