@@ -56,7 +56,8 @@ def _control_advice(ways: list[IRI], design: Design, ontology: Graph) -> str:
 def controls(store: Store, study: Study, has_finding: bool, has_inconclusive: bool) -> Iterator[Suggestion]:
     """The controls, ranked by whether a threat could account for a significant or an inconclusive result."""
     threats: dict[IRI, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for threat, part, value in open_view(store, "current").query(_OPEN % study.iri, prefixes=PREFIXES):  # type: ignore[union-attr]
+    query = _OPEN % study.iri
+    for threat, part, value in open_view(store, "current", query).query(query, prefixes=PREFIXES):  # type: ignore[union-attr]
         threats[native(threat)][native(part)].append(native(value))
 
     def bearings(about: dict[str, list[str]]) -> dict[str, bool]:

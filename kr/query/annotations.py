@@ -7,7 +7,7 @@ from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
 from kr.ontology.mappings import mappings
 from kr.query.scopes import current_descriptions
-from kr.query.snapshot import cached_triples
+from kr.query.snapshot import cached
 from kr.store.annotations.placing import Placer
 from kr.store.annotations.record import Annotation
 from kr.store.commit import parse
@@ -64,7 +64,7 @@ def beside_commits(store: Store) -> bytes:
     triples = _as_triples([mappings(), *(annotation.stated() for annotation in annotations)])
     if vocabularies := [path.name for path in store.listed("vocabularies")]:
         used = sorted({*mappings().facts, *(annotation.term for annotation in annotations if annotation.term)})
-        triples += cached_triples(
+        triples += cached(
             store.root / "index" / "terms",
             digest.of_data([vocabularies, used]),
             lambda: _as_triples([loaded_terms(store).with_ancestors(used)]),

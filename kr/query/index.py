@@ -1,155 +1,125 @@
 """Each scope's view as one pyoxigraph default graph, in which every fact stands once.
 
-A small view is loaded into memory. A large one is kept on disk: a writer catches up under a lock, and readers open
-immutable checkpoints of it, as opening a database beside its writer is undefined.
+A small view is loaded into memory. A large one is indexed on disk, and its result tables only as far as queries need
+them. What one query has brought into the index stays there for the next.
 """
 
 import json
 import os
 import shutil
-import time
-from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pyoxigraph as ox
 
 from kr import digest
-from kr.ontology.entailment import entailed_ontology, settle_threats, with_superclasses
-from kr.ontology.files import ontology_digest
-from kr.query.annotations import beside_commits
-from kr.query.snapshot import cached_triples
-from kr.query.view_graphs import ViewGraph, view_graphs
-from kr.store import atomic
+from kr.ontology.entailment import entailed_ontology, settle_threats
+from kr.query.index_writer import Holdings, Writer, read_state
+from kr.query.snapshot import cached
+from kr.query.table_parts import Column, rows_named_in
+from kr.query.view_graphs import View
 from kr.store.log import Store
 
 IN_MEMORY_TRIPLES = 50_000
-_KEEP_CHECKPOINTS_S = 600
-_SHARED_ROLES = (
-    "description",
-    "names",
-    "registration",
-)  # these may repeat each other's facts; a run's IRIs are its own
+# So few are indexed in the time that it takes to work out the needs of three queries.
+ALL_AT_ONCE_TRIPLES = 150_000
+_BAD_INDEX = (OSError, RuntimeError, ValueError, TypeError, AttributeError)
 
 
-def _triples(store: Store, graphs: Iterable[ViewGraph]) -> bytes:
-    return with_superclasses(b"".join(graph.triples(store) for graph in graphs))
+def open_view(store: Store, scope: str, query: str | None = None) -> ox.Store:
+    """What a query in this scope sees: all of it or, for one of kr's own queries, enough to answer that."""
+    return Reader().open(View.of(store, scope), query)
 
 
-def open_view(store: Store, scope: str, open_views: dict[str, ox.Store] | None = None) -> ox.Store:
-    """What a query in this scope sees.
+class Reader:
+    """Opens views. The last one serves again while its content and files are the same. No query means all of a view."""
 
-    `open_views` keeps the last view that was opened, which serves again while its content and files are the same.
-    """
-    graphs, open_views = view_graphs(store, scope), {} if open_views is None else open_views
-    beside = beside_commits(store)
-    key = digest.of_data([ontology_digest(), graphs, digest.of_bytes(beside)])[:32]
-    checkpoint = store.root / "index" / scope / key
-    view = open_views.get(_state(checkpoint))
-    if view is None:
-        open_views.clear()
-        view = _view(store, scope, graphs, beside, key)
-        open_views[_state(checkpoint)] = view
-    return view
+    def __init__(self) -> None:
+        self._graph, self._holdings = ox.Store(), Holdings()
+        self._state: bytes | None = None  # None for a view in memory
+        self._files: list[tuple[str, int]] = []
 
+    def open(self, view: View, query: str | None) -> ox.Store:
+        graph = self.ready(view, query)
+        return self.built(view, query) if graph is None else graph
 
-def _state(checkpoint: Path) -> str:
-    with suppress(OSError), os.scandir(checkpoint) as files:
-        return f"{checkpoint} {sorted((file.name, file.stat().st_mtime_ns) for file in files)}"
-    return str(checkpoint)
+    def ready(self, view: View, query: str | None) -> ox.Store | None:
+        """The view, unless the index must first be built or added to."""
+        if self._state is None and self._holdings.key == view.key:
+            return self._graph
+        if sum(graph.stored.triples for graph in view.graphs) <= IN_MEMORY_TRIPLES:
+            return self._in_memory(view)
+        with suppress(*_BAD_INDEX):
+            if self._open_latest(view):
+                columns, rows = _needs(view, self._holdings, query)
+                if not self._holdings.lacking(columns) and not self._holdings.lacking_rows(rows):
+                    return self._graph
+        return None
 
-
-def _view(store: Store, scope: str, graphs: list[ViewGraph], beside: bytes, key: str) -> ox.Store:
-    folder = store.root / "index" / scope
-    if sum(graph.stored.triples for graph in graphs) > IN_MEMORY_TRIPLES:
-        for rebuild in (False, True):
-            with suppress(OSError, RuntimeError, ValueError, TypeError, AttributeError):
-                return _open(store, graphs, beside, folder / key, rebuild)
-
-    def triples() -> bytes:
-        return entailed_ontology() + beside + _triples(store, graphs)
-
-    view = ox.Store()  # also where a full or read-only disk has no room for an index
-    view.load(
-        cached_triples(folder / "view", key, triples) if graphs else triples(), ox.RdfFormat.N_TRIPLES, lenient=True
-    )
-    settle_threats(view)
-    return view
-
-
-def _open(store: Store, graphs: list[ViewGraph], beside: bytes, checkpoint: Path, rebuild: bool) -> ox.Store:
-    if rebuild or not checkpoint.is_dir():
+    def built(self, view: View, query: str | None) -> ox.Store:
         from filelock import FileLock
 
-        checkpoint.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(checkpoint.parent.with_suffix(".lock")):
-            if rebuild:
-                shutil.rmtree(checkpoint.parent, ignore_errors=True)
-            if not checkpoint.is_dir():
-                _publish(_caught_up(store, graphs, beside, checkpoint.parent), checkpoint)
-    return ox.Store.read_only(str(checkpoint))
+        for afresh in (False, True):
+            with suppress(*_BAD_INDEX):
+                view.folder.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(view.folder.with_suffix(".lock")):
+                    if afresh:
+                        shutil.rmtree(view.folder, ignore_errors=True)
+                    elif (graph := self.ready(view, query)) is not None:  # another process held the lock for this
+                        return graph
+                    with closing(Writer(view)) as writer:
+                        writer.follow()
+                        writer.take_in(*_needs(view, writer.holdings, query))
+                        writer.publish()
+                    if self._open_latest(view):
+                        return self._graph
+        return self._in_memory(view)  # a full or read-only disk has no room for an index
+
+    def _open_latest(self, view: View) -> bool:
+        """Whether the latest checkpoint is of this view."""
+        state = read_state(view.folder)
+        holdings = self._holdings if state == self._state else Holdings.decode(state)
+        if holdings.key != view.key:
+            return False
+        checkpoint = view.folder / holdings.checkpoint
+        files = _files_in(checkpoint)
+        if (state, files) != (self._state, self._files):
+            self._graph = ox.Store.read_only(str(checkpoint))
+            self._holdings, self._state, self._files = holdings, state, files
+        return True
+
+    def _in_memory(self, view: View) -> ox.Store:
+        def triples() -> bytes:
+            blocks = (block for graph in view.graphs for block in graph.triples(view.store))
+            return b"".join([entailed_ontology(), view.beside, *blocks])
+
+        graph = ox.Store()
+        text = cached(view.folder / "view", view.key, triples) if view.graphs else triples()
+        graph.load(text, ox.RdfFormat.N_TRIPLES, lenient=True)
+        settle_threats(graph)
+        self._graph, self._holdings, self._state = graph, Holdings(view.key), None
+        return graph
 
 
-def _caught_up(store: Store, graphs: list[ViewGraph], beside: bytes, folder: Path) -> ox.Store:
-    """The writer, holding `graphs`. Its state file is away while it changes, so a killed update ends in a rebuild."""
-    state_path = folder / "state.json"
-    state = json.loads(state_path.read_bytes()) if state_path.exists() else {}
-    state_path.unlink(missing_ok=True)
-    indexed, wanted = {ViewGraph.from_plain(fields) for fields in state.get("graphs", [])}, set(graphs)
-    changed = sum(graph.stored.triples for graph in indexed ^ wanted)
-    readable = all(store.path_of(graph.stored).exists() for graph in indexed)
-    if (
-        state.get("ontology") != ontology_digest()
-        or not readable
-        or changed > sum(g.stored.triples for g in wanted) / 2
-    ):
-        shutil.rmtree(folder / "writer", ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        writer = ox.Store(str(folder / "writer"))
-        everything = _Stream([entailed_ontology(), beside], (_triples(store, [graph]) for graph in graphs))
-        writer.bulk_load(everything, ox.RdfFormat.N_TRIPLES, lenient=True)  # type: ignore[arg-type]
-    else:
-        writer = ox.Store(str(folder / "writer"))
-        before, after = (
-            set(_triples(store, (g for g in version if g.stored.role in _SHARED_ROLES)).splitlines(keepends=True))
-            for version in (indexed, wanted)
-        )
-        before |= set(state.get("beside", "").encode().splitlines(keepends=True))
-        after |= set(beside.splitlines(keepends=True))
-        if before - after:
-            after |= before & set(entailed_ontology().splitlines(keepends=True))
-        gone, new = (
-            _triples(store, (g for g in changes if g.stored.role not in _SHARED_ROLES))
-            for changes in (indexed - wanted, wanted - indexed)
-        )
-        writer.update(f"DELETE DATA {{ {(gone + b''.join(before - after)).decode()} }}")
-        writer.load(new + b"".join(after - before), ox.RdfFormat.N_TRIPLES, lenient=True)
-    settle_threats(writer)
-    writer.flush()
-    atomic.write(
-        state_path,
-        digest.canonical({"ontology": ontology_digest(), "graphs": graphs, "beside": beside.decode()}),
-    )
-    return writer
+def _files_in(checkpoint: Path) -> list[tuple[str, int]]:
+    with os.scandir(checkpoint) as files:
+        return sorted((file.name, file.stat().st_mtime_ns) for file in files)
 
 
-class _Stream:
-    """Chunks of bytes as one readable file, so that a rebuild never holds the whole view as text."""
+def _needs(view: View, holdings: Holdings, query: str | None) -> tuple[list[Column], list[str]]:
+    """The columns and rows of the partial tables that the index must have for this query."""
+    columns = [column for table in holdings.partial.values() for column in table.columns]
+    if query is None or holdings.cells_in(holdings.lacking(columns)) <= ALL_AT_ONCE_TRIPLES:
+        return columns, []
 
-    def __init__(self, *sources: Iterable[bytes]) -> None:
-        self._chunks, self._rest = (chunk for source in sources for chunk in source if chunk), memoryview(b"")
+    def work_out() -> bytes:
+        from kr.query.needs import needs_of
 
-    def read(self, size: int) -> bytes:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        taken, self._rest = self._rest[:size], self._rest[size:]
-        return bytes(taken)
+        needed, constants = needs_of(query, columns)
+        places = [place for place, column in enumerate(columns) if column in needed]
+        return digest.canonical([places, sorted(rows_named_in(" ".join(constants).encode()))])
 
-
-def _publish(writer: ox.Store, checkpoint: Path) -> None:
-    fresh = checkpoint.with_name("fresh")
-    shutil.rmtree(fresh, ignore_errors=True)
-    writer.backup(str(fresh))
-    for old in checkpoint.parent.glob("?" * len(checkpoint.name)):
-        if time.time() - old.stat().st_mtime > _KEEP_CHECKPOINTS_S:
-            shutil.rmtree(old, ignore_errors=True)
-    fresh.rename(checkpoint)
+    # A query that is asked again spares the parser. The short name keeps the number of files within 4,096.
+    path = view.folder / "needs" / digest.of_bytes(query.encode())[:3]
+    places, rows = json.loads(cached(path, digest.of_data([query, columns]), work_out))
+    return [columns[place] for place in places], rows

@@ -11,16 +11,18 @@ from weakref import WeakKeyDictionary
 import pyoxigraph as ox
 
 from kr.errors import Refusal
-from kr.query.index import open_view
+from kr.query.index import Reader
+from kr.query.jobs import Job, Reply, Status
 from kr.query.sparql import check_text
 from kr.query.syntax import InvalidQuery
-from kr.query.worker import Job, Reply, Status, Worker, can_fork
+from kr.query.view_graphs import View
+from kr.query.worker import Worker, can_fork
 from kr.store.log import Store
 
 TIMEOUT_S = 120.0
 MAX_BYTES = 2**29
 _LONGEST_S = 10**6
-_OPEN_VIEWS: WeakKeyDictionary[Store, dict[str, ox.Store]] = WeakKeyDictionary()
+_READERS: WeakKeyDictionary[Store, Reader] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,21 @@ def checked_timeout(seconds: float | None) -> float:
 
 
 def _in_new_worker(store: Store, scope: str, job: Job) -> Reply:
-    if can_fork():
-        view = open_view(store, scope, _OPEN_VIEWS.setdefault(store, {}))
-        worker = Worker.forked(view)
-    else:
-        worker = Worker.spawned(store, scope)
-    with closing(worker):
+    if not can_fork():
+        with closing(Worker.spawned(store, scope)) as worker:
+            return worker.answer(job)
+    view, reader = View.of(store, scope), _READERS.setdefault(store, Reader())
+    graph = reader.ready(view, job.query)
+    if graph is None:
+        trial = _in_fork(ox.Store(), job)
+        if not trial.is_answer:  # no index is built for a query that is invalid
+            return trial
+        graph = reader.built(view, job.query)
+    return _in_fork(graph, job)
+
+
+def _in_fork(graph: ox.Store, job: Job) -> Reply:
+    with closing(Worker.forked(graph)) as worker:
         return worker.answer(job)
 
 
@@ -59,10 +70,7 @@ def _may_be_the_index(store: Store, scope: str, job: Job) -> bool:
     """False if the view is not on disk, or if the query crashes the engine with no data at all."""
     if not (store.root / "index" / scope / "writer").is_dir():
         return False
-    if not can_fork():
-        return True
-    with closing(Worker.forked(ox.Store())) as worker:
-        return worker.answer(job).status != Status.CRASHED
+    return not can_fork() or _in_fork(ox.Store(), job).status != Status.CRASHED
 
 
 def ask(
@@ -87,7 +95,7 @@ def ask(
     if reply.status == Status.DAMAGED_INDEX or (
         reply.status == Status.CRASHED and _may_be_the_index(store, scope, job)
     ):
-        _OPEN_VIEWS.pop(store, None)
+        _READERS.pop(store, None)
         shutil.rmtree(store.root / "index" / scope, ignore_errors=True)
         reply = run(store, scope, job)
     if reply.status == Status.RESULTS:

@@ -16,7 +16,7 @@ from kr.ontology.graph import Graph
 from kr.query.former import Parts, parts_named_in
 from kr.query.inputs import changes, inputs_of
 from kr.query.scopes import current_descriptions, current_runs
-from kr.query.snapshot import cached_triples
+from kr.query.snapshot import cached
 from kr.store.commit import Commit, StoredGraph, ending, parse
 from kr.store.log import Store
 from kr.terms import DATA, IRI, KR, PROV
@@ -102,7 +102,7 @@ class Currency:
             return Drift()
         key = digest.of_data([ontology_digest(), commit.study, commit.graphs, now])
         path = self.store.root / "index" / "outdated" / digest.of_data([commit.run, commit.identity])
-        return Drift(**json.loads(cached_triples(path, key, lambda: digest.canonical(self._drift(commit, then, now)))))
+        return Drift(**json.loads(cached(path, key, lambda: digest.canonical(self._drift(commit, then, now)))))
 
     def _has_queries(self, description: StoredGraph) -> bool:
         if description.digest not in _HAS_QUERIES:
@@ -116,7 +116,7 @@ class Currency:
             return digest.canonical(sorted(self._parts(then, study).unlike(self._parts(now, study))))
 
         path = self.store.root / "index" / "outdated" / then.digest
-        return list(json.loads(cached_triples(path, digest.of_data([then, now]), compare)))
+        return list(json.loads(cached(path, digest.of_data([then, now]), compare)))
 
     def _drift(self, commit: Commit, then: StoredGraph, now: StoredGraph) -> Drift:
         record = b"".join(self.store.quads(graph) for graph in commit.graphs if graph.role == "run")

@@ -1,15 +1,21 @@
 """The graphs of a view, each with what makes it true beside the others: names, former definitions and outdated marks."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from kr import digest
 from kr.errors import unknown
+from kr.ontology.entailment import with_superclasses
+from kr.ontology.files import ontology_digest
 from kr.ontology.graph import ntriples_term
+from kr.query.annotations import beside_commits
 from kr.query.former import former_definitions, relinked
-from kr.query.outdated import Currency, triples_of
+from kr.query.outdated import Currency
 from kr.query.scopes import SCOPES, current_runs
-from kr.store.commit import Commit, StoredGraph
+from kr.store.commit import Commit, StoredGraph, ending
 from kr.store.log import Store
 from kr.terms import KR, RDF, RDFS
 
@@ -41,8 +47,15 @@ class ViewGraph:
         graph = cls(**fields)
         return replace(graph, stored=StoredGraph(**fields["stored"]), former_parts=tuple(graph.former_parts))
 
-    def triples(self, store: Store) -> bytes:
-        text = triples_of(store, self.stored)
+    def triples(self, store: Store) -> Iterator[bytes]:
+        """N-Triples with superclasses. A table's come in blocks, so that a large one is never whole as text."""
+        stored = self.stored
+        blocks = stored.blocks(store.packed(stored)) if stored.role == "rows" else [store.quads(stored)]
+        for quads in blocks:
+            yield with_superclasses(self.shown(quads.replace(ending(stored.iri).encode(), b" .\n")))
+
+    def shown(self, text: bytes) -> bytes:
+        """The stored graph's N-Triples, or any of a table's, as the view has them."""
         if self.version and self.stored.role == "description":
             text = former_definitions(text, self.study, self.version, self.former_parts, self.whole)
         elif self.version:
@@ -56,6 +69,27 @@ class ViewGraph:
         if self.reason:
             text += f"<{self.stored.iri}> <{KR.outdatedBecause}> {ntriples_term(self.reason)} .\n".encode()
         return text
+
+
+@dataclass(frozen=True)
+class View:
+    """What a scope sees of a store at one moment: `graphs`, and the triples `beside` them. `key` stands for it all."""
+
+    store: Store
+    scope: str
+    graphs: list[ViewGraph]
+    beside: bytes
+    key: str
+
+    @classmethod
+    def of(cls, store: Store, scope: str) -> "View":
+        graphs, beside = view_graphs(store, scope), beside_commits(store)
+        return cls(store, scope, graphs, beside, digest.of_data([ontology_digest(), graphs, digest.of_bytes(beside)]))
+
+    @property
+    def folder(self) -> Path:
+        """That of the scope's index."""
+        return self.store.root / "index" / self.scope
 
 
 def view_graphs(store: Store, scope: str) -> list[ViewGraph]:

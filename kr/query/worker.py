@@ -1,65 +1,32 @@
 """A child process that answers queries on one view. The query engine has no time limit, and some queries crash it.
 
-The child says `ready` once its view is open, and then gives one reply to each job until its input ends.
+The child says `ready` once it has started, and then gives one reply to each job until its input ends. If the index
+lacks what a job needs, it first says `indexing`, and `ready` again when that is done.
 """
 
-import io
 import json
 import os
 import signal
 import sys
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from enum import StrEnum, auto
+from dataclasses import asdict
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import pyoxigraph as ox
 
 from kr.errors import Refusal
-from kr.query.index import open_view
-from kr.query.sparql import evaluate
-from kr.query.syntax import InvalidQuery
+from kr.progress import doing
+from kr.query.index import Reader
+from kr.query.jobs import Job, Reply, Status, reply_to, within_limits
+from kr.query.view_graphs import View
 from kr.store.log import Store
-from kr.terms import PREFIXES
 
 if TYPE_CHECKING:
     from subprocess import Popen
-
-_MEMORY_BYTES = 2**32
-
-
-@dataclass(frozen=True)
-class Job:
-    """A query, the media types in which to answer it, and its limits."""
-
-    query: str
-    results_type: str
-    triples_type: str
-    timeout_s: float
-    max_bytes: int
-
-
-class Status(StrEnum):
-    READY = auto()
-    RESULTS = auto()  # of SELECT or ASK
-    TRIPLES = auto()  # of CONSTRUCT or DESCRIBE
-    REFUSED = auto()
-    INVALID = auto()  # the content is JSON: the message, and where the fault starts and ends
-    NO_VIEW = auto()
-    DAMAGED_INDEX = auto()
-    TIMED_OUT = auto()
-    CRASHED = auto()
-
-
-@dataclass(frozen=True)
-class Reply:
-    """`content` is the serialised answer, or a message."""
-
-    status: Status
-    content: bytes = b""
 
 
 class Worker:
@@ -90,7 +57,7 @@ class Worker:
         return self._process.poll() is None
 
     def wait_until_ready(self) -> Reply:
-        """READY, or NO_VIEW with the reason. Building an index may take long, and is not a query's time."""
+        """READY, or NO_VIEW with the reason. Opening a view may take long, and is not a query's time."""
         if self._greeting is None:
             silence = Reply(Status.NO_VIEW, b"The store's index could not be opened.")
             self._greeting = _receive_reply(self._replies) or silence
@@ -100,17 +67,27 @@ class Worker:
         greeting = self.wait_until_ready()
         if greeting.status != Status.READY:
             return greeting
+        with suppress(OSError):
+            _send(self._jobs, json.dumps(asdict(job)).encode())
+        reply = self._reply_within(job.timeout_s)
+        if reply.status != Status.INDEXING:
+            return reply
+        self._greeting = None
+        with doing("Indexing"):
+            greeting = self.wait_until_ready()
+        return self._reply_within(job.timeout_s) if greeting.status == Status.READY else greeting
+
+    def _reply_within(self, seconds: float) -> Reply:
         expired = threading.Event()
 
         def expire() -> None:
             expired.set()
             self.kill()
 
-        timer, reply = threading.Timer(job.timeout_s, expire), None
+        timer, reply = threading.Timer(seconds, expire), None
         timer.start()
         try:
             with suppress(OSError):
-                _send(self._jobs, json.dumps(asdict(job)).encode())
                 reply = _receive_reply(self._replies)
         finally:
             timer.cancel()
@@ -149,7 +126,7 @@ class _Fork:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                 for fatal in (signal.SIGSEGV, signal.SIGABRT):
                     signal.signal(fatal, signal.SIG_DFL)
-                _serve(view, os.fdopen(child_input, "rb"), os.fdopen(child_output, "wb"))
+                _serve(lambda job: reply_to(view, job), os.fdopen(child_input, "rb"), os.fdopen(child_output, "wb"))
             finally:
                 os._exit(0)
         os.close(child_input)
@@ -200,70 +177,35 @@ def _receive_reply(pipe: IO[bytes]) -> Reply | None:
     return None if status is None or content is None else Reply(Status(status.decode()), content)
 
 
-class _BoundedBuffer(io.BytesIO):
-    def __init__(self, max_bytes: int) -> None:
-        super().__init__()
-        self.max_bytes = max_bytes
-
-    def write(self, data: Any) -> int:
-        if self.tell() + len(data) > self.max_bytes:
-            raise Refusal(f"The answer is larger than the limit of {self.max_bytes / 2**20:.3g} MB. Add a LIMIT.")
-        return super().write(data)
-
-
-def _reply_to(view: ox.Store, job: Job) -> Reply:
-    output = _BoundedBuffer(job.max_bytes)
-    try:
-        answer = evaluate(view, job.query)
-        if isinstance(answer, ox.QueryTriples):
-            ox.serialize(answer, output, ox.RdfFormat.from_media_type(job.triples_type), prefixes=PREFIXES)
-            return Reply(Status.TRIPLES, output.getvalue())
-        answer.serialize(output, ox.QueryResultsFormat.from_media_type(job.results_type))
-        return Reply(Status.RESULTS, output.getvalue())
-    except InvalidQuery as fault:
-        return Reply(Status.INVALID, json.dumps([str(fault), fault.start, fault.end]).encode())
-    except Refusal as refusal:
-        return Reply(Status.REFUSED, str(refusal).encode())
-    except (OSError, RuntimeError) as error:
-        damaged = isinstance(error, OSError) or "corrupt" in str(error).lower()
-        return Reply(Status.DAMAGED_INDEX if damaged else Status.REFUSED, f"The query failed: {error}".encode())
-
-
-def _limit_memory() -> None:
-    """Allow `_MEMORY_BYTES` beyond what the open view takes, and no core dump."""
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with suppress(OSError, ValueError):
-            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (in_use + _MEMORY_BYTES, in_use + _MEMORY_BYTES))
-
-
-def _set_alarm(seconds: int) -> None:
-    """End this process after that time, even if its parent has been killed. 0 calls it off."""
-    if sys.platform != "win32":
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(seconds)
-
-
-def _serve(view: ox.Store, jobs: IO[bytes], replies: IO[bytes]) -> None:
-    _limit_memory()
+def _serve(answer: Callable[[Job], Reply], jobs: IO[bytes], replies: IO[bytes]) -> None:
     _send_reply(replies, Reply(Status.READY))
     while message := _receive(jobs):
-        job = Job(**json.loads(message))
-        _set_alarm(int(job.timeout_s) + 2)
-        _send_reply(replies, _reply_to(view, job))
-        _set_alarm(0)
+        _send_reply(replies, answer(Job(**json.loads(message))))
 
 
 def _main(root: str, scope: str) -> None:
+    store, reader, replies = Store(Path(root)), Reader(), sys.stdout.buffer
+
+    def answer(job: Job) -> Reply:
+        nonlocal view
+        with within_limits(job):
+            graph = reader.ready(view, job.query)
+        if graph is None:
+            trial = reply_to(ox.Store(), job)
+            if not trial.is_answer:  # no index is built for a query that is invalid
+                return trial
+            _send_reply(replies, Reply(Status.INDEXING))
+            view = View.of(store, scope)  # the index is not to go back to an earlier state of the store
+            graph = reader.built(view, job.query)
+            _send_reply(replies, Reply(Status.READY))
+        return reply_to(graph, job)
+
     try:
-        view = open_view(Store(Path(root)), scope)
+        view = View.of(store, scope)
+        reader.ready(view, None)
+        _serve(answer, sys.stdin.buffer, replies)
     except (Refusal, OSError) as error:
-        _send_reply(sys.stdout.buffer, Reply(Status.NO_VIEW, str(error).encode()))
-    else:
-        _serve(view, sys.stdin.buffer, sys.stdout.buffer)
+        _send_reply(replies, Reply(Status.NO_VIEW, str(error).encode()))
 
 
 if __name__ == "__main__":

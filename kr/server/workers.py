@@ -6,7 +6,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from kr.errors import Refusal
-from kr.query.worker import Job, Reply, Status, Worker
+from kr.query.jobs import Job, Reply, Status
+from kr.query.worker import Worker
 from kr.store.log import Store
 
 MAX_WORKERS = 16

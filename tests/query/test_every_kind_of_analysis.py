@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 from kr import Project
-from kr.query.asking import unknown_terms
+from kr.query.asking import prepared, unknown_terms
 from kr.query.questions import saved_questions
 from kr.simulation.physiology import Scenario, simulate
 from tests.anatomy import test_studies as placed
+from tests.query.partial_views import PartialViews
 from tests.support import FIRST_LEVEL, ROOT, STUDY, analysis
 
 SIGNAL = {name: FIRST_LEVEL[name] for name in ("density", "hb")}
@@ -56,6 +57,7 @@ KINDS = {
 }
 VALUES = {"study": "small", "hypothesis": "rise", "region": "left_motor", "condition": "right", "participant": "p1"}
 VALUES |= {"area": "M1", "hemisphere": "left", "term": "M1", "method": "glm", "design": "factorial study"}
+READ_COLUMNS = ["area-effects", "hbo-without-hbr", "region-effects", "significant-effects", "what-depends-on"]
 NUMBERS = ["result", "estimate", "p_adjusted", "hbo", "hbo_p", "hbr", "hbr_p"]
 
 
@@ -103,14 +105,21 @@ def test_dyads_areas_and_a_meta_analysis_are_each_told_for_what_they_are(consort
     assert list(effects.study) == ["north", "south"]
 
 
+@pytest.fixture(scope="module")
+def views(consortium):
+    return PartialViews.of(consortium.store, "history")
+
+
 @pytest.mark.parametrize("question", saved_questions(), ids=lambda question: question.name)
-def test_no_two_rows_differ_only_in_their_numbers(lab, consortium, question):
+def test_no_two_rows_differ_only_in_their_numbers_and_few_columns_give_them_all(lab, consortium, views, question):
     assert not unknown_terms(question.text)
     values = VALUES | {"result": lab.results("group", run="activation", iris=True).result[0]}
     bind = {given.name: values[given.name] for given in question.parameters if given.required and not given.default}
     bind |= {"alpha": 1} if "alpha" in [given.name for given in question.parameters] else {}
     bind |= {"area": "precentral gyrus"} if question.name == "area-effects" else {}
     assert not consortium.query(question.name, bind=bind).drop(columns=NUMBERS, errors="ignore").duplicated().any()
+    _, columns = views.compare(prepared(consortium.store, question.name, bind=bind)[0])
+    assert len(columns) < len(views.columns) / 3 if question.name in READ_COLUMNS else not columns
 
 
 def test_only_changes_in_concentration_are_suspected(lab):

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from kr.query.index import open_view
-from kr.query.worker import Job, Reply, Status, Worker
+from kr.query.jobs import Job, Reply, Status
+from kr.query.worker import Worker
 
 
 def job(query, timeout_s=60, max_bytes=2**20):

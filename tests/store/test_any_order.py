@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kr import Project, digest
 from kr.errors import Refusal
-from kr.query.index import open_view
+from kr.query.index import Reader
+from kr.query.view_graphs import View
 from kr.terms import PREFIXES
 from tests.store.labs import CHANNELS, DOSED, RECORDED, REGIONAL, Lab, merge, snirf
 from tests.store.test_forgetting import everything
@@ -70,7 +71,7 @@ class Copy:
         return {event.lab.number: event.lab for event in events}
 
     def select(self, query, scope="current"):
-        solutions = open_view(self.project.store, scope, VIEWS[scope]).query(query, prefixes=PREFIXES)
+        solutions = VIEWS[scope].open(View.of(self.project.store, scope), None).query(query, prefixes=PREFIXES)
         return [[term.value for term in row] for row in solutions]
 
     def take(self, name, event, people):
@@ -81,7 +82,7 @@ class Copy:
         return {who for who in self.people[run] if (self.events[run].lab.number, who) not in self.forgotten}
 
 
-VIEWS = {"current": {}, "history": {}}
+VIEWS = {"current": Reader(), "history": Reader()}
 
 
 class World:

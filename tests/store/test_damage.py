@@ -12,7 +12,7 @@ import rdflib
 from kr import Project, Refusal
 from kr.errors import StoreDamage
 from kr.query import index, isolation
-from kr.query.worker import Reply, Status
+from kr.query.jobs import Reply, Status
 from kr.store import atomic
 from kr.store.log import Store
 from tests.store.labs import REGIONAL, Lab
