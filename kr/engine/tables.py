@@ -18,7 +18,7 @@ from kr.values.clocks import on_one_clock
 from kr.values.comparison import level_text
 from kr.values.design import Design
 from kr.values.outcome import Outcome
-from kr.values.packing import Columns, frame, length, pack, repeated, stacked, unpack
+from kr.values.packing import Columns, frame, length, pieces, repeated, stacked
 from kr.values.selection import check_range, phrase, same, selected, wanted
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ def in_order_of_levels(executions: Executions, design: Design) -> Executions:
     return [executions[index] for index in sorted(range(len(executions)), key=place)]
 
 
-def gather(context: Context, parts: list[tuple[dict[str, str], bytes]]) -> Columns:
-    """Packed tables, each with its recording's keys, as one table with the study's factors, in the standard order."""
-    tables = []
-    for keys, packed in parts:
-        part = unpack(packed)
-        tables.append({name: repeated(value, length(part)) for name, value in keys.items()} | part)
+def gather(context: Context, parts: list[tuple[dict[str, str], Columns]]) -> Columns:
+    """Tables, each with its recording's keys, as one table with the study's factors, in the standard order."""
+    tables = [
+        {name: np.broadcast_to(repeated(value, 1), length(part)) for name, value in keys.items()} | part
+        for keys, part in parts
+    ]
     design = context.plan.study.design
     table = context.covariates.join(stacked(_typed_alike(tables)), design.factors)
     orders = {name: float(column.order) for name, column in context.plan.catalogue.columns.items()}
@@ -112,7 +112,7 @@ def run_table_stage(context: Context, stage: Stage, tables: dict[Source, Columns
         outcome.notes = notes | outcome.notes
         return outcome
 
-    digests = {name: digest.of_bytes(pack(given_table)) for name, given_table in inputs.items()}
+    digests = {name: digest.of_bytes(*pieces(given_table)) for name, given_table in inputs.items()}
     key = context.key(stage, arguments, [where, waived, source.stage.kind(source.output), digests])
     return context.recall(key, arguments) or context.execute(key, arguments, compute)[0]
 

@@ -17,6 +17,7 @@ from kr.store.row_table import RowTable
 from kr.terms import DATA, IRI, KR, PROV
 
 _BLOCK_BYTES = 1 << 21
+_LINES_AT_ONCE = 2000
 _SELF = DATA.child("commit")
 
 
@@ -231,7 +232,9 @@ class Draft:
             )
 
     def add_graph(self, iri: IRI, role: str, scope: str, graph: Graph) -> None:
-        self.add_quads(iri, role, scope, as_quads(graph.lines(), iri))
+        lines = graph.lines()
+        blocks = (lines[start : start + _LINES_AT_ONCE] for start in range(0, len(lines), _LINES_AT_ONCE))
+        self.add_quads(iri, role, scope, (as_quads(block, iri) for block in blocks))
 
     def add_rows(self, scope: str, table: RowTable) -> None:
         """Add a table of results, unless it is empty."""

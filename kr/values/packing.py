@@ -68,13 +68,18 @@ def _code_type(words: Sized) -> str:
     return "u1" if len(words) <= 256 else "<u4"
 
 
-def pack(columns: Columns) -> bytes:
+def pieces(columns: Columns) -> list[Any]:
+    """What `pack` joins. The numbers are not copied."""
     layout, arrays = [], []
     for name, column in columns.items():
         words, array = encoded(column) if type_of(column) == "text" else (None, column)
         layout.append([name, type_of(column), words])
-        arrays.append(array.tobytes())
-    return b"".join([digest.canonical([length(columns), layout]), b"\n", *arrays])
+        arrays.append(np.ascontiguousarray(array))
+    return [digest.canonical([length(columns), layout]), b"\n", *arrays]
+
+
+def pack(columns: Columns) -> bytes:
+    return b"".join(pieces(columns))
 
 
 def unpack(packed: bytes) -> Columns:
