@@ -139,6 +139,8 @@ def _product_gaps(old: Products, new: Products, tabled: set[str], tolerance: flo
             with damaged(f"the fingerprint of {recording}"):
                 gaps = fingerprint_gaps(first, second)
             part = max(gaps, key=lambda name: gaps[name])
+            if old[key].digest == new[key].digest and gaps[part] <= tolerance:
+                continue  # the same bits, and only the sums of the fingerprint were rounded differently
             yield Gap(gaps[part], tolerance, f"the {part if gaps[part] else 'last bits'} of {recording}")
         else:
             yield Gap(np.inf, tolerance, "the table as it was read")
