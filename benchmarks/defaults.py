@@ -22,7 +22,7 @@ DENSE = replace(GROUP_SCENARIO, long_channels=4900, short_channels=100, duration
 def first_run(study, **variables):
     store = study.with_name("store")
     shutil.rmtree(store, ignore_errors=True)
-    return measure(*KR, "--store", store, "run", "activation", "--study", study, "--jobs", 2, **variables)
+    return measure(*KR, "--store", store, "run", "activation", "--study", study, **variables)
 
 
 def beside_mne_nirs(name):
@@ -38,19 +38,11 @@ def beside_mne_nirs(name):
 def dense(earlier):
     with scratch() as folder:
         study = simulate_study(folder, 3, DENSE)
-        commands = {
-            "results": ["results", "betas", "--format", "csv"],
-            "why": ["why", "betas/5"],
-            "report": ["report", Path(folder, "report.html")],
-            "first query": ["query", "SELECT (COUNT(*) AS ?n) { ?r a kr:Result }"],
-        }
-        checkouts = {"kr": {}} | ({"earlier": {"PYTHONPATH": str(earlier), "PYTHONSAFEPATH": "1"}} if earlier else {})
-        for checkout, variables in checkouts.items():
-            print(f"dense, {checkout}: run {first_run(study, **variables)}", flush=True)
-            for name, words in commands.items():
-                cost = measure(*KR, "--store", Path(folder, "store"), *words, **variables)
-                print(f"dense, {checkout}: {name} {cost}", flush=True)
-            print(f"dense, {checkout}: the report has {Path(folder, 'report.html').stat().st_size / 1e6:.1f} MB")
+        ours = typical([first_run(study) for _ in range(3)])
+        print(f"dense: kr {ours}", flush=True)
+        if earlier:
+            theirs = first_run(study, PYTHONPATH=str(earlier.resolve()), PYTHONSAFEPATH="1")
+            print(f"dense: the earlier kr {theirs}: {theirs.seconds / ours.seconds:.1f} times", flush=True)
 
 
 def growth():

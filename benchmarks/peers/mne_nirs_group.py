@@ -1,4 +1,4 @@
-"""A group study in MNE-NIRS at its best: two processes, one BLAS thread each, and no record.
+"""A group study in MNE-NIRS at its best: a process for each core, one BLAS thread each, and no record.
 
 It works at the full rate, with TDDR against motion. With `quickest` after the folder it does as MNE-NIRS's tutorials do:
 no motion correction, resampling to 0.6 Hz, and AR(1).
@@ -47,7 +47,7 @@ if __name__ == "__main__":
         universes = product((False, True), ("spm", "glover"), ("mean", "nearest", "none"), ("auto", "ols"))
     if "quickest" in sys.argv[2:]:
         universes = [(False, "spm", "mean", "ar1")]
-    with ProcessPoolExecutor(2) as pool:
+    with ProcessPoolExecutor() as pool:
         for choices in universes:
             betas = pd.concat(
                 pool.map(partial(first_level, *choices), sorted(Path(sys.argv[1]).glob("*.snirf"))), axis=1

@@ -32,7 +32,7 @@ RunOption = Annotated[
     str | None, typer.Option("--run", help="A run's id, or an analysis's name. Default: the latest run.")
 ]
 JobsOption = Annotated[
-    int | None, typer.Option("--jobs", "-j", help="Recordings to work on at once. Default: one a core.")
+    int | None, typer.Option("--jobs", "-j", help="Recordings to work on at once. Default: about one a core.")
 ]
 PluginOption = Annotated[
     list[Path] | None,
