@@ -39,7 +39,7 @@ def _probe_panels(canvas: Canvas, layout: Layout, titles: list[str], width: floa
     across, up = layout.span + (margin := 0.07 * layout.span.max()) * 2
     height = float(np.clip(width * up / across, 0.6, 0.75 * width))
     grid = panels(canvas, titles, (max(2.6, height * across / up), height + 0.3), sharex=True, sharey=True)
-    canvas.set_layout_engine("compressed")
+    canvas.set_layout_engine("compressed", rect=(0, 0, 0.985, 1))  # or the colour bar's label is cut
     ends = np.concatenate(list(layout.ends.values()))
     (left, bottom), (right, top) = ends.min(axis=0) - margin, ends.max(axis=0) + margin
     for axes in grid:
