@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 import numpy as np
 from scipy.fft import dct
 
+from kr.progress import counted
 from kr.steps.first_level.hrf import response
 from kr.values.recording import Event
 
@@ -79,7 +80,7 @@ def improve(model: Efficiency, trials: list[Event], random: np.random.Generator)
     order, gaps, before = list(trials), rests(trials), model.variances(trials)
     least, most = min(gaps.min(), max(gaps.min() / 2, _LEAST_REST_S)), 2 * gaps.max()
     allowed, best, cost = max(_LONGEST_RUN, longest_run(trials)), trials, 1.0
-    for _ in range(_MOVES):
+    for _ in counted(range(_MOVES), "Trying schedules"):
         new_order, new_gaps = list(order), gaps.copy()
         if random.random() < 0.3:
             a, b = random.integers(len(order), size=2)

@@ -1,6 +1,7 @@
 """A more efficient timing for the study's own trials, under its own noise."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pkgutil import resolve_name
 
 import numpy as np
@@ -72,26 +73,45 @@ def _contrasts(study: Study, present: list[str]) -> dict[str, dict[str, float]]:
     return contrasts
 
 
+@dataclass
+class _Measured:
+    recording: str
+    trials: list[Event]
+    conditions: list[str]
+    times: np.ndarray
+    autocorrelation: np.ndarray
+
+
+def _measured(context: Context, stage: Stage, model: PlanningModel, recording: RecordingEntry) -> _Measured | None:
+    """None for a recording that was left out, or lacks three trials or a long channel."""
+    processed = RecordingJob(context, recording).signal(stage.inputs["signal"])
+    if not processed:
+        return None
+    signal = processed[2]
+    if len(_trials(signal)) <= 2 or signal.is_short(model.short_mm).all():
+        return None
+    return _Measured(
+        recording.name, _trials(signal), signal.conditions, _seconds(signal), _autocorrelation(signal, model)
+    )
+
+
 def timing(context: Context, stage: Stage, recordings: list[RecordingEntry], seed: int) -> Suggestion:
     """A better schedule for the first recording's trials, under the first-level model of `stage` and the noise of all."""
     study = context.plan.study
     model: PlanningModel = resolve_name(stage.step.type.inherited(KR.plannedBy)[0])(stage.step.parameters)
-    usable = []
-    for recording in recordings:
-        if processed := RecordingJob(context, recording).signal(stage.inputs["signal"]):
-            signal = processed[2]
-            if len(_trials(signal)) > 2 and not signal.is_short(model.short_mm).all():
-                usable.append((recording, signal))
+    measure = partial(_measured, context, stage, model)
+    context.workers.prepare(earlier.step.type for earlier in context.plan.stages if earlier.per_recording)
+    usable = list(filter(None, context.workers.map(measure, recordings, "Measuring the noise", forking=True)))
     if not usable:
         raise Refusal("None of the recordings that were read has three trials and a long channel.")
-    recording, signal = usable[0]
-    trials, times = _trials(signal), _seconds(signal)
+    recording = next(recording for recording in recordings if recording.name == usable[0].recording)
+    trials, times = usable[0].trials, usable[0].times
     if rests(trials).min() < -1e-6:
         raise Refusal(f"The trials of {recording.name} overlap, so they cannot be rearranged.")
-    correlation = np.mean([_autocorrelation(recorded, model) for _, recorded in usable], axis=0)
+    correlation = np.mean([measured.autocorrelation for measured in usable], axis=0)
     ar = solve_toeplitz(correlation[:-1], correlation[1:])
     efficiency = Efficiency(
-        model.response_shape, times, model.drift(len(times)), ar, _contrasts(study, signal.conditions)
+        model.response_shape, times, model.drift(len(times)), ar, _contrasts(study, usable[0].conditions)
     ).within(model.band, trials)
     better = improve(efficiency, trials, np.random.default_rng(seed))
     gains = dict(

@@ -23,9 +23,12 @@ Pairs = Mapping[str, tuple[str, str]]
 def _fluence(optodes: Mapping[str, Point]) -> np.ndarray:
     """Optode × vertex."""
     points, pial = np.array(list(optodes.values())), template.cortex().pial
-    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ pial.T + (pial**2).sum(axis=1)
-    distances = np.sqrt(squares.clip(1.0))
-    return np.exp(-ATTENUATION_PER_MM * distances) / distances
+    distances = -2 * points @ pial.T  # worked on in place: a dense probe's takes 40 MB
+    distances += (points**2).sum(axis=1)[:, None]
+    distances += np.einsum("vi,vi->v", pial, pial)
+    np.sqrt(distances.clip(1.0, out=distances), out=distances)
+    fluence = -ATTENUATION_PER_MM * distances
+    return np.divide(np.exp(fluence, out=fluence), distances, out=fluence)
 
 
 class Sensitivity:

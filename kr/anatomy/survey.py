@@ -8,6 +8,7 @@ import numpy as np
 
 from kr.anatomy import template
 from kr.anatomy.sensitivity import Coverage, is_same_probe
+from kr.progress import counted
 from kr.values.anatomy import Anatomy, Placement, Point
 
 _TWO_PROBES = "Their recordings use one channel name for different places. Make each probe a study of its own."
@@ -43,7 +44,8 @@ class Survey:
 
     def __init__(self, anatomy: Anatomy, areas: Sequence[np.ndarray]) -> None:
         self.anatomy = anatomy
-        self._coverages = [Coverage.of(placement, anatomy.pairs, areas) for placement in anatomy.placements]
+        placements = counted(anatomy.placements, "Finding the cortex under each probe")
+        self._coverages = [Coverage.of(placement, anatomy.pairs, areas) for placement in placements]
 
     def _mean(self, worn: Counter[int]) -> Coverage:
         return Coverage.mean([self._coverages[index] for index in worn], list(worn.values()))

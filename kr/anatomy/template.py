@@ -10,10 +10,13 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander
 
 NAME = "Colin27 10-5 sites and fsaverage5 cortex of an adult, in MNI152"
 HEAD_CENTRE = np.array([0.0, -17.0, 0.0])
 _SCALP_DEGREE = 6
+# Of x, y and z. On a sphere, the two highest degrees span all the lower ones.
+_POWERS = np.array([p for p in product(range(_SCALP_DEGREE + 1), repeat=3) if 0 <= _SCALP_DEGREE - sum(p) <= 1])
 _OTHER_SPELLINGS = {
     "nz": ("nas", "nasion"),
     "iz": ("ini", "inion"),
@@ -59,9 +62,8 @@ def directions(points: np.ndarray) -> np.ndarray:
 
 
 def _monomials(unit: np.ndarray) -> np.ndarray:
-    # On a sphere, the two highest degrees span all the lower ones.
-    powers = [p for p in product(range(_SCALP_DEGREE + 1), repeat=3) if _SCALP_DEGREE - 1 <= sum(p) <= _SCALP_DEGREE]
-    return (unit[..., None, :] ** np.array(powers)).prod(axis=-1)
+    x, y, z = np.moveaxis(polyvander(unit, _SCALP_DEGREE), -2, 0)
+    return x[..., _POWERS[:, 0]] * y[..., _POWERS[:, 1]] * z[..., _POWERS[:, 2]]
 
 
 @cache
