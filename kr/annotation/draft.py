@@ -69,7 +69,15 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
     def take(more: dict[str, Any]) -> Inventory:
         return take_inventory(deepcopy(declared | more), folder, catalogue, sources, workers, lenient=True)
 
-    inventory = take({})
+    inventory, table_lines = None, []
+    for table in [] if "bids" in declared else sorted(folder.glob("[Pp]articipants.[ctx]*"))[:1]:
+        line = f"participants: {_quoted(lead + table.name)}"
+        try:
+            check_study(with_table := take({"participants": table.name}))
+            inventory, table_lines = with_table, [line]
+        except Refusal as refusal:
+            table_lines = [_comment(refusal.cause), f"# {line}"]
+    inventory = inventory or take({})
     study_id = (dataset_doi(folder) if "bids" in declared else None) or fresh_id()
     lines = [f"study: {_quoted(folder.name)}", f"id: {_quoted(study_id)}   # Another study needs another id."]
     if "bids" in declared:
@@ -87,15 +95,7 @@ def draft_study(folder: Path, lead: str, catalogue: Catalogue, sources: Sources,
             made = listing((f"{copy} from {original}" for copy, original in copies.items()), 2)
             lines.append(_comment(f"These seem made from other recordings, which would then count twice: {made}."))
             lines.append(f"ignore: {_quoted([lead + pattern for pattern in declared['ignore']])}")
-        lines += _keys(inventory)
-        for table in sorted(folder.glob("[Pp]articipants.[ctx]*"))[:1]:
-            line = f"participants: {_quoted(lead + table.name)}"
-            try:
-                check_study(with_table := take({"participants": table.name}))
-                inventory = with_table
-                lines.append(line)
-            except Refusal as refusal:
-                lines += [_comment(refusal.cause), f"# {line}"]
+        lines += _keys(inventory) + table_lines
     proposals = propose(inventory, folder)
     parts = (
         _problems(inventory),

@@ -3,8 +3,10 @@
 from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 from kr.annotation.adding import newcomer, place_of
+from kr.annotation.finding import find_data
 from kr.annotation.gathering import take_inventory
 from kr.annotation.marks import marks_path
 from kr.annotation.recognising import recognise
@@ -54,7 +56,8 @@ def register_files(
         has_marks = marks and marks.is_file() and read_marks(marks, ())
         # Its data need not exist yet, unless they have been marked.
         with nullcontext() if has_marks else suppress(Refusal), Workers() as workers:
-            inventory = take_inventory(deepcopy(declared), place.data, catalogue, Sources(Cache(None)), workers, True)
+            take = partial(take_inventory, lenient=True) if has_marks else find_data
+            inventory = take(deepcopy(declared), place.data, catalogue, Sources(Cache(None)), workers)
         study_iri = recognise(store, newcomer(declared, place, inventory), continues)
         recordings = inventory.study.recordings if inventory else []
         iri, graph = register(store, study_iri, fitted, with_marks_made(declared, recordings), catalogue)
