@@ -112,10 +112,11 @@ def commands(command: Any = None, name: str = "kr") -> Iterator[str]:
 
 def questions() -> Iterator[str]:
     yield "# Saved questions"
-    yield "Ask one with `kr query NAME --bind PARAMETER=VALUE`. [Querying](../querying.md) says more."
+    yield "Ask one with `kr query NAME --bind PARAMETER=VALUE`; `kr query --list NAME` prints its SPARQL."
+    yield "[Querying](../querying.md) says more."
     for each in kr.Project().questions():
         yield f"## {each.name}"
-        yield f"{each.description} Scope: {each.scope}. [SPARQL](../../ontologies/queries/{each.name}.rq)"
+        yield f"{each.description} Scope: {each.scope}."
         rows = ((f"`{p.name}`", "required" if p.required else p.default, p.description) for p in each.parameters)
         yield table("Parameter Default Meaning", rows)
 

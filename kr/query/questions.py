@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from textwrap import indent
 
 from kr.errors import Refusal, unknown
 from kr.ontology.files import ONTOLOGIES
 
 _FOLDER = ONTOLOGIES / "queries"
 _OPENING = re.compile(r"(?:\s*#.*)*")
+_INCLUDE = re.compile(r"^(?P<margin> *)@include (?P<part>[\w-]+)\n", re.MULTILINE)
 _PARAMETER = re.compile(
     r"@param\s+(?P<name>\w+)(?P<optional>\?|=(?P<default>\S+))?\s+"
     r"(?P<kind>text|number|iri|term|\w+:\w+|(?:name|subclass)\(\w+:\w+(?:,\w+:\w+)*\))(?:\s+(?P<description>.*))?"
@@ -60,8 +62,17 @@ def _saved() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in _FOLDER.glob("*.rq")))
 
 
+def _saved_text(path: Path) -> str:
+    """Plain SPARQL: a line `@include NAME` stands for a pattern in `parts/` that several saved questions share."""
+
+    def part(line: re.Match[str]) -> str:
+        return indent((_FOLDER / "parts" / f"{line['part']}.rq").read_text("utf-8"), line["margin"])
+
+    return _INCLUDE.sub(part, path.read_text("utf-8"))
+
+
 def saved_questions() -> list[Question]:
-    return [read_question(path.read_text("utf-8"), name) for name, path in _saved().items()]
+    return [read_question(_saved_text(path), name) for name, path in _saved().items()]
 
 
 def saved_question(name: str) -> Question:
@@ -69,7 +80,7 @@ def saved_question(name: str) -> Question:
     key = name.strip().lower().replace("_", "-")
     if key not in saved:
         raise unknown("saved question", name, saved)
-    return read_question(saved[key].read_text("utf-8"), key)
+    return read_question(_saved_text(saved[key]), key)
 
 
 def left_out_of(question: Question) -> Question | None:
@@ -77,7 +88,7 @@ def left_out_of(question: Question) -> Question | None:
     path = _FOLDER / "left-out" / f"{question.name}.rq"
     if not path.is_file() or question != saved_question(question.name):
         return None
-    return replace(question, text=path.read_text("utf-8"))
+    return replace(question, text=_saved_text(path))
 
 
 def find_question(query: str | Path) -> Question:
