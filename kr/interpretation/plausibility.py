@@ -1,5 +1,6 @@
 """Whether a haemodynamic result looks like the brain's: the two chromophores, amplitude, latency and the scalp."""
 
+from itertools import repeat
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +15,7 @@ from kr.runs.facts import Fact, shown, stated
 from kr.runs.recorded import Stage
 from kr.runs.results import Output, Result
 from kr.terms import IRI, KR, RDF
+from kr.values.packing import encoded
 
 _OTHER_CHROMOPHORE = {"hbo": "hbr", "hbr": "hbo"}
 
@@ -130,24 +132,23 @@ def _mean_curve(result: Result, stage: Stage, output: Output) -> tuple[np.ndarra
     run, table, keys = stage.run, output.columns, result.keys
     if not {"time", "estimate", "channel", "condition", "chromophore", "recording"} <= set(table):
         return None
-    keep = np.isfinite(table["estimate"])
+    rows = np.flatnonzero(np.isfinite(table["estimate"]))
     for column in keys.keys() & table.keys() - {"time"}:
-        keep &= table[column] == keys[column]
+        rows = rows[table[column][rows] == keys[column]]
     if "region" in keys and (members := run.description.all(run.named(KR.Region, keys["region"]), KR.hasMembership)):
-        inside = np.zeros_like(keep)
-        for member in members:
-            person, at_channel = run.description.one(member, KR.participant), keep.copy()
-            at_channel[keep] = table["channel"][keep] == run.description.need(member, KR.channel).leaf
-            inside |= at_channel & (table["participant"] == person.leaf) if person else at_channel
-        keep = inside
+        channels = [run.description.need(member, KR.channel).leaf for member in members]
+        people = [run.description.one(member, KR.participant) for member in members]
+        inside = {(channel, person and person.leaf) for channel, person in zip(channels, people, strict=True)}
+        places = zip(table["channel"][rows], table["participant"][rows] if any(people) else repeat(None), strict=False)
+        rows = rows[np.array([place in inside or (place[0], None) in inside for place in places], dtype=bool)]
     elif "region" in keys:
-        keep &= table["channel"] == keys["region"]
-    recordings, times, values = (table[column][keep] for column in ("recording", "time", "estimate"))
+        rows = rows[table["channel"][rows] == keys["region"]]
+    _, recordings = encoded(table["recording"][rows])
+    by_recording = np.split(rows[np.argsort(recordings, kind="stable")], np.cumsum(np.bincount(recordings)))[:-1]
     curves = []
-    for recording in dict.fromkeys(recordings):
-        rows = recordings == recording
-        grid, codes = np.unique(times[rows], return_inverse=True)
-        curves.append((grid, np.bincount(codes, values[rows]) / np.bincount(codes)))
+    for of_recording in by_recording:
+        grid, codes = np.unique(table["time"][of_recording], return_inverse=True)
+        curves.append((grid, np.bincount(codes, table["estimate"][of_recording]) / np.bincount(codes)))
     if not curves:
         return None
     first_times = curves[0][0]

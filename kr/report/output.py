@@ -24,7 +24,8 @@ _IDENTIFYING = ("time", "cluster", "fold", "candidate")
 
 def as_frame(columns: Columns) -> pd.DataFrame:
     """Text stays as objects: pandas would otherwise check millions of cells."""
-    return pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()})
+    series = {name: pd.Series(cells, dtype=cells.dtype, copy=False) for name, cells in columns.items()}
+    return pd.DataFrame(series, copy=False)
 
 
 def slug(text: str) -> str:

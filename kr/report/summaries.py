@@ -67,10 +67,11 @@ def facets(
 def by_unit(output: Drawable, frame: pd.DataFrame, column: str = "estimate") -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Values in different units never share an axis. Gives a suffix for the figure's name, the axis label and the rows."""
     what = estimate_name(output) if column == "estimate" else heading(column)
-    units = frame["unit"].fillna("") if "unit" in frame and column == "estimate" else None
-    for index, unit in enumerate([""] if units is None else units.unique()[:4]):
-        label = f"{what[:1].upper()}{what[1:]}" + (f" ({unit})" if unit else "")
-        yield str(index + 1) if index else "", label, frame if units is None else frame[units == unit]
+    has_units = "unit" in frame and column == "estimate"
+    codes, units = pd.factorize(frame["unit"], use_na_sentinel=False) if has_units else (None, [""])
+    for index, unit in enumerate(units[:4]):
+        label = f"{what[:1].upper()}{what[1:]}" + (f" ({unit})" if number(unit) else "")
+        yield str(index + 1) if index else "", label, frame if len(units) == 1 else frame[codes == index]
 
 
 def estimate_name(output: Drawable) -> str:

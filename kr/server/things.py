@@ -66,7 +66,7 @@ def thing(request: Request) -> Response:
     if request.url.path == "/iri" and not address(iri).startswith("/iri"):
         return RedirectResponse(with_query(address(iri), {"format": given.get("format")}), 303)
     if named := _by_study_name(project, iri):
-        return RedirectResponse(with_query(address(named), {"format": given.get("format")}), 303)
+        return RedirectResponse(with_query(address(named), {key: given.get(key) for key in ("format", "figure")}), 303)
     if (run := run_of(iri)) and iri == run_iri(run) and ("figure" in given or "report" in given):
         return _drawn(project, run, given.get("figure"), given.get("format"))
     study = study_page(project, iri)

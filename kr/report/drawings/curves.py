@@ -9,7 +9,7 @@ import pandas as pd
 
 from kr.report.canvas import GREY, Canvas, label_axes, legend, panels, zero_line
 from kr.report.drawings.curve_styles import CurveStyles
-from kr.report.drawings.curves_on_probe import by_channel
+from kr.report.drawings.curves_on_probe import ChannelGrid, by_channel
 from kr.report.figure import Figure
 from kr.report.output import Drawable
 from kr.report.summaries import Facets, alpha, by_unit, facets, is_individual, naming, over_participants, significant
@@ -43,16 +43,18 @@ def _group_curves(output: Drawable, frame: pd.DataFrame, label: str, suffix: str
 
 def _individual_curves(output: Drawable, frame: pd.DataFrame, label: str, suffix: str) -> Iterator[Figure]:
     aligned, _ = on_one_clock(frame, output.run.described.design.computed)
-    frame = _in_study_order(_coarser(aligned, _MOST_POINTS), list(output.run.described.conditions))
-    styles = CurveStyles.of(output, frame, overlay=True)
     keys = [key for key in output.keys_and_groups if key != "time"]
     title = output.stage.inherited(KR.figureTitle) or "Responses over time"
     has_channels = "channel" in frame and "region" not in frame and "channel_2" not in frame
-    is_mapped = has_channels and frame["channel"].nunique() > 1
+    channels = sorted(frame["channel"].dropna().unique(), key=natural) if has_channels else []
+    is_mapped = len(channels) > 1
     is_regional_later = any(
         output.stage in stage.reads and stage.is_a(KR.ChannelAveraging) for stage in output.run.primary
     )
+    conditions = list(output.run.described.conditions)
     if not (is_mapped and is_regional_later):
+        frame = _in_study_order(_coarser(aligned, _MOST_POINTS), conditions)
+        styles = CurveStyles.of(output, frame, overlay=True)
         pooled, what = _by_region(frame, output.run.described.regions, keys) if has_channels else (frame, "")
         regional = ["region", *(key for key in keys if key != "channel")] if has_channels else keys
         means = over_participants(pooled, [*regional, "time"])
@@ -60,10 +62,14 @@ def _individual_curves(output: Drawable, frame: pd.DataFrame, label: str, suffix
         caption = _whose_mean(means) + what + styles.caption + shown.note
         yield output.figure(title, caption, partial(_draw_bands, shown, styles, label), suffix)
     if is_mapped:
+        grid = ChannelGrid.of(output, channels)
+        drawn = aligned if len(grid.corners) == len(channels) else aligned[aligned["channel"].isin(grid.corners)]
+        frame = _in_study_order(_coarser(drawn, _POINTS_ON_PROBE), conditions)
+        styles = CurveStyles.of(output, frame, overlay=True)
         named = list(dict.fromkeys([*naming(frame, keys), *styles.columns]))
-        means = over_participants(_coarser(frame, _POINTS_ON_PROBE), [*named, "time"])
+        means = over_participants(frame, [*named, "time"])
         shown = facets(output, means, "time", "channel", *styles.columns, most=4, keys=styles.apart(named))
-        yield by_channel(output, shown, styles, title, label, suffix)
+        yield by_channel(output, grid, shown, styles, title, label, suffix)
 
 
 def _whose_mean(means: pd.DataFrame) -> str:
@@ -85,8 +91,16 @@ def _in_study_order(frame: pd.DataFrame, conditions: list[str]) -> pd.DataFrame:
 def _coarser(frame: pd.DataFrame, most: int) -> pd.DataFrame:
     """Neighbouring samples get one time, and so are averaged. Skipping samples would alias the pulse."""
     places, times = pd.factorize(frame["time"], sort=True)
+    if len(times) <= most:
+        return frame
     bins = np.arange(len(times)) // ceil(len(times) / most)
-    return frame.assign(time=(np.bincount(bins, times) / np.bincount(bins))[bins[places]])
+    middles = (np.bincount(bins, times) / np.bincount(bins))[bins[places]]
+    # A curve's rows follow each other, so they can be averaged here, before any costly grouping.
+    labels = [middles, *(frame[name].to_numpy() for name in frame if frame[name].dtype == object)]
+    starts = np.flatnonzero(np.append(True, np.any([cells[1:] != cells[:-1] for cells in labels], axis=0)))
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(frame)))
+    means = frame["estimate"].groupby(runs, sort=False).mean().to_numpy()
+    return frame.iloc[starts].assign(time=middles[starts], estimate=means)
 
 
 def _by_region(frame: pd.DataFrame, members: list[Membership], keys: list[str]) -> tuple[pd.DataFrame, str]:

@@ -1,5 +1,6 @@
 """Each channel's response curves, at its place on the probe."""
 
+from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
@@ -14,7 +15,6 @@ from kr.report.figure import Figure
 from kr.report.layout import Layout, read_layout
 from kr.report.output import Drawable
 from kr.report.summaries import Facets
-from kr.values.design import natural
 
 _MOST_IN_GRID, _COLUMNS = 64, 8
 # A small plot takes one unit each way. On a probe of more units than this, it could not be read.
@@ -32,20 +32,36 @@ def _on_probe(layout: Layout | None, names: list[str]) -> dict[str, np.ndarray] 
     return dict(zip(names, (middles - middles.min(axis=0)) / nearest, strict=True))
 
 
-def by_channel(output: Drawable, shown: Facets, styles: CurveStyles, title: str, label: str, suffix: str) -> Figure:
-    names = sorted({name for part in shown.parts for name in part["channel"]}, key=natural)
-    corners = _on_probe(read_layout(output.run.description, output.run.study_iri), names) if names[1:] else None
-    title += " on the probe" if corners else " by channel"
-    caption = "The mean over participants. All channels share the scale of the bars." + styles.caption + shown.note
-    if not corners:
-        caption += " The channels are in the order of their names, as their places are unknown or too crowded."
+@dataclass(frozen=True)
+class ChannelGrid:
+    """`corners` has the place of each channel that is drawn. `note` is for the caption."""
+
+    corners: dict[str, np.ndarray]
+    is_on_probe: bool
+    note: str = ""
+
+    @classmethod
+    def of(cls, output: Drawable, names: list[str]) -> "ChannelGrid":
+        if corners := _on_probe(read_layout(output.run.description, output.run.study_iri), names):
+            return cls(corners, is_on_probe=True)
+        note = " The channels are in the order of their names, as their places are unknown or too crowded."
         if len(names) > _MOST_IN_GRID:
-            caption += f" The first {_MOST_IN_GRID} of {len(names)} are drawn."
+            note += f" The first {_MOST_IN_GRID} of {len(names):,} are drawn."
         names = names[:_MOST_IN_GRID]
         top = ceil(len(names) / _COLUMNS) - 1
         corners = {name: np.array([index % _COLUMNS, top - index // _COLUMNS]) for index, name in enumerate(names)}
+        return cls(corners, is_on_probe=False, note=note)
+
+
+def by_channel(
+    output: Drawable, grid: ChannelGrid, shown: Facets, styles: CurveStyles, title: str, label: str, suffix: str
+) -> Figure:
+    title += " on the probe" if grid.is_on_probe else " by channel"
+    caption = (
+        f"The mean over participants. All channels share the scale of the bars.{styles.caption}{shown.note}{grid.note}"
+    )
     unit = label.partition("(")[2].removesuffix(")")
-    return output.figure(title, caption, partial(_draw, shown, styles, corners, unit), "channels", suffix)
+    return output.figure(title, caption, partial(_draw, shown, styles, grid.corners, unit), "channels", suffix)
 
 
 def _draw(shown: Facets, styles: CurveStyles, corners: dict[str, np.ndarray], unit: str, canvas: Canvas) -> None:
@@ -69,7 +85,7 @@ def _draw(shown: Facets, styles: CurveStyles, corners: dict[str, np.ndarray], un
             on, off = max(start, 0), min(stimulus_s, end)
             boxes = [placed(corner, [on, off, off, on], [low, low, high, high]) for corner in corners.values()]
             axes.add_collection(PolyCollection(boxes, facecolors=GREY, alpha=0.12, linewidths=0))
-        for style, rows in styles.lines(part[part["channel"].isin(list(corners))]):
+        for style, rows in styles.lines(part):
             channels = rows.sort_values("time").groupby("channel")
             lines = [placed(corners[channel], curve["time"], curve["estimate"]) for channel, curve in channels]
             axes.add_collection(LineCollection(lines, colors=style["color"], lw=1, ls=style["ls"]))
