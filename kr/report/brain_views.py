@@ -41,7 +41,7 @@ class Raster:
     light: np.ndarray
 
     def smooth(self, by_vertex: np.ndarray) -> np.ndarray:
-        return (by_vertex[self.vertices] * self.weights).sum(axis=1)
+        return np.einsum("pc,pc->p", by_vertex[self.vertices], self.weights)
 
     def nearest(self, by_vertex: np.ndarray) -> np.ndarray:
         return by_vertex[self.vertices[np.arange(len(self.pixels)), self.weights.argmax(axis=1)]]
@@ -84,15 +84,23 @@ def raster(view: View) -> Raster:
     counts = sizes.prod(axis=1)
     owner = np.repeat(np.arange(len(facing)), counts)
     rows, columns = np.divmod(np.arange(counts.sum()) - (counts.cumsum() - counts)[owner], sizes[owner, 0])
-    points, triangle = low[owner] + np.column_stack([columns, rows]), facing[owner]
-    spokes = corners[triangle] - points[:, None]
-    weights = _cross(spokes[:, [1, 2, 0]], spokes[:, [2, 0, 1]]) / doubled_areas[triangle, None]
-    inside = (weights >= -1e-9).all(axis=1)
-    points, vertices, weights = points[inside], cortex.triangles[triangle[inside]], weights[inside]
+    # A corner's weight is the area that the pixel spans with the opposite edge, and so is linear in the pixel's place.
+    spokes, scale = corners[facing] - low[:, None], doubled_areas[facing, None]
+    first, second = np.roll(spokes, -1, axis=1), np.roll(spokes, -2, axis=1)
+    at_low, by_column, by_row = _cross(first, second), (first - second)[..., 1], (second - first)[..., 0]
+    weights = np.repeat(at_low / scale, counts, axis=0)
+    weights += np.repeat(by_column / scale, counts, axis=0) * columns[:, None]
+    weights += np.repeat(by_row / scale, counts, axis=0) * rows[:, None]
+    inside = np.flatnonzero(np.minimum(np.minimum(weights[:, 0], weights[:, 1]), weights[:, 2]) >= -1e-9)
+    owner, weights = owner[inside], weights[inside]
+    covered = (low[owner, 1] + rows[inside]) * width + low[owner, 0] + columns[inside]
 
-    nearest_first = np.argsort(-(seen[vertices, 2] * weights).sum(axis=1))
-    pixels, first = np.unique((points[:, 1] * width + points[:, 0])[nearest_first], return_index=True)
-    vertices, weights = vertices[nearest_first[first]], weights[nearest_first[first]]
+    vertices = cortex.triangles[facing[owner]]
+    nearness, nearest = np.einsum("pc,pc->p", seen[vertices, 2], weights), np.full(height * width, -np.inf)
+    np.maximum.at(nearest, covered, nearness)
+    in_front = np.flatnonzero(nearness == nearest[covered])
+    pixels, once = np.unique(covered[in_front], return_index=True)
+    vertices, weights = vertices[in_front[once]], weights[in_front[once]]
     lit = (view.project(_normals()) @ [-0.15, 0.35, 0.92]).clip(0, 1)
     light = np.round((0.5 + 0.5 * (lit[vertices] * weights).sum(axis=1)) * _SHADES) / _SHADES
     left, bottom = (corner - 0.5 / PIXELS_PER_MM).tolist()
