@@ -7,6 +7,7 @@ for numpy. The verbs about recorded runs are in `kr.stored_runs`.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -293,6 +294,7 @@ class Project(StoredRuns):
         Returns what went or, with `dry_run`, what would go. `confirm` is shown that first, and may decline.
         Raw files, git history, servers and earlier exports keep their copies.
         """
+        from kr.engine.workers import Workers
         from kr.store.forgetting import forget
 
-        return forget(self.store, str(participant), study, dry_run, confirm)
+        return forget(self.store, str(participant), study, dry_run, confirm, partial(Workers().map, forking=True))

@@ -8,6 +8,7 @@ from types import UnionType
 from urllib.parse import quote
 
 from kr.errors import Refusal
+from kr.ontology.catalogue import catalogue
 from kr.ontology.files import ontology
 from kr.ontology.graph import Graph
 from kr.store.commit import Commit, Draft, as_quads, parse
@@ -160,6 +161,7 @@ def _require_rows(record: Record, output: IRI) -> None:
         missing = next(number for number in range(len(numbers) + 1) if number not in numbers)
         detail = f"row {missing} is missing" if missing < stated else f"it has {len(numbers)}"
         raise Refusal(f"The record is damaged: the table {table} should have {stated} rows, and {detail}.")
+    record.table(output, catalogue())
 
 
 def require_whole(record: Record) -> None:

@@ -4,7 +4,9 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from itertools import groupby
 from json.encoder import encode_basestring
+from operator import attrgetter
 from typing import Any
 
 import pyoxigraph as ox
@@ -71,11 +73,13 @@ class Graph:
         self.load(quads)
 
     def load(self, quads: Iterable[Any]) -> None:
-        names: dict[Any, IRI] = {}  # subjects and predicates repeat, and are converted once
-        for subject, predicate, value, *_ in quads:
-            subject = names.get(subject) or names.setdefault(subject, native(subject))
-            predicate = names.get(predicate) or names.setdefault(predicate, native(predicate))
-            self.facts.setdefault(subject, {}).setdefault(predicate, []).append(native(value))
+        predicates: dict[str, IRI] = {}  # they repeat, and are converted once
+        for subject, statements in groupby(quads, attrgetter("subject")):
+            facts = self.facts.setdefault(native(subject), {})
+            for quad in statements:
+                name = quad.predicate.value
+                predicate = predicates.get(name) or predicates.setdefault(name, IRI(name))
+                facts.setdefault(predicate, []).append(native(quad.object))
 
     def add(self, subject: IRI, predicate: IRI, *values: Any) -> None:
         """State each of `values` that is not None."""

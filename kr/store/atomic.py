@@ -2,10 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_WRITERS = 16
 
 
 @contextmanager
@@ -32,6 +34,14 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 def write(path: Path, content: bytes, durable: bool = True) -> None:
     with replacing(path, durable) as file:
         file.write(content)
+
+
+def write_all(contents: Mapping[Path, bytes]) -> None:
+    """Write durable files side by side, so that they wait for the disk together."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        list(writers.map(write, contents, contents.values()))
 
 
 def settle(folder: Path) -> None:

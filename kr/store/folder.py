@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -204,16 +204,16 @@ class StoreFolder:
         graphs = {graph.digest: self.path_of(graph) for graph in commit.graphs}
         return graphs | {name: self.file_path(name) for name in commit.files}
 
-    def put(self, draft: Draft) -> Commit:
-        """Under the lock. On a full disk the cache and the index give way."""
+    def put(self, *drafts: Draft) -> None:
+        """Under the lock. Each commit gets its digest. On a full disk the cache and the index give way."""
         try:
-            return self._put(draft)
+            return self._put(drafts)
         except OSError as error:
             if error.errno not in _NO_ROOM:
                 raise
         self.clear_derived()
         try:
-            return self._put(draft)
+            return self._put(drafts)
         except OSError as error:
             if error.errno not in _NO_ROOM:
                 raise
@@ -222,27 +222,32 @@ class StoreFolder:
             )
             raise OSError(error.errno, cause, str(self.root)) from None
 
-    def _put(self, draft: Draft) -> Commit:
-        """Content first and the commit last, so that a crash leaves the addition whole or absent."""
-        commit, packed = draft.commit, draft.commit.encode()
-        commit.digest, added = digest.of_bytes(packed), []
+    def _put(self, drafts: Sequence[Draft]) -> None:
+        """Content first and the commits last, so that a crash leaves each addition whole or absent."""
+        content: dict[Path, bytes] = {}
+        commits: dict[Path, bytes] = {}
+        for draft in drafts:
+            packed = draft.commit.encode()
+            draft.commit.digest = digest.of_bytes(packed)
+            commits[self.commit_path(draft.commit.digest)] = packed
+            for name, path in self.content_paths(draft.commit).items():
+                if path not in content and (name in draft.content or not path.exists()):
+                    content[path] = draft.content[name]
+        added = {path for path in content if not path.exists()}
         try:
-            for name, path in self.content_paths(commit).items():
-                if not path.exists():
-                    added.append(path)
-                elif name not in draft.content or path.read_bytes() == draft.content[name]:
-                    continue
-                atomic.write(path, draft.content[name])
+            atomic.write_all({path: new for path, new in content.items() if path in added or path.read_bytes() != new})
             for folder in ("graphs", "files"):
                 atomic.settle(self.root / folder)
-            (self.root / "removals" / commit.identity).unlink(missing_ok=True)  # it is imported again
-            atomic.write(self.commit_path(commit.digest), packed)
+            for draft in drafts:
+                (self.root / "removals" / draft.commit.identity).unlink(missing_ok=True)  # it is imported again
+            atomic.write_all(commits)
         except OSError:
-            for path in added:  # give the room back
+            for path in () if any(map(Path.exists, commits)) else added:  # give the room back
                 path.unlink(missing_ok=True)
             raise
         atomic.settle(self.root / "commits")
-        run = commit.run.leaf if commit.run else ""
-        with suppress(OSError):  # no commit names the newest one, so only this can show that it has gone
-            atomic.write(self.root / "receipts" / commit.identity, run.encode(), durable=False)
-        return commit
+        for commit in (draft.commit for draft in drafts):
+            run = commit.run.leaf if commit.run else ""
+            if self.run_of(commit.identity) != run:
+                with suppress(OSError):  # no commit names the newest one, so only this can show that it has gone
+                    atomic.write(self.root / "receipts" / commit.identity, run.encode(), durable=False)

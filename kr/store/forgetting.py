@@ -1,22 +1,26 @@
 """Works out what forgetting a participant would delete, and makes their tombstone."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from kr.errors import Refusal, listing, unknown
 from kr.progress import counted, doing, paused
 from kr.store.annotations.files import is_forgotten
 from kr.store.annotations.placing import Placer
-from kr.store.commit import Commit, Draft, parse
+from kr.store.commit import Commit, Draft
 from kr.store.erasure.rewriting import cleaned, load_draft, may_not_list_everyone, undescribed_people
 from kr.store.erasure.roster import PersonalFile, Roster, key_of
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.identities import studies_called, study_names
 from kr.store.log import Store
-from kr.terms import IRI, KR
+from kr.terms import IRI, KR, RDF
 
 _PREPARED_BYTES = 2**28  # of rewritten content, which is kept from the plan so that the work is not done twice
+_COMMITS_A_JOB = 12
+# Calls a function on each item, perhaps in other processes, and shows the label meanwhile.
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 
 
 @dataclass
@@ -116,21 +120,20 @@ class _Holder:
 
 
 def _count_results(draft: Draft) -> int:
-    graphs = (graph.read(draft.content[graph.digest]) for graph in draft.commit.graphs if graph.role == "run")
-    marks = f"> <{KR.rowCount}> ".encode(), f"> <{KR.layout}> ".encode()
-    outputs = parse(b"".join(line for text in graphs for mark in marks for line in _lines_with(mark, text)))
-    return sum(outputs.one(output, KR.rowCount) for output in outputs.subjects(KR.layout))
-
-
-def _lines_with(mark: bytes, text: bytes) -> Iterator[bytes]:
-    at = text.find(mark)
-    while at >= 0:
-        yield text[text.rfind(b"\n", 0, at) + 1 : text.index(b"\n", at) + 1]
-        at = text.find(mark, at + 1)
+    typed, rows = f"> <{RDF.type}> <{KR.Result}> <".encode(), 0
+    for graph in draft.commit.graphs:
+        if graph.role == "rows":
+            rows += graph.rows or sum(block.count(typed) for block in graph.blocks(draft.content[graph.digest]))
+    return rows
 
 
 def forget(
-    store: Store, participant: str, study: str | None, dry_run: bool, confirm: Callable[[Forgetting], bool] | None
+    store: Store,
+    participant: str,
+    study: str | None,
+    dry_run: bool,
+    confirm: Callable[[Forgetting], bool] | None,
+    side_by_side: Mapper,
 ) -> Forgetting:
     """Delete a participant, unless this is a dry run or `confirm` declines the plan. Returns the plan."""
     commits = store.commits()
@@ -148,7 +151,7 @@ def forget(
     plan.other_names = sorted(name for name in holder.names if key_of(name) != key_of(participant))
     placer = Placer(store, commits)
     plan.annotations = sum(is_forgotten(annotation, placer, [tombstone]) for annotation in store.annotations())
-    prepared = _rehearse(store, commits, tombstone, plan)
+    prepared = _rehearse(store, commits, tombstone, plan, side_by_side)
     if not dry_run:
         with paused():
             if confirm and not confirm(plan):
@@ -158,28 +161,56 @@ def forget(
     return plan
 
 
-def _rehearse(store: Store, commits: list[Commit], tombstone: Tombstone, plan: Forgetting) -> dict[str, Draft]:
+@dataclass
+class _Rehearsal:
+    """A commit `after` forgetting, and how many results it lost. `content` is what is new in it, if there was room."""
+
+    after: Commit
+    is_changed: bool
+    results: int
+    content: dict[str, bytes] | None
+
+
+def _rehearsals(store: Store, commits: Iterable[Commit], tombstone: Tombstone, room: int) -> list[_Rehearsal]:
+    rehearsals = []
+    for commit in commits:
+        before, _ = load_draft(store, commit, {})
+        after = cleaned(before, [tombstone], unaware=True)
+        content = {name: packed for name, packed in after.content.items() if name not in before.content}
+        size, is_changed = sum(map(len, content.values())), after is not before
+        results = _count_results(before) - _count_results(after) if is_changed else 0
+        rehearsals.append(_Rehearsal(after.commit, is_changed, results, content if size <= room else None))
+        room -= size if size <= room else 0
+    return rehearsals
+
+
+def _rehearse(
+    store: Store, commits: list[Commit], tombstone: Tombstone, plan: Forgetting, side_by_side: Mapper
+) -> dict[str, Draft]:
     """Do all the work in memory, so that a store that cannot be rewritten is refused before it changes.
 
     It fills in the `plan`, and returns as many of the cleaned commits as there is room for, by their old digests.
     """
+    jobs = [commits[start : start + _COMMITS_A_JOB] for start in range(0, len(commits), _COMMITS_A_JOB)]
+    room, label = _PREPARED_BYTES // len(jobs), "Searching commits"
+    if len(jobs) == 1:
+        rehearsals = _rehearsals(store, counted(commits, label), tombstone, room)
+    else:
+        by_job = side_by_side(lambda job: _rehearsals(store, job, tombstone, room), jobs, label)
+        rehearsals = [rehearsal for of_job in by_job for rehearsal in of_job]
     prepared: dict[str, Draft] = {}
     changed_files: set[str] = set()
-    room = _PREPARED_BYTES
-    for commit in counted(commits, "Searching commits"):
-        before, _ = load_draft(store, commit, {})
-        after = cleaned(before, [tombstone], unaware=True)
-        new_content = {name: content for name, content in after.content.items() if name not in before.content}
-        if (size := sum(map(len, new_content.values()))) <= room:
-            prepared[commit.digest], room = Draft(after.commit, new_content), room - size
-        if after is before:
+    for commit, rehearsal in zip(commits, rehearsals, strict=True):
+        if rehearsal.content is not None:
+            prepared[commit.digest] = Draft(rehearsal.after, rehearsal.content)
+        if not rehearsal.is_changed:
             continue
         plan.studies = sorted({*plan.studies, commit.study_name})
-        plan.results += _count_results(before) - _count_results(after)
-        changed_files |= set(commit.files) - set(after.commit.files)
+        plan.results += rehearsal.results
+        changed_files |= set(commit.files) - set(rehearsal.after.files)
         if commit.run:
             plan.runs.append(commit.run.leaf)
-            if after.commit.outdated:
+            if rehearsal.after.outdated:
                 plan.outdated_runs.append(commit.run.leaf)
     plan.stored_files = len(changed_files)
     return prepared

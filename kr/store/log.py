@@ -193,7 +193,8 @@ class Store(StoreFolder):
             commit.parents = _heads(earlier)
             commit.outdated = _says_outdated(draft)
             migrate(self.root)
-            return self.resolved([*earlier, self.put(draft)])[-1]
+            self.put(draft)
+            return self.resolved([*earlier, commit])[-1]
 
     def add_tombstone(self, tombstone: Tombstone, prepared: Mapping[str, Draft] | None = None) -> None:
         """Forget its participant. Once the tombstone is durable, whoever loads the store next finishes the work."""

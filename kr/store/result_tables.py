@@ -42,7 +42,8 @@ def as_columns(results: RowTable, layout: str, row_count: int, catalogue: Catalo
     """The step's table again. `layout` is its output's JSON list of each column's name, property and type."""
     stated, present = json.loads(layout), int(results.having(RDF.type).sum())
     if not row_count == present == results.row_count:
-        raise Refusal(f"The record is damaged: <{results.iri}> should have {row_count} rows, and has {present}.")
+        count = results.row_count if present == row_count else present
+        raise Refusal(f"The record is damaged: <{results.iri}> should have {row_count} rows, and has {count}.")
     require_dense(results.iri, row_count * len(stated), results.count())
     by_predicate = {column.predicate: column for column in results.columns}
     table = {}

@@ -1,7 +1,7 @@
 """Recognises one participant in IRIs, text and tables, and takes them out of a graph."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -21,6 +21,7 @@ NOBODY = "[forgotten]"
 _WITHHELD = "A message that named a forgotten participant was removed."
 _MESSAGES = (KR.warning, KR.reason, KR.failure, KR.repair, KR.notEstimable)
 _REPRODUCTION = re.compile(re.escape(DATA) + "/run/[^/]+/comparison")  # a reproduction quotes the cells that differ
+Facts = dict[IRI, list[Any]]
 _WHO = ("participant", "recording")
 
 
@@ -52,7 +53,7 @@ class Person:
         code = code_of(name)
         return code is not None and key_of(code.partition("/")[0]) in self.keys
 
-    def has_code(self, facts: dict[IRI, list[Any]]) -> bool:
+    def has_code(self, facts: Facts) -> bool:
         """Whether a row or an exclusion is theirs by a column such as `subject`."""
         return any(self.is_name(cell) for term in self.code_terms[1:] for cell in facts.get(term, ()))
 
@@ -86,7 +87,7 @@ class Person:
 
     def redacted(self, subject: IRI, predicate: IRI, value: Any) -> Any:
         """A value without their name. A message that names them goes whole, as it may quote their numbers."""
-        if type(value) is not str or predicate == KR.frozenRows or not any(key in value for key in self.keys):
+        if type(value) is not str or predicate == KR.frozenRows or not any(map(value.__contains__, self.keys)):
             return value
         if predicate in _MESSAGES or (_REPRODUCTION.match(subject) and predicate == RDFS.comment):
             return _WITHHELD if self._in_messages.search(value) else value
@@ -115,24 +116,32 @@ class Person:
             if self.owns(subject) or any(map(self.owns, whose)) or self.has_code(facts):
                 gone.add(subject)
         gone |= {subject for subject in graph.facts if subject not in gone and _under(subject, gone)}
-        theirs = _referred(graph, lambda subject: subject in gone) - _referred(graph, lambda s: s not in gone)
-        gone |= {
+        referred = _referred(graph.facts[subject] for subject in gone & graph.facts.keys())
+        theirs = {
             node
-            for node in theirs
-            if KR.File in graph.all(node, RDF.type) or set(graph.facts.get(node, ())) == {RDFS.label}
+            for node in referred
+            if KR.File in graph.all(node, RDF.type) or graph.facts.get(node, {}).keys() == {RDFS.label}
         }
-        before, graph.facts = graph.facts, {}
-        for subject, facts in before.items():
-            for predicate, values in facts.items() if subject not in gone else ():
-                kept = [
-                    self.redacted(subject, predicate, value) if type(value) is str else value
-                    for value in values
-                    if not (value is None or (type(value) is IRI and (value in gone or self.owns(value))))
-                ]
-                if kept:
-                    graph.facts.setdefault(subject, {})[predicate] = kept
+        still_referred = _referred(facts for subject, facts in graph.facts.items() if subject not in gone)
+        gone |= theirs - still_referred
+        cut = gone | set(filter(self.owns, still_referred))
+        before = graph.facts
+        left = ((node, self._without(node, facts, cut)) for node, facts in before.items() if node not in gone)
+        graph.facts = {subject: facts for subject, facts in left if facts}
         # A diagnosis that is described, and that nobody has, was theirs.
         drop_unused_terms(graph, (term for node in gone for term in before.get(node, {}).get(KR.hasDiagnosis, ())))
+
+    def _without(self, subject: IRI, facts: Facts, nodes: set[IRI]) -> Facts:
+        """A subject's facts without their name, and without links to these nodes."""
+        kept: Facts = {}
+        for predicate, values in facts.items():
+            for value in values:
+                if type(value) is str:
+                    value = self.redacted(subject, predicate, value)
+                elif value is None or (type(value) is IRI and value in nodes):
+                    continue
+                kept.setdefault(predicate, []).append(value)
+        return kept
 
     def _rules(self, graph: Graph) -> set[IRI]:
         """Take the exclusions that are about them alone, whose reasons are personal, out of the study's list."""
@@ -179,6 +188,5 @@ def _under(subject: str, owners: set[IRI]) -> bool:
     return False
 
 
-def _referred(graph: Graph, by: Callable[[IRI], bool]) -> set[IRI]:
-    referring = (facts for subject, facts in graph.facts.items() if by(subject))
-    return {v for facts in referring for values in facts.values() for v in values if isinstance(v, IRI)}
+def _referred(referring: Iterable[Facts]) -> set[IRI]:
+    return {value for facts in referring for values in facts.values() for value in values if type(value) is IRI}

@@ -46,7 +46,7 @@ class RowErasure:
             tests.append(self.their_comparisons.__contains__)
         if predicate == KR.comparedLevels:  # all that a row of format 1 has
             tests.append(person.in_text)
-        return np.any([column.where(test) for test in tests], axis=0)
+        return column.where(lambda cell: any(test(cell) for test in tests))
 
     def _redacted(self, table: RowTable) -> RowTable:
         """Without the messages that name them."""

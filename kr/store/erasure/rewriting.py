@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from kr.store import atomic
 from kr.store.commit import Commit, Draft
@@ -96,25 +97,36 @@ def rewrite(
     successors = {old: new for commit in commits for old, new in commit.rewrote.items()}
     # A merge can bring several versions of one commit. The one that honours most tombstones wins.
     ranked = sorted(commits, key=lambda commit: (len(commit.honours), commit.digest))
-    needed = set()
+    kept: list[Commit] = []
+    ready: list[Draft] = []  # those that are in memory anyway are written together
     for commit in {version.identity: version for version in ranked}.values():
         waiting = [tombstone for name, tombstone in tombstones.items() if name not in commit.honours]
         if waiting:
-            if len(waiting) == 1 and commit.digest in prepared:
+            is_prepared = len(waiting) == 1 and commit.digest in prepared
+            if is_prepared:
                 draft = prepared[commit.digest]
                 draft.commit.spared = commit.spared
             else:
                 draft, described_anew = load_draft(store, commit, successors)
                 draft = cleaned(draft, waiting, described_anew, unaware=True)
             draft.commit.origin, draft.commit.honours = commit.identity, sorted({*tombstones, *commit.honours})
-            commit = store.put(draft)
-        needed |= {store.commit_path(commit.digest), *store.content_paths(commit).values()}
+            commit = draft.commit
+            if is_prepared:
+                ready.append(draft)
+            else:
+                store.put(draft)
+        kept.append(commit)
+    store.put(*ready)
     # What no commit names may be a lost commit's, which can still be restored. It is cleaned then.
-    known = {
-        path for commit in commits for path in (store.commit_path(commit.digest), *store.content_paths(commit).values())
-    }
+    known, needed = _paths(store, commits), _paths(store, kept)
     for folder in ("commits", "graphs", "files"):
         present = set(store.listed(folder))
         for path in (present & known if store.losses else present) - needed:
             path.unlink()
         atomic.settle(store.root / folder)
+
+
+def _paths(store: StoreFolder, commits: list[Commit]) -> set[Path]:
+    return {
+        path for commit in commits for path in (store.commit_path(commit.digest), *store.content_paths(commit).values())
+    }

@@ -147,11 +147,10 @@ class _Erasure:
             bool(stages & self.pooled),
         )
         erased_files = self.roster.files_without
-        if key not in erased_files:
-            if sum(len(packed) for packed, _, _ in erased_files.values()) > _SHARED_BYTES:
-                erased_files.clear()
-            erased_files[key] = self._erased_file(name, stages)
-        packed, row_count, is_outdated = erased_files[key]
+        if sum(len(packed) for packed, _, _ in list(erased_files.values())) > _SHARED_BYTES:  # threads may share it
+            erased_files.clear()
+        erased_files[key] = erased_file = erased_files.get(key) or self._erased_file(name, stages)
+        packed, row_count, is_outdated = erased_file
         now = self.new.add_file(packed)
         if now != name:
             self.new.commit.rewrote[name] = now
