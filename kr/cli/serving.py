@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from kr.cli.app import StoreOption, app, project, say
-from kr.progress import paused
 
 
 @app.command()
@@ -27,10 +26,10 @@ def serve(
     with (
         opened.serve(port=port, host=host, token=token, timeout=timeout, edit=edit) as server,
         suppress(KeyboardInterrupt),
-        paused(),
     ):
         print(server.url, flush=True)
         say(f"Serving {opened.store.root}, with SPARQL at {server.url}/sparql. Ctrl-C stops it.")
+        server.wait_until_ready()
         if browse:
             import webbrowser
 

@@ -23,13 +23,22 @@ _MEMORY_BYTES = 2**32
 
 @dataclass(frozen=True)
 class Job:
-    """A query, the media types in which to answer it, and its limits."""
+    """A query, the media types in which to answer it, and its limits.
+
+    One that `seeks_examples` makes do with the result rows that are indexed already.
+    """
 
     query: str
     results_type: str
     triples_type: str
     timeout_s: float
     max_bytes: int
+    seeks_examples: bool = False
+
+    @property
+    def indexed_for(self) -> str:
+        """The query whose needs the index must meet."""
+        return "ASK {}" if self.seeks_examples else self.query
 
 
 class Status(StrEnum):

@@ -189,14 +189,14 @@ def _main(root: str, scope: str) -> None:
     def answer(job: Job) -> Reply:
         nonlocal view
         with within_limits(job):
-            graph = reader.ready(view, job.query)
+            graph = reader.ready(view, job.indexed_for)
         if graph is None:
             trial = reply_to(ox.Store(), job)
             if not trial.is_answer:  # no index is built for a query that is invalid
                 return trial
             _send_reply(replies, Reply(Status.INDEXING))
             view = View.of(store, scope)  # the index is not to go back to an earlier state of the store
-            graph = reader.built(view, job.query)
+            graph = reader.built(view, job.indexed_for)
             _send_reply(replies, Reply(Status.READY))
         return reply_to(graph, job)
 

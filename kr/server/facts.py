@@ -6,11 +6,13 @@ from typing import Any
 from kr.ontology.graph import Graph
 from kr.query.scopes import current_runs
 from kr.server.served import Served
-from kr.terms import DATA, DCTERMS, IRI, KR, RDF, RDFS
+from kr.terms import DATA, DCTERMS, IRI, KR, OWL, RDF, RDFS
 from kr.values.design import natural
 
 SHOWN = 40
 _MOST_MENTIONS = 400
+_PROPERTY_KINDS = (OWL.ObjectProperty, OWL.DatatypeProperty, OWL.AnnotationProperty, RDF.Property)
+_LABELS = "SELECT * { VALUES ?s { %s } LATERAL { ?s rdfs:label ?label } }"
 _DEEPEST = 8
 _NAMES_A_QUERY = 200
 
@@ -58,12 +60,13 @@ def _stated_by(subject: IRI, predicate: IRI) -> tuple[IRI, IRI]:
 
 
 def _described(project: Served, iri: IRI, scope: str) -> Graph:
-    graph = Graph(project.asked(f"DESCRIBE <{iri}>", scope).parsed())
+    """A result has a page of another kind, so no result row is needed here."""
+    graph = Graph(project.asked(f"DESCRIBE <{iri}>", scope, seeks_examples=True).parsed())
     for _ in range(_DEEPEST):
         if not (parts := sorted({value for _, _, value in graph if _is_part(value, iri)} - graph.facts.keys())):
             break
         cells = " UNION ".join(f"{{ <{part}> rdf:rest* ?cell }}" for part in parts[:_NAMES_A_QUERY])
-        graph.load(project.asked(f"DESCRIBE ?cell {{ {cells} }}", scope).parsed())
+        graph.load(project.asked(f"DESCRIBE ?cell {{ {cells} }}", scope, seeks_examples=True).parsed())
     return graph
 
 
@@ -102,7 +105,9 @@ def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
         return by_predicate
 
     stated = about(iri, 0)
-    pointing = project.select(f"SELECT ?s ?p {{ ?s ?p <{iri}> FILTER(isIRI(?s)) }} LIMIT {_MOST_MENTIONS}", scope)
+    # Millions of results may name a recording or a term. A page does not wait for them to be indexed.
+    query = f"SELECT ?s ?p {{ ?s ?p <{iri}> FILTER(isIRI(?s)) }} LIMIT {_MOST_MENTIONS}"
+    pointing = project.select(query, scope, seeks_examples=True)
     mentions: dict[IRI, list[IRI]] = {}
     for mention in sorted(pointing, key=lambda row: (row["p"], natural(row["s"]))):
         subject, predicate = _stated_by(mention["s"], mention["p"])
@@ -114,12 +119,19 @@ def facts_of(project: Served, iri: IRI, scope: str) -> Facts:
         row["s"]: row["label"]
         for start in range(0, len(wanted), _NAMES_A_QUERY)
         for values in [" ".join(wanted[start : start + _NAMES_A_QUERY])]
-        for row in project.select(f"SELECT * {{ VALUES ?s {{ {values} }} LATERAL {{ ?s rdfs:label ?label }} }}", scope)
+        for row in project.select(_LABELS % values, scope, seeks_examples=True)
     }
-    is_property = bool(project.asked(f"ASK {{ ?s <{iri}> ?o }}", scope).parsed())
-    return Facts(iri, scope, graph, stated, mentions, len(pointing) == _MOST_MENTIONS, is_property, labels)
+    is_property = bool(project.asked(f"ASK {{ ?s <{iri}> ?o }}", scope, seeks_examples=True).parsed())
+    more_mentions = len(pointing) == _MOST_MENTIONS
+    if project.has_many_results:
+        is_property |= any(kind in _PROPERTY_KINDS for kind in graph.all(iri, RDF.type))
+        more_mentions |= not is_property
+    return Facts(iri, scope, graph, stated, mentions, more_mentions, is_property, labels)
 
 
 def scope_holding(project: Served, iri: IRI) -> str | None:
     used = f"ASK {{ {{ <{iri}> ?p ?o }} UNION {{ ?s <{iri}> ?o }} UNION {{ ?s ?p <{iri}> }} }}"
-    return next((scope for scope in scopes_for(project, iri) if project.asked(used, scope).parsed()), None)
+    for scope in scopes_for(project, iri):
+        if any(project.asked(used, scope, seeks_examples).parsed() for seeks_examples in (True, False)):
+            return scope
+    return None

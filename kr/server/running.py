@@ -9,11 +9,17 @@ import uvicorn
 
 from kr.errors import Refusal
 from kr.ontology.catalogue import Catalogue
+from kr.progress import doing, paused
 from kr.server.app import application
 from kr.server.guard import check_exposure, is_loopback
 from kr.server.protocol import MAX_REQUEST_BYTES
 from kr.server.served import Served
 from kr.store.log import Store
+
+
+def _join(thread: threading.Thread) -> None:
+    while thread.is_alive():
+        thread.join(0.5)  # on Windows, Ctrl-C does not break a wait without an end
 
 
 class Server:
@@ -60,15 +66,21 @@ class Server:
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
-        threading.Thread(target=self._warm_up, daemon=True).start()
+        self._warming = threading.Thread(target=self._warm_up, daemon=True)
+        self._warming.start()
 
     def _warm_up(self) -> None:
         with suppress(Refusal):  # the first page will say it
             self._project.asked("ASK {}")
 
+    @doing("Building the index")
+    def wait_until_ready(self) -> None:
+        """Pages that are asked for sooner wait for the same."""
+        _join(self._warming)
+
+    @paused()
     def wait(self) -> None:
-        while self._thread.is_alive():
-            self._thread.join(0.5)  # on Windows, Ctrl-C does not break a wait without an end
+        _join(self._thread)
 
     def stop(self) -> None:
         self._server.should_exit = True

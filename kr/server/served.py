@@ -1,6 +1,7 @@
 """A store that stays open: it keeps what it has read, and asks its queries of warm workers."""
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -8,7 +9,9 @@ from kr.errors import unknown
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.graph import native
 from kr.query.binding import bound
+from kr.query.index import ALL_AT_ONCE_TRIPLES
 from kr.query.isolation import Answer, ask, checked_timeout
+from kr.query.jobs import Job, Reply
 from kr.query.questions import read_question
 from kr.query.scopes import SCOPES
 from kr.runs.recorded import RecordedRun
@@ -59,10 +62,19 @@ class Served:
 
         return self._reports.get((self.state(), run.iri), lambda: Report(run, self.store))
 
-    def asked(self, query: str, scope: str = "current", **types: Any) -> Answer:
+    @property
+    def has_many_results(self) -> bool:
+        """Whether the index may hold only the result rows that queries have needed."""
+        graphs = (graph for commit in self.store.commits() for graph in commit.graphs)
+        return sum(graph.triples for graph in graphs if graph.role == "rows") > ALL_AT_ONCE_TRIPLES
+
+    def asked(self, query: str, scope: str = "current", seeks_examples: bool = False, **types: Any) -> Answer:
         if scope not in SCOPES:
             raise unknown("scope", scope, SCOPES)
-        run = partial(self.workers.run, self.state())
+
+        def run(store: Store, scope: str, job: Job) -> Reply:
+            return self.workers.run(self.state(), store, scope, replace(job, seeks_examples=seeks_examples))
+
         return ask(self.store, query, scope, timeout_s=self.timeout, max_bytes=MAX_BYTES, run=run, **types)
 
     def asked_by_visitor(self, query: str, scope: str | None, bind: Mapping[str, str], **types: Any) -> Answer:
@@ -72,11 +84,11 @@ class Served:
         text = bound(question, bind, partial(self.asked, scope=scope), loaded_terms(self.store))
         return self.asked(text, scope, **types)
 
-    def select(self, query: str, scope: str = "current") -> list[dict[str, Any]]:
+    def select(self, query: str, scope: str = "current", seeks_examples: bool = False) -> list[dict[str, Any]]:
         """For the site's own queries, whose answers change only with the store."""
 
         def records() -> list[dict[str, Any]]:
-            solutions = self.asked(query, scope).parsed()
+            solutions = self.asked(query, scope, seeks_examples).parsed()
             names = [variable.value for variable in solutions.variables]
             return [dict(zip(names, map(native, row), strict=True)) for row in solutions]
 
