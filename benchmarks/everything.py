@@ -2,7 +2,8 @@
 
 Prints one table of seconds. Each job runs once, in the table's order, on the store that those above it have left. So
 the first query pays for the index, and later analyses take their first steps from the cache. A dash is a job that is
-not for that study. The published studies are the metadata in ../shared/data, all in one store.
+not for that study. The published studies are the metadata in ../shared/data, all in one store, and the
+examples are those of the manual.
 """
 
 import argparse
@@ -29,6 +30,15 @@ from kr import Project
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared/data"
 QUERY = 'SELECT ?r ?p { ?r kr:step "group" ; kr:adjustedPValue ?p }'
+EXAMPLES = {
+    "clinical-groups": "hypotheses",
+    "pre-post-trial": "hypotheses",
+    "infants": "activation",
+    "resting-state": "connectivity",
+    "parent-child": "hyperscanning",
+}
+# Notes on people, and on single results.
+NOTES = ["target,note", *(f"sub-001,Note {n}" for n in range(900)), *(f"betas/{n},Odd" for n in range(100))]
 SIMULATED, EVERY = tuple(SIZES), (*SIZES, "published")
 NOT_DENSE = ("small", "many", "long")  # a table of every pair or trial of 3,000 channels is another sort of job
 
@@ -64,10 +74,13 @@ COMMANDS = [
     Job("suggest"),
     Job("annotate sub-002 --note Asleep"),
     Job("annotate left_motor --term 'precentral gyrus'"),
+    Job("annotate --from notes.csv"),
+    Job("terms --load data/uberon-nervous-minimal.obo", ("published",)),
     Job("query open-threats", EVERY),
     Job("query studies-by-brain-area --bind area='frontal cortex'", EVERY),
     Job("query significant-effects"),
     Job("export run.zip"),
+    Job("export all.zip --with-data"),
     Job("export run.owl"),
     Job("export bids --derivatives"),
     Job("import run.zip --store other"),
@@ -84,7 +97,9 @@ COMMANDS = [
     running("manifold", NOT_DENSE),
     Job("run multiverse --sample 4 --study data"),
     Job("multiverse"),
+    Job("suggest --pipelines multiverse --run activation --output ranked.yaml", ("small",)),
     Job("runs"),
+    *(Job(f"run {analysis} --study data/{example}", ("examples",)) for example, analysis in EXAMPLES.items()),
     Job("verify", EVERY),
 ]
 PYTHON = [
@@ -168,7 +183,7 @@ def timings(study):
         action = add_published if is_published and job.basic else lambda job=job: command(job.work)
         yield f"kr {job.work}", clocked(action)
     project, names = Project(".kr"), {"study": "on007473"}
-    if not is_published:
+    if study in SIZES:
         run = project.get_run("activation")
         names = {"study": run.study, "run": run.id, "other": project.get_run("areas").id, "query": quote(QUERY)}
         for job in chosen(PYTHON, study):
@@ -194,6 +209,12 @@ def prepare(study, data):
     if study in SIZES:
         write_study(data, SIZES[study])
         return
+    if study == "examples":
+        for example in EXAMPLES:
+            shutil.copytree(ROOT / "examples" / example, data / example, ignore=shutil.ignore_patterns("data"))
+            process(sys.executable, data / example / "simulate.py")
+        return
+    shutil.copy(SHARED / "vocabularies/uberon-nervous-minimal.obo", data)
     for folder in (SHARED / "bids").iterdir():
         (data / folder.name).symlink_to(folder)
     for archive in (SHARED / "published").glob("*.tar.xz"):
@@ -202,7 +223,7 @@ def prepare(study, data):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("studies", nargs="*", default=EVERY, help=f"of {', '.join(EVERY)}")
+parser.add_argument("studies", nargs="*", default=[*EVERY, "examples"], help="by default: %(default)s")
 parser.add_argument("--only", default="", metavar="REGEX", help="the jobs to time, beside those that they need")
 parser.add_argument("--limit", type=float, default=120, metavar="SECONDS", help="when to give up on a job")
 parser.add_argument("--cpu", action="store_true", help="time processes by their CPU, on a busy computer")
@@ -221,6 +242,7 @@ with scratch() as temporary:
         shutil.rmtree(work, ignore_errors=True)
         (work / ".kr").mkdir(parents=True)
         (work / "data").symlink_to(data)
+        (work / "notes.csv").write_text("\n".join(NOTES))
         with chdir(work):
             for job, seconds in timings(study):
                 table.setdefault(job, {})[study] = seconds
