@@ -14,6 +14,7 @@ from kr.notes.targets import Targets, words_of
 from kr.notes.terms import TermFinder, require_outside
 from kr.ontology.catalogue import Catalogue
 from kr.ontology.mappings import iri_of
+from kr.progress import counted
 from kr.query.annotations import body_text, current_annotations
 from kr.store.annotations.files import retract, write_annotations
 from kr.store.annotations.record import ANNOTATIONS, NEW_TERMS, Annotation, Target
@@ -151,7 +152,7 @@ def carry_out(
 def _annotate_from(store: Store, catalogue: Catalogue, path: Path, defaults: Request) -> list[Annotated]:
     """`defaults` serve where a row's cell is empty. If one row is refused, none is added."""
     annotator, made = _Annotator(store, catalogue), []
-    for number, cells in enumerate(_rows(path), 1):
+    for number, cells in enumerate(counted(_rows(path), "Finding the targets"), 1):
         try:
             made += annotator.add(replace(defaults, **cells))
         except Refusal as refusal:

@@ -46,6 +46,7 @@ class Targets:
         self.descriptions = current_descriptions(self.commits)
         self._rosters: dict[IRI, Roster] = {}
         self._run, self._parts = cache(self._read_run), cache(self._parts_of)
+        self._parts_in_run = cache(lambda run: self._steps(run) + self._in_tables(run))
         if not self.commits:
             raise Refusal(f"The store {store.root} has nothing to annotate yet. Begin with `kr add` or `kr run`.")
 
@@ -73,7 +74,7 @@ class Targets:
         matches = _fitting(named, name, kind)
         if not matches and (latest := run or self._latest_run(only)):
             recorded = self._run(latest)
-            named += self._steps(recorded) + self._in_tables(recorded)
+            named += self._parts_in_run(recorded)
             matches = _fitting(named, name, kind)
             if not matches and (
                 kind == "result" or (not kind and (run_named_in(name) or re.fullmatch(r"[^/]+/\d+", name)))
