@@ -124,8 +124,15 @@ PAGES = [
     Job("/signals/traces?run={run}&recording=sub-001&layer=hb"),
     Job("/sparql?query={query}"),
 ]
-# These change the store, so they come last. Forgetting outdates every run, and so all but one are removed before.
-UPKEEP = [Job("remove {other} --yes"), Job("forget sub-003 --yes"), Job("run --outdated")]
+# These change the store, so they come last. Before the edit, all runs but that of `activation` are removed.
+EDIT = Job("add edited.yaml --data data", basic=True)
+UPKEEP = [
+    Job("forget sub-003 --dry-run"),
+    Job("remove {other} --yes"),
+    EDIT,
+    Job("run --outdated"),
+    Job("forget sub-003 --yes"),
+]
 
 
 def chosen(jobs, study):
@@ -198,7 +205,9 @@ def timings(study):
                 clocked(lambda: list(clients.map(get, [*pages.values()] * 8)), time.perf_counter),
             )
     for job in chosen(UPKEEP, study):
-        if job.work == "run --outdated":
+        if job is EDIT:
+            rule = "exclude: [{where: {participant: sub-002}, reason: Asleep}]\n"
+            Path("edited.yaml").write_text(Path("data/study.yaml").read_text() + rule)
             for earlier in set(project.runs()["run"]) - {names["run"]}:
                 project.remove(earlier)
         yield f"kr {job.work}", clocked(lambda job=job: command(job.work.format(**names)))
