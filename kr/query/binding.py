@@ -80,6 +80,11 @@ def select(ask: Ask, query: str, **values: list[Any]) -> list[list[Any]]:
     return [[native(term) for term in row] for row in ask(with_values(query, values)).parsed()]
 
 
+def is_value_of(ask: Ask, predicate: IRI, text: str) -> bool:
+    """Ask this first: for an example of any value, the index takes in that column of every result table."""
+    return bool(ask(with_values("ASK { ?s ?p ?o }", {"p": [predicate], "o": [str(text)]})).parsed())
+
+
 def _number(text: str) -> int | float | None:
     if not _NUMBER.fullmatch(text):
         return None
@@ -165,6 +170,8 @@ def _undeclared(ask: Ask, query: str, name: str, value: Any) -> list[Any]:
         if word not in (f"?{name}", f"${name}"):
             continue
         predicate = iri_of(before)
+        if predicate and is_value_of(ask, predicate, value):
+            return [str(value)]
         examples = select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 1", p=[predicate]) if predicate else []
         if examples:
             example = examples[0][0]

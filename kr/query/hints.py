@@ -9,7 +9,7 @@ from kr.errors import Refusal
 from kr.ontology.loaded import LoadedTerms
 from kr.ontology.lookup import folded
 from kr.ontology.mappings import iri_of
-from kr.query.binding import NAMES, Ask, bound, select, words_of
+from kr.query.binding import NAMES, Ask, bound, is_value_of, select, words_of
 from kr.query.questions import Question, left_out_of
 from kr.terms import IRI, KR, RDF
 
@@ -62,7 +62,9 @@ def text_for_things(query: str, ask: Ask) -> list[str]:
             predicate = RDF.type if written == "a" else iri_of(written)
         except Refusal:
             continue
-        examples = select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 50", p=[predicate]) if predicate else []
+        if not predicate or is_value_of(ask, predicate, text.strip("\"'")):
+            continue
+        examples = select(ask, "SELECT ?o { ?s ?p ?o } LIMIT 50", p=[predicate])
         if examples and all(isinstance(value, IRI) for (value,) in examples):
             hints.append(_hint(ask, written, predicate, text.strip("\"'")))
         if len(hints) == _MOST_HINTS:
@@ -70,7 +72,7 @@ def text_for_things(query: str, ask: Ask) -> list[str]:
     return hints
 
 
-def _hint(ask: Ask, written: str, predicate: IRI | None, text: str) -> str:
+def _hint(ask: Ask, written: str, predicate: IRI, text: str) -> str:
     query = f"SELECT ?o ?label ?name {{ {{ SELECT DISTINCT ?o {{ ?s ?p ?o }} }} ?o rdfs:label ?label ; {NAMES} ?name }}"
     rows = select(ask, query, p=[predicate])
     cause = f'The values of {written} are things, so none equals the text "{text}".'

@@ -9,9 +9,10 @@ import os
 import shutil
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,9 @@ from kr.ontology.entailment import entailed_ontology, settle_threats
 from kr.ontology.files import ontology_digest
 from kr.progress import doing
 from kr.query.snapshot import read_snapshot, write_snapshot
-from kr.query.table_parts import Column, can_be_split, column_triples, columns_of, row_triples, rows_named_in, table_of
+from kr.query.table_parts import Column, as_viewed, can_be_split, columns_of, rows_named_in, table_of, triples_in
 from kr.query.view_graphs import View, ViewGraph
+from kr.store.row_table import RowTable
 
 _KEEP_CHECKPOINTS_S = 600
 _BATCH_BYTES = 2**24  # the loader needs about six times this in memory
@@ -134,10 +136,9 @@ class Writer:
             yield b"" if indexed else entailed_ontology() + view.beside
             for graph in new:
                 if graph.stored.iri in self._tables:
-                    table = view.store.table(graph.stored)
-                    columns, in_cells = columns_of(graph, table)
-                    holdings.partial[table.iri] = PartialTable(table.row_count, columns)
-                    named.update(in_cells)
+                    table = self._table(graph)
+                    holdings.partial[table.iri] = PartialTable(table.row_count, [*dict.fromkeys(columns_of(table))])
+                    named.update(rows_named_in(" ".join(table.terms()).encode()))
                     continue
                 for block in graph.triples(view.store):
                     named.update(row for row in rows_named_in(block) if table_of(row) != graph.stored.iri)
@@ -163,12 +164,12 @@ class Writer:
 
     def _held_triples(self, graph: ViewGraph) -> Iterator[bytes]:
         partial = self.holdings.partial.get(graph.stored.iri)
-        return self._parts(graph, partial.held, partial.rows) if partial else graph.triples(self._view.store)
+        if partial:
+            return triples_in(self._table(graph), partial.held, partial.rows)
+        return graph.triples(self._view.store)
 
-    def _parts(self, graph: ViewGraph, columns: Collection[Column], rows: Collection[str]) -> Iterator[bytes]:
-        table = self._view.store.table(graph.stored)
-        yield from column_triples(graph, table, columns)
-        yield from row_triples(graph, table, rows)
+    def _table(self, graph: ViewGraph) -> RowTable:
+        return as_viewed(graph, self._view.store.table(graph.stored))
 
     def take_in(self, columns: Iterable[Column], rows: Iterable[str]) -> None:
         """Add these parts of the partial tables, and the rows that the rest of the view names."""
@@ -178,8 +179,8 @@ class Writer:
             wanted[column.table][0].append(column)
         for row in holdings.lacking_rows({*rows, *holdings.named}):
             wanted[table_of(row)][1].append(row)
-        blocks = (block for iri, parts in wanted.items() for block in self._parts(self._tables[iri], *parts))
-        self._load(blocks, holdings.cells_in(columns))
+        by_table = (triples_in(self._table(self._tables[iri]), *parts) for iri, parts in wanted.items())
+        self._load(chain.from_iterable(by_table), holdings.cells_in(columns))
         for iri, (new_columns, new_rows) in wanted.items():
             table = holdings.partial[iri]
             table.held += new_columns

@@ -1,28 +1,28 @@
 """Result tables as the index takes them in: a column or a row at a time."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import compress
 from os.path import commonprefix
 from typing import NamedTuple
 
 from kr.ontology.entailment import with_superclasses
 from kr.query.view_graphs import ViewGraph
+from kr.store import row_table
 from kr.store.row_table import RowTable
-from kr.terms import DATA, RDF
+from kr.terms import DATA, IRI, RDF
 
 _ROW = re.compile(rb"<(%s/run/[^/>]+/rows/[^>]+/\d{1,12})>" % re.escape(DATA).encode())
-_NUMBER = '"0"^^<number>'
 
 
 class Column(NamedTuple):
-    """The triples with one predicate, or of one class, that a view makes of a table's stored predicate `source`.
+    """What the index knows of a table's column without its cells.
 
     `predicate` is in N-Triples, and so is `start`, with which each object begins: for a constant, that is all of it.
     """
 
     table: str
-    source: str
     predicate: str
     start: str
 
@@ -40,22 +40,34 @@ def can_be_split(graph: ViewGraph) -> bool:
     return graph.stored.rows is not None and bool(rows_named_in(f"<{graph.stored.iri}/0>".encode()))
 
 
-def columns_of(graph: ViewGraph, table: RowTable) -> tuple[list[Column], set[str]]:
-    """The table's columns, and the rows that its cells name. Both are read from a row that has every value."""
-    columns, named = [], set()
-    for source in table.predicates:
-        has_numbers = any(column.terms is None for column in table.columns_of([source]))
-        terms = table.terms(source) | ({_NUMBER} if has_numbers else set())
-        sample = with_superclasses(graph.shown("".join(f"<row> <{source}> {term} .\n" for term in terms).encode()))
-        named |= rows_named_in(sample)
-        objects = defaultdict(list)
-        for line in sample.decode().split(" .\n")[:-1]:
-            _, predicate, term = line.split(" ", 2)
-            of_class = term if predicate == f"<{RDF.type}>" else None
-            objects[predicate, of_class].append(_surely_spelt(term))
-        for (predicate, _), starts in objects.items():
-            columns.append(Column(table.iri, source, predicate, commonprefix(starts)))  # noqa: RUF071
-    return columns, named
+def as_viewed(graph: ViewGraph, table: RowTable) -> RowTable:
+    """The table with the triples that the view makes of it, and a column for each class."""
+    return replace(table, columns=[viewed for column in table.columns for viewed in _viewed(graph, column)])
+
+
+def _viewed(graph: ViewGraph, column: row_table.Column) -> list[row_table.Column]:
+    """A view changes a table's triples each by itself, so it is enough to put one of each term through it."""
+    if column.terms is None:
+        return [column]
+    samples = "".join(f"<{place}> <{column.predicate}> {term} .\n" for place, term in enumerate(column.terms) if term)
+    made: dict[tuple[IRI, str | None], list[str]] = {}
+    for line in with_superclasses(graph.shown(samples.encode())).decode().split(" .\n")[:-1]:
+        place, written, term = line.split(" ", 2)
+        predicate = IRI(written[1:-1])
+        key = predicate, term if predicate == RDF.type else None
+        if key not in made:
+            made[key] = [row_table.NO_VALUE] * len(column.terms)
+        made[key][int(place[1:-1])] = term
+    return [row_table.Column(predicate, column.cells, terms) for (predicate, _), terms in made.items()]
+
+
+def columns_of(table: RowTable) -> list[Column]:
+    """In the table's order. Those that are alike go into the index together."""
+
+    def start(terms: list[str] | None) -> str:
+        return '"' if terms is None else commonprefix([_surely_spelt(term) for term in terms if term])  # noqa: RUF071
+
+    return [Column(table.iri, f"<{column.predicate}>", start(column.terms)) for column in table.columns]
 
 
 def _surely_spelt(term: str) -> str:
@@ -63,16 +75,14 @@ def _surely_spelt(term: str) -> str:
     return term.partition("\\")[0] if term.endswith('"') or term.startswith("<") else term[0]
 
 
-def column_triples(graph: ViewGraph, table: RowTable, columns: Collection[Column]) -> Iterator[bytes]:
-    for column in columns:
-        wanted = re.compile(rb"^\S+ %s.*\n" % re.escape(f"{column.predicate} {column.start}".encode()), re.MULTILINE)
-        for block in map(graph.shown, table.triples([column.source])):
-            yield b"".join(wanted.findall(with_superclasses(block) if column.source == RDF.type else block))
-
-
-def row_triples(graph: ViewGraph, table: RowTable, rows: Collection[str]) -> Iterator[bytes]:
+def triples_in(table: RowTable, columns: Collection[Column], rows: Collection[str]) -> Iterator[bytes]:
+    """Those in any of these columns or rows."""
+    present = columns_of(table)
+    if not set(columns) <= set(present):
+        raise ValueError("The index was made of other columns.")
+    chosen = compress(table.columns, (column in columns for column in present))
+    yield from replace(table, columns=list(chosen)).triples()
     if rows:
         import numpy as np
 
-        is_chosen = np.isin(np.arange(table.row_count), [int(row.rpartition("/")[2]) for row in rows])
-        yield from (with_superclasses(graph.shown(block)) for block in table.triples(rows=is_chosen))
+        yield from table.triples(rows=np.isin(np.arange(table.row_count), [int(IRI(row).leaf) for row in rows]))

@@ -8,7 +8,7 @@ import pyoxigraph as ox
 
 from kr.query.index import Reader
 from kr.query.needs import needs_of
-from kr.query.table_parts import can_be_split, column_triples, columns_of, row_triples, rows_named_in, table_of
+from kr.query.table_parts import as_viewed, can_be_split, columns_of, rows_named_in, table_of, triples_in
 from kr.query.view_graphs import View
 from kr.terms import PREFIXES
 
@@ -31,12 +31,16 @@ class PartialViews:
     """`rest` is all of the `whole` view but `tables`, which are pairs of a ViewGraph and its RowTable."""
 
     def __init__(self, whole, rest, tables):
-        self.whole, self.rest, self.tables = whole, rest, {table.iri: (graph, table) for graph, table in tables}
+        self.whole, self.rest, self.tables = (
+            whole,
+            rest,
+            {table.iri: as_viewed(graph, table) for graph, table in tables},
+        )
         named = rows_named_in(rest.dump(format=ox.RdfFormat.N_QUADS))
-        self.columns = [column for pair in tables for column in columns_of(*pair)[0]]
+        self.columns = [column for table in self.tables.values() for column in columns_of(table)]
         self.always = self.of_rows(named)
         rest.extend(self.always)
-        self.quads = {col: quads_in(column_triples(*self.tables[col.table], [col])) for col in self.columns}
+        self.quads = {col: quads_in(triples_in(self.tables[col.table], [col], [])) for col in self.columns}
 
     @classmethod
     def of(cls, store, scope):
@@ -47,7 +51,7 @@ class PartialViews:
 
     def of_rows(self, rows):
         rows = [row for row in rows if table_of(row) in self.tables]
-        return quads_in(block for row in rows for block in row_triples(*self.tables[table_of(row)], [row]))
+        return quads_in(block for row in rows for block in triples_in(self.tables[table_of(row)], [], [row]))
 
     def compare(self, query):
         """Holds the two answers equal. Gives that answer, and the columns that it needed."""

@@ -179,7 +179,7 @@ def test_generated_queries_have_the_same_answers(views):
         ("ASK { ?e kr:result ?r . ?r ?p ?o . ?o kr:partOf* ?whole }", ""),
         (f"DESCRIBE <{ROWS}/betas/t/2>", ""),
         (f"ASK {{ ?r ?p {FORMER} }}", "old.region"),
-        ("CONSTRUCT WHERE { ?r kr:outdated true ; a kr:Result }", "old.type old.type"),
+        ("CONSTRUCT WHERE { ?r kr:outdated true ; a kr:Result }", "old.outdated old.type"),
         ("PREFIX kr: <urn:other:> PREFIX : <" + KR[""] + "> ASK { ?r kr:step ?s # \r. ?q :n ?n \n }", "group.n"),
         # What may not be narrowed
         ("SELECT * { OPTIONAL { ?r kr:term ?t } ?r kr:n ?n }", "group.n old.term"),
@@ -187,12 +187,12 @@ def test_generated_queries_have_the_same_answers(views):
         ("SELECT * { ?r kr:n ?n { SELECT (COUNT(*) AS ?c) { ?r kr:term ?t } } }", "group.n old.term"),
         ("SELECT * { ?r kr:n ?n { ?e kr:result [] FILTER NOT EXISTS { ?r kr:term ?t } } }", "group.n old.term"),
         ("SELECT * { VALUES ?r { kr:x UNDEF } ?r kr:n ?n }", "group.n"),
-        ('SELECT * { "betas" kr:partOf* ?x }', "betas.estimate betas.step group.estimate group.n old.type"),
+        ('SELECT * { "betas" kr:partOf* ?x }', "betas.estimate betas.step group.estimate group.n old.outdated"),
     ],
 )
 def test_a_query_needs_no_more_than_it_can_match(views, query, needed):
     _, columns = views.compare(query)
-    names = [f"{column.table.split('/')[-2]}.{column.source.partition('#')[2]}" for column in columns]
+    names = [f"{column.table.split('/')[-2]}.{column.predicate.partition('#')[2][:-1]}" for column in columns]
     assert " ".join(sorted(names)) == needed
 
 
