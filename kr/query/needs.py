@@ -114,7 +114,9 @@ class _Needs:
                 case Union():
                     for branch in part.groups:
                         yield from self.of_group(branch, known, given)
-                case Select():  # with LIMIT or an aggregate, each of its solutions counts
+                case Select(is_plain=True):
+                    yield from self.of_group(part.group, known if part.shown is None else _only(known, part.shown))
+                case Select():
                     for inner in (part.group, *part.tests):
                         yield from self.of_group(inner, {})
                 case Dependent(kind="minus"):

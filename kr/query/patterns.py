@@ -81,11 +81,15 @@ class Union:
 
 @dataclass(frozen=True)
 class Select:
-    """`shown` are the group's variables that come out unchanged, or None for all. `tests` are its clauses' EXISTS."""
+    """`shown` are the group's variables that come out unchanged, or None for all. `tests` are its clauses' EXISTS.
+
+    If it `is_plain`, each solution comes out whatever the others are: it has no aggregate, LIMIT or OFFSET.
+    """
 
     group: "Group"
     shown: set[Variable] | None
     tests: list["Group"]
+    is_plain: bool
 
 
 @dataclass(frozen=True)
@@ -174,7 +178,8 @@ class _Reader:
         if node.groupby and any(_kind(key) != "Variable" for key in node.groupby.condition):
             shown = set()
         tests = self.tests([node.projection, node.groupby, node.having, node.orderby])
-        return Select(self.group(node.where) if node.where else Group(), shown, list(tests))
+        is_plain = set(node) <= {"modifier", "projection", "where"} and all(col.var for col in node.projection or ())
+        return Select(self.group(node.where) if node.where else Group(), shown, list(tests), is_plain)
 
     def group(self, node: Any) -> Group:
         if _kind(node) == "SubSelect":

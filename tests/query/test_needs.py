@@ -176,6 +176,7 @@ def test_generated_queries_have_the_same_answers(views):
         ("ASK { ?r kr:n ?n FILTER NOT EXISTS { OPTIONAL { ?r kr:term ?t } } }", "group.n"),
         ("ASK { ?r kr:n ?n LATERAL { OPTIONAL { ?r kr:step ?s } } }", "group.n group.step"),
         ("ASK { { SELECT ?r { ?r kr:n ?n } } ?r kr:step ?s }", "group.n group.step"),
+        ("ASK { ?r kr:n ?n { SELECT DISTINCT ?r { ?r kr:step ?s } } }", "group.n group.step"),
         ("ASK { ?e kr:result ?r . ?r ?p ?o . ?o kr:partOf* ?whole }", ""),
         (f"DESCRIBE <{ROWS}/betas/t/2>", ""),
         (f"ASK {{ ?r ?p {FORMER} }}", "old.region"),
