@@ -1,12 +1,15 @@
 """Asks a user's query of a store, in a worker process and within limits of time, size and memory."""
 
 import json
+import os
 import shutil
+import sys
+import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 import pyoxigraph as ox
 
@@ -16,13 +19,14 @@ from kr.query.jobs import Job, Reply, Status
 from kr.query.sparql import check_text
 from kr.query.syntax import InvalidQuery
 from kr.query.view_graphs import View
-from kr.query.worker import Worker, can_fork
+from kr.query.worker import RETIRE_AFTER_S, Worker, can_fork
 from kr.store.log import Store
 
 TIMEOUT_S = 120.0
 MAX_BYTES = 2**29
 _LONGEST_S = 10**6
 _READERS: WeakKeyDictionary[Store, Reader] = WeakKeyDictionary()
+_KEPT: "WeakKeyDictionary[Store, _KeptWorker]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,43 @@ def checked_timeout(seconds: float | None) -> float:
     return seconds or TIMEOUT_S
 
 
-def _in_new_worker(store: Store, scope: str, job: Job) -> Reply:
+class _KeptWorker:
+    """A spawned worker with the view that it has open. It ends when nothing refers to it."""
+
+    def __init__(self, view: View) -> None:
+        self.worker, self._open = Worker.spawned(view.store, view.scope), (view.scope, view.key, os.getpid())
+        self.close = finalize(self, self.worker.close)
+
+    def serves(self, view: View) -> bool:
+        return self._open == (view.scope, view.key, os.getpid()) and self.worker.alive
+
+
+def _in_spawned(view: View, job: Job) -> Reply:
+    """The worker stays for the next query, as in a notebook. Not on Windows, where none could delete its files."""
+    kept = _KEPT.pop(view.store, None)
+    if kept is None or not kept.serves(view):
+        kept = _KeptWorker(view)
+    started = time.monotonic()
+    with ExitStack() as ending:
+        ending.callback(kept.close)
+        reply = kept.worker.answer(job)
+        if reply.is_answer and time.monotonic() - started < RETIRE_AFTER_S and sys.platform != "win32":
+            _KEPT[view.store] = kept
+            ending.pop_all()
+    return reply
+
+
+def _in_worker(store: Store, scope: str, job: Job) -> Reply:
+    view = View.of(store, scope)
     if not can_fork():
-        with closing(Worker.spawned(store, scope)) as worker:
-            return worker.answer(job)
-    view, reader = View.of(store, scope), _READERS.setdefault(store, Reader())
-    graph = reader.ready(view, job.query)
+        return _in_spawned(view, job)
+    reader = _READERS.setdefault(store, Reader())
+    graph = reader.ready(view, job.indexed_for)
     if graph is None:
         trial = _in_fork(ox.Store(), job)
         if not trial.is_answer:  # no index is built for a query that is invalid
             return trial
-        graph = reader.built(view, job.query)
+        graph = reader.built(view, job.indexed_for)
     return _in_fork(graph, job)
 
 
@@ -82,7 +112,7 @@ def ask(
     triples_type: str = "application/n-triples",
     timeout_s: float | None = None,
     max_bytes: int = MAX_BYTES,
-    run: Callable[[Store, str, Job], Reply] = _in_new_worker,
+    run: Callable[[Store, str, Job], Reply] = _in_worker,
 ) -> Answer:
     """The serialised answer. A query that is invalid, too slow, too large or crashes the engine is a Refusal.
 

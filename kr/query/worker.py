@@ -28,6 +28,9 @@ from kr.store.log import Store
 if TYPE_CHECKING:
     from subprocess import Popen
 
+# A worker that took longer over a query is not kept: the memory is given back only when its process ends.
+RETIRE_AFTER_S = 2
+
 
 class Worker:
     """Answers one job at a time. It stays alive between jobs, until `close`, a crash or a time limit."""

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 
 from kr.errors import Refusal
 from kr.query.jobs import Job, Reply, Status
-from kr.query.worker import Worker
+from kr.query.worker import RETIRE_AFTER_S, Worker
 from kr.store.log import Store
 
 MAX_WORKERS = 16
-# The memory that a heavy query took is given back only when its process ends.
-_RETIRE_AFTER_S = 2
 
 
 class Unanswered(Refusal):
@@ -60,7 +58,7 @@ class Workers:
             worker.wait_until_ready()
             started = time.monotonic()
             reply = worker.answer(job)
-            quick = time.monotonic() - started < min(_RETIRE_AFTER_S, job.timeout_s)
+            quick = time.monotonic() - started < min(RETIRE_AFTER_S, job.timeout_s)
             reusable = quick and reply.status in (Status.RESULTS, Status.TRIPLES, Status.REFUSED, Status.INVALID)
             return reply
         finally:

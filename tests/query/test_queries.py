@@ -1,10 +1,11 @@
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from kr import Refusal
-from kr.query import index
+from kr.query import index, isolation
 from kr.query.isolation import ask
 from tests.store.test_forgetting import table_study
 
@@ -29,6 +30,17 @@ def test_a_query_that_crashes_the_engine_or_passes_a_limit_is_a_clear_error(aske
         with pytest.raises(Refusal, match=message):
             asked(query, **options)
     assert asked("SELECT (1 AS ?n) {}", results_type="text/csv").content == b"n\r\n1\r\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="no worker is kept there")
+def test_where_none_can_fork_one_worker_serves_until_the_store_changes(project, monkeypatch):
+    monkeypatch.setattr(isolation, "can_fork", lambda: False)
+    monkeypatch.setattr(isolation, "RETIRE_AFTER_S", 60)
+    assert not project.answer("ASK { ?s a kr:Study }")
+    first = isolation._KEPT[project.store].worker
+    assert project.answer("ASK {}") and isolation._KEPT[project.store].worker is first
+    project.add(table_study()[1])
+    assert project.answer("ASK { ?s a kr:Study }") and not first.alive
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_an_index_that_crashes_the_engine_is_rebuilt(project, monkeypatch):
     (mark := Path("store/index/current/damaged")).touch()
 
     def crashing(store, scope, job):
-        return Reply(Status.CRASHED) if mark.exists() else isolation._in_new_worker(store, scope, job)
+        return Reply(Status.CRASHED) if mark.exists() else isolation._in_worker(store, scope, job)
 
     assert isolation.ask(project.store, "ASK { ?r a kr:Result }", run=crashing).parsed()
 
