@@ -29,6 +29,7 @@ from kr.terms import DATA, IRI, KR, RDF, RDFS, SKOS
 DEFAULT_MB = 500
 _MAX_DEPTH = 64
 _MAX_IRI = 500
+_MAX_SAVING = 10  # what rows may save by being columns; it bounds the time that a file of long prefixes can take
 _BLOCK_BYTES = 2**21
 _QUOTED = "It has quoted triples, which no export of kr has."
 
@@ -100,8 +101,8 @@ class _Sorter:
 
     def write(self, chunk: bytes) -> int:
         self.size += len(chunk)
-        _require_below(self.size, self.limit)
         self._waiting.write(chunk)
+        _require_below(self._waiting.tell(), self.limit)
         if self._waiting.tell() > _BLOCK_BYTES and b"\n" in chunk:
             self.flush()
         return len(chunk)
@@ -111,6 +112,7 @@ class _Sorter:
         self.text.write(self.rows.take(lines + line_end))
         self._waiting = io.BytesIO()
         self._waiting.write(rest)
+        _require_below(max(self.text.tell() + self.rows.size, self.size // _MAX_SAVING), self.limit)
 
 
 def draft_from(quads: Iterable[ox.Quad], rename: str | None = None, limit: int | None = None) -> Draft:

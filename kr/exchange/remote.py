@@ -10,6 +10,7 @@ import pyoxigraph as ox
 from kr.errors import Refusal, listing, unknown
 from kr.exchange.server_archives import Archives, SharedTombstone, archive_name
 from kr.exchange.withholding import for_server, has_identifying_columns
+from kr.progress import counted, doing
 from kr.query.endpoint import Endpoint
 from kr.query.index import open_view
 from kr.store.annotations.files import is_forgotten, retractions
@@ -145,7 +146,7 @@ class _Push:
             self.archives.put_tombstone(name, shared)
         present, sent = set(self.archives.commit_names), []
         due = [name for name, commit in self.local.items() if name not in present or commit.honours]
-        for name in dict.fromkeys([*due, *self.outgoing]):
+        for name in counted(dict.fromkeys([*due, *self.outgoing]), "Sending runs"):
             draft = self.outgoing.get(name) or _as_draft(self.store, self.local[name])
             if not draft.commit.run:
                 self.archives.put_description(draft)
@@ -168,6 +169,7 @@ class _Push:
         self.archives.put_annotations(kept, retracted)
         return kept
 
+    @doing("Making the view")
     def view(self) -> bytes:
         """It has everybody's annotations, which are sent once the runs that they are held against are known."""
         kept = [commit for name, commit in self.local.items() if name not in self.outgoing]

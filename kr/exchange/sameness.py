@@ -5,8 +5,8 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from kr import digest
 from kr.exchange.rdf_files import PROV_CLASSES
+from kr.exchange.seal import values_digest
 from kr.ontology.graph import Graph
 from kr.store.commit import ending
 from kr.store.record import Record
@@ -18,7 +18,7 @@ _OF_PARTICIPANT = re.compile(rb"<%s/study/[^/]+/participant/[^/>]+> <([^>]*)>" %
 def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "rows")) -> bool:
     """Whether two records state the same in their graphs of these roles, however numbers and times are spelt."""
     tables = (iri for iri, graph in first.graphs.items() if graph.role == "rows" and "rows" in roles)
-    alike = {iri for iri in tables if iri in second.graphs and _cells(first, iri) == _cells(second, iri)}
+    alike = {iri for iri in tables if iri in second.graphs and _digest(first, iri) == _digest(second, iri)}
 
     def facts(record: Record) -> set[bytes]:
         graphs = (graph for graph in record.commit.graphs if graph.role in roles and graph.iri not in alike)
@@ -35,14 +35,10 @@ def same_facts(first: Record, second: Record, roles: tuple[str, ...] = ("run", "
     )
 
 
-def _cells(record: Record, iri: IRI) -> set[tuple[IRI, str]]:
-    """A digest of each column of a table, so that only tables that differ are compared line by line."""
-    stored, digests = record.graphs[iri], set()
-    for column in stored.table(record.packed(stored)).columns:
-        values, places = column.distinct()
-        texts = list(map(str, values))
-        digests.add((column.predicate, digest.of_data([texts[place] for place in places.tolist()])))
-    return digests
+def _digest(record: Record, iri: IRI) -> str:
+    """Only tables that differ in this need be compared line by line."""
+    stored = record.graphs[iri]
+    return values_digest(stored.table(record.packed(stored)), record.commit.study)
 
 
 def _participant_terms(lines: set[bytes]) -> set[bytes]:

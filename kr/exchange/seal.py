@@ -5,19 +5,22 @@ Like those, they find mistakes and not forgery.
 """
 
 import json
+from math import isnan
 from typing import Any
 
 from kr import digest
-from kr.errors import Refusal
+from kr.errors import Refusal, listing
 from kr.ontology.catalogue import catalogue
 from kr.ontology.graph import Graph, ntriples_term
 from kr.store.commit import as_quads
 from kr.store.record import Record
+from kr.store.row_table import Column, RowTable
 from kr.syntax.marks import marks_of
 from kr.syntax.records import read_fields
 from kr.terms import IRI, KR, RDF, RDFS
 
 NAMING_KEYS = ("study", "id")  # `kr import --as` changes these
+_ROUNDED = "%e"
 
 
 def seal_iri(run: IRI) -> IRI:
@@ -29,7 +32,7 @@ def _rounded(value: Any) -> Any:
         return {key: _rounded(member) for key, member in value.items()}
     if isinstance(value, list):
         return [_rounded(member) for member in value]
-    return f"{value + 0.0:e}" if type(value) in (int, float) else str(value)
+    return _ROUNDED % (value + 0.0) if type(value) in (int, float) else str(value)
 
 
 def _step_facts(graph: Graph, step: IRI, study: IRI) -> list[str]:
@@ -62,12 +65,41 @@ def _cells(record: Record) -> dict[str, int]:
     return {graph.iri.removeprefix(f"{record.run}/"): graph.triples for graph in rows}
 
 
+def values_digest(table: RowTable, study: IRI) -> str:
+    """Of every cell but the rows' classes, to which OWL's tools add. The study's IRI, which `--as` changes, is left out."""
+
+    def texts(column: Column) -> list[str]:
+        if column.terms is None:
+            return ["" if isnan(number) else _ROUNDED % (number + 0.0) for number in column.cells]
+        spelt = ["" if value is None else _cell_text(value, study) for value in column.values()]
+        return list(map(spelt.__getitem__, column.cells))
+
+    digests = []
+    for predicate in sorted(set(table.predicates) - {RDF.type}):
+        columns = list(map(texts, table.columns_of([predicate])))
+        by_row = columns[0] if len(columns) == 1 else [" ".join(sorted(row)) for row in zip(*columns, strict=True)]
+        digests.append([predicate, digest.of_bytes("\n".join(by_row).encode())])
+    return digest.of_data(digests)[:16]
+
+
+def _cell_text(value: Any, study: IRI) -> str:
+    if isinstance(value, IRI):
+        return f"<{value.removeprefix(study)}>"
+    is_number = type(value) is float or (type(value) is int and value.bit_length() <= 64)
+    return _rounded(value) if is_number else json.dumps(str(value))
+
+
+def _values(record: Record) -> dict[str, str]:
+    tables = (graph.table(record.packed(graph)) for graph in record.commit.graphs if graph.role == "rows")
+    return {table.iri.removeprefix(f"{record.run}/"): values_digest(table, record.commit.study) for table in tables}
+
+
 def seal_quads(record: Record) -> bytes:
     """None for a run of format 1, whose export stays as 0.1.0 reads it."""
     if record.commit.format_version == 1:
         return b""
-    node, seal = seal_iri(record.run), digest.canonical({"settings": _settings(record), "cells": _cells(record)})
-    return as_quads([f"<{node}> <{KR.seal}> {ntriples_term(seal.decode())}"], record.run)
+    seal = digest.canonical({"settings": _settings(record), "cells": _cells(record), "values": _values(record)})
+    return as_quads([f"<{seal_iri(record.run)}> <{KR.seal}> {ntriples_term(seal.decode())}"], record.run)
 
 
 def _sealed(seal: str, part: str, kind: type) -> dict[str, Any]:
@@ -87,8 +119,20 @@ def edited_settings(record: Record, seal: str) -> list[str]:
 
 
 def require_every_cell(record: Record, seal: str) -> None:
-    now = _cells(record)
+    """Refuse a record whose results are not those that were exported."""
+    counts = _cells(record)
     for table, sealed in _sealed(seal, "cells", int).items():
-        if (missing := sealed - now.get(table, 0)) > 0:
-            name = ".".join(table.split("/")[-2:])
-            raise Refusal(f"The record is damaged: the table {name} lacks {missing} of its {sealed} statements.")
+        if (missing := sealed - counts.get(table, 0)) > 0:
+            raise Refusal(
+                f"The record is damaged: the table {_name(table)} lacks {missing} of its {sealed} statements."
+            )
+    now, sealed_values = _values(record), _sealed(seal, "values", str)
+    if edited := sorted(_name(table) for table in {*now, *sealed_values} if now.get(table) != sealed_values.get(table)):
+        raise Refusal(
+            f"Results were edited after the export, in {listing(edited, 4)}. "
+            "Ask for the export as it was written, or compute them again with `kr reproduce`."
+        )
+
+
+def _name(table: str) -> str:
+    return ".".join(table.split("/")[-2:])

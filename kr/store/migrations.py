@@ -16,7 +16,7 @@ FORMAT_VERSION = 2
 # under the write lock. It must be safe to repeat, and must leave the store readable in the older format: a kill, or a
 # merge with an older copy, makes it run again.
 STEPS: dict[int, Sequence[Callable[[Path], None]]] = {
-    2: (),  # adds terms to new runs (what each row compares, the verdict "no effect") and changes no file
+    2: (),  # new runs have more terms, such as what each row compares, and their rows as columns; no file changes
 }
 
 

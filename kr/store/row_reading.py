@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import compress, count, repeat
+from itertools import compress, count, islice, repeat
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kr.store.row_table import NO_VALUE, Column, RowTable
 from kr.terms import DATA, IRI, RDF, XSD
 
 _DOUBLE = f'"^^<{XSD.double}>'.encode()
+_STATEMENT_BYTES, _COLUMN_BYTES = 40, 1000  # about what each takes of the memory, while its table is being made
 _TYPE = f"<{RDF.type}>".encode()
 _ROW = re.compile(rb"<(%s/run/[^/]+/(?:alt/)?rows/[^/]+/[^/]+)/(0|[1-9]\d{0,8})>" % re.escape(DATA.encode()))
 
@@ -25,16 +26,21 @@ class _Statements:
         self.rows: list[np.ndarray] = []
         self.objects: list[np.ndarray] = []
         self.places: dict[bytes, int] = defaultdict(count(1).__next__)
+        self.size = _COLUMN_BYTES + len(predicate)
 
     def add(self, rows: np.ndarray, objects: list[bytes]) -> None:
         numbers = None if self.places else _doubles(objects)
         if numbers is None and not self.places:
             self.objects = [self._placed(map(str.encode, double_literals(part.tolist()))) for part in self.objects]
         self.rows.append(rows)
+        self.size += len(rows) * _STATEMENT_BYTES
         self.objects.append(self._placed(objects) if numbers is None else numbers)
 
     def _placed(self, objects: Iterable[bytes]) -> np.ndarray:
-        return np.fromiter(map(self.places.__getitem__, objects), np.uint32)
+        known = len(self.places)
+        places = np.fromiter(map(self.places.__getitem__, objects), np.uint32)
+        self.size += sum(map(len, islice(reversed(self.places), len(self.places) - known)))
+        return places
 
     def column_count(self) -> int:
         """The most values that any row has."""
@@ -72,6 +78,11 @@ class RowReader:
     def __init__(self, end: str = " .\n", entailed: Collection[IRI] = ()) -> None:
         self.end, self.entailed = end.encode(), {f"<{kind}>".encode() for kind in entailed}
         self._tables: dict[bytes, dict[bytes, _Statements]] = {}
+
+    @property
+    def size(self) -> int:
+        """In bytes, with each distinct term of a column counted once."""
+        return sum(len(name) + statements.size for name, table in self._tables.items() for statements in table.values())
 
     def take(self, block: bytes) -> bytes:
         """Take the rows out of some whole lines, and return the other lines."""

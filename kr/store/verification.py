@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kr import digest
 from kr.errors import Refusal
+from kr.progress import counted
 from kr.store.commit import Commit
 from kr.store.folder import name_of
 from kr.store.log import Store
@@ -59,7 +60,7 @@ def _check(store: Store) -> Verification:
     # Each is listed before what it names, which was written earlier, so a writer at work causes no false alarm.
     receipts = [path.name for path in store.listed("receipts")]
     paths = [path for folder in _HASHED for path in store.listed(folder)]
-    hashes = {path: _hashed(path) for path in paths}
+    hashes = {path: _hashed(path) for path in counted(paths, "Checking files")}
     sound = {path: sha256 == name_of(path) for path, sha256 in hashes.items() if sha256}
     commits = [Commit.decode(store.read(p)) for p, good in sound.items() if good and p.parent.name == "commits"]
     removed = store.names("removals")

@@ -21,6 +21,7 @@ from kr.terms import DATA
 from tests.support import FIRST_LEVEL, analysis
 
 STEPS = FIRST_LEVEL | {"curves": {"use": "block_average", "from": "hb"}}
+LONG_PREFIXES = f"@prefix a: <a:{'x' * 10**5}> . @prefix r: <https://w3id.org/fnirs-kr/id/run/r/rows/a/b/> .\n"
 STUDY = "urn:its-study"  # `edited` puts the IRI in its place
 
 
@@ -112,11 +113,12 @@ def test_a_zip_that_swells_is_refused(original, project, member):
     [
         ("a.zip", "not a zip", "zip cannot be read"),
         ("a.ttl", f"@prefix a: <a:{'x' * 10**5}> .\n" + "a:a a:a a:a .\n" * 10**4, "passes the limit"),
+        ("a.ttl", LONG_PREFIXES + "".join(f"r:{row} a:a a:{row} .\n" for row in range(600)), "passes the limit"),
         ("a.ttl", "<a:s> <a:p> " + "<<( <a:s> <a:p> " * 10**5 + "1" + " )>>" * 10**5 + " .", "quoted triples"),
         ("a.jsonld", '{"a:p":' * 500 + "1" + "}" * 500, "nested too deeply"),
         ("a.ttl", "<a:s> <a:p> 1 .\n<a:s> <a:p> ;", r"a\.ttl:2: This is not valid Turtle"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_is_no_export_is_refused(project, name, content, message, monkeypatch):
     monkeypatch.setenv("KR_IMPORT_MB", "50")

@@ -34,6 +34,14 @@ def export(project):
         (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.5"', r"edited after the run, at group\.mu.*kr reproduce"),
         (r'(/step/group> <[^>]*> )"0.25"', r'\1"0.2512345"', r"edited after the run, at group\b.*kr reproduce"),
         (r"(?m)^<[^>]*/rows/each/[^/]*/1> <[^>]*#estimate> .*\n", "", r"the table each\.\w+ lacks 1 of its"),
+        (
+            r'(/rows/each/[^/]*/2> <[^>]*#estimate> )"77.125"',
+            r'\1"77.1251"',
+            r"edited after the export, in each\.\w+\. ",
+        ),
+        (r'(/rows/group/[^/]*/0> <[^>]*#pValue> )"[^"]*"', r'\1"0.01"', r"edited after the export, in group\.\w+\. "),
+        (r"(/rows/each/[^/]*/0> <[^>]*> <[^>]*/)ann1>", r"\1bob2>", r"edited after the export, in each\."),
+        (r"(?m)^(.*/rows/each/[^/]*/0> <[^>]*#)estimate(> .*\n)", r"\g<0>\1pValue\2", "edited after the export"),
     ],
 )
 def test_an_export_that_was_changed_is_not_imported(export, pattern, replacement, message):
@@ -48,6 +56,14 @@ def test_an_export_that_was_changed_is_not_imported(export, pattern, replacement
 def test_an_export_that_was_only_saved_again_is(export, project, again, syntax):
     rdflib.Graph().parse(project.export("run.ttl")).serialize(again, syntax)
     assert Project("other").import_(again) == project.get_run().id
+
+
+def test_the_classes_that_owl_tools_add_to_results_are_no_edit(export, project):
+    typed = r"(?m)^(.*/rows/.*#type> )<[^>]*#Result>(.*\n)"
+    text, rows = re.subn(typed, r"\1<http://www.w3.org/2002/07/owl#NamedIndividual>\2\g<0>", export.read_text())
+    export.write_text(text)
+    Project("other").import_(export, name="theirs")
+    assert rows == 5 and Project("other").results("each").equals(project.results("each"))
 
 
 def test_an_imported_later_version_hides_no_column_and_goes_with_its_run(project):

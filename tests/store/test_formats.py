@@ -103,6 +103,15 @@ def test_forgetting_importing_and_exporting_keep_a_records_format():
     assert read_export(Project("imported").export("third.nq")).commit.format_version == 1
 
 
+def test_a_tombstone_from_a_merge_leaves_an_old_store_as_its_kr_reads_it():
+    unpack(1)
+    shutil.copytree("store", "theirs")
+    Project("theirs").forget("p2")
+    shutil.copytree("theirs/tombstones", "store/tombstones", dirs_exist_ok=True)
+    assert count(Project("store"), '?result a kr:Result ; kr:participant/rdfs:label "p2"') == 0
+    assert formats() == (1, [1, 1]) and {path.suffixes[0] for path in Path("store/graphs").iterdir()} == {".nq"}
+
+
 @pytest.mark.parametrize(("source", "target"), [("store", "new"), ("new", "store")])
 def test_an_old_and_a_new_store_merge_either_way(source, target):
     unpack(1)
