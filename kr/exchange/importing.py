@@ -10,7 +10,7 @@ from kr.exchange.opening import adopted, vetted
 from kr.exchange.rdf_reading import read_export
 from kr.exchange.sameness import same_facts
 from kr.exchange.seal import require_every_cell
-from kr.exchange.vetting import deferring
+from kr.exchange.vetting import deferring, require_outputs
 from kr.exchange.withholding import add_participant_columns
 from kr.ontology.catalogue import Catalogue
 from kr.query.scopes import current_descriptions
@@ -56,6 +56,7 @@ def _add_run(store: Store, draft: Draft, file: Path, catalogue: Catalogue) -> IR
 def _require_unchanged(draft: Draft, file: Path, catalogue: Catalogue) -> None:
     record = vetted(draft, file)
     try:
+        require_outputs(record)
         if draft.seal:
             require_every_cell(record, draft.seal)
         refuse_edited(record, draft.seal, catalogue, str(file))

@@ -164,6 +164,14 @@ def _require_rows(record: Record, output: IRI) -> None:
     record.table(output, catalogue())
 
 
+def require_outputs(record: Record) -> None:
+    """Refuse rows that no step gave, as forgetting could not tell whose data are in them."""
+    tables = {record.rows_graph(output) for output in record.graph.instances(KR.Output)}
+    for graph in record.commit.graphs:
+        if graph.role == "rows" and graph.iri not in tables:
+            raise Refusal(f"The record is damaged: no step has the table <{graph.iri}>.")
+
+
 def require_whole(record: Record) -> None:
     """Refuse a record on which a later command would stumble."""
     graph, study, name = record.graph, record.commit.study, record.commit.study_name

@@ -148,6 +148,7 @@ def test_an_edited_table_is_refused_in_the_store_and_in_an_export(project):
         f"<{row}/1> <{KR.region}> _:mine .": "has a blank node",
         f'<{row}/one> <{KR.estimate}> "1" .': "is no row of a table",
         f'<{row}/999999999> <{KR.estimate}> "1" .': "claims far more cells",
+        f'<{row}s/0> <{KR.estimate}> "1" .': "no step has the table",
         f'<{row}/4> <{KR.estimate}> "1" .': "should have 4 rows, and has 5",
         f"<{row}/1> <{KR.region}> <{DATA}/study/other/region/a> .": "links to .* neither its run nor its study",
         f'<{ROWS}/0> <{KR.estimate}> "1" .': "statements about .* neither its run nor its study",

@@ -1,6 +1,8 @@
 """Takes a person out of a table of results. Each distinct cell is judged once, however many rows have it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +41,7 @@ class RowErasure:
     def _naming_them(self, column: Column) -> np.ndarray:
         """The rows that name the person: in a cell, or as a level that they compare."""
         person, predicate = self.person, column.predicate
-        tests = [person.in_cell]
+        tests: list[Callable[[Any], bool]] = [person.in_cell]
         if predicate in person.code_terms[1:]:
             tests.append(person.is_name)
         if predicate == KR.testsComparison:
