@@ -1,7 +1,7 @@
 """Full OWL 2 DL reasoning, by the HermiT that comes with owlready2. It needs Java, and never the network."""
 
-import io
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable
@@ -11,9 +11,11 @@ from tempfile import TemporaryDirectory
 
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
-from kr.terms import DATA, IRI, OWL, RDF
+from kr.ontology.hierarchy import ancestors
+from kr.terms import IRI, OWL, RDF, RDFS
 
-_WHOLE = DATA.child("reasoning")
+_COMMAND = "org.semanticweb.HermiT.cli.CommandLine"
+_AXIOM = re.compile(r"^(SubClassOf|EquivalentClasses|Type)\((.*)\)$", re.MULTILINE)
 
 
 @dataclass
@@ -31,31 +33,32 @@ def _merged(triples: bytes) -> bytes:
     return b"".join(line + b"\n" for line in triples.splitlines() if not any(header in line for header in headers))
 
 
-def _java() -> str:
+def _hermit(triples: bytes, *tasks: str) -> str | None:
+    """What HermiT prints for these options of its command, or None if the ontology is inconsistent.
+
+    owlready2's own call would also classify every property, which takes two thirds of the time.
+    """
+    import owlready2
+
     if not (java := shutil.which("java")):
         raise Refusal("HermiT needs Java, and `java` was not found. Install it, or check without --reasoner.")
-    return java
-
-
-def _unreadable(output: str) -> Refusal:
-    said = next((line for line in output.splitlines() if "Exception" in line), output)
-    return Refusal(f"HermiT could not read the ontology: {said[:300]}")
+    home = Path(owlready2.__file__).with_name("hermit")
+    command = [java, "-Dfile.encoding=UTF-8", "-cp", f"{home}{os.pathsep}{home / 'HermiT.jar'}", _COMMAND, *tasks]
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "whole.nt")).write_bytes(_merged(triples))
+        done = subprocess.run([*command, path.as_uri()], capture_output=True, encoding="utf-8", errors="replace")
+    if "is not satisfiable" in done.stdout or "InconsistentOntology" in done.stderr:
+        return None
+    if done.returncode or not done.stdout.strip():
+        output = done.stderr + done.stdout
+        said = next((line for line in output.splitlines() if "Exception" in line), output)
+        raise Refusal(f"HermiT could not read the ontology: {said[:300]}")
+    return done.stdout
 
 
 def is_consistent(triples: bytes) -> bool:
-    """Asks that one question. owlready2 would also classify every individual, which takes minutes for a run."""
-    import owlready2
-
-    home = Path(owlready2.__file__).with_name("hermit")
-    command = [_java(), "-cp", f"{home}{os.pathsep}{home / 'HermiT.jar'}", "org.semanticweb.HermiT.cli.CommandLine"]
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "whole.nt")).write_bytes(_merged(triples))
-        done = subprocess.run([*command, "-k", path.as_uri()], capture_output=True, text=True, errors="replace")
-    if "is satisfiable" in done.stdout:
-        return True
-    if "is not satisfiable" in done.stdout or "InconsistentOntology" in done.stderr:
-        return False
-    raise _unreadable(done.stderr + done.stdout)
+    """Asks that one question. To classify every individual too would take minutes for a run."""
+    return _hermit(triples, "--consistency") is not None
 
 
 def excerpt(facts: Graph, terms: Graph, things: list[IRI]) -> Graph:
@@ -76,24 +79,24 @@ def excerpt(facts: Graph, terms: Graph, things: list[IRI]) -> Graph:
 
 def reason(triples: bytes, about: Iterable[IRI] = ()) -> Reasoned:
     """Classify an ontology and its individuals. The time grows steeply with their number."""
-    import owlready2
-
-    owlready2.JAVA_EXE = _java()
-    world = owlready2.World()
-    merged = world.get_ontology(_WHOLE).load(fileobj=io.BytesIO(_merged(triples)), format="ntriples")
-    try:
-        with merged:
-            owlready2.sync_reasoner_hermit(world, debug=0)
-    except owlready2.OwlReadyInconsistentOntologyError:
+    printed = _hermit(triples, "--classify", "-I")
+    if printed is None:
         return Reasoned(False)
-    except owlready2.OwlReadyJavaError as error:
-        raise _unreadable(str(error)) from None
-    empty = [IRI(kind.iri) for kind in world.inconsistent_classes() if kind is not owlready2.Nothing]
+    inferred, unsatisfiable = Graph(), set()
+    for axiom, arguments in _AXIOM.findall(printed):
+        terms = [IRI(term) for term in re.findall(r"<([^>]*)>", arguments)]
+        if axiom != "EquivalentClasses":
+            inferred.add(terms[0], RDF.type if axiom == "Type" else RDFS.subClassOf, *terms[1:])
+        elif OWL.Nothing in terms:
+            unsatisfiable.update(terms)
+        else:
+            for term in terms:
+                inferred.add(term, RDFS.subClassOf, *terms)
     classes = {
-        each: {IRI(kind.iri) for kind in world[each].INDIRECT_is_a if isinstance(kind, owlready2.ThingClass)}
-        for each in about
+        thing: {kind for direct in inferred.all(thing, RDF.type) for kind in ancestors(inferred, direct)}
+        for thing in about
     }
-    return Reasoned(True, sorted(empty), classes)
+    return Reasoned(True, sorted(unsatisfiable - {OWL.Nothing}), classes)
 
 
 def closure(facts: Graph, things: list[IRI], properties: list[IRI]) -> Graph:
