@@ -32,6 +32,7 @@ def with_superclasses(triples: bytes) -> bytes:
     )
 
 
+@cache
 def entailed_ontology() -> bytes:
     """The installed ontologies as N-Triples, with each step placed under the defined classes that it fits."""
     stated = ox.serialize((quad.triple for quad in quads()), format=ox.RdfFormat.N_TRIPLES) or b""

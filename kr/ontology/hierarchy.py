@@ -16,6 +16,18 @@ def ancestors(graph: Graph, kind: IRI) -> list[IRI]:
     return found
 
 
+def descendants(graph: Graph, kind: IRI) -> set[IRI]:
+    """`kind` and all its subclasses."""
+    children: dict[IRI, list[IRI]] = {}
+    for child, facts in graph.facts.items():
+        for parent in facts.get(RDFS.subClassOf, ()):
+            children.setdefault(parent, []).append(child)
+    reached = [kind]
+    for parent in reached:
+        reached += children.pop(parent, ())
+    return set(reached)
+
+
 def terms_at_or_above(graph: Graph, terms: Iterable[IRI]) -> set[IRI]:
     """Those that the graph describes, of these terms and all above them."""
     reached, waiting = set(), list(terms)

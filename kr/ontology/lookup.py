@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from kr.ontology.graph import Graph
-from kr.ontology.hierarchy import ancestors
+from kr.ontology.hierarchy import descendants
 from kr.terms import IRI, RDF, RDFS, SKOS
 
 _NEAR = 0.8
@@ -32,7 +32,7 @@ class Glossary:
 
     def __init__(self, terms: Graph, kind: IRI) -> None:
         self.terms = terms
-        kinds = {each for each in [kind, *terms.subjects(RDFS.subClassOf)] if kind in ancestors(terms, each)}
+        kinds = descendants(terms, kind)
         self.members = [term for term, facts in terms.facts.items() if not kinds.isdisjoint(facts.get(RDF.type, ()))]
         self._by_name: dict[str, IRI] = {}
         for predicate in (RDFS.label, SKOS.prefLabel, SKOS.altLabel, SKOS.notation, SKOS.closeMatch, None):

@@ -1,5 +1,6 @@
 """The ontology's decision table for choosing a test, as the plain data that a step can be handed."""
 
+from functools import lru_cache
 from typing import Any
 
 from kr.ontology.catalogue import Catalogue
@@ -7,6 +8,7 @@ from kr.ontology.checking import with_defaults
 from kr.terms import KR, SH, SKOS
 
 
+@lru_cache(maxsize=1)
 def decision_table(catalogue: Catalogue) -> list[dict[str, Any]]:
     """Each choice in order, with its conditions, its reason, and the function to call with its default arguments."""
     graph, table = catalogue.graph, []

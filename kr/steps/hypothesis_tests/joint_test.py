@@ -20,9 +20,11 @@ def _arrangements(size: int, labels: np.ndarray | None, seed: int) -> tuple[Iter
     if labels is None:
         count, every = 2**size, product((1.0, -1.0), repeat=size)
     elif len(levels := np.unique(labels)) == 2:
-        high = int((labels == levels[1]).sum())
+        lower, upper = levels.tolist()
+        high = int((labels == upper).sum())
         count = comb(size, high)
-        every = (levels[np.isin(np.arange(size), chosen).astype(int)] for chosen in combinations(range(size), high))
+        chosen_high = combinations(range(size), high)
+        every = ([upper if place in chosen else lower for place in range(size)] for chosen in chosen_high)
     else:
         count, every = factorial(size), permutations(labels.tolist())
     if count <= ARRANGEMENTS:
