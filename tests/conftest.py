@@ -11,7 +11,11 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from kr import Project
+from kr.query import isolation, jobs
 from tests import support
+
+# The tests of what only a worker process gives a query: limits, and survival of a crash or of a damaged index.
+ISOLATED = ("query/test_index", "query/test_queries", "query/test_worker", "server/test_safety", "store/test_damage")
 
 settings.register_profile("kr", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("kr")
@@ -37,16 +41,30 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _one_job_by_default():
-    """pytest's own workers use every core. Tests that give `jobs`, and commands in a process of their own, still fork."""
+def _one_job_and_no_fsync():
+    """pytest's own workers use every core, and no test cuts the power.
+
+    Tests that give `jobs` still fork, and a command in a process of its own is as a user has it.
+    """
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "sched_getaffinity", lambda _process: {0}, raising=False)
+        patch.setattr(os, "fsync", lambda _handle: None)
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _queries_in_this_process(request):
+    """To fork a process with every library loaded takes twenty times as long as a test's query."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.path.with_suffix("").as_posix().endswith(ISOLATED):
+            patch.setattr(isolation, "can_fork", lambda: threading.current_thread() is threading.main_thread())
+            patch.setattr(isolation, "_in_fork", jobs._evaluated)
         yield
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _tidy_process():
-    """Each query forks. That is slower from a large process, and beside another thread it must start a new one."""
+    """A fork is slower from a large process, and beside another thread a query does not fork at all."""
     yield
     gc.collect()
     gc.freeze()
