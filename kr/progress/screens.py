@@ -1,6 +1,7 @@
 """Where the line of progress goes: the last line of a terminal, or an output of a notebook's cell."""
 
 import os
+import stat
 import sys
 import threading
 from abc import ABC, abstractmethod
@@ -115,6 +116,14 @@ class Notebook(Screen):
             self.draw("")
 
 
+def _is_file(stream: TextIO) -> bool:
+    """What goes into a file cannot meet the line."""
+    try:
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    except (OSError, ValueError):
+        return False
+
+
 def _in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
@@ -127,7 +136,8 @@ def open_screen(forced: bool) -> Iterator[Screen | None]:
         yield Notebook()
     elif sys.stdout and sys.stderr and (forced or sys.stderr.isatty()):
         terminal = Terminal(sys.stderr)
-        output, errors = (cast(TextIO, _Guarded(stream, terminal)) for stream in (sys.stdout, sys.stderr))
+        output = sys.stdout if _is_file(sys.stdout) else cast(TextIO, _Guarded(sys.stdout, terminal))
+        errors = cast(TextIO, _Guarded(sys.stderr, terminal))
         with redirect_stdout(output), redirect_stderr(errors):
             yield terminal
     else:

@@ -51,12 +51,15 @@ class Figure:
             return canvas
 
     def svg(self) -> str:
+        from matplotlib.backends.backend_svg import FigureCanvasSVG
+
         from kr.report.weight import DPI, lighten
 
         written, unsaid = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
         with self._drawn() as canvas:
             lighten(canvas)
-            canvas.savefig(written, format="svg", dpi=DPI, metadata=unsaid)
+            canvas.set_dpi(DPI)
+            FigureCanvasSVG(canvas).print_svg(written, metadata=unsaid)  # `savefig` would draw it twice
         text = written.getvalue()
         text = text[text.index("<svg") :]
         # Tags alone: a hundredth of a point is finer than any printer, and halves the size.

@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from kr.engine.workers import Workers
 from kr.errors import listing, unknown
 from kr.interpretation.explanation import Explanation, of_hypotheses
 from kr.interpretation.headline import headline
@@ -14,9 +15,10 @@ from kr.interpretation.methods import Methods, methods
 from kr.interpretation.settings import settings_table
 from kr.interpretation.short_methods import short_methods
 from kr.interpretation.text import Text
-from kr.progress import counted, doing, shown
+from kr.progress import doing, shown
 from kr.query.annotations import annotations_of_run
 from kr.query.outdated import why_outdated
+from kr.query.worker import can_fork
 from kr.report.drawings.brain import coverage, on_cortex, on_head
 from kr.report.drawings.interactions import interactions
 from kr.report.drawings.multiverse import specification_curve
@@ -244,18 +246,20 @@ class Report:
             raise unknown("figure", name, self.figures)
         return self.figures[name if name in self.figures else fitting[0]]
 
-    def html(self) -> str:
-        with shown("kr report", self._progress):
+    def html(self, jobs: int | None = 1) -> str:
+        """`jobs` figures are drawn at once, where processes can be forked; with None, one a core."""
+        with shown("kr report", self._progress), Workers(jobs) as workers:
             with doing("Reading the run"):
                 figures = self.figures
-            images = {name: figures[name].data_uri() for name in counted(figures, "Drawing figures")}
+            # A fork would copy the lock on drawing from another thread, such as the site's, that holds it.
+            drawn = workers.map(Figure.data_uri, list(figures.values()), "Drawing figures", forking=can_fork())
+            images = dict(zip(figures, drawn, strict=True))
             with doing("Writing the text"):
-                return (
-                    environment(source=lambda figure: images[figure.name]).get_template("report.html").render(view=self)
-                )
+                template = environment(source=lambda figure: images[figure.name]).get_template("report.html")
+                return template.render(view=self)
 
     def save(self, path: Path) -> Path:
-        atomic.write(path, self.html().encode())
+        atomic.write(path, self.html(jobs=None).encode())
         return path
 
     def _repr_html_(self) -> str:

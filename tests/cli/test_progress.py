@@ -134,6 +134,20 @@ def test_nothing_goes_into_a_pipe(impatient, capsys, wanted):
     assert capsys.readouterr() == ("", "")
 
 
+def test_output_to_a_file_does_not_hide_the_line(impatient, capsys, monkeypatch, tmp_path):
+    errors = sys.stderr
+    with monkeypatch.context() as patch, (tmp_path / "rows.csv").open("w") as file:
+        patch.setattr(sys, "stdout", file)
+        with progress.shown("kr results", True), progress.doing("Printing") as task:
+            print("a,b")
+            task.advance(7)
+            deadline = time.monotonic() + 30
+            while "Printing 7" not in errors.getvalue():
+                assert time.monotonic() < deadline
+                time.sleep(0.005)
+    assert (tmp_path / "rows.csv").read_text() == "a,b\n"
+
+
 def test_quick_work_shows_nothing(monkeypatch, capsys):
     monkeypatch.setattr(status, "DELAY", 600)
     monkeypatch.setattr(status, "_TICK", 0.001)
