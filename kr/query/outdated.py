@@ -133,7 +133,8 @@ class Currency:
         linked = parts_named_in(record, commit.study)
         for graph in commit.graphs:
             if graph.role in ("names", "rows") and former - linked:
-                linked |= parts_named_in(self.store.quads(graph), commit.study)
+                text = " ".join(self.store.table(graph).terms()).encode() if graph.rows else self.store.quads(graph)
+                linked |= parts_named_in(text, commit.study)
         return Drift(changed, sorted(before.reached_from(linked, former)), pooled)
 
 

@@ -17,7 +17,8 @@ from graphlib import TopologicalSorter
 from kr import digest
 from kr.errors import Refusal, listing, unknown
 from kr.ontology.graph import Graph
-from kr.store.commit import Ancestry, Commit, StoredGraph, moved_iri
+from kr.store.ancestry import Ancestry
+from kr.store.commit import Commit, StoredGraph, moved_iri
 from kr.terms import DATA, IRI, KR
 
 Descriptions = Callable[[StoredGraph], Graph]

@@ -13,9 +13,10 @@ from kr import digest
 from kr.errors import Refusal
 from kr.ontology.graph import Graph
 from kr.store import atomic, identities
+from kr.store.ancestry import Ancestry
 from kr.store.annotations.files import delete_with_runs, stored_annotations, sweep
 from kr.store.annotations.record import Annotation
-from kr.store.commit import Ancestry, Commit, Draft, StoredGraph, parse
+from kr.store.commit import Commit, Draft, StoredGraph, parse
 from kr.store.erasure.tombstone import Tombstone
 from kr.store.folder import StoreFolder
 from kr.store.migrations import migrate

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 from kr.errors import Refusal, listing, unknown
 from kr.store import atomic
-from kr.store.commit import Ancestry, Commit, Draft
+from kr.store.ancestry import Ancestry
+from kr.store.commit import Commit, Draft
 from kr.store.folder import name_of
 from kr.store.identities import is_minted
 from kr.store.log import Store

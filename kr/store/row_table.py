@@ -116,10 +116,7 @@ class Column:
 
 @dataclass(frozen=True)
 class RowTable:
-    """Row i is `iri`/i. Where a row has several values of a predicate, so many columns have that predicate.
-
-    `predicates` and `rows`, as arguments, choose some of its triples. `rows` is a mask.
-    """
+    """Row i is `iri`/i. Where a row has several values of a predicate, so many columns have that predicate."""
 
     iri: IRI
     row_count: int
@@ -129,20 +126,12 @@ class RowTable:
     def predicates(self) -> list[IRI]:
         return list(dict.fromkeys(column.predicate for column in self.columns))
 
-    @property
-    def shared(self) -> dict[IRI, str]:
-        """The predicates that have one and the same term in every row, and no other."""
-        constant = (column for column in self.columns if column.is_constant and column.terms != [NO_VALUE])
-        alone = (column for column in constant if len(self.columns_of([column.predicate])) == 1)
-        return {column.predicate: column.terms[0] for column in alone if column.terms}
+    def columns_of(self, predicates: Collection[str]) -> list[Column]:
+        return [column for column in self.columns if column.predicate in predicates]
 
-    def columns_of(self, predicates: Collection[str] | None) -> list[Column]:
-        return [column for column in self.columns if predicates is None or column.predicate in predicates]
-
-    def terms(self, predicate: str | None = None) -> set[str]:
-        """The distinct terms of one predicate, or of all."""
-        columns = self.columns_of(None if predicate is None else [predicate])
-        return {term for column in columns for term in column.terms or ()} - {NO_VALUE}
+    def terms(self) -> set[str]:
+        """The distinct terms of all columns."""
+        return {term for column in self.columns for term in column.terms or ()} - {NO_VALUE}
 
     def any_of(self, masks: Iterable["np.ndarray"]) -> "np.ndarray":
         import numpy as np
@@ -156,21 +145,17 @@ class RowTable:
         """Which rows have one of these terms or, by default, any value."""
         return self.any_of(column.having(terms) for column in self.columns_of([predicate]))
 
-    def count(self, predicates: Collection[str] | None = None, rows: "np.ndarray | None" = None) -> int:
+    def count(self) -> int:
         """How many triples there are."""
-        masks = (column.having() for column in self.columns_of(predicates))
-        return sum(int((mask if rows is None else mask & rows).sum()) for mask in masks)
+        return sum(int(column.having().sum()) for column in self.columns)
 
-    def triples(
-        self, predicates: Collection[str] | None = None, rows: "np.ndarray | None" = None, end: str = " .\n"
-    ) -> Iterator[bytes]:
-        """N-Triples, in blocks of whole rows. With the `end` of a graph's lines, N-Quads."""
-        columns = self.columns_of(predicates)
-        writers = [column.writer(end) for column in columns]
+    def triples(self, rows: "np.ndarray | None" = None, end: str = " .\n") -> Iterator[bytes]:
+        """N-Triples of all rows or of a mask's, in blocks of whole rows. With the `end` of a graph's lines, N-Quads."""
+        writers = [column.writer(end) for column in self.columns]
         chosen = range(self.row_count) if rows is None else rows.nonzero()[0].tolist()
-        for start in range(0, len(chosen) if columns else 0, _ROWS_AT_ONCE):
+        for start in range(0, len(chosen) if writers else 0, _ROWS_AT_ONCE):
             numbers = chosen[start : start + _ROWS_AT_ONCE]
-            cells = (map(column.cells.__getitem__, numbers) for column in columns)
+            cells = (map(column.cells.__getitem__, numbers) for column in self.columns)
             statements = (write(column_cells) for write, column_cells in zip(writers, cells, strict=True))
             by_row = zip(numbers, zip(*statements, strict=True), strict=True)
             yield "".join([f"<{self.iri}/{number}>".join(["", *filter(None, row)]) for number, row in by_row]).encode()

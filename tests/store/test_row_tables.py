@@ -94,9 +94,8 @@ def test_some_predicates_of_some_rows(monkeypatch):
     rows, predicates = results.having(KR.flag, [f'"false"^^<{XSD.boolean}>']), {KR.estimate, KR.myNote}
     subjects = {f"{ROWS}/{number}" for number in (1, 3, 4)}
     expected = [triple for triple in expected_triples(AWKWARD) if triple[0] in subjects and triple[1] in predicates]
-    assert list(parsed(results.triples(predicates, rows))) == expected
-    assert results.count(predicates, rows) == len(expected) == 5
-    assert results.shared == {RDF.type: f"<{KR.Result}>", KR.step: '"step"'}
+    chosen = RowTable(ROWS, len(AWKWARD), results.columns_of(predicates))
+    assert list(parsed(chosen.triples(rows))) == expected and len(expected) == 5
 
 
 def test_a_column_may_have_more_terms_than_two_bytes_can_number():
