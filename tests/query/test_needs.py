@@ -158,11 +158,31 @@ class Queries:
         return f"{form} {self.group(2)}" if form else self.select(2)
 
 
+class Scopings(Queries):
+    """Patterns that each find some rows, so that the answer turns on where a variable is bound."""
+
+    def variable(self):
+        return self.one("?r", "?x")
+
+    def triples(self):
+        statement = self.one('kr:step "group"', "kr:n []", "kr:term []", "kr:estimate []", "kr:region []", "a []")
+        return f"{self.variable()} {statement} ."
+
+    def part(self, depth):
+        keyword = self.one("OPTIONAL", "OPTIONAL", "MINUS", "FILTER NOT EXISTS", "FILTER EXISTS", "LATERAL", "")
+        if depth and self.random.random() < 0.2:
+            return super().part(depth)
+        return f"{keyword} {self.group(depth)}"
+
+    def group(self, depth):
+        return f"{{ {self.triples()} {self.part(depth - 1) if depth else ''} {self.one('', self.triples)} }}"
+
+
 def test_generated_queries_have_the_same_answers(views):
-    count, telling = int(os.environ.get("KR_TEST_QUERIES", "250")), 0
+    count, telling = int(os.environ.get("KR_TEST_QUERIES", "160")), 0
     for seed in range(count):
         with suppress(SyntaxError):  # one in 700 binds a variable again within LATERAL
-            answer, columns = views.compare(Queries(seed).query())
+            answer, columns = views.compare((Scopings if seed % 2 else Queries)(seed).query())
             telling += bool(answer) and len(columns) < len(views.columns)
     assert telling > count / 5
 
@@ -187,6 +207,9 @@ def test_generated_queries_have_the_same_answers(views):
         ("SELECT * { ?e kr:result [] OPTIONAL { ?r kr:term ?t } ?r kr:n ?n }", "group.n old.term"),
         ("SELECT * { ?r kr:n ?n { SELECT (COUNT(*) AS ?c) { ?r kr:term ?t } } }", "group.n old.term"),
         ("SELECT * { ?r kr:n ?n { ?e kr:result [] FILTER NOT EXISTS { ?r kr:term ?t } } }", "group.n old.term"),
+        ("SELECT * { ?q kr:n 1 MINUS { ?q kr:n [] . ?r kr:term [] } ?r kr:n ?n }", "group.n old.term"),
+        ("SELECT * { ?r kr:n ?n { SELECT ?t { ?r kr:term ?t } } }", "group.n old.term"),
+        (f"SELECT * {{ {LEFT} (^kr:region|kr:n)+ 2 }}", "group.n group.region"),
         ("SELECT * { VALUES ?r { kr:x UNDEF } ?r kr:n ?n }", "group.n"),
         ('SELECT * { "betas" kr:partOf* ?x }', "betas.estimate betas.step group.estimate group.n old.outdated"),
     ],
