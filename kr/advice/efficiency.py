@@ -93,7 +93,10 @@ def improve(model: Efficiency, trials: list[Event], random: np.random.Generator)
             new_gaps[[a, b]] += -moved, moved
         steps = new_gaps + [trial.duration_s for trial in new_order[:-1]]
         onsets = trials[0].onset_s + np.append(0, np.cumsum(steps))
-        tried = [replace(trial, onset_s=onset) for trial, onset in zip(new_order, onsets.tolist(), strict=True)]
+        tried = [
+            Event(onset, trial.duration_s, trial.marker, condition=trial.condition)
+            for trial, onset in zip(new_order, onsets.tolist(), strict=True)
+        ]
         ratios = model.variances(tried) / before
         if ratios.mean() < cost and ratios.max() <= 1:
             order, gaps, best, cost = new_order, new_gaps, tried, ratios.mean()

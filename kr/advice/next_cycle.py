@@ -20,6 +20,7 @@ from kr.planning.plan import Plan, wire
 from kr.planning.study import RecordingEntry
 from kr.reproduction.locate import remembered
 from kr.runs.recorded import RecordedRun
+from kr.store.cache import Cache
 from kr.store.log import Store
 from kr.syntax.files import open_analysis
 from kr.terms import KR
@@ -60,22 +61,24 @@ def suggest(
     has_inconclusive = any(evidence.verdict == KR.Inconclusive for evidence in run.primary_evidence)
     with Workers(jobs) as workers:
 
-        def context(plan: Plan, recordings: list[RecordingEntry]) -> Context:
+        def context(plan: Plan, recordings: list[RecordingEntry], cache: Cache) -> Context:
             known = remembered(store, study.iri)
-            return context_for(plan, recordings, [Path(data)] if data else known, bool(known), workers)
+            return context_for(plan, recordings, [Path(data)] if data else known, bool(known), workers, cache)
 
         try:
             primary = _primary_plan(run)
             if model := next((stage for stage in primary.stages if stage.step.type.inherited(KR.plannedBy)), None):
                 recordings = spread(study.recordings, RECORDINGS)
-                suggestions.append(timing(context(primary, recordings), model, recordings, seed))
+                cached = context(primary, recordings, Cache(store.root / "cache"))
+                suggestions.append(timing(cached, model, recordings, seed))
         except Refusal as refusal:
             notes.append(f"The timing was not judged. {refusal}")
         if pipelines is not None:
             with open_analysis(pipelines, run.catalogue) as analysis:
                 plan, recordings = make_plan(analysis, study), spread(study.recordings, DRAWS)
                 candidates(plan)  # An analysis with nothing to compare is refused before any raw file is sought.
-                suggestions.append(best_pipeline(context(plan, recordings), recordings, amplitude, seed, run.iri))
+                uncached = context(plan, recordings, Cache(None))  # so that no altered signal can reach a run
+                suggestions.append(best_pipeline(uncached, recordings, amplitude, seed, run.iri))
     suggestions += controls(store, study, has_finding, has_inconclusive)
     study_names = {commit.as_stored.study_name for commit in store.commits()}
     return propose(run.id, study.declared, study_names, suggestions, notes)

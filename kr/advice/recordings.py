@@ -20,12 +20,17 @@ def spread(recordings: list[RecordingEntry], most: int) -> list[RecordingEntry]:
 
 
 def context_for(
-    plan: Plan, recordings: list[RecordingEntry], folders: list[Path], follow_links: bool, workers: Workers
+    plan: Plan,
+    recordings: list[RecordingEntry],
+    folders: list[Path],
+    follow_links: bool,
+    workers: Workers,
+    cache: Cache,
 ) -> Context:
-    """A context in which steps run on these recordings. It has no cache, so that no altered signal can reach a run."""
+    """A context in which steps run on these recordings."""
     if not folders:
         raise Refusal("This store does not know where the raw files are. Name their folder with --data.")
-    study, sources = plan.study, Sources(Cache(None))
+    study, sources = plan.study, Sources(cache)
     files = list(dict.fromkeys([*(file for recording in recordings for file in recording.files), *study.covariates]))
     if changed := locate(files, folders, sources, workers, follow_links):
         raise Refusal(f"Raw files have changed since the run: {listing(file.path for file in changed)}.")

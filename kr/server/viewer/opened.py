@@ -100,7 +100,8 @@ class Opened:
         return self._found(study, recording.files).recording(recording.files, study.corrections)
 
     def _found(self, study: Study, files: list[SourceFile]) -> Sources:
-        sources, folders = Sources(Cache(None)), remembered(self.project.store, study.iri)
+        store = self.project.store
+        sources, folders = Sources(Cache(store.root / "cache")), remembered(store, study.iri)
         try:
             with Workers(1) as workers:
                 changed = locate(files, folders, sources, workers, follow_links=True)
