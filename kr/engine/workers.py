@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -20,6 +21,14 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 _LARGE_BLOCK_BYTES = 31 << 20
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(_modules: int) -> Any:
+    """Those of the loaded libraries. Finding them is slow, and only an import can add one."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 class Workers:
@@ -62,9 +71,7 @@ class Workers:
             _ = step.function  # imports its module
         with self._lock:
             if self._modules != len(sys.modules):
-                from threadpoolctl import threadpool_limits
-
-                self._limits.enter_context(threadpool_limits(1))
+                self._limits.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))
                 self._modules = len(sys.modules)
 
     def _start(
