@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 from hypothesis import settings
@@ -69,8 +70,7 @@ def _tidy_process():
     gc.collect()
     gc.freeze()
     for thread in set(threading.enumerate()) - {threading.current_thread()}:
-        thread.join(0.2)
-        if thread.is_alive():
+        if thread.name != "AnyIO worker thread":  # a stopped site's, which ends by itself
             warnings.warn(f"A test left the thread {thread.name} running.", stacklevel=1)
 
 
@@ -113,3 +113,17 @@ def tapping(shared, tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("tapping"))
     project.run("activation", shared / "data/tapping/study.yaml")
     return project
+
+
+@pytest.fixture(scope="session")
+def published(shared, tmp_path_factory):
+    """For a public study's name, a project to which its first participant was added, and their folder. Only read them."""
+
+    @cache
+    def added(name):
+        folder = tmp_path_factory.mktemp("published")
+        project, root = Project(folder / "store"), support.copy_first_participant(name, folder)
+        project.add(root)
+        return project, root
+
+    return added

@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tarfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +20,7 @@ from kr.engine.calling import call_function, complete
 from kr.ontology.catalogue import catalogue
 from kr.ontology.checking import check_fields, with_defaults
 from kr.readers.recordings import read_recording
+from kr.report.templating import environment
 from kr.testing.study import STUDY, simulate_study  # noqa: F401 (tests take them from here)
 from kr.values.design import Design
 from kr.values.recording import Recording
@@ -50,6 +53,33 @@ def variant(study, old="", new="", extra=""):
     assert old in text
     Path("study.yaml").write_text(text.replace(old, new) + extra)
     return {"study": Path("study.yaml"), "data": study.parent}
+
+
+def copy_first_participant(name, folder):
+    """Copy a public BIDS study into `folder`, without its other participants. Returns the copy."""
+    source = SHARED / "data/bids" / name
+    if source.is_dir():
+        others = sorted(path.name for path in source.glob("sub-*"))[1:]
+        return shutil.copytree(
+            source,
+            folder / name,
+            ignore=lambda parent, _: others if parent == str(source) else (),
+            copy_function=shutil.copyfile,
+        )
+    with tarfile.open(SHARED / f"data/published/{name}.tar.xz", "r|xz") as archive:
+        people = set()
+        for member in archive:
+            people.update(part for part in Path(member.name).parts[1:2] if part.startswith("sub-"))
+            if len(people) > 1:
+                break
+            if member.isfile():
+                archive.extract(member, folder, filter="data")
+    return folder / name
+
+
+def report_text(run):
+    """The report's page, without the time that it takes to draw its figures."""
+    return environment(source=lambda figure: figure.name).get_template("report.html").render(view=run.view())
 
 
 def call(name, data, facts=None, further_inputs=None, **given):
@@ -88,13 +118,13 @@ def haemoglobin(recording):
     return labelled(output("beer_lambert", output("optical_density", recording)))
 
 
-def kr(*arguments, **environment):
+def kr(*arguments, **variables):
     """Run the command in this process, which spares it a second of imports. Returns what `kr_process` does."""
     command = ["kr", *map(str, arguments)]
     stdin, stdout, stderr = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(3))
     with (
         patch.multiple(sys, argv=command, stdin=stdin, stdout=stdout, stderr=stderr),
-        patch.dict(os.environ, environment),
+        patch.dict(os.environ, variables),
         warnings.catch_warnings(action="ignore", category=DeprecationWarning),
         pytest.raises(SystemExit) as ending,
     ):
@@ -103,10 +133,10 @@ def kr(*arguments, **environment):
     return subprocess.CompletedProcess(command, ending.value.code, *printed)
 
 
-def kr_process(*arguments, **environment):
+def kr_process(*arguments, **variables):
     """Run the command in a process of its own, as a user would."""
     command = [sys.executable, "-m", "kr", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | environment, timeout=300)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | variables, timeout=300)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

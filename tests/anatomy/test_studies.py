@@ -1,7 +1,5 @@
 """Placing as a user meets it: from study files to areas, regions and pooling."""
 
-import shutil
-import tarfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +17,6 @@ from kr.values.design import Membership
 from kr.values.parts import Event, Montage
 from kr.values.recording import Recording
 from tests.anatomy.probes import MOTOR, landmarks, probe
-from tests.support import SHARED, need
 from tests.validity.noise import response
 
 HAND_KNOB = np.array([-40, -14, 60])  # in the left precentral gyrus, in MNI space
@@ -230,21 +227,6 @@ def test_a_labs_own_atlas_names_areas_and_regions(project):
         project.add(study)
 
 
-def first_person(name):
-    """A copy of a public study with only its first participant."""
-    need(SHARED.is_dir(), "../shared")
-    if (SHARED / "data" / "bids" / name).is_dir():
-        shutil.copytree(SHARED / "data" / "bids" / name, name, copy_function=shutil.copyfile)
-    else:
-        with tarfile.open(SHARED / "data" / "published" / f"{name}.tar.xz") as archive:
-            archive.extractall(filter="data")
-    for folder in [Path(name), *(path for path in Path(name).rglob("*") if path.is_dir())]:
-        folder.chmod(0o755)
-    for person in sorted(Path(name).glob("sub-*"))[1:]:
-        shutil.rmtree(person)
-    return name
-
-
 @pytest.mark.parametrize(
     ("name", "least_shares"),
     [
@@ -254,8 +236,8 @@ def first_person(name):
         ("on007473", {"OccipitalCortex": 0.2, "TemporalCortex": 0.2}),
     ],
 )
-def test_published_probes_lie_where_their_studies_say(project, name, least_shares):
-    project.add(first_person(name))
+def test_published_probes_lie_where_their_studies_say(published, name, least_shares):
+    project, _ = published(name)
     channels = project.query("SELECT ?z { ?channel kr:mniZ ?z }")
     assert channels.z.median() > 0
     for area, least_share in least_shares.items():
@@ -268,8 +250,8 @@ def test_published_probes_lie_where_their_studies_say(project, name, least_share
 
 
 @pytest.mark.parametrize("name", ["ds004830", "driving"])
-def test_a_published_drawing_stays_unplaced(project, name):
-    project.add(first_person(name))
+def test_a_published_drawing_stays_unplaced(published, name):
+    project, _ = published(name)
     assert project.query("placements").unplaced_because.str.contains("flat drawing").all()
 
 

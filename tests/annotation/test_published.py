@@ -4,8 +4,6 @@ import csv
 import json
 import math
 import re
-import shutil
-import tarfile
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from tests.support import count
 PACKED = ("ds004514", "ds004830", "ds005930", "on006377", "on006673", "on007473", "on007719")
 UNPACKED = ("automaticity", "driving", "fresh-audio", "fresh-motor", "pain", "tapping")
 WITHOUT_SEPARATIONS = {"pain": "has no optodes.tsv", "driving": "has 3.5 mm for every channel"}
-PEOPLE = 1  # of each study, which keeps the test quick
 
 
 def rows_of(path):
@@ -56,7 +53,6 @@ def natural_order(text):
 
 def check(project, root):
     """Returns the numbers of recordings, channels with a separation, and trials."""
-    project.add(root)
     recordings, first = from_the_files(root, root.name not in WITHOUT_SEPARATIONS)
     counted = project.query("SELECT ?r ?n ?mm { ?r kr:channelCount ?n OPTIONAL { ?r kr:shortestDistanceMm ?mm } }")
     labels = project.query("SELECT ?r ?name { ?r a kr:Recording ; rdfs:label ?name }").set_index("r").name
@@ -72,26 +68,13 @@ def check(project, root):
 
 
 @pytest.mark.parametrize("name", PACKED)
-def test_a_published_study_has_its_channels_separations_and_trials(shared, project, name):
-    with tarfile.open(shared / f"data/published/{name}.tar.xz", "r|xz") as archive:
-        people = {}
-        for member in archive:
-            folder = (*Path(member.name).parts, "")[1]
-            if folder.startswith("sub-") and people.setdefault(folder, len(people)) >= PEOPLE:
-                break
-            if member.isfile():
-                archive.extract(member, filter="data")
-    assert all(check(project, Path(name)))
+def test_a_published_study_has_its_channels_separations_and_trials(published, name):
+    assert all(check(*published(name)))
 
 
 @pytest.mark.parametrize("name", UNPACKED)
-def test_an_example_study_has_its_channels_separations_and_trials(shared, project, name):
-    source = shared / "data/bids" / name
-    others = sorted(path.name for path in source.glob("sub-*"))[PEOPLE:]
-    shutil.copytree(
-        source, name, ignore=lambda folder, _: others if folder == str(source) else (), copy_function=shutil.copyfile
-    )
-    assert check(project, Path(name))[2]
+def test_an_example_study_has_its_channels_separations_and_trials(published, name):
+    assert check(*published(name))[2]
 
 
 CHANNELS = "name\ttype\tsource\tdetector\twavelength_nominal\n" + "".join(

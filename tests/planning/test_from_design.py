@@ -15,7 +15,7 @@ from kr.errors import Refusal
 from kr.terms import KR
 from kr.values.design import Design
 from tests.interpretation.checks import check_example
-from tests.support import ROOT, analysis, output
+from tests.support import ROOT, analysis, output, report_text
 from tests.validity.designs import BETWEEN, CHANGE, WITHIN, chosen_steps
 
 FACTORS = {
@@ -206,7 +206,7 @@ def test_the_trial_example_finds_its_truth(tmp_path):
     sessions = run.results("people").query("participant == 'p02' and region == 'left' and chromophore == 'hbt'")
     t = (sessions.estimate * np.where(sessions.session == "post", 1, -1)).sum() / np.hypot(*sessions.standard_error)
     assert run.results("patient").statistic[0] == pytest.approx(t)
-    assert "cortical HbT seldom" in run.report().read_text()
+    assert "cortical HbT seldom" in report_text(run) and run.figure("patient").svg()
 
 
 def test_the_clinical_example_finds_its_truth(tmp_path):

@@ -20,7 +20,7 @@ from kr.report.summaries import distinguishing
 from kr.report.tables import number
 from kr.simulation.physiology import Scenario, simulate
 from kr.terms import KR
-from tests.support import FIRST_LEVEL, ROOT, analysis, kr
+from tests.support import FIRST_LEVEL, ROOT, analysis, kr, report_text
 
 
 def panel(figure, title):
@@ -90,7 +90,7 @@ def test_a_specification_curve_never_mixes_scales(project, simulated):
     project.run(analysis(steps | {"group": {"use": "one_sample_t", "tests": "all"}}), simulated, jobs=1)
     for row in project.multiverse().itertuples():
         assert list(panel(project.figure("multiverse"), row.scale).lines[1].get_ydata()) == [row.estimate]
-    assert "supported in 100% of 2 universes" in project.view().html()
+    assert "supported in 100% of 2 universes" in report_text(project.get_run())
 
 
 def test_every_kind_of_output_in_the_examples_is_drawn(project, simulated):
