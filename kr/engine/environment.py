@@ -16,7 +16,18 @@ from kr.terms import KR
 
 # The parts of kr that only describe, start or read runs. All else counts in the cache key, so a new module does too.
 NOT_COMPUTING = (
-    *("__main__.py", "cli", "server", "project.py", "demo.py", "run.py", "launching.py", "rerunning.py", "report"),
+    *(
+        "__main__.py",
+        "cli",
+        "server",
+        "project.py",
+        "stored_runs.py",
+        "demo.py",
+        "run.py",
+        "launching.py",
+        "rerunning.py",
+        "report",
+    ),
     *(
         "testing",
         "notes",
