@@ -1,4 +1,3 @@
-import compileall
 import gc
 import os
 import threading
@@ -29,12 +28,6 @@ os.environ |= {
 }
 tqdm.monitor_interval = 0  # or MNE's first progress bar leaves a thread behind
 gc.set_threshold(200_000)  # as the command does
-
-
-def pytest_configure(config):
-    """Where Python may not write bytecode by itself, every process that a test starts would compile kr anew."""
-    if not hasattr(config, "workerinput"):
-        compileall.compile_dir(support.ROOT / "kr", quiet=2)
 
 
 def pytest_collection_finish():
