@@ -97,7 +97,6 @@ COMMANDS = [
     running("manifold", NOT_DENSE),
     Job("run multiverse --sample 4 --study data"),
     Job("multiverse"),
-    Job("suggest --pipelines multiverse --run activation --output ranked.yaml", ("small",)),
     Job("runs"),
     *(Job(f"run {analysis} --study data/{example}", ("examples",)) for example, analysis in EXAMPLES.items()),
     Job("verify", EVERY),

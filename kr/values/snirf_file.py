@@ -6,6 +6,7 @@ What the format has no field for goes into `metaDataTags`, as JSON under the nam
 import json
 import math
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +22,30 @@ FILTER_TAG = "krFiltered"
 _PROCESSED = 99999
 _BLOCK_VALUES = 1 << 20
 _MOST_OPTODES = 10_000
+_TEXT = h5py.string_dtype()
 
 
-def _fill(group: h5py.Group, values: dict[str, Any]) -> None:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            _fill(group.create_group(name), value)
-        else:
-            text = isinstance(value, str) or (isinstance(value, list) and isinstance(value[0], str))
-            group.create_dataset(
-                name, data=value, dtype=h5py.string_dtype() if text else "i4" if isinstance(value, int) else "f8"
-            )
+class _Filler:
+    """Writes nested values. A dense probe has 40,000 single ones, for which h5py's usual calls take three times as long."""
+
+    def __init__(self) -> None:
+        self._spaces = cache(lambda shape: h5py.h5s.create_simple(shape) if shape else h5py.h5s.create(h5py.h5s.SCALAR))
+        self._types = cache(lambda dtype: (h5py.h5t.py_create(dtype, logical=True), h5py.h5t.py_create(dtype)))
+        self._of_group = h5py.h5p.create(h5py.h5p.GROUP_CREATE)
+        self._of_dataset = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        for properties in (self._of_group, self._of_dataset):
+            properties.set_obj_track_times(False)  # so that one recording always gives the same bytes
+
+    def fill(self, group: h5py.h5g.GroupID, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            if isinstance(value, dict):
+                self.fill(h5py.h5g.create(group, name.encode(), gcpl=self._of_group), value)
+                continue
+            is_text = isinstance(value, str) or (isinstance(value, list) and isinstance(value[0], str))
+            array = np.asarray(value, _TEXT if is_text else "i4" if isinstance(value, int) else "f8", order="C")
+            in_file, in_memory = self._types(array.dtype)
+            dataset = h5py.h5d.create(group, name.encode(), in_file, self._spaces(array.shape), dcpl=self._of_dataset)
+            dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, array, in_memory)
 
 
 def _optodes(prefix: str, used: dict[str, Position | None]) -> dict[str, Position | None]:
@@ -165,7 +179,7 @@ def write(recording: RecordingParts, path: Path, participant: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.part")  # a failure must not cost the file that was there
     with h5py.File(unfinished, "w") as file:
-        _fill(file, {"formatVersion": "1.1", "nirs": nirs})
+        _Filler().fill(file["/"].id, {"formatVersion": "1.1", "nirs": nirs})
         scale = 1e6 if recording.quantity == "haemoglobin" else 1
         stored = file.create_dataset("nirs/data1/dataTimeSeries", series.shape[::-1], "f8")
         rows = max(_BLOCK_VALUES // len(series), 1)
