@@ -120,7 +120,7 @@ PAGES = [
     Job("/compare?a={run}&b={other}"),
     Job("/signals?run={run}&order=worst"),
     Job("/signals/outline?run={run}&recording=sub-001"),
-    Job("/signals/traces?run={run}&recording=sub-001&layer=hb"),
+    Job("/signals/traces?run={run}&recording=sub-001&layer=hb&points=50"),
     Job("/sparql?query={query}"),
 ]
 # These change the store, so they come last. Before the edit, all runs but that of `activation` are removed.
