@@ -44,17 +44,20 @@ def extremes(series: np.ndarray, starts: range) -> np.ndarray:
     return np.stack([np.fmin.reduceat(seen, edges, axis=-1), np.fmax.reduceat(seen, edges, axis=-1)], axis=-1)
 
 
-def spectrum(series: np.ndarray, rate: float, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies in Hz, and each row's power density by Welch's method, as means over at most `most` logarithmic bins."""
-    samples = series.shape[-1]
-    width = min(samples, max(samples // 4, 256), 2**14)
-    segments = np.lib.stride_tricks.sliding_window_view(series, width, axis=-1)[..., :: max(1, width // 2), :]
+def _centred(segments: np.ndarray) -> np.ndarray:
+    """Each about its mean, with zeros for its gaps."""
     finite = np.isfinite(segments)
     means = segments.sum(axis=-1, keepdims=True, where=finite) / finite.sum(axis=-1, keepdims=True).clip(1)
-    taper = np.hanning(width + 1)[:-1]
-    spectra = np.fft.rfft(np.where(finite, segments - means, 0) * taper)[..., 1:]
-    power = 2 * (np.abs(spectra) ** 2).mean(axis=-2) / (rate * taper @ taper)
-    frequencies = np.fft.rfftfreq(width, 1 / rate)[1:]
+    return np.where(finite, segments - means, 0)
+
+
+def spectrum(series: np.ndarray, rate: float, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies in Hz, and each row's power density by Welch's method, as means over at most `most` logarithmic bins."""
+    from scipy.signal import welch
+
+    samples = series.shape[-1]
+    width = min(samples, max(samples // 4, 256), 2**14)
+    frequencies, power = (part[..., 1:] for part in welch(series, rate, nperseg=width, detrend=_centred))
     edges = np.unique(np.geomspace(1, len(frequencies), most).astype(int)) - 1
     counts = np.diff(edges, append=len(frequencies))
     return np.add.reduceat(frequencies, edges) / counts, np.add.reduceat(power, edges, axis=-1) / counts

@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
-from scipy.signal import welch
 
 from kr import Project, Refusal
 from kr.readers.snirf_writer import write_snirf
@@ -86,11 +85,13 @@ def test_thinning_keeps_every_extreme_in_no_more_points_than_were_asked_for(star
     assert len(starts) <= most + 1 and starts.start <= start_s * 5 and starts.stop > min((start_s + length_s) * 5, 1199)
 
 
-def test_the_spectrum_is_welchs():
-    frequencies, power = spectrum(RECORDING.data[0], 5, 10_000)
-    expected = welch(RECORDING.data[0], 5, nperseg=300)
-    np.testing.assert_allclose(frequencies[:-1], expected[0][1:-1])
-    np.testing.assert_allclose(power[:, :-1], expected[1][:, 1:-1])
+def test_the_spectrum_has_a_sines_frequency_and_variance_even_with_a_gap():
+    series = np.tile(7 + 3 * np.sin(2 * np.pi * 1.1 * np.arange(1200) / 5), (2, 1))
+    series[1, 500] = np.nan
+    frequencies, power = spectrum(series, 5, 10_000)
+    np.testing.assert_allclose(frequencies[power.argmax(axis=1)], 1.1)
+    np.testing.assert_allclose(power[0].sum() * 5 / 300, 3**2 / 2)
+    np.testing.assert_allclose(power[1].sum(), power[0].sum(), rtol=0.01)
 
 
 def test_a_plot_has_the_channels_samples_and_the_bad_spans():

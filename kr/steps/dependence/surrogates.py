@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from scipy.stats import ks_2samp
 
 from kr.steps.dependence.edges import Statistics
 from kr.steps.dependence.measures import Measure
@@ -49,6 +50,8 @@ def against(
 
 
 def _ks_distance(first: np.ndarray, second: np.ndarray) -> float:
-    samples = [np.sort(values[~np.isnan(values)]) for values in (first, second)]
-    shares = [np.searchsorted(sample, np.concatenate(samples), "right") / max(1, len(sample)) for sample in samples]
-    return np.abs(shares[0] - shares[1]).max(initial=0)
+    first, second = (values[~np.isnan(values)] for values in (first, second))
+    if not first.size or not second.size:
+        return float(first.size != second.size)
+    with np.errstate(divide="ignore", invalid="ignore"):  # of its p, which is not used
+        return float(ks_2samp(first, second, method="asymp").statistic)
