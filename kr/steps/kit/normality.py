@@ -10,9 +10,11 @@ MOST_OBSERVATIONS = 5000  # the largest sample for which Royston's approximation
 
 def normality(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """W and p for each row, without its NaNs. Both are NaN for a row that is constant, too short or too long."""
+    w, p = np.full((2, len(values)), np.nan)
+    if not values.size:
+        return w, p
     n, mean, variance = summary(values)
     testable = (n >= 3) & (n <= MOST_OBSERVATIONS) & (variance > 0)
-    w, p = np.full((2, len(values)), np.nan)
     for size in np.unique(n[testable]):  # SciPy is far slower on rows with NaNs, so rows of one size go together
         rows = testable & (n == size)
         standardised = (values[rows] - mean[rows, None]) / np.sqrt(variance[rows, None])
