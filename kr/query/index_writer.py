@@ -86,7 +86,7 @@ class Writer:
 
     def __init__(self, view: View) -> None:
         self._view, self._unfinished = view, view.folder / "unfinished"
-        self._tables = {graph.stored.iri: graph for graph in view.graphs if can_be_split(graph)}
+        self._tables: dict[str, ViewGraph] = {graph.stored.iri: graph for graph in filter(can_be_split, view.graphs)}
         for iri, count in Counter(graph.stored.iri for graph in view.graphs).items():
             if count > 1:  # a merge can bring a run twice
                 self._tables.pop(iri, None)

@@ -6,7 +6,7 @@ can be bound, and that follows from the patterns that each solution must match. 
 """
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kr.query.patterns import (
     SOME_LITERAL,
@@ -105,6 +105,9 @@ class _Needs:
         A part that needs no solution is narrowed only by variables that are bound before it. For any other variable,
         a match that does not count still keeps the solution from standing without it.
         """
+        for variable, predicates in group.lacking.items():  # what rules these rows out must be in the index
+            tables = self.range_of(variable, self.narrowed(replace(group, lacking={}), {})[0]).tables
+            yield from (column for table, column in self.full_columns(predicates).items() if table in tables)
         known, _ = self.narrowed(group, known)
         bound: set[Variable] = set()
         for part in group.parts:
@@ -139,7 +142,14 @@ class _Needs:
             for variable, within in self.ranges(part, known).items():
                 known[variable] = self.range_of(variable, known) & within
                 bound.add(variable)
+        for variable in bound & group.lacking.keys():
+            tables = known[variable].tables.difference(self.full_columns(group.lacking[variable]))
+            known[variable] = replace(known[variable], tables=tables)
         return known, bound
+
+    def full_columns(self, predicates: frozenset[str]) -> dict[str, Column]:
+        """For each table in which every row has one of these predicates, a column that shows it."""
+        return {column.table: column for column in self.columns if column.is_full and column.predicate in predicates}
 
     def ranges(self, part: Part, known: _Ranges) -> _Ranges:
         """Of the variables that each solution of the part binds."""

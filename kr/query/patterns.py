@@ -105,11 +105,16 @@ Part = Triple | Values | Union | Select | Dependent
 
 @dataclass(frozen=True)
 class Group:
-    """`tests` are the EXISTS of its filters, and `filtered` the terms to which these hold a variable by = or IN."""
+    """`tests` are the EXISTS of its filters, and `filtered` the terms to which these hold a variable by = or IN.
+
+    `lacking` are the predicates of which `FILTER NOT EXISTS { ?variable predicate [] }` allows a variable no value.
+    """
 
     parts: list[Part] = field(default_factory=list)
     tests: list["Group"] = field(default_factory=list)
     filtered: Terms = field(default_factory=dict)
+    lacking: Terms = field(default_factory=dict)
+    is_filtered: bool = False
 
 
 def inverse(path: Path) -> Path:
@@ -158,6 +163,16 @@ def _bare(expression: Any) -> Any:
     return expression
 
 
+def _sought(test: Group) -> Terms:
+    """If all that a group asks is whether a variable has any value of some predicates, those."""
+    match test:
+        case Group([Triple(Variable() as subject, Choice(paths), Variable(name))], is_filtered=False):
+            if _kind(name) == "BNode" and name != subject.name:
+                links = (path.predicate for path in paths if isinstance(path, Link) and not path.is_inverse)
+                return {subject: frozenset(predicate for predicate in links if isinstance(predicate, str))}
+    return {}
+
+
 class _Reader:
     def __init__(self, prologue: Any) -> None:
         if any(_kind(declaration) != "PrefixDecl" for declaration in prologue):
@@ -184,11 +199,13 @@ class _Reader:
     def group(self, node: Any) -> Group:
         if _kind(node) == "SubSelect":
             return Group([self.select(node)])
-        group = Group()
+        group = Group(is_filtered=any(_kind(part) == "Filter" for part in node.part or ()))
         for part in node.part or ():
             if _kind(part) == "Filter":
                 group.tests.extend(self.tests(part.expr))
                 group.filtered.update(self.filtered(part.expr))
+                if _kind(_bare(part.expr)) == "Builtin_NOTEXISTS":
+                    group.lacking.update(_sought(group.tests[-1]))
             else:
                 group.parts.extend(self.parts(part))
         return group

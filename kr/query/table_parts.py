@@ -20,11 +20,13 @@ class Column(NamedTuple):
     """What the index knows of a table's column without its cells.
 
     `predicate` is in N-Triples, and so is `start`, with which each object begins: for a constant, that is all of it.
+    If it `is_full`, each row is known to have a value.
     """
 
     table: str
     predicate: str
     start: str
+    is_full: bool
 
 
 def rows_named_in(text: bytes) -> set[str]:
@@ -64,10 +66,12 @@ def _viewed(graph: ViewGraph, column: row_table.Column) -> list[row_table.Column
 def columns_of(table: RowTable) -> list[Column]:
     """In the table's order. Those that are alike go into the index together."""
 
-    def start(terms: list[str] | None) -> str:
-        return '"' if terms is None else commonprefix([_surely_spelt(term) for term in terms if term])  # noqa: RUF071
+    def outline(terms: list[str] | None) -> tuple[str, bool]:
+        if terms is None:
+            return '"', False
+        return commonprefix([_surely_spelt(term) for term in terms if term]), all(terms)  # noqa: RUF071
 
-    return [Column(table.iri, f"<{column.predicate}>", start(column.terms)) for column in table.columns]
+    return [Column(table.iri, f"<{column.predicate}>", *outline(column.terms)) for column in table.columns]
 
 
 def _surely_spelt(term: str) -> str:

@@ -188,6 +188,7 @@ def _serve(answer: Callable[[Job], Reply], jobs: IO[bytes], replies: IO[bytes]) 
 
 def _main(root: str, scope: str) -> None:
     store, reader, replies = Store(Path(root)), Reader(), sys.stdout.buffer
+    view: View
 
     def answer(job: Job) -> Reply:
         nonlocal view

@@ -53,11 +53,11 @@ class PartialViews:
         rows = [row for row in rows if table_of(row) in self.tables]
         return quads_in(block for row in rows for block in triples_in(self.tables[table_of(row)], [], [row]))
 
-    def compare(self, query):
-        """Holds the two answers equal. Gives that answer, and the columns that it needed."""
+    def compare(self, query, extra=()):
+        """Holds the two answers equal, with any `extra` columns in view. Gives the answer, and the columns needed."""
         columns, constants = needs_of(query, self.columns)
         rows = self.of_rows(rows_named_in(" ".join(constants).encode()))
-        added = rows.union(*map(self.quads.get, columns)) - self.always
+        added = rows.union(*map(self.quads.get, [*columns, *extra])) - self.always
         self.rest.extend(added)
         answer = answer_of(self.rest, query)
         for quad in added:

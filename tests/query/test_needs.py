@@ -181,8 +181,9 @@ class Scopings(Queries):
 def test_generated_queries_have_the_same_answers(views):
     count, telling = int(os.environ.get("KR_TEST_QUERIES", "160")), 0
     for seed in range(count):
+        extra = random.Random(seed).sample(views.columns, [0, 4, 9][seed % 3])  # as earlier queries leave them
         with suppress(SyntaxError):  # one in 700 binds a variable again within LATERAL
-            answer, columns = views.compare((Scopings if seed % 2 else Queries)(seed).query())
+            answer, columns = views.compare((Scopings if seed % 2 else Queries)(seed).query(), extra)
             telling += bool(answer) and len(columns) < len(views.columns)
     assert telling > count / 5
 
@@ -197,6 +198,7 @@ def test_generated_queries_have_the_same_answers(views):
         ("ASK { ?r kr:n ?n LATERAL { OPTIONAL { ?r kr:step ?s } } }", "group.n group.step"),
         ("ASK { { SELECT ?r { ?r kr:n ?n } } ?r kr:step ?s }", "group.n group.step"),
         ("ASK { ?r kr:n ?n { SELECT DISTINCT ?r { ?r kr:step ?s } } }", "group.n group.step"),
+        ("ASK { ?r kr:estimate ?x FILTER NOT EXISTS { ?r kr:region [] } }", "betas.region group.estimate group.region"),
         ("ASK { ?e kr:result ?r . ?r ?p ?o . ?o kr:partOf* ?whole }", ""),
         (f"DESCRIBE <{ROWS}/betas/t/2>", ""),
         (f"ASK {{ ?r ?p {FORMER} }}", "old.region"),
