@@ -26,7 +26,7 @@ def test_the_main_job_on_real_recordings(shared):
 
 
 def test_the_demo_finds_its_own_truth(project):
-    done = kr_process("demo")
+    done = kr("demo")
     assert done.returncode == 0 and "simulated" in done.stdout and "identical" in done.stdout
     found = project.results("group").query("region == 'left_motor' and condition == 'right' and chromophore == 'hbo'")
     assert found.estimate.item() == pytest.approx(pd.read_csv("kr-demo/truth.csv").opposite_side_hbo_um.mean(), rel=0.1)
