@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from kr.errors import Refusal, StepFailure
 from kr.progress import doing
+from kr.terms import KR
 
 if TYPE_CHECKING:
     from kr.ontology.catalogue import StepType
@@ -69,6 +71,8 @@ class Workers:
         """
         for step in steps:
             _ = step.function  # imports its module
+            if step.parameter(KR.CorrectionRole):
+                import_module("scipy.stats")  # for the engine's correction of its p-values
         with self._lock:
             if self._modules != len(sys.modules):
                 self._limits.enter_context(_thread_pools(len(sys.modules)).limit(limits=1))

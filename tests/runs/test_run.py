@@ -109,7 +109,7 @@ def test_a_signal_is_the_steps_own_output(copied):
 
 
 def test_a_cached_signal_needs_no_raw_file(project, simulated, monkeypatch):
-    monkeypatch.setattr("kr.engine.signals._WORTH_SAVING_BYTES_PER_S", np.inf)
+    monkeypatch.setattr("kr.engine.signals._SAVING_S", -np.inf)
     shutil.copytree(simulated.parent, "data")
     steps = {name: ANALYSIS["steps"][name] for name in ("od", "hb")}
     run = project.run({"analysis": "signals", "steps": steps}, Path("data", simulated.name), jobs=1)
