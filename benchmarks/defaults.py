@@ -29,9 +29,16 @@ def beside_mne_nirs(name):
     recordings, changes = SHAPES[name]
     with scratch() as folder:
         study = simulate_study(folder, recordings, replace(GROUP_SCENARIO, **changes), seed=5)
-        ours = typical([first_run(study) for _ in range(3)])
-        for route in ("full rate", "quickest") if name == "group" else ("full rate",):
-            peer = measure(sys.executable, PEERS / "mne_nirs_group.py", folder, route)
+        routes = ("full rate", "quickest") if name == "group" else ("full rate",)
+        our_costs, peer_costs = [], {route: [] for route in routes}
+        for _ in range(3):  # in turns, as a machine's speed drifts
+            for route in routes:
+                our_costs.append(first_run(study))
+                peer_costs[route].append(measure(sys.executable, PEERS / "mne_nirs_group.py", folder, route))
+                our_costs.append(first_run(study))
+        ours = typical(our_costs)
+        for route in routes:
+            peer = typical(peer_costs[route])
             print(f"{name}: kr {ours}; MNE-NIRS, {route}, {peer}: {peer.seconds / ours.seconds:.1f} times", flush=True)
 
 
