@@ -12,7 +12,7 @@ import numpy as np
 from kr.errors import Refusal, listing
 from kr.values.design import Design
 from kr.values.missing import is_missing
-from kr.values.packing import Columns, length, type_of
+from kr.values.packing import Columns, encoded, length, type_of
 from kr.values.selection import phrase
 
 _BIDS_PREFIXES = {"participant": "sub-", "session": "ses-"}
@@ -68,6 +68,15 @@ def _keys(table: Columns, columns: tuple[str, ...]) -> list[tuple[Any, ...]]:
     return list(zip(*([key_of(name, cell) for cell in table[name].tolist()] for name in columns), strict=True))
 
 
+def _distinct_keys(table: Columns, columns: tuple[str, ...]) -> tuple[list[tuple[Any, ...]], np.ndarray]:
+    """Each combination once, and each row's index among them. Curves have millions of rows, and few keys."""
+    first_rows, places = np.zeros(0, dtype=int), np.zeros(length(table), dtype=int)
+    for name in columns:
+        cells, codes = encoded(table[name])
+        _, first_rows, places = np.unique(places * len(cells) + codes, return_index=True, return_inverse=True)
+    return _keys({name: table[name][first_rows] for name in columns}, columns), places
+
+
 @dataclass
 class Lookup:
     """One source: the row of `values` that each combination of `keys` has."""
@@ -81,7 +90,8 @@ class Lookup:
         """The value of `column` for each row of `table`; missing where this source lacks the row's keys."""
         cells = self.values[column]
         padded = np.append(cells, np.array([None], dtype=object) if type_of(cells) == "text" else np.nan)
-        return padded[[self.rows.get(key, -1) for key in _keys(table, self.keys)]]
+        keys, places = _distinct_keys(table, self.keys)
+        return padded[[self.rows.get(key, -1) for key in keys]][places]
 
     def contradict(self, name: str, table: Columns) -> None:
         """Refuse another source that gives a different value for the same keys."""
@@ -127,9 +137,10 @@ class Covariates:
             for column in lookup.values if set(lookup.keys) <= set(joined) else ():
                 if column not in table and (wanted is None or column in wanted):
                     cells = lookup.fetch(joined, column)
-                    # Several files may each cover some of the participants.
-                    known = np.array([not is_missing(cell) for cell in cells], dtype=bool)
-                    joined[column] = np.where(known, cells, joined[column]) if column in joined else cells
+                    if column in joined:  # several files may each cover some of the participants
+                        known = np.array([not is_missing(cell) for cell in cells], dtype=bool)
+                        cells = np.where(known, cells, joined[column])
+                    joined[column] = cells
         return joined
 
     def of_row(self, keys: dict[str, str]) -> dict[str, Any]:

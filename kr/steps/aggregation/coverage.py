@@ -21,7 +21,7 @@ def channel_offsets(
         of_region = members[members["region"] == region]
         names = pd.Index(of_region["channel"].unique())
         table = placed.iloc[rows]
-        channel, cell = names.get_indexer(table["channel"]), groups(table, measured)[1]
+        channel = names.get_indexer(table["channel"])
         keys, holder = groups(table, [*holders, *measured])
         sums, counts = np.zeros((2, len(keys), len(names)))
         np.add.at(sums, (holder, channel), values[rows])
@@ -29,10 +29,9 @@ def channel_offsets(
         present, wanted = counts > 0, _wanted(keys, names, of_region)
         coverage[rows] = ((present * wanted).sum(axis=1) / wanted.sum(axis=1))[holder]
 
-        cell_of = np.zeros(len(keys), dtype=int)
-        cell_of[holder] = cell
-        seen = np.zeros((cell.max() + 1, len(names)), dtype=bool)
-        seen[cell, channel] = True
+        cell_of = groups(keys, measured)[1]
+        seen = np.zeros((cell_of.max() + 1, len(names)), dtype=bool)
+        seen[cell_of[holder], channel] = True
         wanted *= seen[cell_of]  # nothing can be said of a channel that nobody has
         lacking = (wanted * ~present).any(axis=1)
         if lacking.any():
@@ -52,6 +51,13 @@ def _wanted(keys: pd.DataFrame, names: pd.Index, members: pd.DataFrame) -> np.nd
     return wanted
 
 
+def _distinct_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those rows, and each row's index among them. np.unique would sort them, which takes ten times as long."""
+    table = pd.DataFrame(matrix)
+    distinct, places = groups(table, list(table))
+    return distinct.to_numpy(), places
+
+
 def _channel_effects(values: np.ndarray, present: np.ndarray, cell_of: np.ndarray) -> np.ndarray:
     """Cell × channel: the least-squares effects, from the differences within each holder. `values` are 0 if absent.
 
@@ -60,12 +66,12 @@ def _channel_effects(values: np.ndarray, present: np.ndarray, cell_of: np.ndarra
     cells, sizes = cell_of.max() + 1, present.sum(axis=1, keepdims=True)
     deviations = np.zeros((cells, present.shape[1]))
     np.add.at(deviations, cell_of, values - present * values.sum(axis=1, keepdims=True) / sizes)
-    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
+    patterns, pattern_of = _distinct_rows(present)
     tallies = np.zeros((cells, len(patterns)))
     np.add.at(tallies, (cell_of, pattern_of), 1)
     effects = np.empty_like(deviations)
     # The times of a curve, say, have the same channels missing, and so share their normal equations.
-    distinct, tally_of = np.unique(tallies, axis=0, return_inverse=True)
+    distinct, tally_of = _distinct_rows(tallies)
     for index, tally in enumerate(distinct):
         normal = np.diag(tally @ patterns) - (patterns.T * tally / patterns.sum(axis=1)) @ patterns
         effects[tally_of == index] = deviations[tally_of == index] @ np.linalg.pinv(normal, 1e-10, hermitian=True)
