@@ -22,13 +22,11 @@ from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
-from harness import KR, environment, scratch
+from harness import KR, ROOT, SHARED, environment, scratch
 from studies import SIZES, write_study
 
 from kr import Project
 
-ROOT = Path(__file__).resolve().parents[1]
-SHARED = ROOT.parent / "shared/data"
 QUERY = 'SELECT ?r ?p { ?r kr:step "group" ; kr:adjustedPValue ?p }'
 EXAMPLES = {
     "clinical-groups": "hypotheses",

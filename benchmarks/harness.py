@@ -17,6 +17,8 @@ from kr.simulation.physiology import Scenario, simulate
 # pip compiles what it installs, as it has the peers; a checkout may never have been compiled.
 compileall.compile_dir(PACKAGE, quiet=1)
 
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared/data"
 PEERS = Path(__file__).parent / "peers"
 KR = [sys.executable, "-m", "kr"]
 GROUP_SCENARIO = Scenario(
