@@ -1,6 +1,7 @@
 """Takes a plan through its stages in order, and hands what each gave to the recorder and the judge."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from kr.engine.dyads import is_dyadic
 from kr.engine.execution import Context, Execution
@@ -112,13 +113,13 @@ def _tested_outputs(
 def _record_outputs(
     context: Context, recorder: Recorder, stage: Stage, executions: Executions, tables: dict[Source, Columns]
 ) -> None:
-    executions = in_order_of_levels(executions, context.plan.study.design)
+    design = context.plan.study.design
+    executions = in_order_of_levels(executions, design)
     for name in stage.kinds:
-        table, makers = _gathered(context, executions, name)
-        if context.plan.catalogue.is_a(stage.kind(name), KR.Signal):
-            design = context.plan.study.design
-            joined = set(design.factors) - {*design.sources, *design.measured}
-            recorder.add_preview(stage, {column: cells for column, cells in table.items() if column not in joined})
+        is_signal = context.plan.catalogue.is_a(stage.kind(name), KR.Signal)
+        table, makers = _gathered(context, executions, name, factors=() if is_signal else design.factors)
+        if is_signal:
+            recorder.add_preview(stage, table)
         else:
             for level in stage.step.type.inherited(KR.givesLevel) if name == next(iter(stage.kinds)) else ():
                 word = context.plan.catalogue.graph.need(level, SKOS.notation)
@@ -129,7 +130,7 @@ def _record_outputs(
 
 
 def _gathered(
-    context: Context, executions: Executions, output: str
+    context: Context, executions: Executions, output: str, factors: Collection[str]
 ) -> tuple[Columns, list[tuple[RecordingEntry | None, int]]]:
     """An output's rows as one table, and how many each execution gave. The executions let go of their copies."""
     parts, makers = [], []
@@ -138,7 +139,7 @@ def _gathered(
             part, product.packed = unpack(product.packed), b""
             parts.append((recording.keys if recording else {}, part))
             makers.append((recording, length(part)))
-    return gather(context, parts), makers
+    return gather(context, parts, factors), makers
 
 
 def _comparisons(executions: Executions, output: str) -> list[Comparison | None]:

@@ -1,5 +1,6 @@
 """Gathers the rows of all recordings, and runs the stages that read tables."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -42,14 +43,14 @@ def in_order_of_levels(executions: Executions, design: Design) -> Executions:
     return [executions[index] for index in sorted(range(len(executions)), key=place)]
 
 
-def gather(context: Context, parts: list[tuple[dict[str, str], Columns]]) -> Columns:
-    """Tables, each with its recording's keys, as one table with the study's factors, in the standard order."""
+def gather(context: Context, parts: list[tuple[dict[str, str], Columns]], factors: Collection[str]) -> Columns:
+    """Tables, each with its recording's keys, as one table with the study's `factors`, in the standard order."""
     tables = [
         {name: np.broadcast_to(repeated(value, 1), length(part)) for name, value in keys.items()} | part
         for keys, part in parts
     ]
     design = context.plan.study.design
-    table = context.covariates.join(stacked(_typed_alike(tables)), design.factors)
+    table = context.covariates.join(stacked(_typed_alike(tables)), factors)
     orders = {name: float(column.order) for name, column in context.plan.catalogue.columns.items()}
 
     def place(name: str) -> float:

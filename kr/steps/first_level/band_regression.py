@@ -10,13 +10,13 @@
 """
 
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 from scipy.fft import dct
 
 from kr.steps.first_level.artefacts import find_motion
 from kr.steps.first_level.orthonormal import Orthonormal
+from kr.steps.first_level.smoothing import smoothed
 from kr.steps.kit.error_parts import directions
 
 _EDGE_HZ = 0.16
@@ -80,19 +80,8 @@ class BandFit:
         """How much each estimate rests on each cosine, and on the cosines around it."""
         if (key := rotated.tobytes()) not in self._reliances:
             reliance, half = np.square(rotated @ self.influence), self.smoothing // 2
-            self._reliances[key] = reliance, _smoothed(_smoothed(reliance, half), half)
+            self._reliances[key] = reliance, smoothed(reliance, half, "symmetric")
         return self._reliances[key]
-
-
-@lru_cache(maxsize=8)
-def _mirrored(count: int, half: int) -> np.ndarray:
-    return np.pad(np.arange(count), (half + 1, half), "symmetric")
-
-
-def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
-    """A moving sum, mirrored at both ends."""
-    sums = spectrum[..., _mirrored(spectrum.shape[2], half)].cumsum(axis=2)
-    return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
 
 
 def _block_means(rows: np.ndarray, size: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from kr.steps.first_level.orthonormal import Orthonormal
+from kr.steps.first_level.smoothing import smoothed
 from kr.steps.first_level.whitening import Whitener
 from kr.steps.kit.error_parts import directions
 from kr.steps.kit.robust import bisquare_root, robust_scale
@@ -63,7 +64,7 @@ class Fit:
     def _nearby(self, influence: np.ndarray, regressors: np.ndarray) -> np.ndarray:
         """How much each estimate rests on each frequency and those around it. `regressors` are spectra."""
         reach = max(_MIN_SMOOTHING_BINS, round(_SMOOTHING_HZ * self.duration_s))
-        return _smoothed(_smoothed(_paired((influence @ regressors) ** 2), reach // 2), reach // 2)
+        return smoothed(_paired((influence @ regressors) ** 2), reach // 2, "reflect")
 
     def _excess(self, influence: np.ndarray, slow: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The residuals' power where each estimate draws on them, over their mean power; and its df."""
@@ -80,12 +81,6 @@ class Fit:
 
 def _paired(parts: np.ndarray) -> np.ndarray:
     return parts[..., ::2] + parts[..., 1::2]
-
-
-def _smoothed(spectrum: np.ndarray, half: int) -> np.ndarray:
-    """A moving sum. A real series' spectrum is its own mirror image at both ends."""
-    sums = np.pad(spectrum, [(0, 0), (0, 0), (half + 1, half)], "reflect").cumsum(axis=2)
-    return sums[..., 2 * half + 1 :] - sums[..., : -2 * half - 1]
 
 
 class Model:
