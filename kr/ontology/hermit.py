@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,9 +22,8 @@ _AXIOM = re.compile(r"^(SubClassOf|EquivalentClasses|Type)\((.*)\)$", re.MULTILI
 class Reasoned:
     """`classes` has all the named classes of each individual that was asked about."""
 
-    consistent: bool
-    unsatisfiable: list[IRI] = field(default_factory=list)
-    classes: dict[IRI, set[IRI]] = field(default_factory=dict)
+    unsatisfiable: list[IRI]
+    classes: dict[IRI, set[IRI]]
 
 
 def _merged(triples: bytes) -> bytes:
@@ -81,7 +80,7 @@ def reason(triples: bytes, about: Iterable[IRI] = ()) -> Reasoned:
     """Classify an ontology and its individuals. The time grows steeply with their number."""
     printed = _hermit(triples, "--classify", "-I")
     if printed is None:
-        return Reasoned(False)
+        raise Refusal("HermiT finds the ontology inconsistent, so it cannot classify it.")
     inferred, unsatisfiable = Graph(), set()
     for axiom, arguments in _AXIOM.findall(printed):
         terms = [IRI(term) for term in re.findall(r"<([^>]*)>", arguments)]
@@ -96,7 +95,7 @@ def reason(triples: bytes, about: Iterable[IRI] = ()) -> Reasoned:
         thing: {kind for direct in inferred.all(thing, RDF.type) for kind in ancestors(inferred, direct)}
         for thing in about
     }
-    return Reasoned(True, sorted(unsatisfiable - {OWL.Nothing}), classes)
+    return Reasoned(sorted(unsatisfiable - {OWL.Nothing}), classes)
 
 
 def closure(facts: Graph, things: list[IRI], properties: list[IRI]) -> Graph:
