@@ -224,13 +224,19 @@ class Project(StoredRuns):
         `scope` is current, universes or history; by default the question's own, or else current.
         `endpoint` is a server to ask instead of the store. `timeout` is in seconds; by default, 120.
         """
-        return asking.for_libraries(asking.answer(self.store, query, scope, endpoint, timeout, bind))
+        return asking.for_libraries(self.answer(query, scope, endpoint=endpoint, timeout=timeout, bind=bind))
 
     def answer(
-        self, query: str | Path, scope: str | None = None, *, bind: Mapping[str, Any] | None = None
+        self,
+        query: str | Path,
+        scope: str | None = None,
+        *,
+        endpoint: str | None = None,
+        timeout: float | None = None,
+        bind: Mapping[str, Any] | None = None,
     ) -> asking.PlainAnswer:
         """As `query`, but in plain Python values, so that neither pandas nor rdflib is loaded."""
-        return asking.answer(self.store, query, scope, bind=bind)
+        return asking.answer(self.store, query, scope, endpoint, timeout, bind)
 
     def questions(self) -> list[Question]:
         """The saved questions, each with its name, description, scope, parameters and text."""

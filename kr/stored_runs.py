@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,9 +134,28 @@ class StoredRuns:
         """As `Run.save_figures`."""
         return self.get_run(run).save_figures(folder, format=format)
 
-    def suggest(self, run: RunName = None, **options: Any) -> Proposal:
-        """As `Run.suggest`, with its options."""
-        return self.get_run(run).suggest(**options)
+    def suggest(
+        self,
+        run: RunName = None,
+        *,
+        power: float = 0.8,
+        smallest_effect: float | Mapping[str, float] | None = None,
+        pipelines: str | Path | None = None,
+        amplitude: float = 0.2,
+        data: str | Path | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> Proposal:
+        """As `Run.suggest`."""
+        return self.get_run(run).suggest(
+            power=power,
+            smallest_effect=smallest_effect,
+            pipelines=pipelines,
+            amplitude=amplitude,
+            data=data,
+            seed=seed,
+            jobs=jobs,
+        )
 
     def impact(self, thing: str | Path, *, run: RunName = None) -> pd.DataFrame:
         """Every step, table and verdict that depends on a raw file, participant, recording or step, in every run."""
@@ -144,9 +163,20 @@ class StoredRuns:
 
     # Sharing and reproducing
 
-    def export(self, file: str | Path, *, run: RunName = None, **options: Any) -> Path:
-        """As `Run.export`, with its options."""
-        return self.get_run(run).export(file, **options)
+    def export(
+        self,
+        file: str | Path,
+        *,
+        run: RunName = None,
+        with_data: bool = False,
+        data: Folders = None,
+        allow_identifying: bool = False,
+        derivatives: bool = False,
+    ) -> Path:
+        """As `Run.export`."""
+        return self.get_run(run).export(
+            file, with_data=with_data, data=data, allow_identifying=allow_identifying, derivatives=derivatives
+        )
 
     def import_(self, file: str | Path, *, name: str | None = None) -> str:
         """Add an exported run, and return its id. Importing it again changes nothing. `name` renames its study."""

@@ -13,6 +13,7 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from kr import digest
+from kr.errors import Refusal
 from kr.ontology.entailment import entailed_ontology, settle_threats
 from kr.query.index_writer import Holdings, Writer, read_state
 from kr.query.snapshot import cached
@@ -57,6 +58,16 @@ class Reader:
         return None
 
     def built(self, view: View, query: str | None) -> ox.Store:
+        """The view or, if `remove` or `forget` deletes its files meanwhile, the one that they leave."""
+        try:
+            return self._indexed(view, query)
+        except Refusal:
+            present = View.of(view.store, view.scope)
+            if present.key == view.key:
+                raise
+        return self.open(present, query)
+
+    def _indexed(self, view: View, query: str | None) -> ox.Store:
         from filelock import FileLock
 
         for afresh in (False, True):

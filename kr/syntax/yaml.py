@@ -50,7 +50,7 @@ def read_yaml(path: Path, kind: str) -> Document:
     except RecursionError:
         raise Refusal(f"It is nested deeper than the limit of {MAX_DEPTH} levels.", file=str(path)) from None
     if root is None or root.id != "mapping":
-        raise Refusal(f"A {kind} file is a set of `key: value` lines, starting with `{kind}: NAME`.", file=str(path))
+        raise Refusal(f"Each {kind} file is a set of `key: value` lines, starting with `{kind}: NAME`.", file=str(path))
     document = Document(kind, path)
     document.data = _plain(root, (kind,), document)
     return document

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from kr.errors import Refusal, unknown
+from kr.progress import counted, shown
 from kr.values.design import natural
 from kr.values.parts import RecordingParts
 from kr.values.traces import components_of, extremes, stretches, unit_of
@@ -19,6 +20,7 @@ _CONDITION_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d
 _BAD: dict[str, Any] = {"facecolor": "#00000018", "edgecolor": "#00000050", "hatch": "////", "linewidth": 0}
 
 
+@shown("kr plot")
 def plot(signal: RecordingParts, names: Sequence[str] | None, start_s: float, stop_s: float | None) -> Figure:
     index_of = {channel.name: index for index, channel in enumerate(signal.channels)}
     names = list(names or index_of)
@@ -35,7 +37,7 @@ def plot(signal: RecordingParts, names: Sequence[str] | None, start_s: float, st
     with pyplot.rc_context({"text.parse_math": False, "font.size": 8.5}):
         figure, axes = pyplot.subplots(figsize=(10, 1.6 + 0.36 * len(names)), layout="constrained")
         ranges = []
-        for row, name in enumerate(names):
+        for row, name in enumerate(counted(names, "Drawing channels")):
             traces = extremes(signal.data[index_of[name]], starts).reshape(len(components), -1)
             heights, extent = _fitted_to_row(traces, own_scales=signal.quantity == "intensity")
             ranges.append(extent)

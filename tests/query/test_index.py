@@ -12,6 +12,7 @@ from kr.query.index_writer import Holdings, read_state
 from kr.query.jobs import Job, Status
 from kr.query.view_graphs import View
 from kr.query.worker import Worker
+from kr.terms import PREFIXES
 from tests.query.partial_views import answer_of
 from tests.support import analysis
 
@@ -60,6 +61,17 @@ def test_it_grows_with_the_queries_and_follows_the_store(project, partial):
     assert held(project) == {}
     project.add(write_study(first=1))
     check(project, "SELECT ?r { ?r kr:outdated true }", EVERYTHING)
+
+
+@pytest.mark.parametrize("deletion", ["remove", "forget"])
+def test_a_query_that_a_deletion_overtakes_answers_from_what_is_left(project, partial, deletion):
+    project.run(analysis({"a": MEANS}, "kept"), write_study())
+    run = project.run(analysis({"b": MEANS}, "other"), "study.yaml")
+    earlier = View.of(project.store, "current")
+    project.remove(run.id) if deletion == "remove" else project.forget("p1")
+    rows = "SELECT ?r ?x { ?r kr:estimate ?x }"
+    graph = index.Reader().built(earlier, rows)
+    assert len(list(graph.query(rows, prefixes=PREFIXES))) == {"remove": 6, "forget": 10}[deletion]
 
 
 def test_a_query_that_is_asked_again_is_neither_parsed_nor_indexed_for(project, partial, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 
 from kr import Project
 from kr.errors import Refusal
-from kr.readers.fields import FOLDER, STATUSES, Field, fields_of, look_up
+from kr.readers.fields import FOLDER, Field, fields_of, look_up
 from kr.readers.formats import FORMATS, recordings_in
 from kr.readers.recordings import read_file, read_recording
 from kr.readers.units import millimetres_in, seconds_in
@@ -57,7 +57,7 @@ def test_each_format_has_a_list_with_a_status_and_a_reason_for_each_field():
     assert set(FORMATS) <= {path.stem for path in FOLDER.glob("*.tsv")}
     for form in FORMATS:
         assert len(fields_of(form)) == len((FOLDER / f"{form}.tsv").read_text("utf-8").splitlines()) - 1
-        assert all(field.status in STATUSES and field.note for field in fields_of(form).values())
+        assert all(field.status in ("used", "harmless", "doubt") and field.note for field in fields_of(form).values())
 
 
 def test_the_list_for_snirf_has_every_field_of_the_formats_own_library():

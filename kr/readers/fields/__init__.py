@@ -18,7 +18,6 @@ from kr.readers.contents import Contents
 from kr.values.recording import Doubt
 
 FOLDER = Path(__file__).parent
-STATUSES = ("used", "harmless", "doubt")
 
 
 @dataclass(frozen=True)
