@@ -40,7 +40,7 @@ def write_description(inventory: Inventory, iri: IRI) -> Described:
     warnings += write_channel_areas(graph, inventory)
     description.add_regions()
     warnings += dict.fromkeys(inventory.terms.warnings)
-    name = digest.of_data(graph.lines())
+    name = digest.of_data(list(graph.lines()))
     graph = _moved(graph, passing, iri)
     version = graph.describe(iri.child("version", name[:16]), KR.StudyVersion, name[:16], {PROV.specializationOf: iri})
     described = Described(version, graph, read_study(graph, iri, catalogue), sources, warnings, inventory.folders)

@@ -30,7 +30,7 @@ class Remark:
 
 
 def _text(graph: Graph) -> bytes:
-    return "".join(f"{line} .\n" for line in graph.lines()).encode()
+    return graph.ntriples().encode()
 
 
 def inferred_classes(described: Described) -> list[IRI]:

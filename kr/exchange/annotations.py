@@ -15,7 +15,7 @@ from kr.terms import IRI, KR, OA
 
 def annotation_quads(annotations: list[Annotation], record: Record) -> bytes:
     """Turtle has no graphs, so `kr:bringsTerm` says which terms are no part of the study's description."""
-    lines = []
+    lines: list[str] = []
     for annotation in annotations:
         graph = annotation.whole()
         terms = dict.fromkeys(term for term, _, _ in annotation.vocabulary)

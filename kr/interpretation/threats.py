@@ -23,7 +23,7 @@ def open_threats(run: RecordedRun, stages: list[Stage]) -> list[IRI]:
         for note in (note for notes in stage.notes.values() for note in notes):
             view.add(stage.iri, KR.hasNote, view.describe(note, None, None, run.graph.facts[note]))
     store = ox.Store()
-    store.load("".join(f"{line} .\n" for line in view.lines()), ox.RdfFormat.N_TRIPLES)
+    store.load(view.ntriples(), ox.RdfFormat.N_TRIPLES)
     settle_threats(store)
     open_ones = store.quads_for_pattern(None, ox.NamedNode(KR.hasOpenThreat), None)
     return sorted((native(quad.object) for quad in open_ones), key=run.label)

@@ -36,7 +36,7 @@ def with_superclasses(triples: bytes) -> bytes:
 def entailed_ontology() -> bytes:
     """The installed ontologies as N-Triples, with each step placed under the defined classes that it fits."""
     stated = ox.serialize((quad.triple for quad in quads()), format=ox.RdfFormat.N_TRIPLES) or b""
-    inferred = "".join(f"{line} .\n" for line in inferred_hierarchy(ontology()).lines())
+    inferred = inferred_hierarchy(ontology()).ntriples()
     inferred += "".join(f"<{path}>{_TYPE.decode()}<{key.kind}> .\n" for path, key in key_properties(ontology()).items())
     return with_superclasses(stated + inferred.encode())
 

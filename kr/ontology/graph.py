@@ -147,12 +147,14 @@ class Graph:
                 for value in values:
                     yield subject, predicate, value
 
-    def lines(self) -> list[str]:
+    def lines(self) -> Iterator[str]:
         """Each distinct triple in N-Triples, less its final full stop."""
-        lines = (
-            f"{subject} <{predicate}> {ntriples_term(value)}"
-            for subject, facts in zip(map(ntriples_term, self.facts), self.facts.values(), strict=True)
-            for predicate, values in facts.items()
-            for value in values
-        )
-        return list(dict.fromkeys(lines))
+        for node, facts in self.facts.items():
+            subject = ntriples_term(node)
+            for predicate, values in facts.items():
+                terms = map(ntriples_term, values)
+                for term in terms if len(values) == 1 else dict.fromkeys(terms):
+                    yield f"{subject} <{predicate}> {term}"
+
+    def ntriples(self) -> str:
+        return "".join(f"{line} .\n" for line in self.lines())

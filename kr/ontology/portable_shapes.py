@@ -25,7 +25,7 @@ def portable_shapes(steps: Iterable[StepType]) -> str:
     writer = _Writer()
     for step in steps:
         writer.node({RDF.type: SH.NodeShape, SH.targetClass: step.node, SH.property: writer.keys(step)})
-    return "".join(f"{line} .\n" for line in writer.graph.lines())
+    return writer.graph.ntriples()
 
 
 class _Writer:

@@ -152,7 +152,7 @@ class OwlDocument:
         self.graph.facts = {iri: {RDF.type: [OWL.Ontology]}} | self.graph.facts
         self.graph.describe(iri, None, None, header)
         self._declare()
-        text = "".join(f"{line} .\n" for line in self.graph.lines())
+        text = self.graph.ntriples()
         # HermiT reads times to the millisecond at most.
         text = re.sub(rf'(\.\d{{3}})\d+([^"]*"\^\^<{XSD.dateTime}>)', r"\1\2", text)
         triples = (quad.triple for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES, lenient=True))

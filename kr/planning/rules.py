@@ -94,7 +94,7 @@ def violations(plan: Plan, read: TableReader | None = None) -> dict[Stage, list[
     targets = {kind for rule in rules for kind in rule.targets}
     graph, stages = plan_facts(plan, [s for s in plan.stages if targets.intersection(s.step.type.lineage)], read)
     store = ox.Store()
-    store.load("".join(f"{line} .\n" for line in graph.lines()), ox.RdfFormat.N_TRIPLES)
+    store.load(graph.ntriples(), ox.RdfFormat.N_TRIPLES)
     broken: dict[Stage, list[Violation]] = {stage: [] for stage in plan.stages}
     for rule in rules:
         solutions: dict[Stage, list[ox.QuerySolution]] = {}

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 
 import pyoxigraph as ox
 
@@ -213,7 +214,7 @@ class Draft:
 
     def add_graph(self, iri: IRI, role: str, scope: str, graph: Graph) -> None:
         lines = graph.lines()
-        blocks = (lines[start : start + _LINES_AT_ONCE] for start in range(0, len(lines), _LINES_AT_ONCE))
+        blocks = iter(lambda: list(islice(lines, _LINES_AT_ONCE)), [])
         self.add_quads(iri, role, scope, (as_quads(block, iri) for block in blocks))
 
     def add_rows(self, scope: str, table: RowTable) -> None:

@@ -1,6 +1,5 @@
 """The store: a log of commits that only grows, except that it forgets whom its tombstones name."""
 
-import gzip
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -217,5 +216,5 @@ def _heads(commits: list[Commit]) -> list[str]:
 def _says_outdated(draft: Draft) -> bool:
     run = draft.commit.run
     statement = f"<{run}> <{KR.outdated}> ".encode()
-    run_graphs = (draft.content[graph.digest] for graph in draft.commit.graphs if graph.iri == run)
-    return any(statement in gzip.decompress(packed) for packed in run_graphs)
+    run_graphs = (graph for graph in draft.commit.graphs if graph.iri == run)
+    return any(statement in block for graph in run_graphs for block in graph.blocks(draft.content[graph.digest]))

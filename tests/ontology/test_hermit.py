@@ -26,7 +26,7 @@ def triples(*sources):
 
 
 def text(graph):
-    return "".join(f"{line} .\n" for line in graph.lines()).encode()
+    return graph.ntriples().encode()
 
 
 def test_ontology_bridge_expo_and_a_real_run_are_consistent(tapping, shared):

@@ -78,7 +78,7 @@ def rejected_by_pyshacl(cases, shapes, hierarchy=()):
     for number, (step, values) in enumerate(cases):
         node = graph.describe(IRI(f"urn:case:{number}"), step.node)
         write_fields(graph, node, step, values)
-    data = rdflib.Graph().parse(data="".join(f"{line} .\n" for line in graph.lines()), format="nt")
+    data = rdflib.Graph().parse(data=graph.ntriples(), format="nt")
     data += hierarchy
     report = pyshacl.validate(data, shacl_graph=shapes)[1]
     at_fault = (report.value(result, rdflib.SH.focusNode) for result in report.objects(None, rdflib.SH.result))

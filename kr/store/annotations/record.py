@@ -104,7 +104,7 @@ class Annotation:
         return graph
 
     def encode(self) -> bytes:
-        return "".join(f"{line} .\n" for line in self.whole().lines()).encode()
+        return self.whole().ntriples().encode()
 
     @classmethod
     def decode(cls, content: bytes) -> "Annotation":
