@@ -75,6 +75,12 @@ def dask_threads(monkeypatch):
         yield
 
 
+@pytest.fixture
+def cached_signals(monkeypatch):
+    """Every signal is cached. Otherwise that depends on how long its step took."""
+    monkeypatch.setattr("kr.engine.signals._SAVING_S", float("-inf"))
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     """No test can meet a real store."""

@@ -36,6 +36,7 @@ def test_a_rerun_comes_from_the_cache_and_a_change_recomputes_only_what_follows(
     assert project.runs().current.tolist() == [False, False, True]
 
 
+@pytest.mark.usefixtures("cached_signals")
 def test_the_cache_goes_by_content_and_survives_damage(simulated, project):
     data = shutil.copytree(simulated.parent, "moved")
     first = project.run(analysis(GROUP), simulated, jobs=1)

@@ -85,6 +85,7 @@ def test_ctrl_c_abandons_running_steps_and_records_nothing(simulated, project, t
     assert not project.store.commits()
 
 
+@pytest.mark.usefixtures("cached_signals")
 def test_the_cache_keeps_under_its_cap_and_results_do_not_change(simulated, project, monkeypatch):
     first = project.run(analysis(FIRST_LEVEL), simulated)
     assert sum(path.stat().st_size for path in cache_files(project)) > 1e6

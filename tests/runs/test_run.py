@@ -108,8 +108,8 @@ def test_a_signal_is_the_steps_own_output(copied):
     np.testing.assert_allclose(copied.signal("od", participant=person, session="a").data, expected, atol=1e-12)
 
 
-def test_a_cached_signal_needs_no_raw_file(project, simulated, monkeypatch):
-    monkeypatch.setattr("kr.engine.signals._SAVING_S", -np.inf)
+@pytest.mark.usefixtures("cached_signals")
+def test_a_cached_signal_needs_no_raw_file(project, simulated):
     shutil.copytree(simulated.parent, "data")
     steps = {name: ANALYSIS["steps"][name] for name in ("od", "hb")}
     run = project.run({"analysis": "signals", "steps": steps}, Path("data", simulated.name), jobs=1)
