@@ -23,7 +23,7 @@ def main() -> None:
     # Set before numpy loads, this saves starting threads that the engine would only park.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A command is short, and mostly imports: looking for cycles among those is a tenth of its time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]

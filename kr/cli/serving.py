@@ -1,5 +1,6 @@
 """`serve`."""
 
+import gc
 import os
 import signal
 from contextlib import suppress
@@ -22,6 +23,7 @@ def serve(
 ) -> None:
     """Browse and query the store, and look at the signals, on a local site."""
     opened, token = project(context, store), os.environ.get("KR_SERVE_TOKEN") or None
+    gc.set_threshold(2000)  # near Python's default: a server runs for days, and must free its cycles
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         opened.serve(port=port, host=host, token=token, timeout=timeout, edit=edit) as server,
